@@ -1,0 +1,117 @@
+//! The routes that start, read and steer a run.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sse_stream::SseStream;
+
+use super::{Api, TaskStatus};
+use crate::Result;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Start {
+    pub name: String,
+    pub version: u32,
+    pub prompt: String,
+    pub media: Vec<String>,
+    pub context: Map<String, Value>,
+    pub session_id: Option<String>,
+    pub idempotency_key: String,
+    /// The domain of the run's worker tasks.
+    pub run_id: Option<String>,
+    pub timeout_seconds: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum WorkflowStatus {
+    Completed,
+    Failed,
+    Terminated,
+    TimedOut,
+    Paused,
+    #[serde(other)]
+    Running,
+}
+
+impl WorkflowStatus {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+/// A run, as the server reports it with or without its tasks.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Execution {
+    pub status: WorkflowStatus,
+    #[serde(default)]
+    pub output: Value,
+    pub reason_for_incompletion: Option<String>,
+    #[serde(default)]
+    pub tasks: Vec<TaskRecord>,
+}
+
+/// A task of a run. The list in an [`Execution`] has no ids and no inputs.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskRecord {
+    #[serde(default)]
+    pub task_id: String,
+    pub task_type: String,
+    pub reference_task_name: String,
+    pub status: TaskStatus,
+    pub sub_workflow_id: Option<String>,
+    #[serde(default)]
+    pub input_data: Value,
+    #[serde(default)]
+    pub output_data: Value,
+}
+
+impl Api {
+    /// Safe to repeat, since the start has an idempotency key.
+    pub async fn start(&self, start: &Start) -> Result<String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Started {
+            execution_id: String,
+        }
+        Ok(self.post(&["agent", "start"], start).json::<Started>().await?.execution_id)
+    }
+
+    /// Without the tasks, and with the reason if it has ended badly.
+    pub async fn status(&self, id: &str) -> Result<Execution> {
+        self.get(&["agent", id, "status"]).json().await
+    }
+
+    /// With the output of every task.
+    pub async fn execution(&self, id: &str) -> Result<Execution> {
+        self.get(&["agent", "execution", id]).json().await
+    }
+
+    pub async fn task(&self, id: &str) -> Result<TaskRecord> {
+        self.get(&["tasks", id]).json().await
+    }
+
+    pub async fn tasks_with_status(&self, id: &str, status: &str) -> Result<Vec<TaskRecord>> {
+        #[derive(Deserialize)]
+        struct Page {
+            results: Vec<TaskRecord>,
+        }
+        let request =
+            self.get(&["agent", "executions", id, "tasks"]).query("status", status).query("count", "10000");
+        Ok(request.json::<Page>().await?.results)
+    }
+
+    /// The type of each event that the server sends, until the connection ends.
+    pub async fn event_types(&self, id: &str) -> Result<BoxStream<'static, String>> {
+        let response = self.get(&["agent", "stream", id]).timeout(None).send().await?;
+        let chunks = stream::try_unfold(response, |mut response| async move {
+            Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
+        });
+        let frames =
+            SseStream::from_bytes_stream(chunks).take_while(|frame| std::future::ready(frame.is_ok()));
+        Ok(frames.filter_map(|frame| std::future::ready(frame.ok().and_then(|frame| frame.event))).boxed())
+    }
+}

@@ -1,0 +1,236 @@
+//! Conductor's HTTP API.
+
+mod auth;
+mod executions;
+mod metadata;
+mod tasks;
+
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use self::auth::Tokens;
+pub(crate) use self::executions::{Execution, Start, TaskRecord, WorkflowStatus};
+pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
+use crate::{Config, Error, ErrorKind, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_MESSAGE_CHARS: usize = 600;
+
+#[derive(Clone)]
+pub(crate) struct Api(Arc<Connection>);
+
+struct Connection {
+    http: reqwest::Client,
+    base: Url,
+    tokens: Tokens,
+}
+
+/// A request that can be sent more than once.
+pub(crate) struct Request<'a> {
+    api: &'a Api,
+    method: Method,
+    url: Url,
+    body: Option<Vec<u8>>,
+    timeout: Option<Duration>,
+}
+
+impl Api {
+    pub fn new(config: &Config) -> Result<Self> {
+        let base = config.api_url()?;
+        let http = match &config.http_client {
+            Some(client) => client.clone(),
+            None => http_client(&base)?,
+        };
+        Ok(Self(Arc::new(Connection { http, base, tokens: Tokens::new(config.auth.clone())? })))
+    }
+
+    /// Each segment stays one segment, whatever it holds.
+    pub fn request(&self, method: Method, segments: &[&str]) -> Request<'_> {
+        let mut url = self.0.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.extend(segments);
+        }
+        Request { api: self, method, url, body: None, timeout: Some(REQUEST_TIMEOUT) }
+    }
+
+    pub fn get(&self, segments: &[&str]) -> Request<'_> {
+        self.request(Method::GET, segments)
+    }
+
+    pub fn post(&self, segments: &[&str], body: &impl serde::Serialize) -> Request<'_> {
+        Request { body: serde_json::to_vec(body).ok(), ..self.request(Method::POST, segments) }
+    }
+
+    pub async fn server_version(&self) -> String {
+        let text = async { self.get(&["version"]).send().await.ok()?.text().await.ok() };
+        text.await.unwrap_or_else(|| "of unknown version".to_owned())
+    }
+
+    fn unreachable(&self, error: &reqwest::Error) -> Error {
+        let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+        let cause = cause.map_or_else(|| "no answer".to_owned(), ToString::to_string);
+        let server = self.0.base.origin().ascii_serialization();
+        let message = format!(
+            "cannot reach the Conductor server at {server} ({cause}); start it, or set CONDUCTOR_SERVER_URL"
+        );
+        Error::new(ErrorKind::Unreachable, message)
+    }
+}
+
+pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client> {
+    // A redirect would take the token's header to another host.
+    let builder = reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    let builder = if is_loopback { builder.no_proxy() } else { builder };
+    // Reading the system's roots costs memory, and fails on a machine that has none.
+    #[cfg(feature = "tls")]
+    let builder = if is_loopback && url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    builder
+        .build()
+        .map_err(|error| Error::invalid(format!("cannot set up HTTP: {error}; see `Config::http_client`")))
+}
+
+impl Request<'_> {
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.url.query_pairs_mut().append_pair(name, value);
+        self
+    }
+
+    pub fn timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Sends it once, or twice if the token had expired.
+    pub async fn send(&self) -> Result<Response> {
+        let tokens = &self.api.0.tokens;
+        let token = tokens.current(self.api, None).await?;
+        let mut response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+        if token.is_some() && matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let token = tokens.current(self.api, token.as_ref()).await?;
+            response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+        }
+        self.successful(response).await
+    }
+
+    /// Sends it once, and reads the reply as JSON.
+    pub async fn json_once<T: DeserializeOwned>(&self) -> Result<T> {
+        self.read(self.send().await?).await
+    }
+
+    /// For a request that is safe to repeat, which a short outage then does not fail.
+    pub async fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        (|| self.json_once()).retry(brief_backoff()).when(Error::is_retryable).await
+    }
+
+    /// As [`json`](Self::json), with `None` for what the server does not have.
+    pub async fn json_if_found<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        match self.json().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other,
+        }
+    }
+
+    /// As [`json`](Self::json), for a reply that says nothing.
+    pub async fn done(&self) -> Result<()> {
+        (|| self.done_once()).retry(brief_backoff()).when(Error::is_retryable).await
+    }
+
+    pub async fn done_once(&self) -> Result<()> {
+        // A connection is reused only once its reply has been read.
+        drop(self.send().await?.bytes().await);
+        Ok(())
+    }
+
+    async fn transmit(&self, sign: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Result<Response> {
+        let mut request = sign(self.api.0.http.request(self.method.clone(), self.url.clone()));
+        if let Some(body) = &self.body {
+            request = request.header(reqwest::header::CONTENT_TYPE, "application/json").body(body.clone());
+        }
+        if let Some(timeout) = self.timeout {
+            request = request.timeout(timeout);
+        }
+        request.send().await.map_err(|error| self.api.unreachable(&error.without_url()))
+    }
+
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let body = response.bytes().await.map_err(|error| self.api.unreachable(&error.without_url()))?;
+        // Serde's own message could quote a secret from a task.
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|error| {
+            let problem = format!(
+                "is not what Conductor sends (column {}); check CONDUCTOR_SERVER_URL",
+                error.column()
+            );
+            Error::new(
+                ErrorKind::Server,
+                format!("the reply to {} {} {problem}", self.method, self.url.path()),
+            )
+        })
+    }
+
+    async fn successful(&self, response: Response) -> Result<Response> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let (kind, remedy) = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => (
+                ErrorKind::Unauthorized,
+                "; check CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET, or the token source",
+            ),
+            StatusCode::NOT_FOUND => (ErrorKind::NotFound, ""),
+            _ if status.is_redirection() => {
+                (ErrorKind::Server, "; set CONDUCTOR_SERVER_URL to where it redirects")
+            }
+            _ => (ErrorKind::Server, ""),
+        };
+        // A refusal of credentials may repeat them.
+        let body = if kind == ErrorKind::Unauthorized {
+            String::new()
+        } else {
+            response.text().await.unwrap_or_default()
+        };
+        let message =
+            format!("{} {} gave {status}{}{remedy}", self.method, self.url.path(), explanation(&body));
+        Err(Error::new(kind, message).with_status(status.as_u16()))
+    }
+}
+
+fn explanation(body: &str) -> String {
+    let text = match serde_json::from_str::<Value>(body) {
+        Ok(error) if error.is_object() => {
+            let details = error["validationErrors"].as_array().into_iter().flatten();
+            [&error]
+                .into_iter()
+                .chain(details)
+                .filter_map(|part| part["message"].as_str())
+                .collect::<Vec<_>>()
+                .join("; ")
+        }
+        _ if body.trim_start().starts_with('<') => String::new(),
+        _ => body.trim().to_owned(),
+    };
+    if text.is_empty() {
+        text
+    } else {
+        format!(": {}", text.chars().take(MAX_MESSAGE_CHARS).collect::<String>())
+    }
+}
+
+/// About two seconds in all, so that a server that is not there is reported promptly.
+fn brief_backoff() -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5).with_jitter()
+}
+
+/// For what must get through in the end.
+pub(crate) fn patient_backoff() -> ExponentialBuilder {
+    brief_backoff().with_max_delay(Duration::from_secs(2)).without_max_times()
+}

@@ -1,0 +1,251 @@
+//! The settings of a client or runtime.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use conductor_ai::__runtime::{BoxFuture, Values};
+use conductor_ai::Secret;
+use reqwest::Url;
+
+use crate::{Error, Result};
+
+const DEFAULT_SERVER_URL: &str = "http://localhost:8080/api";
+const MAX_SLOTS: usize = 1_000_000;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Where the server is, and how its tasks are served. Mistakes are reported when it is used.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use conductor_ai_runtime::{AgentRuntime, Config};
+///
+/// let config = Config::new("http://localhost:8080").domain("staging").shutdown_grace(Duration::from_secs(60));
+/// let runtime = AgentRuntime::new(config)?;
+/// # Ok::<(), conductor_ai_runtime::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Config {
+    server_url: String,
+    pub(crate) auth: Auth,
+    pub(crate) http_client: Option<reqwest::Client>,
+    pub(crate) domain: Option<String>,
+    pub(crate) amendments: bool,
+    pub(crate) max_tasks: usize,
+    pub(crate) max_tasks_per_tool: usize,
+    pub(crate) lease: Duration,
+    pub(crate) shutdown_grace: Duration,
+    pub(crate) values: Values,
+}
+
+#[derive(Clone)]
+pub(crate) enum Auth {
+    None,
+    Key { key: String, secret: Secret },
+    Source { header: String, fetch: Arc<dyn Fn() -> BoxFuture<Result<String, BoxError>> + Send + Sync> },
+}
+
+impl Config {
+    /// The defaults, for the server at this URL. `/api` is added if it is missing.
+    pub fn new(server_url: impl Into<String>) -> Self {
+        Self {
+            server_url: server_url.into(),
+            auth: Auth::None,
+            http_client: None,
+            domain: None,
+            amendments: true,
+            max_tasks: 512,
+            max_tasks_per_tool: 128,
+            lease: Duration::from_secs(10),
+            shutdown_grace: Duration::from_secs(25),
+            values: Values::default(),
+        }
+    }
+
+    /// Reads `CONDUCTOR_SERVER_URL`, `CONDUCTOR_AUTH_KEY` and `CONDUCTOR_AUTH_SECRET`.
+    ///
+    /// An empty variable counts as unset. The default server is `http://localhost:8080/api`.
+    pub fn from_env() -> Result<Self> {
+        Self::from_variables(variable)
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let config =
+            Self::new(variable("CONDUCTOR_SERVER_URL").unwrap_or_else(|| DEFAULT_SERVER_URL.to_owned()));
+        config.api_url()?;
+        match (variable("CONDUCTOR_AUTH_KEY"), variable("CONDUCTOR_AUTH_SECRET")) {
+            (Some(key), Some(secret)) => Ok(config.key(key, secret)),
+            (None, None) => Ok(config),
+            _ => Err(Error::invalid("set both CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET, or neither")),
+        }
+    }
+
+    /// Signs in with a key and its secret. A server without authentication ignores them.
+    pub fn key(mut self, key: impl Into<String>, secret: impl Into<String>) -> Self {
+        self.auth = Auth::Key { key: key.into(), secret: Secret::new(secret) };
+        self
+    }
+
+    /// Sends what `fetch` returns as the value of `header`, such as `Authorization`.
+    ///
+    /// A value is kept for a minute, or until the server refuses it.
+    pub fn token_source<F, Fut>(mut self, header: impl Into<String>, fetch: F) -> Self
+    where
+        F: Fn() -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        self.auth = Auth::Source { header: header.into(), fetch: Arc::new(move || Box::pin(fetch())) };
+        self
+    }
+
+    /// Makes requests with this `reqwest` 0.13 client, for your own TLS roots or proxy.
+    pub fn http_client(mut self, client: reqwest::Client) -> Self {
+        self.http_client = Some(client);
+        self
+    }
+
+    /// Keeps this deployment's tasks in queues of their own.
+    ///
+    /// The runs that it starts are served only by workers with the same domain.
+    pub fn domain(mut self, domain: impl AsRef<str>) -> Self {
+        self.domain = Some(domain.as_ref().trim().to_owned()).filter(|domain| !domain.is_empty());
+        self
+    }
+
+    /// With `false`, the server's own workflow runs, and whatever needs an amendment is refused.
+    pub fn amendments(mut self, amend: bool) -> Self {
+        self.amendments = amend;
+        self
+    }
+
+    /// The most tasks that run at once. The default is 512.
+    pub fn max_tasks(mut self, limit: usize) -> Self {
+        self.max_tasks = limit;
+        self
+    }
+
+    /// The most calls of one tool, hook or guardrail that run at once. The default is 128.
+    pub fn max_tasks_per_tool(mut self, limit: usize) -> Self {
+        self.max_tasks_per_tool = limit;
+        self
+    }
+
+    /// How long the server waits to hear from a worker before it hands the task to another.
+    ///
+    /// It is renewed while a task runs. It is in whole seconds, and the default is 10 s.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.lease = lease;
+        self
+    }
+
+    /// How long running tasks get to finish at shutdown. The default is 25 s.
+    pub fn shutdown_grace(mut self, grace: Duration) -> Self {
+        self.shutdown_grace = grace;
+        self
+    }
+
+    /// Gives tools and hooks a value that they ask for by its type, such as a database pool.
+    pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.values.insert(value);
+        self
+    }
+
+    /// The URL is not repeated in an error, since it may hold a password.
+    pub(crate) fn api_url(&self) -> Result<Url> {
+        let url =
+            Url::parse(self.server_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let Some(mut url) = url.filter(|url| url.query().is_none() && url.fragment().is_none()) else {
+            return Err(Error::invalid(format!(
+                "the server's URL (CONDUCTOR_SERVER_URL) must look like {DEFAULT_SERVER_URL}"
+            )));
+        };
+        if url.scheme() == "https" && !cfg!(feature = "tls") && self.http_client.is_none() {
+            return Err(Error::invalid("an https server needs the `tls` feature of conductor-ai-runtime"));
+        }
+        let path = url.path().trim_end_matches('/');
+        let base = if path.to_ascii_lowercase().ends_with("/api") {
+            &path[..path.len() - "/api".len()]
+        } else {
+            path
+        };
+        url.set_path(&format!("{base}/api"));
+        Ok(url)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let is_word = |domain: &str| domain.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let problem = if self
+            .domain
+            .as_deref()
+            .is_some_and(|domain| !is_word(domain) || domain.eq_ignore_ascii_case("NO_DOMAIN"))
+        {
+            "`domain` takes letters, digits, `_`, `-` and `.`, and not the server's word `NO_DOMAIN`"
+                .to_owned()
+        } else if [self.max_tasks, self.max_tasks_per_tool]
+            .iter()
+            .any(|limit| !(1..=MAX_SLOTS).contains(limit))
+        {
+            format!("`max_tasks` and `max_tasks_per_tool` must be from 1 to {MAX_SLOTS}")
+        } else if self.lease.subsec_nanos() != 0 || !(1..=3600).contains(&self.lease.as_secs()) {
+            "`lease` must be whole seconds, from 1 to 3600".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(problem))
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let server = self.api_url().map(|url| url.origin().ascii_serialization()).ok();
+        formatter
+            .debug_struct("Config")
+            .field("server", &server)
+            .field("domain", &self.domain)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An environment variable without stray spaces, unless it is empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_as_people_type_it_names_the_same_server() {
+        for typed in
+            ["http://h:1", "http://h:1/", " http://h:1/api \r\n", "http://h:1/api/", "HTTP://H:1/API"]
+        {
+            assert_eq!(Config::new(typed).api_url().unwrap().as_str(), "http://h:1/api", "{typed:?}");
+        }
+        assert_eq!(Config::new("http://h/conductor").api_url().unwrap().as_str(), "http://h/conductor/api");
+    }
+
+    #[test]
+    fn a_bad_url_names_the_variable_and_not_the_password() {
+        for typed in ["localhost:8080", "", "ftp://u:hunter2@h", "http://h?key=hunter2"] {
+            let error = Config::new(typed).api_url().unwrap_err().to_string();
+            assert!(error.contains("CONDUCTOR_SERVER_URL") && !error.contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_key_needs_its_secret() {
+        let only_key = |name: &str| (name == "CONDUCTOR_AUTH_KEY").then(|| "k".to_owned());
+        assert!(Config::from_variables(only_key).unwrap_err().to_string().contains("CONDUCTOR_AUTH_SECRET"));
+        assert_eq!(Config::from_variables(|_| None).unwrap().api_url().unwrap().as_str(), DEFAULT_SERVER_URL);
+    }
+
+    #[test]
+    fn debug_shows_no_secret() {
+        let config = Config::new("http://user:hunter2@h").key("k", "hunter2");
+        assert!(!format!("{config:?}").contains("hunter2"));
+    }
+}

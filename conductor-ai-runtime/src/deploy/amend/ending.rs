@@ -1,0 +1,39 @@
+//! How a run ends.
+//!
+//! The server completes a run that was rejected, stopped or out of turns, with whatever text it
+//! has. Here only an answer completes it, and every other end fails it and says how.
+
+use serde_json::{Value, json};
+
+use super::chain::Chain;
+use super::script::Script;
+use crate::deploy::workflow::{Step, at};
+
+/// Adds the loop, which runs `turn` for as long as the expression `again` is true.
+pub(super) fn repeat(run: &mut Chain<'_>, turn: Chain<'_>, again: &str) {
+    let step = Step::new("DO_WHILE", run.reference("loop"), json!({"again": again}))
+        .with("loopCondition", "$.again === true");
+    run.steps.push(Step { loop_over: turn.steps, ..step });
+    run.record = turn.record;
+    run.context = turn.context;
+}
+
+pub(super) fn exit_if_ended(run: &mut Chain<'_>, part: &str) {
+    let mut case = run.branch();
+    let explain =
+        case.inline(&format!("{part}_explain"), Script::new(include_str!("js/explain.js")), Value::Null);
+    let inputs = json!({
+        "terminationStatus": "FAILED",
+        "terminationReason": at(&explain, "output.result.reason"),
+        "workflowOutput": {"end": at(&explain, "output.result.end")},
+    });
+    case.steps.push(Step::new("TERMINATE", run.reference(&format!("{part}_terminate")), inputs));
+    run.when(part, "record.end", case.steps);
+}
+
+/// Adds the last step, and gives the workflow's output, in the keys that other SDKs read.
+pub(super) fn output(run: &mut Chain<'_>) -> Value {
+    let output =
+        run.inline("output", Script::new(include_str!("js/output.js")), json!({"context": run.context}));
+    json!({"result": at(&output, "output.result.text"), "finishReason": "STOP", "context": at(&output, "output.result.state")})
+}

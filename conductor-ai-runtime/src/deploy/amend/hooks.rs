@@ -1,0 +1,48 @@
+//! Callbacks.
+//!
+//! The server gives a callback's task few inputs and reads none of its output. Here the task gets
+//! the record and returns it, changed or not, and the later steps read that.
+
+use conductor_ai::__runtime::{Position, tool_spec};
+use serde_json::json;
+
+use super::chain::Chain;
+use super::compiled::{Compiled, Surprise};
+use super::conversation::accumulated;
+use super::script::Script;
+use crate::deploy::workflow::{Step, at};
+
+pub(super) fn add(
+    chain: &mut Chain<'_>,
+    compiled: &mut Compiled,
+    position: Position,
+) -> Result<(), Surprise> {
+    if chain.agent.has_task_at(position) {
+        let guardrails = chain.agent.tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position));
+        let step = task(chain, compiled, position)?
+            .with_inputs(json!({"guardrails": guardrails.collect::<Vec<_>>()}));
+        chain.record = step.at("output.record");
+        chain.steps.push(step);
+    }
+    Ok(())
+}
+
+/// Gives the expression for the messages to send: the hook's, or else `messages`.
+pub(super) fn before_model(
+    turn: &mut Chain<'_>,
+    compiled: &mut Compiled,
+    messages: &str,
+) -> Result<String, Surprise> {
+    let step = task(turn, compiled, Position::BeforeModel)?
+        .with_inputs(json!({"record": "", "log": accumulated(turn, "log")}));
+    let inputs = json!({"record": step.at("output.messages"), "result": {"messages": messages}});
+    turn.steps.push(step);
+    let request = turn.inline("request", Script::new(include_str!("js/request.js")), inputs);
+    Ok(at(&request, &format!("{}.result.messages", at(&request, "output.result.side"))))
+}
+
+fn task(chain: &Chain<'_>, compiled: &mut Compiled, position: Position) -> Result<Step, Surprise> {
+    let mut step = compiled.take(position.name(), "SIMPLE")?;
+    step.inputs.retain(|input, _| ["agent_name", "callback_position"].contains(&input.as_str()));
+    Ok(chain.for_worker(step))
+}

@@ -1,0 +1,35 @@
+// uses: sealed admit
+const record = JSON.parse($.record);
+const tasks = admit($.tasks) ?? [];
+const changes = [];
+
+const fromWorker = (output) => {
+  const { _state_updates: updates, _state_removals: removals, ...rest } = output;
+  changes.push({ updates: isRecord(updates) ? updates : {}, removals: Array.isArray(removals) ? removals : [] });
+  const entries = Object.entries(rest).filter(([key]) => !key.startsWith('_agent_'));
+  return { value: entries.length === 1 && entries[0][0] === 'result' ? entries[0][1] : Object.fromEntries(entries) };
+};
+const read = {
+  local: fromWorker,
+  external: fromWorker,
+  http: ({ response }) => ({ value: { status: response.statusCode, body: response.body ?? null } }),
+};
+const failure = (task) => {
+  const { error, response } = task?.output ?? {};
+  return asText(error ?? (typeof response === 'string' ? response : task?.reasonForIncompletion) ?? 'The tool failed, and gave no reason.');
+};
+const resultOf = ({ reference, kind, error }) => {
+  if (error) return { error };
+  const task = tasks.find((task) => task.referenceTaskName.split('__')[0] === reference);
+  return task?.status === 'COMPLETED' ? read[kind](task.output ?? {}) : { error: failure(task) };
+};
+const withinLimit = (result) => {
+  const json = JSON.stringify(result.value ?? result.error ?? null);
+  const bytes = json.length * 3 <= config.maxBytes ? 0 : unescape(encodeURIComponent(json)).length;
+  return bytes <= config.maxBytes ? result : { error: 'The result is ' + bytes + ' bytes, and the limit is ' + config.maxBytes + '. Ask for less at a time.' };
+};
+
+JSON.parse($.plan).forEach((planned, index) => {
+  if (planned) record.calls[index].result = withinLimit(resultOf(planned));
+});
+return seal({ ...record, changes });

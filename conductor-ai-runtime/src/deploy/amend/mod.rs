@@ -1,0 +1,83 @@
+//! Rewires the server's workflow, so that what an agent declares takes effect.
+//!
+//! The result has this shape, where the steps in brackets appear only when they are used:
+//!
+//! ```text
+//! start  [before_agent]  [input guardrails  exit]
+//! loop:  conversation  [before_model  request]  llm  reply  [after_model]  [output guardrails]
+//!        [tool_router:  [before_tool]  [approval]  enrich_tools  fork  join  results  [after_tool]]
+//!        settle
+//! exit  [after_agent]  output
+//! ```
+//!
+//! Each step reads a sealed record from the step before it and writes a new one.
+
+mod approval;
+mod calls;
+mod chain;
+mod compiled;
+mod conversation;
+mod ending;
+mod guardrails;
+mod hooks;
+mod js_regex;
+mod script;
+
+use conductor_ai::__runtime::{AgentSpec, Position, Scope};
+use serde_json::{Value, json};
+
+use self::chain::Chain;
+use self::compiled::{Compiled, Surprise};
+use super::workflow::{Step, Workflow};
+
+pub(super) fn amend(workflow: Value, agent: &AgentSpec) -> Result<Value, Surprise> {
+    let mut workflow: Workflow = serde_json::from_value(workflow).map_err(|error| error.to_string())?;
+    let mut compiled = Compiled::new(agent, std::mem::take(&mut workflow.tasks));
+    let llm = compiled.take("llm", "LLM_CHAT_COMPLETE")?;
+
+    let mut run = conversation::start(agent);
+    hooks::add(&mut run, &mut compiled, Position::BeforeAgent)?;
+    if !agent.input_guardrails.is_empty() {
+        guardrails::add(&mut run, Scope::AgentInput, &llm);
+        ending::exit_if_ended(&mut run, "input_exit");
+    }
+    let (turn, again) = turn(&run, &mut compiled, &llm)?;
+    ending::repeat(&mut run, turn, &again);
+    ending::exit_if_ended(&mut run, "exit");
+    hooks::add(&mut run, &mut compiled, Position::AfterAgent)?;
+    workflow.output_parameters = ending::output(&mut run);
+
+    compiled.finish()?;
+    workflow.tasks = run.steps;
+    // Without tools the server sets a timeout of 60 s that ends nothing.
+    workflow.rest.extend(
+        [("timeoutSeconds", json!(0)), ("timeoutPolicy", json!("TIME_OUT_WF"))]
+            .map(|(k, v)| (k.to_owned(), v)),
+    );
+    Ok(json!(workflow))
+}
+
+/// The body of the loop, and the expression that says whether it runs again.
+fn turn<'a>(run: &Chain<'a>, compiled: &mut Compiled, llm: &Step) -> Result<(Chain<'a>, String), Surprise> {
+    let mut turn = run.branch();
+    let mut messages = conversation::extend(&mut turn);
+    if run.agent.has_task_at(Position::BeforeModel) {
+        messages = hooks::before_model(&mut turn, compiled, &messages)?;
+    }
+    conversation::ask(&mut turn, llm.clone(), &messages);
+    hooks::add(&mut turn, compiled, Position::AfterModel)?;
+    guardrails::add(&mut turn, Scope::AgentOutput, llm);
+
+    let mut with_results = None;
+    if !run.agent.tools.is_empty() {
+        let mut tools = turn.branch();
+        hooks::add(&mut tools, compiled, Position::BeforeTool)?;
+        approval::add(&mut tools, compiled)?;
+        calls::add(&mut tools, compiled)?;
+        hooks::add(&mut tools, compiled, Position::AfterTool)?;
+        with_results = Some(tools.record.clone());
+        turn.when("tool_router", "record.calls.length > 0 && !record.end", tools.steps);
+    }
+    let again = conversation::settle(&mut turn, with_results);
+    Ok((turn, again))
+}

@@ -1,0 +1,120 @@
+//! Stores definitions on the server, beside those of other processes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use conductor_ai::__runtime::Job;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::client::Api;
+use crate::payload::FORMAT;
+use crate::{Error, ErrorKind, Result, hex};
+
+/// How often a task whose worker went silent is handed to another. A failure of the tool itself is
+/// retried by the worker, and does not count.
+pub(super) const REDELIVERIES: u32 = 10;
+
+const METADATA_KEY: &str = "conductor_ai";
+const MAX_VERSIONS_SEARCHED: usize = 50;
+/// How often to start over when another process deploys at the same moment.
+const MAX_RACES: usize = 8;
+const PARALLEL_READS: usize = 8;
+
+pub(super) fn is_amended(workflow: &Value) -> bool {
+    workflow["metadata"][METADATA_KEY]["format"].is_number()
+}
+
+/// The tasks that a stored workflow hands to workers, if this SDK deployed it.
+pub(super) fn worker_tasks(workflow: &Value) -> Vec<String> {
+    serde_json::from_value(workflow["metadata"][METADATA_KEY]["tasks"].clone()).unwrap_or_default()
+}
+
+/// The version that holds this very workflow, which is created if there is none.
+pub(super) async fn workflow(
+    api: &Api,
+    name: &str,
+    mut workflow: Value,
+    amended: bool,
+    jobs: &[Job],
+) -> Result<u32> {
+    if !workflow["metadata"].is_object() {
+        return Err(Error::new(
+            ErrorKind::Server,
+            "the server compiled no agent; check CONDUCTOR_SERVER_URL",
+        ));
+    }
+    workflow.sort_all_objects();
+    let fingerprint = hex(&Sha256::digest(workflow.to_string()));
+    let tasks: BTreeSet<&String> = jobs.iter().map(|job| &job.task).collect();
+    workflow["metadata"][METADATA_KEY] =
+        json!({"fingerprint": fingerprint, "format": amended.then_some(FORMAT), "tasks": tasks});
+    let mut races = 0;
+    loop {
+        let versions = api.workflow_versions(name).await?;
+        for (index, &version) in versions.iter().take(MAX_VERSIONS_SEARCHED).enumerate() {
+            let stored = api.workflow(name, Some(version)).await?.unwrap_or_default();
+            if stored["metadata"][METADATA_KEY]["fingerprint"] == *fingerprint {
+                if index > 0 {
+                    tracing::warn!(
+                        agent = name,
+                        version,
+                        "a higher version exists, which a start by name alone runs"
+                    );
+                }
+                return Ok(version);
+            }
+        }
+        let version = versions.first().map_or(1, |highest| highest + 1);
+        workflow["version"] = version.into();
+        match api.create_workflow(&workflow).await {
+            Ok(()) => return Ok(version),
+            Err(error) if races < MAX_RACES && (error.status() == Some(409) || error.is_retryable()) => {
+                races += 1
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Writes each task's definition, and reads it back until no other process has undone that.
+pub(super) async fn task_definitions(api: &Api, jobs: &[Job], lease: Duration) -> Result<()> {
+    for _ in 0..MAX_RACES {
+        let reads: Vec<_> = jobs.iter().map(|job| missing_definition(api, job, lease)).collect();
+        let missing: Vec<_> = stream::iter(reads).buffered(PARALLEL_READS).try_collect().await?;
+        let missing: Vec<_> = missing.into_iter().flatten().collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        api.save_task_definitions(&missing).await?;
+    }
+    let problem = "the server does not keep the secret names of task definitions (`runtimeMetadata`); use Conductor 3.32";
+    Err(Error::new(ErrorKind::Deploy, problem))
+}
+
+/// The definition that `job` needs, unless the server has it.
+async fn missing_definition(api: &Api, job: &Job, lease: Duration) -> Result<Option<Map<String, Value>>> {
+    let stored = api.task_definition(&job.task).await?;
+    let mut definition = stored.clone().unwrap_or_default();
+    // Another agent may need other secrets for the same task; each call is shown only its own.
+    let listed = definition.get("runtimeMetadata").and_then(Value::as_array).into_iter().flatten();
+    let listed: BTreeSet<String> = listed.filter_map(Value::as_str).map(str::to_owned).collect();
+    if !job.credentials.is_subset(&listed) {
+        definition.insert("runtimeMetadata".to_owned(), json!(&listed | &job.credentials));
+    }
+    definition.insert("name".to_owned(), json!(job.task));
+    // The settings of a task that another process serves are that process's own.
+    if job.is_local() {
+        let settings = [
+            ("retryCount", json!(REDELIVERIES)),
+            ("retryLogic", json!("FIXED")),
+            ("retryDelaySeconds", json!(0)),
+            ("timeoutSeconds", json!(0)),
+            ("timeoutPolicy", json!("RETRY")),
+            ("responseTimeoutSeconds", json!(lease.as_secs())),
+        ];
+        definition.extend(settings.map(|(field, value)| (field.to_owned(), value)));
+    }
+    Ok((stored.as_ref() != Some(&definition)).then_some(definition))
+}

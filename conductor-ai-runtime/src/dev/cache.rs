@@ -1,0 +1,45 @@
+//! The directory where downloads are kept, shared by all processes of the user.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use fs4::fs_std::FileExt;
+
+use super::failure;
+use crate::config::variable;
+use crate::{Error, Result};
+
+pub(super) struct Cache(pub PathBuf);
+
+impl Cache {
+    pub fn open() -> Result<Self> {
+        let directory = variable("CONDUCTOR_AI_CACHE_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("conductor-ai")));
+        let directory =
+            directory.ok_or_else(|| failure("there is no cache directory; set CONDUCTOR_AI_CACHE_DIR"))?;
+        let created = fs::create_dir_all(&directory).and_then(|()| std::path::absolute(&directory));
+        created.map(Self).map_err(|error| unusable(&directory, &error))
+    }
+
+    /// Waits until no other process is filling `entry`. The system ends the lock with its holder.
+    pub fn lock(&self, entry: &str) -> Result<File> {
+        let path = self.0.join(format!("{entry}.lock"));
+        let locked = File::create(&path).and_then(|file| {
+            if !FileExt::try_lock_exclusive(&file)? {
+                eprintln!("conductor-ai: waiting for another process to fetch {entry}");
+                FileExt::lock_exclusive(&file)?;
+            }
+            Ok(file)
+        });
+        locked.map_err(|error| unusable(&path, &error))
+    }
+}
+
+pub(super) fn unusable(path: &Path, error: &io::Error) -> Error {
+    failure(format!(
+        "cannot use `{}`: {error}; free some space, or set CONDUCTOR_AI_CACHE_DIR",
+        path.display()
+    ))
+}

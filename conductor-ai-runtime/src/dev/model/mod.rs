@@ -1,0 +1,140 @@
+//! A stand-in for the providers, which answers from a script.
+
+mod anthropic;
+mod ollama;
+mod openai;
+mod reply;
+mod request;
+
+use std::collections::{HashMap, VecDeque};
+use std::fmt;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex};
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::routing::{MethodRouter, post};
+use axum::{Json, Router};
+use conductor_ai::ToolCall;
+use serde_json::{Value, json};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+pub use self::reply::Reply;
+pub use self::request::{ModelRequest, OfferedTool};
+use super::failure;
+use crate::worker::lock;
+use crate::{Result, random_id};
+
+type Responder = Arc<dyn Fn(&ModelRequest) -> Reply + Send + Sync>;
+
+/// A loopback server that speaks the APIs of openai, anthropic and ollama.
+///
+/// Each model name, without its provider, has a script of its own, so tests can share one. It runs
+/// on its own thread, until its last clone is dropped.
+#[derive(Clone)]
+pub struct ScriptedModel {
+    url: String,
+    stage: Arc<Stage>,
+    _stop: Arc<DropGuard>,
+}
+
+#[derive(Default)]
+struct Stage {
+    responders: Mutex<HashMap<String, Responder>>,
+    requests: Mutex<HashMap<String, Vec<ModelRequest>>>,
+}
+
+impl ScriptedModel {
+    /// Starts it at a free port.
+    pub fn start() -> Result<Self> {
+        let (stage, stop) = (Arc::new(Stage::default()), CancellationToken::new());
+        let routes = Router::new()
+            .route("/v1/responses", chat(openai::read, openai::write))
+            .route("/v1/messages", chat(anthropic::read, anthropic::write))
+            .route("/api/chat", chat(ollama::read, ollama::write))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(Arc::clone(&stage));
+        let url = serve(routes, stop.clone())
+            .map_err(|error| failure(format!("cannot start the scripted model: {error}")))?;
+        Ok(Self { url, stage, _stop: Arc::new(stop.drop_guard()) })
+    }
+
+    /// Where it listens.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Gives these replies to the requests for `model`, in order. One more request is an error.
+    pub fn script(&self, model: &str, replies: impl IntoIterator<Item = Reply>) {
+        let replies = Mutex::new(replies.into_iter().collect::<VecDeque<_>>());
+        self.respond_with(model, move |request| {
+            let exhausted =
+                || Reply::error(400, format!("the script for `{}` has no reply left", request.model));
+            lock(&replies).pop_front().unwrap_or_else(exhausted)
+        });
+    }
+
+    /// Answers each request for `model` with what `responder` returns. It may block.
+    pub fn respond_with(
+        &self,
+        model: &str,
+        responder: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
+    ) {
+        lock(&self.stage.responders).insert(model.to_owned(), Arc::new(responder));
+    }
+
+    /// The requests that have come for `model`, oldest first.
+    pub fn requests(&self, model: &str) -> Vec<ModelRequest> {
+        lock(&self.stage.requests).get(model).cloned().unwrap_or_default()
+    }
+}
+
+fn serve(routes: Router, stop: CancellationToken) -> std::io::Result<String> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    listener.set_nonblocking(true)?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::Builder::new().name("scripted-model".to_owned()).spawn(move || {
+        executor.block_on(stop.run_until_cancelled(async {
+            // Without this, each reply can wait 40 ms for an acknowledgement.
+            let listener =
+                axum::serve::ListenerExt::tap_io(tokio::net::TcpListener::from_std(listener)?, |io| {
+                    drop(io.set_nodelay(true))
+                });
+            axum::serve(listener, routes).await
+        }))
+    })?;
+    Ok(url)
+}
+
+fn chat(
+    read: fn(Value) -> ModelRequest,
+    write: fn(&Reply, &[ToolCall]) -> Value,
+) -> MethodRouter<Arc<Stage>> {
+    post(async move |State(stage): State<Arc<Stage>>, Json(body): Json<Value>| {
+        let request = read(body);
+        lock(&stage.requests).entry(request.model.clone()).or_default().push(request.clone());
+        let responder = lock(&stage.responders).get(&request.model).cloned();
+        let reply = match responder {
+            None => Reply::error(400, format!("the scripted model has no script for `{}`", request.model)),
+            Some(responder) => {
+                let reply = tokio::task::spawn_blocking(move || responder(&request)).await;
+                reply.unwrap_or_else(|error| Reply::error(400, format!("the script failed: {error}")))
+            }
+        };
+        if let Some(status) = reply.status {
+            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
+            return (status, Json(json!({"error": {"message": reply.text}})));
+        }
+        let fresh = |(name, arguments): &(String, Value)| {
+            ToolCall::new(format!("call_{}", &random_id()[..16]), name, arguments.clone())
+        };
+        (StatusCode::OK, Json(write(&reply, &reply.calls.iter().map(fresh).collect::<Vec<_>>())))
+    })
+}
+
+impl fmt::Debug for ScriptedModel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("ScriptedModel").field("url", &self.url).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,132 @@
+//! What a scripted model was sent, in one form for all providers.
+
+use conductor_ai::{Message, ModelReply, ToolCall, ToolResult};
+use serde_json::Value;
+
+/// One request that a [`ScriptedModel`](super::ScriptedModel) got.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModelRequest {
+    /// The model's name, without its provider.
+    pub model: String,
+    /// The conversation, beginning with the instructions.
+    pub messages: Vec<Message>,
+    /// The tools that were offered.
+    pub tools: Vec<OfferedTool>,
+    /// The request as the provider got it.
+    pub body: Value,
+}
+
+/// A tool, as a model is offered it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct OfferedTool {
+    /// Its name.
+    pub name: String,
+    /// Its description.
+    pub description: String,
+    /// The schema of its parameters.
+    pub input_schema: Value,
+}
+
+impl ModelRequest {
+    /// The text of the first user message.
+    pub fn prompt(&self) -> &str {
+        self.messages
+            .iter()
+            .find(|message| matches!(message, Message::User { .. }))
+            .and_then(Message::text)
+            .unwrap_or_default()
+    }
+
+    /// The result of every tool call so far, oldest first.
+    ///
+    /// A model is sent an object: `{"result": value}` is given here as the value, and
+    /// `{"error": text}` as an error.
+    pub fn tool_results(&self) -> Vec<&ToolResult> {
+        self.messages
+            .iter()
+            .filter_map(
+                |message| if let Message::Tool { result, .. } = message { Some(result) } else { None },
+            )
+            .collect()
+    }
+
+    pub(super) fn new(transcript: Transcript, body: Value, schema_key: &str) -> Self {
+        let offered = |tool: &Value| {
+            let tool = tool.get("function").unwrap_or(tool);
+            OfferedTool {
+                name: text(&tool["name"]),
+                description: text(&tool["description"]),
+                input_schema: tool[schema_key].clone(),
+            }
+        };
+        Self {
+            model: text(&body["model"]),
+            messages: transcript.messages,
+            tools: list(&body["tools"]).map(offered).collect(),
+            body,
+        }
+    }
+}
+
+/// Collects messages from a provider's items.
+#[derive(Default)]
+pub(super) struct Transcript {
+    messages: Vec<Message>,
+    unanswered: Vec<ToolCall>,
+}
+
+impl Transcript {
+    pub fn say(&mut self, role: &Value, content: &Value) {
+        let text = text(content);
+        self.messages.extend(match role.as_str() {
+            // The server gives every message with tool calls this text.
+            Some("assistant") if text.is_empty() || text == "{}" => None,
+            Some("assistant") => Some(Message::assistant(text)),
+            Some("user") => Some(Message::user(text)),
+            _ => (!text.is_empty()).then(|| Message::system(text)),
+        });
+    }
+
+    pub fn call(&mut self, id: &Value, name: &Value, arguments: &Value) {
+        let call = ToolCall::new(text(id), text(name), parsed(arguments));
+        self.unanswered.push(call.clone());
+        if !matches!(self.messages.last(), Some(Message::Assistant(_))) {
+            self.messages.push(Message::Assistant(ModelReply::default()));
+        }
+        if let Some(Message::Assistant(reply)) = self.messages.last_mut() {
+            reply.tool_calls.push(call);
+        }
+    }
+
+    /// Without an `id`, it answers the oldest call that has no result.
+    pub fn result(&mut self, id: &Value, output: &Value) {
+        let index = self.unanswered.iter().position(|call| id.is_null() || *id == *call.id);
+        let call = index
+            .map_or_else(|| ToolCall::new(text(id), "", Value::Null), |index| self.unanswered.remove(index));
+        let output = parsed(&text(output).into());
+        let only =
+            |key| output.get(key).filter(|_| output.as_object().is_some_and(|entries| entries.len() == 1));
+        let result = match (only("error").and_then(Value::as_str), only("result")) {
+            (Some(error), _) => ToolResult::Error(error.to_owned()),
+            (_, value) => ToolResult::Value(value.unwrap_or(&output).clone()),
+        };
+        self.messages.push(Message::tool(&call, result));
+    }
+}
+
+pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// A string, or the text of a list of content blocks.
+fn text(content: &Value) -> String {
+    content
+        .as_str()
+        .map_or_else(|| list(content).filter_map(|block| block["text"].as_str()).collect(), str::to_owned)
+}
+
+fn parsed(value: &Value) -> Value {
+    value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.clone())
+}

@@ -1,0 +1,169 @@
+//! Why the runtime could not do something, or why a run has no answer.
+
+use std::fmt;
+
+use crate::RunResult;
+
+/// The result of anything that the runtime does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error of the runtime. Match on its [`kind`](Self::kind), or on a run's [`outcome`](Self::outcome).
+pub struct Error(Box<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    status: Option<u16>,
+    execution_id: Option<String>,
+    ending: Option<(Outcome, String, RunResult)>,
+}
+
+/// What went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting or an argument is invalid.
+    Invalid,
+    /// The server could not be reached, or did not answer in time.
+    Unreachable,
+    /// The server refused the credentials.
+    Unauthorized,
+    /// The server has no such agent or execution.
+    NotFound,
+    /// The server refused a request, or answered something unexpected.
+    Server,
+    /// The agent cannot be deployed to this server, or with these settings.
+    Deploy,
+    /// The agent has a task that nothing would serve, or that two implementations would.
+    NotServed,
+    /// The run ended without an answer: see [`Error::outcome`].
+    Run,
+    /// The run waits for a person or a message. It goes on once its handle gives the answer.
+    Waiting,
+    /// There is no such wait to answer, or no longer.
+    NothingWaiting,
+    /// The caller's time is up. The run goes on.
+    Timeout,
+    /// The local server or the scripted model could not be started.
+    Dev,
+}
+
+/// How a run ended without an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// A model call, hook or guardrail failed for good.
+    Failed,
+    /// A person rejected a tool call.
+    Rejected,
+    /// A guardrail refused something, and no retry or replacement mended it.
+    #[non_exhaustive]
+    Refused {
+        /// The guardrail's name.
+        guardrail: String,
+    },
+    /// The turn limit came first.
+    TurnLimit,
+    /// The provider ended the reply early, at the token limit or by its content filter.
+    CutOff,
+    /// It was asked to stop, and did at the end of a turn.
+    Stopped,
+    /// It was cancelled.
+    Cancelled,
+    /// Its own timeout passed.
+    TimedOut,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            status: None,
+            execution_id: None,
+            ending: None,
+        }))
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn ended(outcome: Outcome, reason: String, progress: RunResult) -> Self {
+        let how = match &outcome {
+            Outcome::Failed => "failed".to_owned(),
+            Outcome::Rejected => "was rejected".to_owned(),
+            Outcome::Refused { guardrail } => format!("was ended by the guardrail `{guardrail}`"),
+            Outcome::TurnLimit => "reached its turn limit".to_owned(),
+            Outcome::CutOff => "had its reply cut off".to_owned(),
+            Outcome::Stopped => "was stopped".to_owned(),
+            Outcome::Cancelled => "was cancelled".to_owned(),
+            Outcome::TimedOut => "timed out".to_owned(),
+        };
+        let id = progress.execution_id().to_owned();
+        let separator = if reason.is_empty() { "" } else { ": " };
+        let mut error = Self::new(ErrorKind::Run, format!("run {id} {how}{separator}{reason}")).of_run(&id);
+        error.0.ending = Some((outcome, reason, progress));
+        error
+    }
+
+    pub(crate) fn with_status(mut self, status: u16) -> Self {
+        self.0.status = Some(status);
+        self
+    }
+
+    pub(crate) fn of_run(mut self, execution_id: &str) -> Self {
+        self.0.execution_id = Some(execution_id.to_owned());
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The server's HTTP status, if it gave one.
+    pub fn status(&self) -> Option<u16> {
+        self.0.status
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        self.0.kind == ErrorKind::Unreachable || matches!(self.0.status, Some(408 | 429 | 500 | 502..=599))
+    }
+
+    /// The run that it is about.
+    pub fn execution_id(&self) -> Option<&str> {
+        self.0.execution_id.as_deref()
+    }
+
+    /// How the run ended, for [`ErrorKind::Run`].
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.0.ending.as_ref().map(|(outcome, ..)| outcome)
+    }
+
+    /// The reason that the person, guardrail or server gave for that.
+    pub fn reason(&self) -> Option<&str> {
+        self.0.ending.as_ref().map(|(_, reason, _)| reason.as_str())
+    }
+
+    /// What the run had done by then. Its text is empty.
+    pub fn progress(&self) -> Option<&RunResult> {
+        self.0.ending.as_ref().map(|(.., progress)| progress)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0.message)
+    }
+}
+
+/// Reads as the message does, since that is what `unwrap` and `main` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}: {self}", self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,131 @@
+//! The two tasks around a turn's tool calls: for each call the hooks, then the tool's guardrails.
+
+use std::collections::BTreeSet;
+
+use conductor_ai::__runtime::{Form, GuardrailSpec, Hooks, Position, Scope, ToolSpec, tool_spec};
+use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, ToolResult};
+use serde_json::Value;
+
+use super::guardrail::{Judgement, judge};
+use super::hook::Chain;
+use super::tool::check_size;
+use crate::payload::{End, Progress, Record, Refusal};
+
+pub(super) async fn serve(
+    chain: &Chain<'_>,
+    hooks: &Hooks,
+    tools: &[ToolDef],
+    expected: &BTreeSet<String>,
+    record: &mut Record,
+) -> Result<(), ToolError> {
+    let own: BTreeSet<String> =
+        tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(chain.position)).collect();
+    // The run was deployed by another version of the program, which had a guardrail that we lack.
+    if let Some(lost) = expected.difference(&own).next() {
+        return Err(format!(
+            "this worker does not have the guardrail `{lost}`; serve the agent that the run began with"
+        )
+        .into());
+    }
+    for call in &mut record.calls {
+        let tool = tools.iter().find(|tool| tool.name() == call.call.name).map(tool_spec);
+        let end = match chain.position {
+            Position::BeforeTool => before(chain, hooks, tool, call).await?,
+            // The turn was rejected or refused, so this call has not run.
+            _ if call.result.is_none() => None,
+            _ => after(chain, hooks, tool, call).await?,
+        };
+        record.end = record.end.take().or(end);
+    }
+    Ok(())
+}
+
+async fn before(
+    chain: &Chain<'_>,
+    hooks: &Hooks,
+    tool: Option<&ToolSpec>,
+    call: &mut Progress,
+) -> Result<Option<End>, ToolError> {
+    // Decoded first, so that `"500"` cannot pass a check that 500 would fail.
+    drop(decode(tool, call));
+    match chain.first_override(&hooks.before_tool, &call.call).await? {
+        Some(CallOverride::Arguments(arguments)) => call.call.arguments = arguments,
+        Some(CallOverride::Refuse(reason)) => {
+            call.result = Some(ToolResult::Error(format!("The call was refused. {reason}")))
+        }
+        _ => {}
+    }
+    let Some(tool) = tool else { return Ok(None) };
+    let mut guardrails = tool.input_guardrails.iter();
+    while call.result.is_none() {
+        call.result = decode(Some(tool), call).err().map(|error| ToolResult::Error(error.to_string()));
+        let Some(guardrail) = guardrails.next().filter(|_| call.result.is_none()) else { break };
+        match judge(chain, guardrail, &call.call.arguments).await? {
+            Judgement::Passed => {}
+            Judgement::Replaced(arguments) => call.call.arguments = arguments,
+            Judgement::Refused(reason) => {
+                if let Some(end) = refuse(call, guardrail, Scope::ToolInput, reason) {
+                    return Ok(Some(end));
+                }
+            }
+        }
+    }
+    Ok(None)
+}
+
+async fn after(
+    chain: &Chain<'_>,
+    hooks: &Hooks,
+    tool: Option<&ToolSpec>,
+    call: &mut Progress,
+) -> Result<Option<End>, ToolError> {
+    let Some(mut result) = call.result.take() else { return Ok(None) };
+    let completed = CompletedCall::new(call.call.clone(), result.clone());
+    result = chain.first_override(&hooks.after_tool, &completed).await?.unwrap_or(result);
+    for guardrail in tool.iter().flat_map(|tool| &tool.output_guardrails) {
+        let (content, is_error) = match &result {
+            ToolResult::Value(value) => (value.clone(), false),
+            ToolResult::Error(message) => (Value::String(message.clone()), true),
+        };
+        match judge(chain, guardrail, &content).await? {
+            Judgement::Passed => {}
+            Judgement::Replaced(Value::String(message)) if is_error => result = ToolResult::Error(message),
+            Judgement::Replaced(value) => result = ToolResult::Value(value),
+            Judgement::Refused(reason) => return Ok(refuse(call, guardrail, Scope::ToolOutput, reason)),
+        }
+    }
+    let too_large = if let ToolResult::Value(value) = &result { check_size(value).err() } else { None };
+    call.result = Some(too_large.map_or(result, |error| ToolResult::Error(error.to_string())));
+    Ok(None)
+}
+
+fn decode(tool: Option<&ToolSpec>, call: &mut Progress) -> Result<(), ToolError> {
+    if let Some(tool) = tool {
+        let form = if call.decoded { Form::Decoded } else { Form::Offered };
+        call.call.arguments = tool.decode(call.call.arguments.clone(), form)?;
+        call.decoded = true;
+    }
+    Ok(())
+}
+
+/// Records a refusal in the call, and gives the end of the run if it is one.
+fn refuse(call: &mut Progress, guardrail: &GuardrailSpec, scope: Scope, reason: String) -> Option<End> {
+    let action = guardrail.otherwise(scope);
+    if action == OnFail::AskHuman {
+        call.review = Some(call.review.take().into_iter().chain([reason]).collect::<Vec<_>>().join(" "));
+        return None;
+    }
+    let what = if scope == Scope::ToolInput { "call" } else { "result" };
+    call.result = Some(ToolResult::Error(format!("The {what} was refused. {reason}")));
+    if action != OnFail::Retry {
+        return Some(End { kind: "refused".to_owned(), reason, guardrail: guardrail.name.clone() });
+    }
+    let key = format!("{what}/{}/{}", call.call.name, guardrail.name);
+    call.refusal = Some(Refusal {
+        key,
+        guardrail: guardrail.name.clone(),
+        reason,
+        max_retries: guardrail.max_retries(),
+    });
+    None
+}

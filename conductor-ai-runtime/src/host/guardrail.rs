@@ -1,0 +1,111 @@
+//! Pattern and function guardrails, as our worker runs them.
+
+use conductor_ai::__runtime::{Check, GuardrailSpec, Pattern};
+use conductor_ai::{HookContext, ToolError, Verdict};
+use serde_json::{Map, Value};
+
+use super::hook::{Chain, blame};
+use super::{Output, Visit, entry, open};
+use crate::payload::Record;
+
+/// The task of one of an agent's own guardrails. The workflow acts on the verdict.
+pub(super) async fn serve(
+    visit: &Visit<'_>,
+    guardrail: &GuardrailSpec,
+    input: Map<String, Value>,
+) -> Result<Output, ToolError> {
+    let (input, ctx) = visit.step(input)?;
+    let record: Record = open(input.record.as_deref().unwrap_or_default())?;
+    let verdict = ask(visit, ctx.into(), guardrail, record.text).await?;
+    let mut output = entry("passed", verdict == Verdict::Pass);
+    if let Verdict::Fail { reason, replacement, .. } = verdict {
+        output
+            .extend([("message".to_owned(), reason.into()), ("fixed_output".to_owned(), replacement.into())]);
+    }
+    Ok(output)
+}
+
+pub(super) enum Judgement {
+    Passed,
+    Replaced(Value),
+    Refused(String),
+}
+
+/// Judges a tool's arguments or result.
+pub(super) async fn judge(
+    chain: &Chain<'_>,
+    guardrail: &GuardrailSpec,
+    content: &Value,
+) -> Result<Judgement, ToolError> {
+    if let Check::Pattern { pattern: Ok(pattern), must_match } = &guardrail.check {
+        return Ok(match &guardrail.replacement {
+            _ if matches(pattern, content, !must_match) == *must_match => Judgement::Passed,
+            Some(replacement) => Judgement::Replaced(replace(pattern, content, replacement)),
+            None => Judgement::Refused(guardrail.pattern_reason()),
+        });
+    }
+    let text = content.as_str().map_or_else(|| content.to_string(), str::to_owned);
+    Ok(match ask(chain.visit, chain.ctx.clone(), guardrail, text).await? {
+        Verdict::Pass => Judgement::Passed,
+        Verdict::Fail { replacement: Some(text), .. } if guardrail.fixes() && content.is_string() => {
+            Judgement::Replaced(text.into())
+        }
+        // Text that is no JSON can stand in for a result; as arguments it fails to decode.
+        Verdict::Fail { replacement: Some(text), .. } if guardrail.fixes() => {
+            Judgement::Replaced(serde_json::from_str(&text).unwrap_or(Value::String(text)))
+        }
+        Verdict::Fail { reason, .. } => Judgement::Refused(reason),
+        _ => Judgement::Refused(String::new()),
+    })
+}
+
+async fn ask(
+    visit: &Visit<'_>,
+    ctx: HookContext,
+    guardrail: &GuardrailSpec,
+    text: String,
+) -> Result<Verdict, ToolError> {
+    let verdict = match &guardrail.check {
+        Check::Function(check) => visit.attempt.run(check.call((text, ctx))).await,
+        _ => Err(ToolError::terminal("no worker of ours judges it")),
+    };
+    verdict.map_err(|error| blame(&format!("the guardrail `{}`", guardrail.name), &error))
+}
+
+/// Each string and number is matched by itself, so that JSON's quotes and escapes hide nothing.
+fn matches(pattern: &Pattern, value: &Value, in_keys: bool) -> bool {
+    match value {
+        Value::String(text) => pattern.regex.is_match(text),
+        Value::Number(number) => pattern.regex.is_match(&number.to_string()),
+        Value::Array(items) => items.iter().any(|item| matches(pattern, item, in_keys)),
+        Value::Object(entries) => entries
+            .iter()
+            .any(|(key, item)| (in_keys && pattern.regex.is_match(key)) || matches(pattern, item, in_keys)),
+        Value::Bool(_) | Value::Null => false,
+    }
+}
+
+fn replace(pattern: &Pattern, value: &Value, replacement: &str) -> Value {
+    let mend = |text: &str| pattern.regex.split(text).collect::<Vec<_>>().join(replacement);
+    match value {
+        Value::String(text) => mend(text).into(),
+        Value::Number(number) if matches(pattern, value, false) => mend(&number.to_string()).into(),
+        Value::Array(items) => items.iter().map(|item| replace(pattern, item, replacement)).collect(),
+        Value::Object(entries) => {
+            let mut mended = Map::new();
+            for (key, item) in entries {
+                // Two keys can be mended into one, and neither entry may be lost.
+                let key = mend(key);
+                let free = (2..).map(|count| format!("{key} ({count})")).take(entries.len());
+                let key = [key.clone()]
+                    .into_iter()
+                    .chain(free)
+                    .find(|key| !mended.contains_key(key))
+                    .unwrap_or_default();
+                mended.insert(key, replace(pattern, item, replacement));
+            }
+            mended.into()
+        }
+        other => other.clone(),
+    }
+}

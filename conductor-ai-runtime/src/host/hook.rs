@@ -1,0 +1,76 @@
+//! A hook's task.
+
+use conductor_ai::__runtime::{Hook, Hooks, Position};
+use conductor_ai::{HookContext, Message, ModelReply, ToolDef, ToolError};
+use serde_json::{Map, Value};
+
+use super::{Output, Visit, calls, entry, open};
+use crate::payload::{Entry, Record};
+use crate::sealed::seal;
+
+pub(super) async fn serve(
+    visit: &Visit<'_>,
+    position: Position,
+    hooks: &Hooks,
+    tools: &[ToolDef],
+    input: Map<String, Value>,
+) -> Result<Output, ToolError> {
+    let (input, ctx) = visit.step(input)?;
+    let chain = Chain { visit, ctx: ctx.into(), position };
+    if position == Position::BeforeModel {
+        let parts: Vec<Vec<Entry>> = input.log.iter().map(|part| open(part)).collect::<Result<_, _>>()?;
+        let messages: Vec<Message> = parts.into_iter().flatten().map(|entry| entry.message).collect();
+        let replacement = chain.first_override(&hooks.before_model, &messages).await?;
+        return Ok(entry("messages", replacement.map(|messages| seal(&messages)).unwrap_or_default()));
+    }
+    let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
+    match position {
+        Position::BeforeAgent | Position::AfterAgent => {
+            let hooks =
+                if position == Position::BeforeAgent { &hooks.before_agent } else { &hooks.after_agent };
+            record.text = chain.first_override(hooks, &record.text).await?.unwrap_or(record.text);
+        }
+        Position::AfterModel => {
+            let mut reply = ModelReply::new(&record.text);
+            reply.tool_calls = record.calls.iter().map(|call| call.call.clone()).collect();
+            if let Some(reply) = chain.first_override(&hooks.after_model, &reply).await? {
+                record.text = reply.text;
+                record.calls = reply.tool_calls.into_iter().map(Into::into).collect();
+            }
+        }
+        _ => calls::serve(&chain, hooks, tools, &input.guardrails, &mut record).await?,
+    }
+    Ok(entry("record", seal(&record)))
+}
+
+/// Runs the user code of one task.
+pub(super) struct Chain<'a> {
+    pub visit: &'a Visit<'a>,
+    pub ctx: HookContext,
+    pub position: Position,
+}
+
+impl Chain<'_> {
+    /// Asks each hook in turn, until one overrides `value`.
+    pub async fn first_override<T, R>(&self, hooks: &[Hook<T, R>], value: &T) -> Result<Option<R>, ToolError>
+    where
+        T: Clone + Send + Sync + 'static,
+        R: Send + 'static,
+    {
+        for hook in hooks {
+            let result = self.visit.attempt.run(hook.call((value.clone(), self.ctx.clone()))).await;
+            if let Some(replacement) =
+                result.map_err(|error| blame(&format!("the hook `{}`", self.position.hook_name()), &error))?
+            {
+                return Ok(Some(replacement));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The same error, saying whose it is.
+pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
+    let message = format!("{culprit} failed: {error}");
+    if error.is_terminal() { ToolError::terminal(message) } else { message.into() }
+}

@@ -1,0 +1,147 @@
+//! Turns tools, callbacks and guardrails into what a worker serves.
+
+mod calls;
+mod guardrail;
+mod hook;
+mod tool;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use conductor_ai::__runtime::{
+    BoxFuture, ContextParts, Duty, Retries, Values, require_credentials, tool_spec,
+};
+use conductor_ai::{Secret, ToolContext, ToolError};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::client::Task;
+use crate::payload::{Context, FORMAT, StepInput};
+use crate::sealed::unseal;
+use crate::worker::{Attempt, Handler, Report};
+
+/// In a task's output: how many attempts have failed. The server sends it back with the next.
+const FAILED_ATTEMPTS: &str = "_agent_failed_attempts";
+/// Shorter values turn up in ordinary text, where masking them would garble it.
+const MIN_MASKED_LENGTH: usize = 4;
+
+type Output = Map<String, Value>;
+
+/// The handler of one task name.
+pub(crate) struct Host {
+    pub duty: Duty,
+    pub values: Values,
+}
+
+/// One attempt at one task.
+struct Visit<'a> {
+    task: &'a Task,
+    attempt: Attempt,
+    values: &'a Values,
+    failed_attempts: u32,
+}
+
+impl PartialEq for Host {
+    fn eq(&self, other: &Self) -> bool {
+        self.duty == other.duty
+    }
+}
+
+impl Handler for Host {
+    fn handle(self: Arc<Self>, mut task: Task, attempt: Attempt) -> BoxFuture<Report> {
+        Box::pin(async move {
+            let failed_attempts =
+                task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
+            let input = std::mem::take(&mut task.input_data);
+            let visit = Visit {
+                task: &task,
+                attempt,
+                values: &self.values,
+                failed_attempts: failed_attempts.unwrap_or(0),
+            };
+            let (result, retries) = match &self.duty {
+                Duty::Tool(tool) => {
+                    (tool::serve(&visit, tool_spec(tool), input).await, tool_spec(tool).retries)
+                }
+                Duty::Hook { position, hooks, tools } => {
+                    (Box::pin(hook::serve(&visit, *position, hooks, tools, input)).await, Retries::default())
+                }
+                Duty::Guardrail(guardrail) => {
+                    (Box::pin(guardrail::serve(&visit, guardrail, input)).await, Retries::default())
+                }
+                Duty::External => {
+                    (Err(ToolError::terminal("another process serves this task")), Retries::default())
+                }
+            };
+            result.map_or_else(|error| visit.failure(&error, retries), Report::Done)
+        })
+    }
+}
+
+impl Visit<'_> {
+    /// The context for user code, which holds the `declared` credentials, all of them and no others.
+    fn context(&self, run: Context, declared: &BTreeSet<String>) -> Result<ToolContext, ToolError> {
+        let delivered = self.task.runtime_metadata.iter().filter(|(name, _)| declared.contains(*name));
+        let ctx = ToolContext::from(ContextParts {
+            execution_id: self.task.workflow_instance_id.clone(),
+            session_id: run.session,
+            task_id: self.task.id.clone(),
+            idempotency_key: format!("{}:{}", self.task.workflow_instance_id, self.task.reference_task_name),
+            failed_attempts: self.failed_attempts,
+            credentials: delivered.map(|(name, value)| (name.clone(), Secret::new(value))).collect(),
+            state: run.state.into(),
+            values: self.values.clone(),
+            cancellation: self.attempt.cancellation.clone(),
+        });
+        require_credentials(&ctx, declared)?;
+        Ok(ctx)
+    }
+
+    /// Reads the input of a hook's or guardrail's task.
+    fn step(&self, input: Map<String, Value>) -> Result<(StepInput, ToolContext), ToolError> {
+        let input: StepInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+        check_format(input.format)?;
+        let ctx = self.context(open(&input.context)?, &input.credentials)?;
+        Ok((input, ctx))
+    }
+
+    fn failure(&self, error: &ToolError, retries: Retries) -> Report {
+        let mut secrets: Vec<_> =
+            self.task.runtime_metadata.iter().filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH).collect();
+        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        let reason = secrets
+            .iter()
+            .fold(error.to_string(), |text, (name, value)| text.replace(*value, &format!("[{name}]")));
+        let failed = self.failed_attempts.saturating_add(1);
+        match retries.delay_after(failed).filter(|_| !error.is_terminal()) {
+            Some(delay) => Report::Retry { output: entry(FAILED_ATTEMPTS, failed), reason, delay },
+            // The model is given a failed task's output, and not its reason.
+            None => Report::Failed { output: entry("error", &*reason), reason },
+        }
+    }
+}
+
+fn entry(key: &str, value: impl Into<Value>) -> Output {
+    [(key.to_owned(), value.into())].into_iter().collect()
+}
+
+fn open<T: DeserializeOwned>(sealed: &str) -> Result<T, ToolError> {
+    unseal(sealed).map_err(|_| unreadable())
+}
+
+fn unreadable() -> ToolError {
+    ToolError::terminal(
+        "the task's input is not from a workflow that conductor-ai deployed; deploy the agent with this runtime",
+    )
+}
+
+/// Retried, since in a rolling upgrade the next attempt may reach a newer worker.
+fn check_format(format: u32) -> Result<(), ToolError> {
+    if format > FORMAT {
+        return Err(format!(
+            "the task has format {format}, and this worker reads up to {FORMAT}; update conductor-ai"
+        )
+        .into());
+    }
+    Ok(())
+}

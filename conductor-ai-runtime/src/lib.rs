@@ -1,0 +1,41 @@
+//! Runs [`conductor_ai`] agents on a Conductor server.
+//!
+//! The server runs an agent's loop, calls the model and stores every step. [`AgentRuntime`] deploys
+//! the agent and serves its tools, hooks and guardrails as workers; [`AgentClient`] only starts and
+//! steers runs. The feature `dev` adds a local server and a scripted model, for tests.
+
+mod client;
+mod config;
+mod deploy;
+#[cfg(feature = "dev")]
+pub mod dev;
+mod error;
+mod host;
+mod payload;
+mod run;
+mod sealed;
+mod worker;
+
+use std::fmt::Write;
+use std::hash::{BuildHasher, RandomState};
+
+pub use self::config::Config;
+pub use self::deploy::Deployment;
+pub use self::error::{Error, ErrorKind, Outcome, Result};
+pub use self::run::{
+    AgentClient, AgentRuntime, RunHandle, RunInput, RunResult, Status, TokenUsage, Wait, WaitKind,
+};
+pub use self::worker::Health;
+
+/// 128 bits, from the keys that the standard library draws from the system.
+fn random_id() -> String {
+    let keys = RandomState::new();
+    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}

@@ -1,0 +1,180 @@
+//! A run, from any process.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tracing::Instrument;
+
+use super::hosting::Hosting;
+use super::pulse::{MILESTONES, Pulse, patiently};
+use super::reading::conclude;
+use super::{RunResult, Wait};
+use crate::client::{Api, WorkflowStatus};
+use crate::{Error, ErrorKind, Result};
+
+/// Follows and steers one run. It holds only the run's id, so any process can make one.
+///
+/// Dropping it does nothing to the run, which its runtime goes on serving.
+#[derive(Clone)]
+pub struct RunHandle {
+    pub(super) api: Api,
+    pub(super) execution_id: String,
+    pub(super) hosting: Option<Arc<Hosting>>,
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// It is making progress.
+    Running,
+    /// It needs a person or a message: see [`RunHandle::waits`].
+    Waiting,
+    /// It has been paused.
+    Paused,
+    /// It is over: see [`RunHandle::result`].
+    Ended,
+}
+
+enum Reached {
+    End(Result<RunResult>),
+    Wait(Wait),
+}
+
+impl RunHandle {
+    /// The run's id on the server.
+    pub fn execution_id(&self) -> &str {
+        &self.execution_id
+    }
+
+    /// Where it stands now.
+    pub async fn status(&self) -> Result<Status> {
+        Ok(match self.api.status(self.id()?).await?.status {
+            WorkflowStatus::Paused => Status::Paused,
+            WorkflowStatus::Running if self.waits().await?.is_empty() => Status::Running,
+            WorkflowStatus::Running => Status::Waiting,
+            _ => Status::Ended,
+        })
+    }
+
+    /// Waits for the end, through any waits and any outage of the server.
+    ///
+    /// Only an answer is `Ok`. For any other end, see [`Error::outcome`].
+    pub async fn result(&self) -> Result<RunResult> {
+        self.finish(false).await
+    }
+
+    /// As [`result`](Self::result), but gives up after `limit`. The run goes on.
+    pub async fn result_within(&self, limit: Duration) -> Result<RunResult> {
+        if let Ok(result) = tokio::time::timeout(limit, self.result()).await {
+            return result;
+        }
+        let id = &self.execution_id;
+        let queued =
+            tokio::time::timeout(Duration::from_secs(2), self.api.tasks_with_status(id, "SCHEDULED")).await;
+        let queued =
+            queued.into_iter().flatten().flatten().find(|task| task.task_type.contains(char::is_lowercase));
+        let hint = queued
+            .map(|task| format!("; no worker has taken its task `{}`", task.task_type))
+            .unwrap_or_default();
+        Err(Error::new(ErrorKind::Timeout, format!("run {id} has not ended after {limit:?}{hint}"))
+            .of_run(id))
+    }
+
+    /// What it waits for now, at any depth of sub-agent.
+    pub async fn waits(&self) -> Result<Vec<Wait>> {
+        Wait::find_all(&self.api, self.id()?).await
+    }
+
+    /// Waits until it needs a person or a message. `None` if it ends first.
+    pub async fn next_wait(&self) -> Result<Option<Wait>> {
+        Ok(match self.follow(true).await? {
+            Reached::Wait(wait) => Some(wait),
+            Reached::End(_) => None,
+        })
+    }
+
+    /// [Approves](Wait::approve) the one wait that is open now.
+    pub async fn approve(&self, comment: &str) -> Result<()> {
+        self.only_wait().await?.approve(comment).await
+    }
+
+    /// [Rejects](Wait::reject) the one wait that is open now.
+    pub async fn reject(&self, reason: &str) -> Result<()> {
+        self.only_wait().await?.reject(reason).await
+    }
+
+    /// [Responds](Wait::respond) to the one wait that is open now.
+    pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
+        self.only_wait().await?.respond(response).await
+    }
+
+    /// With `or_wait`, a wait is an error, since the caller has no handle to answer it with.
+    pub(super) async fn finish(&self, or_wait: bool) -> Result<RunResult> {
+        match self.follow(or_wait).await? {
+            Reached::End(result) => result,
+            Reached::Wait(wait) => {
+                let id = &self.execution_id;
+                let message = format!(
+                    "run {id} is in {wait}; answer through `handle(execution_id)`, or use `start` in place of `run`"
+                );
+                Err(Error::new(ErrorKind::Waiting, message).of_run(id))
+            }
+        }
+    }
+
+    async fn follow(&self, or_wait: bool) -> Result<Reached> {
+        let id = self.id()?;
+        let following = async {
+            let mut pulse = Pulse::new(&self.api, id);
+            let mut hint = None;
+            loop {
+                if hint.as_deref() == Some("done")
+                    || patiently(|| self.api.status(id)).await?.status.has_ended()
+                {
+                    let execution = patiently(|| self.api.execution(id)).await?;
+                    if execution.status.has_ended() {
+                        self.hosting.iter().for_each(|hosting| hosting.release());
+                        return Ok(Reached::End(patiently(|| conclude(&self.api, id, &execution)).await));
+                    }
+                } else if or_wait && let Some(wait) = patiently(|| self.waits()).await?.into_iter().next() {
+                    return Ok(Reached::Wait(wait));
+                }
+                hint = pulse.next(MILESTONES).await;
+            }
+        };
+        following.instrument(tracing::info_span!("run", execution_id = id)).await
+    }
+
+    async fn only_wait(&self) -> Result<Wait> {
+        let id = &self.execution_id;
+        match <[Wait; 1]>::try_from(self.waits().await?) {
+            Ok([wait]) => Ok(wait),
+            Err(waits) if waits.is_empty() => {
+                let message = format!("run {id} is not waiting for anything; `next_wait` returns once it is");
+                Err(Error::new(ErrorKind::NothingWaiting, message).of_run(id))
+            }
+            Err(waits) => {
+                Err(Error::invalid(format!("run {id} has {} waits; answer each of `waits()`", waits.len()))
+                    .of_run(id))
+            }
+        }
+    }
+
+    /// The id, unless it is text that could name another route.
+    pub(super) fn id(&self) -> Result<&str> {
+        let id = self.execution_id.as_str();
+        if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+            return Err(Error::new(ErrorKind::NotFound, format!("{id:?} is not an execution id")));
+        }
+        Ok(id)
+    }
+}
+
+impl fmt::Debug for RunHandle {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("RunHandle").field("execution_id", &self.execution_id).finish_non_exhaustive()
+    }
+}

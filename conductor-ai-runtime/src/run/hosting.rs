@@ -1,0 +1,41 @@
+//! Keeps a run's workers up for as long as the run lasts.
+
+use std::sync::Mutex;
+
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::pulse::{MILESTONES, Pulse, patiently};
+use crate::client::Api;
+use crate::host::Host;
+use crate::worker::{Claim, lock};
+
+/// Shared by the clones of a handle. If they all go before the run has ended, a task takes over.
+pub(super) struct Hosting {
+    pub api: Api,
+    pub execution_id: String,
+    pub claim: Mutex<Option<Claim<Host>>>,
+    pub shutdown: CancellationToken,
+    pub executor: Handle,
+}
+
+impl Hosting {
+    /// For when the run is known to have ended.
+    pub fn release(&self) {
+        drop(lock(&self.claim).take());
+    }
+}
+
+impl Drop for Hosting {
+    fn drop(&mut self) {
+        let Some(claim) = lock(&self.claim).take() else { return };
+        let (api, id) = (self.api.clone(), std::mem::take(&mut self.execution_id));
+        self.executor.spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
+            let _claim = claim;
+            let mut pulse = Pulse::new(&api, &id);
+            while patiently(|| api.status(&id)).await.is_ok_and(|run| !run.status.has_ended()) {
+                pulse.next(MILESTONES).await;
+            }
+        }));
+    }
+}

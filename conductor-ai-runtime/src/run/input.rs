@@ -1,0 +1,134 @@
+//! What a run starts with.
+
+use std::fmt;
+use std::time::Duration;
+
+use conductor_ai::State;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::client::Start;
+use crate::payload::EXTRAS;
+use crate::sealed::tagged;
+use crate::{Deployment, Error, Result, random_id};
+
+const MAX_PROMPT_BYTES: usize = 1024 * 1024;
+
+/// A prompt, with what else a run starts with. A string converts to one.
+///
+/// ```
+/// use conductor_ai_runtime::RunInput;
+///
+/// let input = RunInput::new("Where is my order?").session_id("chat-7").state("customer_id", 42);
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct RunInput {
+    prompt: String,
+    session_id: Option<String>,
+    state: State,
+    media: Vec<String>,
+    idempotency_key: Option<String>,
+    timeout: Option<Duration>,
+    /// The first mistake, held until the start.
+    problem: Option<String>,
+}
+
+impl RunInput {
+    /// Starts from a prompt of up to 1 MiB.
+    pub fn new(prompt: impl Into<String>) -> Self {
+        Self { prompt: prompt.into(), ..Self::default() }
+    }
+
+    /// A label of your own, which tools and hooks find on their context.
+    pub fn session_id(mut self, id: impl Into<String>) -> Self {
+        self.session_id = Some(id.into());
+        self
+    }
+
+    /// Adds an entry to the state that the tools share. The model does not see it.
+    pub fn state(mut self, key: &str, value: impl Serialize) -> Self {
+        let problem = if key == EXTRAS {
+            Some(format!("the state's key `{EXTRAS}` is reserved; choose another"))
+        } else {
+            self.state.set(key, value).err().map(|error| error.to_string())
+        };
+        self.problem = self.problem.or(problem);
+        self
+    }
+
+    /// Attaches a file to the prompt, by a URL that the server can read.
+    pub fn media(mut self, url: impl Into<String>) -> Self {
+        self.media.push(url.into());
+        self
+    }
+
+    /// Makes every start of this agent with the same key one run, whatever its prompt.
+    pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
+        self.idempotency_key = Some(key.into());
+        self
+    }
+
+    /// Has the server end the run after this long, rounded up to whole seconds.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<String>) -> Result<Start> {
+        self.check(deployment.amended)?;
+        let state = self.state.to_map().into_iter();
+        let exact =
+            |(key, value): (String, Value)| (key, if deployment.amended { tagged(value) } else { value });
+        Ok(Start {
+            name: deployment.name.clone(),
+            version: deployment.version,
+            prompt: self.prompt.clone(),
+            media: self.media.clone(),
+            context: state.map(exact).collect(),
+            session_id: self.session_id.clone(),
+            // With a key, a start whose reply was lost can be sent again.
+            idempotency_key: self.idempotency_key.clone().unwrap_or_else(random_id),
+            run_id: domain,
+            timeout_seconds: self.timeout.map(|timeout| {
+                timeout.as_secs().saturating_add(u64::from(timeout.subsec_nanos() > 0)).min(1 << 31)
+            }),
+        })
+    }
+
+    fn check(&self, amended: bool) -> Result<()> {
+        let problem = if let Some(problem) = &self.problem {
+            problem.clone()
+        } else if self.prompt.trim().is_empty() && self.media.is_empty() {
+            "the prompt is empty; say what the agent should do".to_owned()
+        } else if self.prompt.len() > MAX_PROMPT_BYTES {
+            format!("the prompt is over {MAX_PROMPT_BYTES} bytes; let a tool fetch the text in parts")
+        } else if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
+            "the timeout is 0; leave it out to have none".to_owned()
+        } else if self.idempotency_key.as_ref().is_some_and(String::is_empty) {
+            "the idempotency key is empty; leave it out to have none".to_owned()
+        } else if !amended && (self.session_id.is_some() || self.timeout.is_some()) {
+            "a session id or timeout cannot take effect on the server's own workflow; turn amendments on"
+                .to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(problem))
+    }
+}
+
+impl<T: Into<String>> From<T> for RunInput {
+    fn from(prompt: T) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl fmt::Debug for RunInput {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("RunInput")
+            .field("session_id", &self.session_id)
+            .field("state", &self.state)
+            .finish_non_exhaustive()
+    }
+}

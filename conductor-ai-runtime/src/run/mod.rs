@@ -1,0 +1,18 @@
+//! Starting runs, following them, and steering them.
+
+mod client;
+mod handle;
+mod hosting;
+mod input;
+mod pulse;
+mod reading;
+mod result;
+mod runtime;
+mod wait;
+
+pub use self::client::AgentClient;
+pub use self::handle::{RunHandle, Status};
+pub use self::input::RunInput;
+pub use self::result::{RunResult, TokenUsage};
+pub use self::runtime::AgentRuntime;
+pub use self::wait::{Wait, WaitKind};

@@ -1,0 +1,143 @@
+//! Reads how a run ended from the server's record of it.
+
+use conductor_ai::{CompletedCall, Message, ToolCall, ToolResult};
+use serde_json::Value;
+
+use super::{RunResult, TokenUsage};
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::payload::{Context, End, Entry};
+use crate::sealed::unseal;
+use crate::{Error, ErrorKind, Outcome, Result};
+
+/// The answer of a run that has ended, or the error that says why it has none.
+pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Result<RunResult> {
+    let usage = usage(api, execution).await?;
+    let mut result = RunResult { execution_id: id.to_owned(), usage, ..RunResult::default() };
+    let unreadable = |error| {
+        Error::new(ErrorKind::Server, format!("the record of run {id} cannot be read: {error}")).of_run(id)
+    };
+    let is_amended = execution
+        .tasks
+        .iter()
+        .any(|task| task.task_type == "SWITCH" && task.reference_task_name.ends_with("_start"));
+    if is_amended {
+        read_log(execution, &mut result).map_err(unreadable)?;
+    } else {
+        read_server_workflow(execution, &mut result);
+    }
+    let end: Option<End> = execution.output["end"].as_str().map(unseal).transpose().map_err(unreadable)?;
+    let outcome = match (execution.status, end) {
+        (WorkflowStatus::Failed, Some(end)) => {
+            return Err(Error::ended(outcome_of(&end), end.reason, result));
+        }
+        (WorkflowStatus::Terminated, _) => Outcome::Cancelled,
+        (WorkflowStatus::TimedOut, _) => Outcome::TimedOut,
+        (WorkflowStatus::Completed, _) => match execution.output["finishReason"].as_str() {
+            Some("TOOL_CALLS") => Outcome::TurnLimit,
+            Some("LENGTH" | "MAX_TOKENS" | "CONTENT_FILTER") => Outcome::CutOff,
+            _ if execution.output.get("result").is_none() => Outcome::Rejected,
+            _ => return Ok(with_answer(result, &execution.output["result"])),
+        },
+        _ => Outcome::Failed,
+    };
+    let reason = api.status(id).await?.reason_for_incompletion.unwrap_or_default();
+    Err(Error::ended(outcome, reason, result))
+}
+
+fn outcome_of(end: &End) -> Outcome {
+    match end.kind.as_str() {
+        "rejected" => Outcome::Rejected,
+        "refused" => Outcome::Refused { guardrail: end.guardrail.clone() },
+        "turn_limit" => Outcome::TurnLimit,
+        "cut_off" => Outcome::CutOff,
+        "stopped" => Outcome::Stopped,
+        _ => Outcome::Failed,
+    }
+}
+
+fn with_answer(mut result: RunResult, answer: &Value) -> RunResult {
+    result.text = answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
+    // `on_agent_end` may have replaced it.
+    match result.messages.last_mut() {
+        Some(Message::Assistant(reply)) => reply.text.clone_from(&result.text),
+        _ => result.messages.push(Message::assistant(&result.text)),
+    }
+    result
+}
+
+/// The sealed text under `key` in the output of one of our scripts.
+pub(super) fn sealed_output<'a>(task: &'a TaskRecord, key: &str) -> Option<&'a str> {
+    task.output_data["result"][key].as_str().filter(|_| task.task_type == "INLINE")
+}
+
+fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result<()> {
+    let start = execution.tasks.first().and_then(|task| task.output_data["selectedCase"].as_str());
+    if let Some(context) =
+        execution.tasks.iter().rev().find_map(|task| sealed_output(task, "context")).or(start)
+    {
+        result.state = unseal::<Context>(context)?.state.into();
+    }
+    for part in execution
+        .tasks
+        .iter()
+        .filter_map(|task| sealed_output(task, "opening").or(sealed_output(task, "news")))
+    {
+        let entries: Vec<Entry> = unseal(part)?;
+        result.tool_calls.extend(completed_calls(&entries));
+        result.messages.extend(entries.into_iter().filter(|entry| !entry.private).map(|entry| entry.message));
+    }
+    Ok(())
+}
+
+/// Pairs the calls of one turn with their results, which follow in the same order.
+pub(super) fn completed_calls(turn: &[Entry]) -> impl Iterator<Item = CompletedCall> {
+    let own = || turn.iter().filter(|entry| !entry.seeded).map(|entry| &entry.message);
+    let calls =
+        own().flat_map(
+            |message| if let Message::Assistant(reply) = message { &reply.tool_calls[..] } else { &[] },
+        );
+    let results = own()
+        .filter_map(|message| if let Message::Tool { result, .. } = message { Some(result) } else { None });
+    calls.zip(results).map(|(call, result)| CompletedCall::new(call.clone(), result.clone()))
+}
+
+/// In the server's own workflow, a call's task is named after the call's id.
+fn read_server_workflow(execution: &Execution, result: &mut RunResult) {
+    result.state = execution.output["context"].as_object().cloned().unwrap_or_default().into();
+    for call in execution.tasks.iter().filter_map(|task| task.output_data["toolCalls"].as_array()).flatten() {
+        let (Some(id), Some(name)) = (call["taskReferenceName"].as_str(), call["name"].as_str()) else {
+            continue;
+        };
+        let is_its_task = |task: &&TaskRecord| {
+            task.reference_task_name.strip_prefix(id).is_some_and(|rest| rest.starts_with('_'))
+        };
+        let Some(task) = execution.tasks.iter().rfind(is_its_task) else { continue };
+        let outcome = match task.status {
+            TaskStatus::Completed => {
+                ToolResult::Value(task.output_data.get("result").unwrap_or(&task.output_data).clone())
+            }
+            _ => ToolResult::Error(task.output_data["error"].as_str().unwrap_or("it failed").to_owned()),
+        };
+        let mut arguments = call["inputParameters"].as_object().cloned().unwrap_or_default();
+        arguments.remove("method");
+        result.tool_calls.push(CompletedCall::new(ToolCall::new(id, name, arguments.into()), outcome));
+    }
+}
+
+async fn usage(api: &Api, execution: &Execution) -> Result<TokenUsage> {
+    let mut total = TokenUsage::default();
+    for task in &execution.tasks {
+        let tokens = |key: &str| {
+            task.output_data[key].as_u64().filter(|_| task.task_type == "LLM_CHAT_COMPLETE").unwrap_or(0)
+        };
+        let used = match &task.sub_workflow_id {
+            Some(child) => Box::pin(usage(api, &api.execution(child).await?)).await?,
+            None => TokenUsage { input: tokens("promptTokens"), output: tokens("completionTokens") },
+        };
+        total = TokenUsage {
+            input: total.input.saturating_add(used.input),
+            output: total.output.saturating_add(used.output),
+        };
+    }
+    Ok(total)
+}

@@ -1,0 +1,188 @@
+//! What a run waits for, and answering it.
+
+use std::fmt;
+use std::time::Duration;
+
+use conductor_ai::ToolCall;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
+use crate::sealed::unseal;
+use crate::{Error, ErrorKind, Result, random_id};
+
+/// In an answer: tells ours from one that another process gave at the same moment.
+const ANSWER_ID: &str = "_agent_answer_id";
+/// An answer that comes just as the wait opens can be overwritten within this time.
+const SETTLING_TIME: Duration = Duration::from_millis(150);
+const MAX_SENDS: usize = 20;
+
+/// One thing that a run, or one of its sub-agents, waits for.
+///
+/// An answer goes to this very wait. If it is over, the answer is an error and goes nowhere.
+#[derive(Clone)]
+pub struct Wait {
+    api: Api,
+    execution_id: String,
+    task_id: String,
+    kind: WaitKind,
+}
+
+/// What a [`Wait`] is for.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum WaitKind {
+    /// Tool calls need approval. One decision covers all the calls of the turn.
+    #[non_exhaustive]
+    Approval {
+        /// The calls, with the arguments that they will run with.
+        calls: Vec<ToolCall>,
+        /// What guardrails have against them.
+        concerns: Vec<String>,
+    },
+    /// A guardrail wants a person to pass, replace or refuse a prompt or an answer.
+    #[non_exhaustive]
+    Review {
+        /// The guardrail's name.
+        guardrail: String,
+        /// What it has against the content.
+        reason: String,
+        /// The prompt or answer.
+        content: String,
+    },
+    /// A step of a workflow that this SDK did not deploy.
+    #[non_exhaustive]
+    Other {
+        /// The step's input.
+        input: Value,
+    },
+}
+
+/// A wait's description, as a script seals it into the task's input.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Described {
+    Approval { calls: Vec<ToolCall>, reasons: Vec<String> },
+    Review { guardrail: String, reason: String, content: String },
+}
+
+impl Wait {
+    /// Every open wait of a run, at any depth.
+    pub(super) async fn find_all(api: &Api, execution_id: &str) -> Result<Vec<Self>> {
+        let mut waits = Vec::new();
+        let mut executions = vec![execution_id.to_owned()];
+        while let Some(execution_id) = executions.pop() {
+            for task in api.tasks_with_status(&execution_id, "IN_PROGRESS").await? {
+                executions.extend(task.sub_workflow_id.clone());
+                let Some(kind) = kind_of(&task) else { continue };
+                waits.push(Self {
+                    api: api.clone(),
+                    execution_id: execution_id.clone(),
+                    task_id: task.task_id,
+                    kind,
+                });
+            }
+        }
+        Ok(waits)
+    }
+
+    /// What it is for.
+    pub fn kind(&self) -> &WaitKind {
+        &self.kind
+    }
+
+    /// Says yes. The model is given the comment, unless it is empty.
+    pub async fn approve(&self, comment: &str) -> Result<()> {
+        self.answer(json!({"approved": true, "reason": comment})).await
+    }
+
+    /// Says no. After an approval or a review, the run ends with this reason.
+    pub async fn reject(&self, reason: &str) -> Result<()> {
+        self.answer(json!({"approved": false, "reason": reason})).await
+    }
+
+    /// Gives the text that replaces the content of a review.
+    pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
+        let answer = match (&self.kind, response.into()) {
+            (WaitKind::Approval { .. }, _) => {
+                return Err(Error::invalid("an approval takes `approve` or `reject`"));
+            }
+            (WaitKind::Review { .. }, Value::String(text)) => {
+                json!({"approved": false, "edited_output": text})
+            }
+            (WaitKind::Review { .. }, _) => {
+                return Err(Error::invalid("a review takes the text that replaces its content"));
+            }
+            (WaitKind::Other { .. }, object @ Value::Object(_)) => object,
+            (_, response) => json!({"response": response}),
+        };
+        self.answer(answer).await
+    }
+
+    /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
+    async fn answer(&self, answer: Value) -> Result<()> {
+        let mut output_data: Map<String, Value> = answer.as_object().cloned().unwrap_or_default();
+        let answer_id = random_id();
+        output_data.insert(ANSWER_ID.to_owned(), answer_id.clone().into());
+        let update = TaskUpdate {
+            workflow_instance_id: self.execution_id.clone(),
+            task_id: self.task_id.clone(),
+            status: TaskStatus::Completed,
+            output_data,
+            ..TaskUpdate::default()
+        };
+        let mut failure = Error::new(ErrorKind::Server, "the server did not keep the answer; send it again");
+        for _ in 0..MAX_SENDS {
+            let task = self.api.task(&self.task_id).await?;
+            if task.output_data[ANSWER_ID] == *answer_id && !task.status.is_open() {
+                return Ok(());
+            }
+            if !task.status.is_open() {
+                let message = format!("{self} is over: it has been answered, or the run has ended");
+                return Err(Error::new(ErrorKind::NothingWaiting, message).of_run(&self.execution_id));
+            }
+            match self.api.update_task(&update).await {
+                Err(error) if error.is_retryable() => failure = error,
+                sent => sent?,
+            }
+            tokio::time::sleep(SETTLING_TIME).await;
+        }
+        Err(failure)
+    }
+}
+
+fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
+    if task.task_type != "HUMAN" {
+        return None;
+    }
+    Some(match task.input_data["wait"].as_str().and_then(|sealed| unseal(sealed).ok()) {
+        Some(Described::Approval { calls, reasons }) => WaitKind::Approval { calls, concerns: reasons },
+        Some(Described::Review { guardrail, reason, content }) => {
+            WaitKind::Review { guardrail, reason, content }
+        }
+        None => WaitKind::Other { input: task.input_data.clone() },
+    })
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            WaitKind::Approval { calls, .. } => {
+                let names: Vec<&str> = calls.iter().map(|call| call.name.as_str()).collect();
+                write!(formatter, "the wait for approval of `{}`", names.join("`, `"))
+            }
+            WaitKind::Review { guardrail, .. } => write!(formatter, "the wait for a review by `{guardrail}`"),
+            WaitKind::Other { .. } => formatter.write_str("the wait for a person"),
+        }
+    }
+}
+
+impl fmt::Debug for Wait {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Wait")
+            .field("execution_id", &self.execution_id)
+            .field("kind", &self.kind)
+            .finish_non_exhaustive()
+    }
+}

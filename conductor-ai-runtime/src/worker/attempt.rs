@@ -1,0 +1,82 @@
+//! Runs user code so that it cannot take the worker with it.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use conductor_ai::__runtime::{Cancellation, Work};
+use conductor_ai::ToolError;
+use metrics::{Gauge, gauge};
+use tracing::{Instrument, Span};
+
+use super::queue::Slot;
+
+/// How long an async body may go on after it is told to end, before it is dropped.
+const TIME_TO_REACT: Duration = Duration::from_millis(250);
+
+/// One go at a task. Dropping it tells the user code that still runs to end.
+pub(crate) struct Attempt {
+    pub cancellation: Cancellation,
+    /// A body that has been abandoned holds this until it returns.
+    seat: Arc<Seat>,
+}
+
+struct Seat {
+    _slot: Arc<Option<Slot>>,
+    in_use: Gauge,
+}
+
+impl Attempt {
+    pub(super) fn new(slot: Arc<Option<Slot>>) -> Self {
+        let in_use = gauge!("conductor_ai_slots_in_use");
+        in_use.increment(1);
+        Self { cancellation: Cancellation::default(), seat: Arc::new(Seat { _slot: slot, in_use }) }
+    }
+
+    /// Runs `work` as a task of its own, so that neither a panic nor a blocked thread stops the lease.
+    pub async fn run<T: Send + 'static>(&self, work: Work<Result<T, ToolError>>) -> Result<T, ToolError> {
+        let (seat, cancellation, span) = (Arc::clone(&self.seat), self.cancellation.clone(), Span::current());
+        let task = match work {
+            Work::Blocking(body) => tokio::task::spawn_blocking(move || {
+                let _seat = seat;
+                span.in_scope(body)
+            }),
+            Work::Async(body) => tokio::spawn(async move {
+                let _seat = seat;
+                let abandoned = async {
+                    cancellation.cancelled().await;
+                    tokio::time::sleep(TIME_TO_REACT).await;
+                };
+                tokio::select! {
+                    biased;
+                    result = body.instrument(span) => result,
+                    () = abandoned => Err("it was cancelled".into()),
+                }
+            }),
+        };
+        task.await.unwrap_or_else(|error| match error.try_into_panic() {
+            Ok(panic) => Err(format!("it panicked: {}", panic_message(&*panic)).into()),
+            Err(_) => Err("its worker is shutting down".into()),
+        })
+    }
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    panic
+        .downcast_ref::<&str>()
+        .copied()
+        .or(panic.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("no message")
+}
+
+impl Drop for Attempt {
+    fn drop(&mut self) {
+        self.cancellation.cancel();
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.in_use.decrement(1);
+    }
+}

@@ -1,0 +1,226 @@
+//! Serves task queues. It knows tasks, and nothing of agents.
+//!
+//! One watcher asks the server which queues hold work, so an idle queue costs no request. Each
+//! queue has a loop that reserves slots, polls for that many tasks and spawns them.
+
+mod attempt;
+mod queue;
+mod supervise;
+mod watcher;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use conductor_ai::__runtime::BoxFuture;
+use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::attempt::Attempt;
+use self::queue::Queue;
+use self::watcher::Pace;
+use crate::client::{Api, Task};
+use crate::{Config, Error, random_id};
+
+/// What serves the tasks of one queue. Two are equal if they are one implementation.
+pub(crate) trait Handler: PartialEq + Send + Sync + 'static {
+    fn handle(self: Arc<Self>, task: Task, attempt: Attempt) -> BoxFuture<Report>;
+}
+
+/// How an attempt ended.
+pub(crate) enum Report {
+    Done(Map<String, Value>),
+    /// The same task comes back after `delay`, with this output.
+    Retry {
+        output: Map<String, Value>,
+        reason: String,
+        delay: Duration,
+    },
+    Failed {
+        output: Map<String, Value>,
+        reason: String,
+    },
+}
+
+/// Whether a runtime can serve tasks, such as for a readiness probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Health {
+    /// It hosts nothing at the moment.
+    Idle,
+    /// The server answered its latest request for work.
+    Serving,
+    /// The server did not, or has not yet. It keeps trying.
+    Disconnected,
+}
+
+pub(crate) struct Worker<H>(Arc<Shared<H>>);
+
+struct Shared<H> {
+    api: Api,
+    id: String,
+    config: Config,
+    slots: Arc<Semaphore>,
+    queues: Mutex<Queues<H>>,
+    pace: Pace,
+    /// Set for good once the server refuses to report its queues.
+    long_polls: AtomicBool,
+    connected: Mutex<Option<bool>>,
+    /// The parent of each queue's `abort`.
+    abort: CancellationToken,
+    tracker: TaskTracker,
+}
+
+struct Queues<H> {
+    /// By the server's name for the queue, with the number of claims on each.
+    open: BTreeMap<String, (Arc<Queue<H>>, usize)>,
+    is_watched: bool,
+}
+
+/// Keeps queues served until it is dropped.
+pub(crate) struct Claim<H> {
+    shared: Arc<Shared<H>>,
+    queues: Vec<Arc<Queue<H>>>,
+}
+
+impl<H: Handler> Worker<H> {
+    pub fn new(api: Api, config: Config) -> Self {
+        Self(Arc::new(Shared {
+            api,
+            id: format!("conductor-ai-{}-{}", std::process::id(), &random_id()[..8]),
+            slots: Arc::new(Semaphore::new(config.max_tasks)),
+            config,
+            queues: Mutex::new(Queues { open: BTreeMap::new(), is_watched: false }),
+            pace: Pace::new(),
+            long_polls: AtomicBool::new(false),
+            connected: Mutex::new(None),
+            abort: CancellationToken::new(),
+            tracker: TaskTracker::new(),
+        }))
+    }
+
+    /// Serves each named task. The error is a name that another implementation is being served under.
+    pub fn claim(&self, domain: Option<&str>, handlers: Vec<(String, H)>) -> Result<Claim<H>, String> {
+        let mut claim = Claim { shared: Arc::clone(&self.0), queues: Vec::new() };
+        for (task, handler) in handlers {
+            let wanted = Queue::new(task, domain, handler, &self.0);
+            let mut queues = self.0.queues();
+            let (queue, claims) = match queues.open.get_mut(&wanted.name) {
+                Some((queue, _)) if queue.handler != wanted.handler => return Err(wanted.task),
+                Some(entry) => entry,
+                None => queues.open.entry(wanted.name.clone()).or_insert((wanted.spawn(&self.0), 0)),
+            };
+            *claims += 1;
+            claim.queues.push(Arc::clone(queue));
+            if !std::mem::replace(&mut queues.is_watched, true) {
+                self.0.tracker.spawn(watcher::watch(Arc::clone(&self.0)));
+            }
+        }
+        Ok(claim)
+    }
+
+    /// Says that tasks are about to come, so that the queues are watched closely for a while.
+    pub fn expect_work(&self) {
+        self.0.pace.quicken();
+    }
+
+    pub fn health(&self) -> Health {
+        match *lock(&self.0.connected) {
+            _ if self.0.queues().open.is_empty() => Health::Idle,
+            Some(true) => Health::Serving,
+            _ => Health::Disconnected,
+        }
+    }
+
+    /// Closes every queue, whoever has a claim on it, and drains them.
+    pub async fn shutdown(&self) {
+        for (queue, _) in std::mem::take(&mut self.0.queues().open).into_values() {
+            queue.stop.cancel();
+        }
+        self.0.pace.quicken();
+        drain(&[(&self.0.tracker, &self.0.abort)], self.0.config.shutdown_grace).await;
+    }
+}
+
+impl<H> Shared<H> {
+    fn queues(&self) -> MutexGuard<'_, Queues<H>> {
+        lock(&self.queues)
+    }
+
+    /// Logs an outage when it begins and when it ends, and not in between.
+    fn note_contact(&self, failure: Option<&Error>) {
+        match (lock(&self.connected).replace(failure.is_none()), failure) {
+            (None | Some(true), Some(error)) => {
+                tracing::warn!(%error, "cannot get tasks; retrying until it works")
+            }
+            (Some(false), None) => tracing::info!("getting tasks again"),
+            _ => {}
+        }
+    }
+
+    fn uses_long_polls(&self) -> bool {
+        self.long_polls.load(Ordering::Relaxed)
+    }
+}
+
+impl<H> Claim<H> {
+    /// Polls each queue once, which tells the server, and so other processes, that it is served.
+    pub fn announce(&self) {
+        self.queues.iter().for_each(|queue| queue.wake.notify_one());
+    }
+
+    /// Lets go, and waits for the tasks of the queues that nobody else has a claim on.
+    pub async fn drain(mut self) {
+        let closed = self.release();
+        let parts: Vec<_> = closed.iter().map(|queue| (&queue.tracker, &queue.abort)).collect();
+        drain(&parts, self.shared.config.shutdown_grace).await;
+    }
+
+    fn release(&mut self) -> Vec<Arc<Queue<H>>> {
+        let mut queues = self.shared.queues();
+        let mut closed = std::mem::take(&mut self.queues);
+        closed.retain(|queue| {
+            match queues.open.get_mut(&queue.name).filter(|(open, _)| Arc::ptr_eq(open, queue)) {
+                Some((_, claims @ 2..)) => {
+                    *claims -= 1;
+                    false
+                }
+                Some(_) => queues.open.remove(&queue.name).is_some(),
+                None => true,
+            }
+        });
+        for queue in &closed {
+            queue.stop.cancel();
+        }
+        closed
+    }
+}
+
+impl<H> Drop for Claim<H> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// Waits out the grace period, then has what still runs handed back.
+async fn drain(parts: &[(&TaskTracker, &CancellationToken)], grace: Duration) {
+    let finished = async || {
+        for (tracker, _) in parts {
+            tracker.close();
+            tracker.wait().await;
+        }
+    };
+    if tokio::time::timeout(grace, finished()).await.is_err() {
+        for (_, abort) in parts {
+            abort.cancel();
+        }
+        finished().await;
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,122 @@
+//! The loop of one queue.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::BackoffBuilder;
+use metrics::{Counter, counter};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::supervise::{TaskMetrics, supervise};
+use super::{Handler, Shared};
+use crate::client::patient_backoff;
+
+/// The slots that one poll reserves are lost to other queues while it lasts.
+const MAX_BATCH: usize = 64;
+const LONG_POLL: Duration = Duration::from_secs(1);
+
+pub(super) struct Queue<H> {
+    pub task: String,
+    pub domain: Option<String>,
+    /// The server's name for it.
+    pub name: String,
+    pub handler: Arc<H>,
+    pub wake: Notify,
+    /// Ends the polling.
+    pub stop: CancellationToken,
+    /// Ends the tasks that still run, and hands them back.
+    pub abort: CancellationToken,
+    pub tracker: TaskTracker,
+    slots: Arc<Semaphore>,
+}
+
+/// Room for one task, under the queue's limit and the worker's. Dropping it frees both.
+pub(super) struct Slot {
+    _permits: [OwnedSemaphorePermit; 2],
+}
+
+impl<H: Handler> Queue<H> {
+    pub fn new(task: String, domain: Option<&str>, handler: H, shared: &Shared<H>) -> Self {
+        Self {
+            name: domain.map_or_else(|| task.clone(), |domain| format!("{domain}:{task}")),
+            task,
+            domain: domain.map(str::to_owned),
+            handler: Arc::new(handler),
+            wake: Notify::new(),
+            stop: CancellationToken::new(),
+            abort: shared.abort.child_token(),
+            tracker: TaskTracker::new(),
+            slots: Arc::new(Semaphore::new(shared.config.max_tasks_per_tool)),
+        }
+    }
+
+    pub fn spawn(self, shared: &Arc<Shared<H>>) -> Arc<Self> {
+        let queue = Arc::new(self);
+        let (own, worker) = (Arc::clone(&queue), Arc::clone(shared));
+        queue.track(shared, async move {
+            while own.stop.run_until_cancelled(own.wake.notified()).await.is_some() {
+                // Boxed, so that a queue that is idle holds next to no memory.
+                Box::pin(own.take_tasks(&worker)).await;
+            }
+        });
+        queue
+    }
+
+    /// The queue's own slot comes first, so that a full queue holds none of the worker's.
+    pub async fn slot(&self, shared: &Shared<H>) -> Option<Slot> {
+        let own = Arc::clone(&self.slots).acquire_owned().await.ok()?;
+        Some(Slot { _permits: [own, Arc::clone(&shared.slots).acquire_owned().await.ok()?] })
+    }
+
+    fn free_slot(&self, shared: &Shared<H>) -> Option<Slot> {
+        let own = Arc::clone(&self.slots).try_acquire_owned().ok()?;
+        Some(Slot { _permits: [own, Arc::clone(&shared.slots).try_acquire_owned().ok()?] })
+    }
+
+    /// Polls until the queue is empty or closed.
+    async fn take_tasks(self: &Arc<Self>, shared: &Arc<Shared<H>>) {
+        let polls: Counter = counter!("conductor_ai_polls_total", "task" => self.task.clone());
+        let metrics = Arc::new(TaskMetrics::new(&self.task));
+        let mut pauses = patient_backoff().build();
+        while let Some(Some(first)) = self.stop.run_until_cancelled(self.slot(shared)).await {
+            // A long poll holds back what it has until its batch is full, so it asks for one.
+            let is_long = shared.uses_long_polls();
+            let (batch, wait) = if is_long { (1, LONG_POLL) } else { (MAX_BATCH, Duration::ZERO) };
+            let mut slots: Vec<Slot> = [first]
+                .into_iter()
+                .chain(std::iter::from_fn(|| self.free_slot(shared)))
+                .take(batch)
+                .collect();
+            let asked = slots.len();
+            polls.increment(1);
+            // A poll is never dropped: the server would still hand it a task.
+            let polled = shared.api.poll(&self.task, self.domain.as_deref(), &shared.id, asked, wait).await;
+            shared.note_contact(polled.as_ref().err());
+            let Ok(tasks) = polled else {
+                drop(slots);
+                self.stop.run_until_cancelled(tokio::time::sleep(pauses.next().unwrap_or(LONG_POLL))).await;
+                continue;
+            };
+            pauses = patient_backoff().build();
+            let received = tasks.len();
+            for task in tasks {
+                self.track(
+                    shared,
+                    supervise(Arc::clone(shared), Arc::clone(self), Arc::clone(&metrics), task, slots.pop()),
+                );
+            }
+            if received > 0 {
+                shared.pace.quicken();
+            }
+            if received < asked && !is_long {
+                return;
+            }
+        }
+    }
+
+    fn track(&self, shared: &Shared<H>, future: impl Future<Output = ()> + Send + 'static) {
+        shared.tracker.spawn(self.tracker.track_future(future));
+    }
+}

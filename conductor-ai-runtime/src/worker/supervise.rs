@@ -1,0 +1,165 @@
+//! The life of one task: its lease is renewed while it runs, and its result is delivered.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use backon::Retryable;
+use metrics::{Counter, Histogram, counter, histogram};
+use serde_json::json;
+use tracing::Instrument;
+
+use super::queue::{Queue, Slot};
+use super::{Attempt, Handler, Report, Shared};
+use crate::Error;
+use crate::client::{Task, TaskStatus, TaskUpdate, patient_backoff};
+
+/// A worker is never told of a cancellation, so it asks at least this often.
+const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
+/// The server also gives 500 for a request that will never do, so these are not retried for ever.
+const MAX_INTERNAL_ERRORS: u32 = 30;
+/// Once the grace period is over, delivery gets this much longer.
+const LAST_CHANCE: Duration = Duration::from_secs(3);
+const MAX_REASON_CHARS: usize = 500;
+
+pub(super) struct TaskMetrics {
+    queue_wait: Histogram,
+    duration: Histogram,
+    completed: Counter,
+}
+
+impl TaskMetrics {
+    pub fn new(task: &str) -> Self {
+        Self {
+            queue_wait: histogram!("conductor_ai_task_queue_wait_seconds", "task" => task.to_owned()),
+            duration: histogram!("conductor_ai_task_duration_seconds", "task" => task.to_owned()),
+            completed: outcomes(task, "completed"),
+        }
+    }
+}
+
+fn outcomes(task: &str, outcome: &'static str) -> Counter {
+    counter!("conductor_ai_tasks_total", "task" => task.to_owned(), "outcome" => outcome)
+}
+
+/// Without a `slot`, the server sent more than was asked for, and the task waits for one.
+pub(super) async fn supervise<H: Handler>(
+    shared: Arc<Shared<H>>,
+    queue: Arc<Queue<H>>,
+    metrics: Arc<TaskMetrics>,
+    task: Task,
+    mut slot: Option<Slot>,
+) {
+    let span = tracing::info_span!(
+        "task",
+        task = queue.task,
+        task_id = task.id,
+        execution_id = task.workflow_instance_id
+    );
+    let unchanged = TaskUpdate {
+        workflow_instance_id: task.workflow_instance_id.clone(),
+        task_id: task.id.clone(),
+        worker_id: Some(shared.id.clone()),
+        output_data: task.output_data.clone(),
+        ..TaskUpdate::default()
+    };
+    let lease = Duration::from_secs(task.response_timeout_seconds);
+    metrics.queue_wait.record(Duration::from_millis(task.queue_wait_time.try_into().unwrap_or_default()));
+    let began = Instant::now();
+    // Kept until the result is delivered, so that an outage cannot pile up results without bound.
+    let mut kept = None;
+    let run = async {
+        let slot = if slot.is_some() { slot.take() } else { queue.slot(&shared).await };
+        let attempt = Attempt::new(Arc::clone(kept.insert(Arc::new(slot))));
+        Arc::clone(&queue.handler).handle(task, attempt).await
+    };
+    let life = async {
+        let update = tokio::select! {
+            biased;
+            report = run => {
+                metrics.duration.record(began.elapsed());
+                update_for(report, unchanged, &queue.task, &metrics)
+            }
+            () = keep_lease(&shared, &unchanged, lease) => {
+                tracing::info!("the task was cancelled or handed to another worker, so it is abandoned");
+                return outcomes(&queue.task, "abandoned").increment(1);
+            }
+            () = queue.abort.cancelled() => {
+                tracing::warn!("the task did not finish within the shutdown grace, so it is handed back");
+                outcomes(&queue.task, "handed_back").increment(1);
+                unchanged
+            }
+        };
+        deliver(&shared, &queue, &update).await;
+        shared.pace.quicken();
+    };
+    life.instrument(span).await;
+}
+
+fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskMetrics) -> TaskUpdate {
+    let brief = |reason: String| reason.chars().take(MAX_REASON_CHARS).collect::<String>();
+    // A reason can quote arguments, so it goes to the server's record and not to our log.
+    match report {
+        Report::Done(output_data) => {
+            metrics.completed.increment(1);
+            TaskUpdate { status: TaskStatus::Completed, output_data, ..unchanged }
+        }
+        // Reporting FAILED would let the turn's join finish before the retry is scheduled.
+        Report::Retry { output, reason, delay } => {
+            tracing::info!(?delay, "the attempt failed, and will be retried");
+            outcomes(task, "retried").increment(1);
+            let now =
+                SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| u64::try_from(now.as_millis()).ok());
+            let logs = vec![json!({"log": brief(reason), "taskId": unchanged.task_id, "createdTime": now})];
+            TaskUpdate { output_data: output, callback_after_seconds: delay.as_secs(), logs, ..unchanged }
+        }
+        Report::Failed { output, reason } => {
+            tracing::warn!("the task failed; the reason is in its record on the server");
+            outcomes(task, "failed").increment(1);
+            let status = TaskStatus::FailedWithTerminalError;
+            TaskUpdate {
+                status,
+                output_data: output,
+                reason_for_incompletion: Some(brief(reason)),
+                ..unchanged
+            }
+        }
+    }
+}
+
+/// Returns once the task is no longer ours to finish.
+async fn keep_lease<H>(shared: &Shared<H>, unchanged: &TaskUpdate, lease: Duration) {
+    let interval = if lease.is_zero() { MAX_RENEWAL_INTERVAL } else { (lease / 3).min(MAX_RENEWAL_INTERVAL) };
+    let mut next = tokio::time::Instant::now();
+    loop {
+        next = (next + interval).max(tokio::time::Instant::now());
+        tokio::time::sleep_until(next).await;
+        // A request that stalls must not make the next renewal late.
+        let renewal = Box::pin(async {
+            drop(shared.api.update_task(&TaskUpdate { extend_lease: true, ..unchanged.clone() }).await);
+            shared.api.task(&unchanged.task_id).await
+        });
+        if matches!(tokio::time::timeout(interval, renewal).await, Ok(Ok(task)) if !task.status.is_open()) {
+            return;
+        }
+    }
+}
+
+async fn deliver<H>(shared: &Shared<H>, queue: &Queue<H>, update: &TaskUpdate) {
+    let mut internal_errors = 0;
+    let may_pass = |error: &Error| {
+        internal_errors += u32::from(error.status() == Some(500));
+        (error.is_retryable() || error.status() == Some(401)) && internal_errors < MAX_INTERNAL_ERRORS
+    };
+    let out_of_time = async {
+        queue.abort.cancelled().await;
+        tokio::time::sleep(LAST_CHANCE).await;
+    };
+    let error = tokio::select! {
+        biased;
+        sent = (|| shared.api.update_task(update)).retry(patient_backoff()).when(may_pass) => sent.err().map(|error| error.to_string()),
+        () = out_of_time => Some("the worker has shut down".to_owned()),
+    };
+    if let Some(error) = error {
+        tracing::error!(error, "the result was not delivered, so the task runs again when its lease ends");
+    }
+}

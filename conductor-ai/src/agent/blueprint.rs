@@ -1,0 +1,139 @@
+//! The one walk over an agent that yields both what the server compiles and what workers serve.
+
+use std::collections::BTreeSet;
+
+use super::AgentSpec;
+use super::wire::{AgentConfig, CallbackConfig, ToolConfig};
+use crate::callback::{Hooks, Position};
+use crate::guardrail::{Check, GuardrailSpec, Scope};
+use crate::tool::{ToolKind, ToolSpec};
+use crate::{OnFail, ToolDef};
+
+/// An agent, taken apart for deploying.
+#[derive(Debug)]
+pub struct Blueprint {
+    /// For the server's compiler.
+    pub config: AgentConfig,
+    /// Every task that the workflow hands to a worker.
+    pub jobs: Vec<Job>,
+}
+
+/// A task name, and what serves it.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The name of the queue and of the task's definition.
+    pub task: String,
+    /// The secrets that the server must send with it.
+    pub credentials: BTreeSet<String>,
+    /// What is done with it.
+    pub duty: Duty,
+}
+
+/// What a worker does with a task.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Duty {
+    /// Runs a tool.
+    Tool(ToolDef),
+    /// Runs the chain of one hook, and around tool calls the guardrails of `tools` too.
+    #[expect(missing_docs, reason = "the names say it")]
+    Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef> },
+    /// Asks a function guardrail of the agent.
+    Guardrail(GuardrailSpec),
+    /// Nothing: another process serves it.
+    External,
+}
+
+impl Job {
+    /// Whether one queue would have two implementations.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
+    }
+
+    /// Whether our worker serves it.
+    pub fn is_local(&self) -> bool {
+        self.duty != Duty::External
+    }
+}
+
+impl AgentSpec {
+    /// Takes the agent apart.
+    pub fn blueprint(&self) -> Blueprint {
+        let mut config = AgentConfig::new(self);
+        let mut jobs = Vec::new();
+        let own_job = |task, duty| Job { task, credentials: self.credentials.clone(), duty };
+        for tool in &self.tools {
+            config.tools.push(ToolConfig::new(&tool.0, self));
+            let duty = match tool.0.kind {
+                _ if tool.0.is_hosted() => Duty::Tool(tool.clone()),
+                ToolKind::External => Duty::External,
+                _ => continue,
+            };
+            jobs.push(Job { task: tool.0.name.clone(), credentials: self.credentials_of(&tool.0), duty });
+        }
+        for position in Position::ALL.into_iter().filter(|position| self.has_task_at(*position)) {
+            let task = self.hook_task(position);
+            let is_around_tools = matches!(position, Position::BeforeTool | Position::AfterTool);
+            let tools = if is_around_tools { self.tools.clone() } else { Vec::new() };
+            config.callbacks.push(CallbackConfig { position: position.name(), task_name: task.clone() });
+            jobs.push(own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools }));
+        }
+        for (scope, guardrails) in
+            [(Scope::AgentInput, &self.input_guardrails), (Scope::AgentOutput, &self.output_guardrails)]
+        {
+            jobs.extend(guardrails.iter().filter_map(|guardrail| match guardrail.check {
+                Check::Function(_) => {
+                    Some(own_job(self.guardrail_task(guardrail, scope), Duty::Guardrail(guardrail.clone())))
+                }
+                Check::External => Some(own_job(self.guardrail_task(guardrail, scope), Duty::External)),
+                Check::Pattern { .. } | Check::Model { .. } => None,
+            }));
+        }
+        Blueprint { config, jobs }
+    }
+
+    /// Whether a worker task stands at `position`, for a hook or for the guardrails of a tool.
+    pub fn has_task_at(&self, position: Position) -> bool {
+        self.hooks.has(position) || self.tools.iter().any(|tool| !tool.0.guardrails_at(position).is_empty())
+    }
+
+    /// The name of the worker task at `position`.
+    pub fn hook_task(&self, position: Position) -> String {
+        format!("{}_{}", self.name, position.name())
+    }
+
+    /// The name of the worker task of one of the agent's own guardrails.
+    pub fn guardrail_task(&self, guardrail: &GuardrailSpec, scope: Scope) -> String {
+        match (&guardrail.check, scope) {
+            (Check::External, _) => guardrail.name.clone(),
+            (_, Scope::AgentInput) => format!("{}_input_guardrail_{}", self.name, guardrail.name),
+            _ => format!("{}_output_guardrail_{}", self.name, guardrail.name),
+        }
+    }
+
+    /// The secrets that `tool` gets in this agent.
+    pub fn credentials_of(&self, tool: &ToolSpec) -> BTreeSet<String> {
+        &tool.credentials | &self.credentials
+    }
+}
+
+impl ToolSpec {
+    /// Its guardrails that run in the task at `position`.
+    pub fn guardrails_at(&self, position: Position) -> &[GuardrailSpec] {
+        match position {
+            Position::BeforeTool => &self.input_guardrails,
+            Position::AfterTool => &self.output_guardrails,
+            _ => &[],
+        }
+    }
+
+    /// A name for each of those, by which a workflow says that it counts on them.
+    pub fn guardrail_keys(&self, position: Position) -> impl Iterator<Item = String> {
+        self.guardrails_at(position).iter().map(|guardrail| format!("{}/{}", self.name, guardrail.name))
+    }
+
+    /// Whether a call to it can make a run wait for approval.
+    pub fn may_need_approval(&self) -> bool {
+        let asks = |guardrail: &GuardrailSpec| guardrail.otherwise(Scope::ToolInput) == OnFail::AskHuman;
+        self.approval_required || self.input_guardrails.iter().any(asks)
+    }
+}

@@ -1,0 +1,98 @@
+//! The settings of an agent.
+
+use std::sync::Arc;
+
+use super::{Agent, AgentSpec};
+use crate::names::tidy_model;
+use crate::{BuildError, CallbackHandler, Guardrail, ToolDef, Tools};
+
+/// Collects an [`Agent`]'s settings. All mistakes are reported together, by [`build`](Self::build).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct AgentBuilder {
+    pub(crate) spec: AgentSpec,
+}
+
+impl AgentBuilder {
+    /// The model, written `provider/model`. The server holds the provider's key.
+    pub fn model(mut self, model: impl AsRef<str>) -> Self {
+        self.spec.model = Some(tidy_model(model.as_ref()));
+        self
+    }
+
+    /// The system message.
+    pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.spec.instructions = instructions.into();
+        self
+    }
+
+    /// What the agent is for, as shown in the server's list of agents.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.spec.description = Some(description.into());
+        self
+    }
+
+    /// Adds a tool. Adding the very same tool again changes nothing.
+    pub fn tool(mut self, tool: ToolDef) -> Self {
+        if !self.spec.tools.contains(&tool) {
+            self.spec.tools.push(tool);
+        }
+        self
+    }
+
+    /// Adds several tools.
+    pub fn tools(self, tools: impl Tools) -> Self {
+        tools.into_tools().into_iter().fold(self, Self::tool)
+    }
+
+    /// Adds the names of secrets that all its tools, hooks and guardrails get, beside their own.
+    pub fn credentials(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.credentials.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds the hooks of a handler, or of an `Arc` of one.
+    pub fn callbacks(mut self, handler: impl CallbackHandler) -> Self {
+        self.spec.hooks.add(handler);
+        self
+    }
+
+    /// Adds a check on the prompt, before the model sees it.
+    pub fn input_guardrail(mut self, guardrail: Guardrail) -> Self {
+        self.spec.input_guardrails.push(guardrail.0);
+        self
+    }
+
+    /// Adds a check on the answer, before the caller gets it.
+    pub fn output_guardrail(mut self, guardrail: Guardrail) -> Self {
+        self.spec.output_guardrails.push(guardrail.0);
+        self
+    }
+
+    /// The most model calls in one run. The default is 100.
+    pub fn max_turns(mut self, turns: u32) -> Self {
+        self.spec.max_turns = Some(turns);
+        self
+    }
+
+    /// The most tokens in one reply of the model. The default is the server's, 16,384.
+    pub fn max_tokens(mut self, tokens: u32) -> Self {
+        self.spec.max_tokens = Some(tokens);
+        self
+    }
+
+    /// Where the server reaches the model's provider, in place of its own setting.
+    pub fn base_url(mut self, url: impl AsRef<str>) -> Self {
+        self.spec.base_url = Some(url.as_ref().trim().trim_end_matches('/').to_owned());
+        self
+    }
+
+    /// Checks the definition.
+    pub fn build(self) -> Result<Agent, BuildError> {
+        let problems = self.spec.problems();
+        if !problems.is_empty() {
+            return Err(BuildError { agent: self.spec.name, problems });
+        }
+        Ok(Agent(Arc::new(self.spec)))
+    }
+}

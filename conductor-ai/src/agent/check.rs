@@ -1,0 +1,96 @@
+//! What `build()` checks of an agent as a whole.
+
+use super::AgentSpec;
+use crate::builtin::check_url;
+use crate::callback::Position;
+use crate::guardrail::{self, Scope};
+use crate::names::{check_agent_name, check_credential, split_model};
+use crate::schema::rules::{Breach, Provider};
+
+impl AgentSpec {
+    pub(super) fn problems(&self) -> Vec<String> {
+        let mut problems: Vec<String> = check_agent_name(&self.name).err().into_iter().collect();
+        problems.extend(self.setting_problems());
+        problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
+        problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
+        problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
+        problems.extend(guardrail::problems(&self.output_guardrails, Scope::AgentOutput));
+        problems.extend(self.hook_problems());
+        problems.extend(self.name_clashes());
+        problems.dedup();
+        problems
+    }
+
+    /// The provider's limits that hold only for some of its models, and that this agent passes.
+    pub fn warnings(&self) -> Vec<String> {
+        self.breaches().into_iter().filter(|(fatal, _)| !fatal).map(|(_, breach)| breach).collect()
+    }
+
+    pub(super) fn provider(&self) -> Provider {
+        Provider::of_model(self.model.as_deref().unwrap_or_default())
+    }
+
+    fn setting_problems(&self) -> Vec<String> {
+        let model = match &self.model {
+            Some(model) => split_model(model).err(),
+            None => Some("it has no model; add one, such as `.model(\"openai/gpt-4o-mini\")`".to_owned()),
+        };
+        let limit = |name, value: Option<u32>| {
+            let is_valid = value.is_none_or(|value| value > 0 && i32::try_from(value).is_ok());
+            (!is_valid).then(|| format!("`{name}` must be from 1 to {}", i32::MAX))
+        };
+        let problems = [
+            model,
+            limit("max_turns", self.max_turns),
+            limit("max_tokens", self.max_tokens),
+            self.base_url
+                .as_ref()
+                .and_then(|url| check_url(url).err())
+                .map(|problem| format!("`base_url`: {problem}")),
+            self.credentials.iter().find_map(|name| check_credential(name).err()),
+        ];
+        problems.into_iter().flatten().collect()
+    }
+
+    fn breaches(&self) -> Vec<(bool, String)> {
+        let provider = self.provider();
+        let of_tools = self.tools.iter().flat_map(|tool| {
+            let breaches = provider.check_tool(tool.description(), &tool.0.input.for_provider(provider));
+            breaches.into_iter().map(|breach| (breach.fatal, breach.about(tool.name())))
+        });
+        of_tools
+            .chain(
+                provider.check_tool_count(self.tools.len()).map(|Breach { fatal, rule, .. }| (fatal, rule)),
+            )
+            .collect()
+    }
+
+    fn hook_problems(&self) -> impl Iterator<Item = String> {
+        let idle = [Position::BeforeTool, Position::AfterTool].into_iter();
+        idle.filter(|position| self.tools.is_empty() && self.hooks.has(*position)).map(|position| {
+            format!(
+                "`{}` cannot fire on an agent without tools; add one or drop the hook",
+                position.hook_name()
+            )
+        })
+    }
+
+    fn name_clashes(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (index, tool) in self.tools.iter().enumerate() {
+            if self.tools[..index].iter().any(|earlier| earlier.name() == tool.name()) {
+                problems.push(format!(
+                    "two different tools are named `{}`; rename one with `with_name`",
+                    tool.name()
+                ));
+            }
+        }
+        let jobs = self.blueprint().jobs;
+        for (index, job) in jobs.iter().enumerate() {
+            if problems.is_empty() && jobs[..index].iter().any(|earlier| job.clashes_with(earlier)) {
+                problems.push(format!("two different things would be the task `{}`; rename one", job.task));
+            }
+        }
+        problems
+    }
+}

@@ -1,0 +1,82 @@
+//! An agent: a model, its instructions, and the tools, hooks and guardrails around it.
+
+mod blueprint;
+mod builder;
+mod check;
+mod wire;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use self::blueprint::{Blueprint, Duty, Job};
+pub use self::builder::AgentBuilder;
+pub use self::wire::AgentConfig;
+use crate::ToolDef;
+use crate::callback::Hooks;
+use crate::guardrail::GuardrailSpec;
+
+const DEFAULT_MAX_TURNS: u32 = 100;
+
+/// An agent's definition, checked and ready to run. Clones are cheap.
+///
+/// ```
+/// use conductor_ai::{Agent, tool};
+///
+/// /// Add two numbers.
+/// #[tool]
+/// fn add(left: f64, right: f64) -> f64 {
+///     left + right
+/// }
+///
+/// let agent = Agent::builder("calculator")
+///     .model("openai/gpt-4o-mini")
+///     .instructions("Use the tools for all arithmetic.")
+///     .tool(add::tool())
+///     .build()?;
+/// assert_eq!(agent.tools()[0].name(), "add");
+/// # Ok::<(), conductor_ai::BuildError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Agent(pub(crate) Arc<AgentSpec>);
+
+/// The parts of an [`Agent`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "each is described at its setter")]
+pub struct AgentSpec {
+    pub name: String,
+    pub model: Option<String>,
+    pub description: Option<String>,
+    pub instructions: String,
+    pub tools: Vec<ToolDef>,
+    pub credentials: BTreeSet<String>,
+    pub hooks: Hooks,
+    pub input_guardrails: Vec<GuardrailSpec>,
+    pub output_guardrails: Vec<GuardrailSpec>,
+    pub(crate) max_turns: Option<u32>,
+    pub(crate) max_tokens: Option<u32>,
+    pub(crate) base_url: Option<String>,
+}
+
+impl Agent {
+    /// Starts the definition of an agent. Its name is its workflow's name on the server.
+    pub fn builder(name: impl Into<String>) -> AgentBuilder {
+        AgentBuilder { spec: AgentSpec { name: name.into(), ..AgentSpec::default() } }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Its tools.
+    pub fn tools(&self) -> &[ToolDef] {
+        &self.0.tools
+    }
+}
+
+impl AgentSpec {
+    /// See [`AgentBuilder::max_turns`].
+    pub fn max_turns(&self) -> u32 {
+        self.max_turns.unwrap_or(DEFAULT_MAX_TURNS)
+    }
+}

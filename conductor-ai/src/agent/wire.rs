@@ -1,0 +1,83 @@
+//! An agent as the server's compiler reads it.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::AgentSpec;
+use crate::tool::{ToolKind, ToolSpec};
+
+/// The `agentConfig` of a compile request. Its text is as the user wrote it, not yet escaped.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentConfig {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    instructions: String,
+    max_turns: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base_url: Option<String>,
+    credentials: Vec<String>,
+    pub(super) tools: Vec<ToolConfig>,
+    pub(super) callbacks: Vec<CallbackConfig>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolConfig {
+    name: String,
+    description: String,
+    input_schema: Value,
+    tool_type: &'static str,
+    approval_required: bool,
+    config: Value,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CallbackConfig {
+    pub position: &'static str,
+    pub task_name: String,
+}
+
+impl AgentConfig {
+    pub(super) fn new(agent: &AgentSpec) -> Self {
+        Self {
+            name: agent.name.clone(),
+            model: agent.model.clone(),
+            description: agent.description.clone(),
+            instructions: agent.instructions.clone(),
+            max_turns: agent.max_turns(),
+            max_tokens: agent.max_tokens,
+            base_url: agent.base_url.clone(),
+            credentials: agent.credentials.iter().cloned().collect(),
+            tools: Vec::new(),
+            callbacks: Vec::new(),
+        }
+    }
+}
+
+impl ToolConfig {
+    pub(super) fn new(tool: &ToolSpec, agent: &AgentSpec) -> Self {
+        let (tool_type, config) = match &tool.kind {
+            // `external` is not a type that the server knows.
+            ToolKind::Local(_) | ToolKind::External => {
+                ("worker", json!({"credentials": agent.credentials_of(tool)}))
+            }
+            // The URL and headers are filled in by an amendment.
+            ToolKind::Http(http) => ("http", json!({"method": http.method, "url": ""})),
+        };
+        Self {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            input_schema: tool.input.for_provider(agent.provider()),
+            tool_type,
+            approval_required: tool.may_need_approval(),
+            config,
+        }
+    }
+}

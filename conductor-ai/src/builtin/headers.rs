@@ -1,0 +1,64 @@
+//! HTTP headers whose values may name secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::names::check_credential;
+
+/// Headers by name. In a value, `${NAME}` stands for the credential `NAME`.
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct Headers(BTreeMap<String, String>);
+
+impl Headers {
+    pub(super) fn insert(&mut self, name: &str, value: &str) {
+        self.0.retain(|known, _| !known.eq_ignore_ascii_case(name.trim()));
+        self.0.insert(name.trim().to_owned(), value.trim().to_owned());
+    }
+
+    /// The value of the header `name`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The credentials that the values name.
+    pub fn credentials(&self) -> BTreeSet<&str> {
+        self.0.values().flat_map(|value| placeholders(value)).flatten().collect()
+    }
+
+    pub(super) fn problems(&self, declared: &BTreeSet<String>) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (name, value) in &self.0 {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+                problems.push(format!("`{name}` is not a header's name; use letters, digits and `-`"));
+            }
+            // The server also reads `#{NAME}` as a secret, without any declaration.
+            if value.contains("#{") || value.chars().any(|c| !c.is_ascii() || c.is_ascii_control()) {
+                problems.push(format!("the header `{name}` must be printable ASCII, without `#{{`"));
+            }
+            problems.extend(placeholders(value).filter_map(|credential| match credential {
+                None => Some(format!("in the header `{name}`, write a secret as `${{NAME}}`")),
+                Some(credential) if !declared.contains(credential) => Some(format!(
+                    "the header `{name}` uses `{credential}`; declare it with `with_credentials`"
+                )),
+                Some(_) => None,
+            }));
+        }
+        problems
+    }
+}
+
+/// The name in each `${..}`, or `None` where there is no valid one.
+fn placeholders(value: &str) -> impl Iterator<Item = Option<&str>> {
+    let name =
+        |rest| str::split_once(rest, '}').map(|(name, _)| name).filter(|name| check_credential(name).is_ok());
+    value.split("${").skip(1).map(name)
+}
+
+/// Shows the names alone, since a value may be a secret that was written out.
+impl fmt::Debug for Headers {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
+    }
+}

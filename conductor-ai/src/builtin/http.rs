@@ -1,0 +1,129 @@
+//! A tool that is one HTTP request.
+
+use std::collections::BTreeSet;
+
+use super::Headers;
+use crate::ToolDef;
+use crate::schema::{Guide, Input};
+use crate::tool::ToolKind;
+
+const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+
+/// The request that a [`ToolDef::http`] makes.
+///
+/// Each `{name}` in the URL's path is filled from the argument of that name. The other arguments
+/// are a JSON body for POST, PUT and PATCH, and the query for the other methods.
+///
+/// ```
+/// use conductor_ai::{Http, ToolDef};
+///
+/// #[derive(schemars::JsonSchema)]
+/// struct Comment {
+///     issue: u32,
+///     body: String,
+/// }
+///
+/// let request = Http::post("https://tracker.example/issues/{issue}/comments")
+///     .header("Authorization", "Bearer ${TRACKER_TOKEN}");
+/// let tool = ToolDef::http("comment", "Comment on an issue.", request)
+///     .with_arguments::<Comment>()
+///     .with_credentials(["TRACKER_TOKEN"]);
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Http(HttpSpec);
+
+/// The parts of an [`Http`].
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "each is described at its setter")]
+pub struct HttpSpec {
+    pub method: String,
+    pub url: String,
+    pub headers: Headers,
+    pub query: BTreeSet<String>,
+}
+
+impl Http {
+    /// A request with any of GET, POST, PUT, PATCH, DELETE, HEAD and OPTIONS.
+    pub fn new(method: impl AsRef<str>, url: impl AsRef<str>) -> Self {
+        Self(HttpSpec {
+            method: method.as_ref().trim().to_ascii_uppercase(),
+            url: url.as_ref().trim().to_owned(),
+            headers: Headers::default(),
+            query: BTreeSet::new(),
+        })
+    }
+
+    /// A GET request.
+    pub fn get(url: impl AsRef<str>) -> Self {
+        Self::new("GET", url)
+    }
+
+    /// A POST request.
+    pub fn post(url: impl AsRef<str>) -> Self {
+        Self::new("POST", url)
+    }
+
+    /// Sets a header. `${NAME}` in the value stands for a declared credential.
+    pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.0.headers.insert(name.as_ref(), value.as_ref());
+        self
+    }
+
+    /// Sends these arguments in the query, even if the request has a body.
+    pub fn query(mut self, parameters: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.query.extend(parameters.into_iter().map(Into::into));
+        self
+    }
+}
+
+impl ToolDef {
+    /// A tool that the server runs by making an HTTP request. The model gets the status and body.
+    pub fn http(name: impl Into<String>, description: impl Into<String>, request: Http) -> Self {
+        Self::new(name, description, Input::none(), ToolKind::Http(request.0))
+    }
+}
+
+impl HttpSpec {
+    /// The names of the URL's `{name}` slots.
+    pub fn slots(&self) -> impl Iterator<Item = &str> {
+        self.url.split('{').skip(1).map(|rest| rest.split_once('}').map_or("", |(name, _)| name))
+    }
+
+    pub(crate) fn problems(&self, guide: &Guide, credentials: &BTreeSet<String>) -> Vec<String> {
+        let mut problems = self.headers.problems(credentials);
+        problems.extend(check_url(&self.url).err());
+        if !METHODS.contains(&self.method.as_str()) {
+            problems.push(format!("`{}` is not a method; write one of {}", self.method, METHODS.join(", ")));
+        }
+        if self.url.split_once('?').is_some_and(|(_, query)| query.contains('{')) {
+            problems.push(
+                "the URL's query has a `{slot}`; leave it out, and name the argument in `.query([..])`"
+                    .to_owned(),
+            );
+        }
+        let field = |name: &str| guide.fields().iter().find(|field| field.name == name);
+        let unfilled = self.slots().filter(|slot| field(slot).is_none_or(|field| !field.needed));
+        problems.extend(
+            unfilled.map(|slot| format!("the URL's `{{{slot}}}` needs a required parameter of that name")),
+        );
+        let unknown = self.query.iter().filter(|name| field(name).is_none());
+        problems.extend(unknown.map(|name| format!("`.query` names `{name}`, which is not a parameter")));
+        problems
+    }
+}
+
+/// The URL is not repeated, since it may hold a key.
+pub(crate) fn check_url(url: &str) -> Result<(), String> {
+    let rest = url
+        .split_once("://")
+        .filter(|(scheme, _)| ["http", "https"].contains(&&*scheme.to_ascii_lowercase()));
+    let host = rest.and_then(|(_, rest)| rest.split(['/', '?']).next()).unwrap_or_default();
+    if host.is_empty() || host.contains(['{', ' ']) {
+        return Err("the URL must start with `http://` or `https://` and a fixed host".to_owned());
+    }
+    if url.contains("${") || url.contains('#') {
+        return Err("the URL must not hold `${` or `#`; a secret goes in a header".to_owned());
+    }
+    Ok(())
+}

@@ -1,0 +1,255 @@
+//! What user code can know of the run that it is part of.
+
+mod cancel;
+mod secret;
+mod state;
+mod values;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+pub use self::cancel::Cancellation;
+pub use self::secret::{CredentialError, Secret};
+pub use self::state::{Changes, State, StateError};
+pub use self::values::Values;
+use crate::TerminalError;
+
+/// What a context holds.
+#[derive(Debug, Default)]
+#[expect(missing_docs, reason = "each is described at its getter")]
+pub struct ContextParts {
+    pub execution_id: String,
+    pub session_id: Option<String>,
+    pub task_id: String,
+    pub idempotency_key: String,
+    pub failed_attempts: u32,
+    pub credentials: BTreeMap<String, Secret>,
+    pub state: State,
+    pub values: Values,
+    pub cancellation: Cancellation,
+}
+
+/// One call's view of its run: ids, credentials, shared state and the host's values.
+///
+/// A tool gets it by naming a parameter of this type, which the model is not shown. Clones share
+/// everything, so a test can keep one and inspect the state afterwards:
+///
+/// ```
+/// use conductor_ai::{ToolContext, ToolError, tool};
+/// use serde_json::json;
+///
+/// /// Count a visit.
+/// #[tool]
+/// fn visit(ctx: &ToolContext) -> Result<(), ToolError> {
+///     let visits: u32 = ctx.state().get("visits")?.unwrap_or(0);
+///     Ok(ctx.state().set("visits", visits + 1)?)
+/// }
+///
+/// let ctx = ToolContext::builder().state("visits", 2).build()?;
+/// pollster::block_on(visit::tool().call(json!({}), ctx.clone()))?;
+/// assert_eq!(ctx.state().get("visits")?, Some(3));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ToolContext(Arc<ContextParts>);
+
+impl ToolContext {
+    /// Starts a context for a test.
+    pub fn builder() -> ToolContextBuilder {
+        ToolContextBuilder::default()
+    }
+
+    /// The id of the execution. Inside a sub-agent it is that agent's own.
+    pub fn execution_id(&self) -> &str {
+        &self.0.execution_id
+    }
+
+    /// The session id that the run was started with.
+    pub fn session_id(&self) -> Option<&str> {
+        self.0.session_id.as_deref()
+    }
+
+    /// The id of the Conductor task. It changes when a lost task is delivered again.
+    pub fn task_id(&self) -> &str {
+        &self.0.task_id
+    }
+
+    /// A key that is the same for every attempt and delivery of this call, and for no other.
+    ///
+    /// A call runs at least once. Pass the key to whatever must not happen twice.
+    pub fn idempotency_key(&self) -> &str {
+        &self.0.idempotency_key
+    }
+
+    /// The number of this attempt, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.0.failed_attempts.saturating_add(1)
+    }
+
+    /// A credential that the tool or its agent declares.
+    pub fn credential(&self, name: &str) -> Result<Secret, CredentialError> {
+        self.optional_credential(name).ok_or_else(|| CredentialError::undeclared(name))
+    }
+
+    /// A credential that only some of the agents with this tool declare.
+    pub fn optional_credential(&self, name: &str) -> Option<Secret> {
+        self.0.credentials.get(name).cloned()
+    }
+
+    /// The state that the tools of this execution share.
+    pub fn state(&self) -> &State {
+        &self.0.state
+    }
+
+    /// The value of this type that the host provides, such as a database pool.
+    pub fn value<T: 'static>(&self) -> Result<&T, TerminalError> {
+        self.0.values.get()
+    }
+
+    /// Whether the call has timed out, its run was cancelled or the worker is out of time.
+    ///
+    /// An async body is dropped soon after. A blocking one cannot be, and should check this.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.cancellation.is_cancelled()
+    }
+
+    /// Waits until [`is_cancelled`](Self::is_cancelled) is true.
+    pub async fn cancelled(&self) {
+        self.0.cancellation.cancelled().await;
+    }
+
+    pub(crate) fn require<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> Result<(), CredentialError> {
+        let is_given =
+            |name: &String| self.0.credentials.get(name).is_some_and(|secret| !secret.expose().is_empty());
+        names
+            .into_iter()
+            .find(|name| !is_given(name))
+            .map_or(Ok(()), |name| Err(CredentialError::missing(name)))
+    }
+}
+
+#[doc(hidden)]
+impl From<ContextParts> for ToolContext {
+    fn from(parts: ContextParts) -> Self {
+        Self(Arc::new(parts))
+    }
+}
+
+/// Fills a [`ToolContext`] for a test.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct ToolContextBuilder {
+    parts: ContextParts,
+    state: Vec<(String, serde_json::Value)>,
+}
+
+impl ToolContextBuilder {
+    /// Sets [`ToolContext::execution_id`].
+    pub fn execution_id(mut self, id: impl Into<String>) -> Self {
+        self.parts.execution_id = id.into();
+        self
+    }
+
+    /// Sets [`ToolContext::session_id`].
+    pub fn session_id(mut self, id: impl Into<String>) -> Self {
+        self.parts.session_id = Some(id.into());
+        self
+    }
+
+    /// Sets [`ToolContext::task_id`].
+    pub fn task_id(mut self, id: impl Into<String>) -> Self {
+        self.parts.task_id = id.into();
+        self
+    }
+
+    /// Sets [`ToolContext::idempotency_key`].
+    pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
+        self.parts.idempotency_key = key.into();
+        self
+    }
+
+    /// Sets [`ToolContext::attempt`].
+    pub fn attempt(mut self, attempt: u32) -> Self {
+        self.parts.failed_attempts = attempt.saturating_sub(1);
+        self
+    }
+
+    /// Adds a credential.
+    pub fn credential(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.parts.credentials.insert(name.into(), Secret::new(value));
+        self
+    }
+
+    /// Adds an entry to the state.
+    pub fn state(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        self.state.push((key.into(), value.into()));
+        self
+    }
+
+    /// Adds a value for [`ToolContext::value`].
+    pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.parts.values.insert(value);
+        self
+    }
+
+    /// Makes [`ToolContext::is_cancelled`] true.
+    pub fn cancelled(self) -> Self {
+        self.parts.cancellation.cancel();
+        self
+    }
+
+    /// The context, unless its state is over the limits.
+    pub fn build(self) -> Result<ToolContext, StateError> {
+        self.state.into_iter().try_for_each(|(key, value)| self.parts.state.set(&key, value))?;
+        Ok(self.parts.into())
+    }
+}
+
+/// What a hook or guardrail can know of its run: a [`ToolContext`] whose state is read-only.
+///
+/// For a test, convert one with `From`.
+#[derive(Clone, Debug, Default)]
+pub struct HookContext(ToolContext);
+
+impl HookContext {
+    /// See [`ToolContext::execution_id`].
+    pub fn execution_id(&self) -> &str {
+        self.0.execution_id()
+    }
+
+    /// See [`ToolContext::session_id`].
+    pub fn session_id(&self) -> Option<&str> {
+        self.0.session_id()
+    }
+
+    /// A credential that the agent declares.
+    pub fn credential(&self, name: &str) -> Result<Secret, CredentialError> {
+        self.0.credential(name)
+    }
+
+    /// The value under `key` in the [`State`], as it was when the turn began.
+    pub fn state<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StateError> {
+        self.0.state().get(key)
+    }
+
+    /// See [`ToolContext::value`].
+    pub fn value<T: 'static>(&self) -> Result<&T, TerminalError> {
+        self.0.value()
+    }
+
+    /// See [`ToolContext::is_cancelled`].
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+impl From<ToolContext> for HookContext {
+    fn from(context: ToolContext) -> Self {
+        Self(context)
+    }
+}

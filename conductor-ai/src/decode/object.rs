@@ -1,0 +1,90 @@
+//! Structs and maps.
+
+use serde_json::{Map, Value};
+
+use super::{At, Decoder, Step};
+use crate::schema::expectation;
+use crate::schema::shape::{Field, Kind, Node, Object};
+
+impl Decoder<'_> {
+    pub(super) fn object(
+        &mut self,
+        object: &Object,
+        entries: &Map<String, Value>,
+        at: &At<'_>,
+    ) -> Option<Value> {
+        let mut conformed = Map::new();
+        let mut taken = Vec::new();
+        let mut absent = Vec::new();
+        for field in &object.fields {
+            let at = at.child(Step::Key(&field.offered_name));
+            let entry = find(object, field, entries);
+            taken.extend(entry.map(|(key, _)| key));
+            match entry {
+                Some((_, value)) if field.is_needed() || !declines(&field.node, value) => {
+                    conformed.insert(field.name.clone(), self.value(&field.node, value, &at));
+                }
+                None if field.is_needed() => {
+                    self.problem(&at, &format!("missing; expected {}", expectation(&field.node)));
+                }
+                _ if field.required => drop(conformed.insert(field.name.clone(), Value::Null)),
+                Some(_) => {}
+                None => absent.push(field),
+            }
+        }
+        for (key, value) in entries.iter().filter(|(key, _)| !taken.contains(key)) {
+            let at = at.child(Step::Key(key));
+            if object.field(key).is_some() {
+                self.problem(&at, "given under two names");
+            } else if let Some(rest) = &object.rest {
+                // No schema describes these keys, so none was offered as JSON text.
+                conformed.insert(key.clone(), self.value(rest, value, &At { in_json_text: true, ..at }));
+            } else if let Some(meant) = absent.iter().find(|field| is_typo(key, &field.offered_name)) {
+                self.problem(&at, &format!("no such field; did you mean `{}`?", meant.offered_name));
+            } else if !object.closed {
+                self.findings.unused += usize::from(!is_blank(value));
+                conformed.insert(key.clone(), value.clone());
+            } else if !is_blank(value) {
+                self.problem(&at, "no such field; leave it out");
+            }
+        }
+        object.size.allows(conformed.len()).then_some(Value::Object(conformed))
+    }
+}
+
+/// A field's entry: under the name that was offered, its own, or one such as `userId` for `user_id`.
+pub(super) fn find<'a>(
+    object: &Object,
+    field: &Field,
+    entries: &'a Map<String, Value>,
+) -> Option<(&'a String, &'a Value)> {
+    let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+    let is_free =
+        |key: &str| object.fields.iter().all(|other| other.name != key && other.offered_name != key);
+    entries.get_key_value(&field.offered_name).or_else(|| entries.get_key_value(&field.name)).or_else(|| {
+        let wanted = letters(&field.name);
+        let is_unambiguous =
+            || object.fields.iter().filter(|other| letters(&other.name) == wanted).count() == 1;
+        entries.iter().find(|(key, _)| {
+            object.rest.is_none() && letters(key) == wanted && is_free(key) && is_unambiguous()
+        })
+    })
+}
+
+/// Whether a model is saying "no value" for an optional field, in one of the ways that models do.
+fn declines(node: &Node, value: &Value) -> bool {
+    let may_be_text = node.variants().iter().any(|variant| match &variant.kind {
+        Kind::Any | Kind::Text(_) | Kind::Recursive(_) => true,
+        Kind::Choice(choices) => choices.iter().any(|choice| choice.value == *value),
+        _ => false,
+    });
+    value.is_null() || (!may_be_text && value.as_str().is_some_and(|text| matches!(text.trim(), "" | "null")))
+}
+
+fn is_typo(key: &str, name: &str) -> bool {
+    name.len() >= 4 && key.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(key, name) == 1
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value == ""
+}

@@ -1,0 +1,135 @@
+//! What a tool, hook or guardrail fails with, and what `build()` refuses with.
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
+/// The failure of a tool, hook or guardrail.
+///
+/// `?` turns any error, [`anyhow::Error`] or string into one that is retried. A [`TerminalError`]
+/// anywhere in the chain of sources stops the retries. The model is given the message.
+///
+/// ```
+/// use conductor_ai::{TerminalError, ToolError};
+///
+/// assert!(!ToolError::from("the line is busy").is_terminal());
+/// assert!(ToolError::from(TerminalError::new("no such order")).is_terminal());
+/// ```
+///
+/// That conversion from every error keeps it from being an [`Error`] itself: see
+/// [`into_error`](Self::into_error).
+#[derive(Debug)]
+pub struct ToolError {
+    error: BoxError,
+    terminal: bool,
+}
+
+impl ToolError {
+    /// A failure that another attempt would not mend.
+    pub fn terminal(message: impl Into<String>) -> Self {
+        TerminalError::new(message).into()
+    }
+
+    /// Whether retries stop here.
+    pub fn is_terminal(&self) -> bool {
+        self.terminal
+    }
+
+    /// The same failure as a standard error, for `?` in a function that returns `anyhow::Result`.
+    pub fn into_error(self) -> impl Error + Send + Sync + 'static {
+        Flattened { message: self.to_string(), marker: self.terminal.then_some(NotRetried) }
+    }
+}
+
+impl<E: Into<BoxError> + 'static> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        // Boxing hides what was attached with `.context(..)`.
+        let anyhow = (&error as &dyn Any).downcast_ref::<anyhow::Error>();
+        let attached = anyhow.is_some_and(anyhow::Error::is::<TerminalError>);
+        let error: BoxError = error.into();
+        let terminal = attached || chain(&*error).any(<dyn Error>::is::<NotRetried>);
+        Self { error, terminal }
+    }
+}
+
+impl From<ToolError> for Box<dyn Error> {
+    fn from(error: ToolError) -> Self {
+        Box::new(error.into_error())
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut message = self.error.to_string();
+        for cause in chain(&*self.error).skip(1).filter(|cause| !cause.is::<NotRetried>()) {
+            // Many errors print their source as well as returning it.
+            let cause = cause.to_string();
+            if !message.ends_with(&cause) {
+                message = format!("{message}: {cause}");
+            }
+        }
+        formatter.write_str(&message)
+    }
+}
+
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// An error that stops a tool's retries, also from inside [`anyhow::Error`] or an error of your own.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct TerminalError {
+    message: String,
+    #[source]
+    marker: NotRetried,
+}
+
+impl TerminalError {
+    /// An error with this message for the model.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), marker: NotRetried }
+    }
+}
+
+/// The source of every terminal error. A transparent wrapper hides the error's own type, but
+/// passes its source on.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("not retried")]
+pub(crate) struct NotRetried;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Flattened {
+    message: String,
+    #[source]
+    marker: Option<NotRetried>,
+}
+
+/// Everything that is wrong with an agent's definition.
+#[derive(Clone, thiserror::Error)]
+#[error("agent `{agent}` cannot be built:{}", bullets(problems))]
+pub struct BuildError {
+    pub(crate) agent: String,
+    pub(crate) problems: Vec<String>,
+}
+
+impl BuildError {
+    /// Each problem, with its remedy.
+    pub fn problems(&self) -> &[String] {
+        &self.problems
+    }
+}
+
+/// Reads as the message does, since that is what `unwrap` and `main` print.
+impl fmt::Debug for BuildError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+pub(crate) fn bullets(lines: &[String]) -> String {
+    lines.iter().flat_map(|line| ["\n- ", line]).collect()
+}

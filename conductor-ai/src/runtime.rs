@@ -1,0 +1,38 @@
+//! What `conductor-ai-runtime` needs to see. It changes with that crate, so nothing else may use it.
+
+use std::sync::Arc;
+
+pub use crate::agent::{AgentConfig, AgentSpec, Blueprint, Duty, Job};
+pub use crate::builtin::{Headers, HttpSpec};
+pub use crate::callback::{Hook, Hooks, Position};
+pub use crate::context::{Cancellation, Changes, ContextParts, Values};
+pub use crate::decode::{Form, is_too_deep};
+pub use crate::guardrail::{Check, GuardrailSpec, Scope};
+pub use crate::schema::shape::Pattern;
+pub use crate::schema::{FieldGuide, Guide};
+pub use crate::tool::{Handler, Retries, ToolKind, ToolSpec};
+pub use crate::work::{BoxFuture, Callable, Work};
+use crate::{Agent, CredentialError, ToolContext, ToolDef};
+
+/// The parts of an agent.
+pub fn agent_spec(agent: &Agent) -> &Arc<AgentSpec> {
+    &agent.0
+}
+
+/// The parts of a tool.
+pub fn tool_spec(tool: &ToolDef) -> &ToolSpec {
+    &tool.0
+}
+
+/// What has been done to a context's state.
+pub fn state_changes(ctx: &ToolContext) -> Changes {
+    ctx.state().changes()
+}
+
+/// Fails unless the context holds each of these credentials.
+pub fn require_credentials<'a>(
+    ctx: &ToolContext,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Result<(), CredentialError> {
+    ctx.require(names)
+}

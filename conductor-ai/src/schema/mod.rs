@@ -1,0 +1,82 @@
+//! A tool's input: what it accepts, and how that is offered to a model.
+//!
+//! A JSON Schema, derived or hand-written, is read into a [`Shape`]. The portable schema is
+//! rendered from the shape and arguments are decoded against it, so the two cannot disagree.
+
+mod combine;
+mod describe;
+mod guide;
+mod portable;
+pub(crate) mod read;
+pub(crate) mod rules;
+pub(crate) mod shape;
+
+use schemars::JsonSchema;
+use schemars::generate::{SchemaGenerator, SchemaSettings};
+use serde_json::{Value, json};
+
+pub(crate) use self::describe::expectation;
+pub use self::guide::{FieldGuide, Guide};
+pub(crate) use self::portable::is_json_text;
+pub(crate) use self::read::Origin;
+use self::rules::Provider;
+use self::shape::Shape;
+
+/// The parameters of a tool.
+#[derive(Debug)]
+pub(crate) struct Input {
+    source: Value,
+    shape: Result<Shape, String>,
+    portable: Value,
+}
+
+impl Input {
+    pub(crate) fn new(source: Value, origin: Origin) -> Self {
+        let shape = read::read(&source, origin);
+        let portable = match &shape {
+            Ok(shape) => portable::render(shape, false),
+            Err(_) => json!({"type": "object", "properties": {}}),
+        };
+        Self { source, shape, portable }
+    }
+
+    pub(crate) fn of<T: JsonSchema>() -> Self {
+        Self::new(generator().into_root_schema_for::<T>().to_value(), Origin::Derived)
+    }
+
+    pub(crate) fn none() -> Self {
+        Self::of::<()>()
+    }
+
+    /// The schema that the shape was read from.
+    #[cfg(feature = "testing")]
+    pub(crate) fn source(&self) -> &Value {
+        &self.source
+    }
+
+    /// The shape, or why the schema has none.
+    pub(crate) fn shape(&self) -> Result<&Shape, &str> {
+        self.shape.as_ref().map_err(String::as_str)
+    }
+
+    pub(crate) fn portable(&self) -> &Value {
+        &self.portable
+    }
+
+    pub(crate) fn for_provider(&self, provider: Provider) -> Value {
+        match &self.shape {
+            Ok(shape) if provider.needs_null_to_decline() => portable::render(shape, true),
+            _ => self.portable.clone(),
+        }
+    }
+}
+
+impl PartialEq for Input {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+pub(crate) fn generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12().for_deserialize().into_generator()
+}

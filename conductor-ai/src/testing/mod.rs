@@ -1,0 +1,176 @@
+//! A check of tool schemas for your test suite. It needs no server.
+
+mod compare;
+mod snapshot;
+
+use std::path::Path;
+use std::{fmt, fs, io};
+
+use self::compare::{Change, compare};
+use self::snapshot::Snapshot;
+use crate::error::bullets;
+use crate::schema::rules::Provider;
+use crate::tool::ToolSpec;
+use crate::{Agent, ToolDef, Tools};
+
+const UPDATE: &str = "CONDUCTOR_UPDATE_SCHEMAS";
+
+/// Checks tools against the JSON Schema meta-schema, each provider's rules and a snapshot file.
+///
+/// Any difference from the snapshot fails, and says whether it would break a run that is in flight.
+/// Setting `CONDUCTOR_UPDATE_SCHEMAS=1` rewrites the file. A missing file is created, unless `CI`
+/// is set.
+///
+/// ```no_run
+/// # use conductor_ai::{Agent, testing::{SchemaError, check_schemas}};
+/// # fn support_agent() -> Agent { Agent::builder("a").model("openai/m").build().unwrap() }
+/// fn tool_schemas_are_unchanged() -> Result<(), SchemaError> {
+///     check_schemas(&support_agent(), "tests/tool-schemas.json")
+/// }
+/// ```
+pub fn check_schemas(tools: impl Checkable, snapshot: impl AsRef<Path>) -> Result<(), SchemaError> {
+    let is_set = |name| {
+        let value = std::env::var(name).unwrap_or_default().trim().to_ascii_lowercase();
+        !["", "0", "false", "no", "off"].contains(&value.as_str())
+    };
+    check(&tools.into_checked(), snapshot.as_ref(), is_set(UPDATE), is_set("CI"))
+}
+
+/// What [`check_schemas`] takes: a `&Agent`, a [`ToolDef`], or anything that is [`Tools`].
+pub trait Checkable {
+    #[doc(hidden)]
+    fn into_checked(self) -> Vec<ToolDef>;
+}
+
+impl<T: Tools> Checkable for T {
+    fn into_checked(self) -> Vec<ToolDef> {
+        self.into_tools()
+    }
+}
+
+impl Checkable for ToolDef {
+    fn into_checked(self) -> Vec<ToolDef> {
+        vec![self]
+    }
+}
+
+impl Checkable for &Agent {
+    fn into_checked(self) -> Vec<ToolDef> {
+        self.tools().iter().map(|tool| tool.clone().with_credentials(&self.0.credentials)).collect()
+    }
+}
+
+/// Why [`check_schemas`] failed.
+#[derive(Default)]
+pub struct SchemaError {
+    file: String,
+    problems: Vec<String>,
+    breaking: Vec<String>,
+    safe: Vec<String>,
+}
+
+impl SchemaError {
+    /// What is wrong with a tool, or with the snapshot file itself.
+    pub fn problems(&self) -> &[String] {
+        &self.problems
+    }
+
+    /// Differences that can fail a call which the model made before the change.
+    pub fn breaking_changes(&self) -> &[String] {
+        &self.breaking
+    }
+
+    /// Differences that cannot.
+    pub fn safe_changes(&self) -> &[String] {
+        &self.safe
+    }
+}
+
+impl fmt::Display for SchemaError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.problems.is_empty() {
+            return write!(formatter, "the schema check failed:{}", bullets(&self.problems));
+        }
+        write!(formatter, "the tools differ from `{}`", self.file)?;
+        for (heading, changes) in [("Breaking for runs in flight", &self.breaking), ("Safe", &self.safe)] {
+            if !changes.is_empty() {
+                write!(formatter, "\n{heading}:{}", bullets(changes))?;
+            }
+        }
+        write!(formatter, "\nTo accept this, run the test with {UPDATE}=1 and commit the file.")
+    }
+}
+
+/// Reads as the message does, since that is what a failed test prints.
+impl fmt::Debug for SchemaError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl std::error::Error for SchemaError {}
+
+fn check(tools: &[ToolDef], path: &Path, update: bool, in_ci: bool) -> Result<(), SchemaError> {
+    let file = path.display().to_string();
+    let failed = |problems| SchemaError { problems, ..SchemaError::default() };
+    let mut problems: Vec<String> = tools.iter().flat_map(|tool| problems(&tool.0)).collect();
+    let current = Snapshot::of(tools, &mut problems);
+    if !problems.is_empty() {
+        return Err(failed(problems));
+    }
+    let save = || {
+        let written = path
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(path, current.to_text()));
+        written.map_err(|error| failed(vec![format!("cannot write `{file}`: {error}")]))
+    };
+    let text = match fs::read_to_string(path) {
+        Ok(text) => text,
+        Err(error) if error.kind() == io::ErrorKind::NotFound && (update || !in_ci) => return save(),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData && update => return save(),
+        Err(error) => {
+            return Err(failed(vec![format!(
+                "cannot read `{file}`: {error}; create it with {UPDATE}=1 and commit it"
+            )]));
+        }
+    };
+    let changes = match Snapshot::parse(&text) {
+        Ok(saved) => compare(&saved, &current),
+        Err(unreadable) if update && !unreadable.is_newer => return save(),
+        Err(unreadable) => return Err(failed(vec![format!("`{file}` {}", unreadable.problem)])),
+    };
+    if changes.is_empty() {
+        return Ok(());
+    }
+    if update {
+        return save();
+    }
+    let mut error = SchemaError { file, ..SchemaError::default() };
+    for Change { breaking, what } in changes {
+        if breaking { &mut error.breaking } else { &mut error.safe }.push(what);
+    }
+    Err(error)
+}
+
+fn problems(tool: &ToolSpec) -> Vec<String> {
+    let mut problems = tool.problems(&tool.credentials);
+    let providers = [Provider::OpenAi, Provider::Anthropic, Provider::Gemini];
+    let offered = providers.map(|provider| tool.input.for_provider(provider));
+    for (provider, schema) in providers.iter().zip(&offered) {
+        problems.extend(
+            provider.check_tool(&tool.description, schema).iter().map(|breach| breach.about(&tool.name)),
+        );
+    }
+    let invalid = offered
+        .iter()
+        .chain([tool.input.source()])
+        .find_map(|schema| jsonschema::draft202012::meta::validate(schema).err());
+    problems.extend(invalid.map(|error| {
+        format!("tool `{}` at `#{}`: not valid JSON Schema: {error}", tool.name, error.instance_path())
+    }));
+    problems
+}
+
+#[cfg(test)]
+mod tests;

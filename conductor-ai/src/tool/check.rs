@@ -1,0 +1,68 @@
+//! What `build()` checks of each tool.
+
+use std::collections::BTreeSet;
+
+use super::retry::MAX_DELAY;
+use super::{Retries, ToolKind, ToolSpec};
+use crate::guardrail::{self, Scope};
+use crate::names::{check_credential, check_name};
+
+/// The server would run a task of one of these names itself.
+const SERVER_TASKS: [&str; 14] = [
+    "AGENT",
+    "DECISION",
+    "DYNAMIC",
+    "EVENT",
+    "FORK",
+    "HTTP",
+    "HUMAN",
+    "INLINE",
+    "JOIN",
+    "LAMBDA",
+    "NOOP",
+    "SWITCH",
+    "TERMINATE",
+    "WAIT",
+];
+
+impl ToolSpec {
+    /// Everything that keeps it from working in an agent that declares `agent_credentials`.
+    pub(crate) fn problems(&self, agent_credentials: &BTreeSet<String>) -> Vec<String> {
+        let mut problems: Vec<String> = check_name(&self.name).err().into_iter().collect();
+        problems.extend(self.credentials.iter().find_map(|name| check_credential(name).err()));
+        problems.extend(self.input.shape().err().map(str::to_owned));
+        problems.extend(self.option_problems().map(str::to_owned));
+        problems.extend(guardrail::problems(&self.input_guardrails, Scope::ToolInput));
+        problems.extend(guardrail::problems(&self.output_guardrails, Scope::ToolOutput));
+        if let ToolKind::Http(http) = &self.kind {
+            problems.extend(http.problems(&self.guide(), &(&self.credentials | agent_credentials)));
+        }
+        problems.into_iter().map(|problem| format!("tool `{}`: {problem}", self.name)).collect()
+    }
+
+    fn option_problems(&self) -> impl Iterator<Item = &'static str> {
+        let has_worker_options =
+            self.timeout.is_some() || self.retries != Retries::default() || self.stateful;
+        let rules = [
+            (
+                SERVER_TASKS.contains(&self.name.as_str()),
+                "the server has a task of this name; write it in lower case",
+            ),
+            (self.description.trim().is_empty(), "the description is empty; tell the model what it does"),
+            (
+                has_worker_options && !self.is_hosted(),
+                "only our worker can enforce a timeout, retries or `stateful`, and it does not run this tool; drop them",
+            ),
+            (self.stateful, "`stateful` is not available yet; drop it"),
+            (
+                self.timeout.is_some_and(|timeout| timeout.is_zero()),
+                "the timeout is 0; leave it out to have none",
+            ),
+            (
+                self.retries.delay.is_some_and(|delay| delay.subsec_nanos() != 0 || delay > MAX_DELAY),
+                "the server keeps a retry delay in whole seconds, up to a day; round it",
+            ),
+        ];
+        rules.into_iter().filter(|(broken, _)| *broken).map(|(_, problem)| problem)
+    }
+}

@@ -1,0 +1,206 @@
+//! What the tests on a real Conductor server share: one server, one scripted model, and a scene
+//! for each test that keeps it apart from the others.
+
+#![expect(clippy::missing_panics_doc, reason = "a helper fails its test by panicking")]
+
+pub mod web;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+use conductor_ai::{Agent, AgentBuilder, ToolResult};
+use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
+use conductor_ai_runtime::{AgentRuntime, Config, RunHandle, RunInput, RunResult, Wait};
+use serde_json::Value;
+
+/// The providers that the scripted model speaks for.
+pub const PROVIDERS: [&str; 3] = ["openai", "anthropic", "ollama"];
+/// The value of the server's secret `TOKEN`.
+pub const TOKEN: &str = "dummy-token-value";
+/// The value of the server's secret `OTHER`.
+pub const OTHER: &str = "dummy-other-value";
+
+/// Turns a hang into a failure. It measures nothing.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+static MODEL: LazyLock<ScriptedModel> = LazyLock::new(|| ScriptedModel::start().unwrap());
+static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {
+    let start = || {
+        let builder = DevServer::builder().model(&MODEL).secret("TOKEN", TOKEN).secret("OTHER", OTHER);
+        tokio::runtime::Runtime::new().unwrap().block_on(builder.start()).map_err(|error| error.to_string())
+    };
+    std::thread::spawn(start).join().unwrap()
+});
+
+/// The server of this test run. A test fails with the remedy if it cannot be started.
+pub fn server() -> &'static DevServer {
+    SERVER.as_ref().unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The model that the server calls.
+pub fn model() -> &'static ScriptedModel {
+    &MODEL
+}
+
+/// One name for a test's agent, model script and task domain.
+#[derive(Debug)]
+pub struct Scene {
+    /// The name.
+    pub name: String,
+    /// A runtime in the scene's domain.
+    pub runtime: AgentRuntime,
+    provider: &'static str,
+}
+
+impl Scene {
+    /// With an openai model that gives these replies.
+    pub fn new(replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::on("openai", replies)
+    }
+
+    /// With a model of `provider`.
+    pub fn on(provider: &'static str, replies: impl IntoIterator<Item = Reply>) -> Self {
+        static SCENES: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("scene{}", SCENES.fetch_add(1, Ordering::SeqCst));
+        model().script(&name, replies);
+        Self { runtime: AgentRuntime::new(server().config().domain(&name)).unwrap(), name, provider }
+    }
+
+    /// With a model that calls one tool and then says "done".
+    pub fn calling(tool: &str, arguments: Value) -> Self {
+        Self::new([Reply::call(tool, arguments), done()])
+    }
+
+    /// Changes the runtime's settings.
+    #[must_use]
+    pub fn configured(self, change: impl FnOnce(Config) -> Config) -> Self {
+        Self { runtime: AgentRuntime::new(change(self.config())).unwrap(), ..self }
+    }
+
+    /// The settings of another process in the same deployment.
+    pub fn config(&self) -> Config {
+        server().config().domain(&self.name)
+    }
+
+    /// The scene's agent, with its model.
+    pub fn agent(&self) -> AgentBuilder {
+        Agent::builder(&self.name).model(format!("{}/{}", self.provider, self.name))
+    }
+
+    /// Runs `agent` to its answer.
+    pub async fn run(&self, agent: AgentBuilder) -> RunResult {
+        self.try_run(agent, "go").await.unwrap()
+    }
+
+    /// Runs `agent` to its end.
+    pub async fn try_run(
+        &self,
+        agent: AgentBuilder,
+        input: impl Into<RunInput>,
+    ) -> conductor_ai_runtime::Result<RunResult> {
+        in_time(self.runtime.run(&agent.build().unwrap(), input)).await
+    }
+
+    /// Starts `agent`, and waits until it waits.
+    pub async fn run_to_wait(&self, agent: AgentBuilder) -> (RunHandle, Wait) {
+        let handle = self.runtime.start(&agent.build().unwrap(), "go").await.unwrap();
+        let wait = in_time(handle.next_wait()).await.unwrap();
+        let Some(wait) = wait else { panic!("the run ended: {:?}", handle.result().await) };
+        (handle, wait)
+    }
+
+    /// What the model has been sent.
+    pub fn requests(&self) -> Vec<ModelRequest> {
+        model().requests(&self.name)
+    }
+
+    /// The latest of those.
+    pub fn last_request(&self) -> ModelRequest {
+        self.requests().pop().unwrap()
+    }
+
+    /// The tool results in it.
+    pub fn results(&self) -> Vec<ToolResult> {
+        self.last_request().tool_results().into_iter().cloned().collect()
+    }
+
+    /// Everything that the model has been sent, as text.
+    pub fn everything_sent(&self) -> String {
+        self.requests().iter().map(|request| request.body.to_string()).collect()
+    }
+}
+
+/// The model's last word.
+pub fn done() -> Reply {
+    Reply::text("done")
+}
+
+/// A successful result.
+pub fn value(value: impl Into<Value>) -> ToolResult {
+    ToolResult::Value(value.into())
+}
+
+/// Asserts that `result` is an error that holds `text`.
+#[track_caller]
+pub fn assert_error(result: &ToolResult, text: &str) {
+    assert!(
+        matches!(result, ToolResult::Error(message) if message.contains(text)),
+        "no error with {text:?}: {result:?}"
+    );
+}
+
+/// Asserts that the text of `whole` holds `part`.
+#[track_caller]
+pub fn assert_mentions(whole: &impl ToString, part: &str) {
+    let whole = whole.to_string();
+    assert!(whole.contains(part), "{part:?} is not in {whole:?}");
+}
+
+/// Fails the test if `future` hangs.
+pub async fn in_time<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.expect("it hangs")
+}
+
+/// Waits until `condition` holds.
+pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
+    in_time(async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+    })
+    .await;
+}
+
+/// Reads from the server's API without the SDK.
+pub async fn get(path: &str) -> Value {
+    web::client().get(format!("{}/{path}", server().url())).send().await.unwrap().json().await.unwrap()
+}
+
+/// What user code saw, for the test to look at.
+#[derive(Debug)]
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T: Clone> Log<T> {
+    /// Adds an entry.
+    pub fn push(&self, entry: impl Into<T>) {
+        self.0.lock().unwrap().push(entry.into());
+    }
+
+    /// The entries so far.
+    pub fn entries(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+impl<T> Default for Log<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T> Clone for Log<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}

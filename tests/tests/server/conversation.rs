@@ -1,0 +1,101 @@
+//! What the model is sent.
+
+use conductor_ai::{Message, tool};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_tests::{PROVIDERS, Scene, assert_error, done, model, value};
+use serde_json::{Value, json};
+
+use crate::tools::echo;
+
+/// Return this many bytes.
+#[tool]
+pub fn bulk(bytes: usize) -> String {
+    "x".repeat(bytes)
+}
+
+/// The part of a request that holds the conversation.
+fn items(body: &Value) -> &[Value] {
+    body.get("input").unwrap_or(&body["messages"]).as_array().unwrap()
+}
+
+#[tokio::test]
+async fn each_result_is_sent_once_as_a_native_turn_and_each_request_extends_the_last() {
+    for provider in PROVIDERS {
+        let first = Reply::text("Looking.")
+            .and_call("bulk", json!({"bytes": 11}))
+            .and_call("bulk", json!({"bytes": 0}));
+        let scene = Scene::on(provider, [first, Reply::call("bulk", json!({"bytes": 2})), done()]);
+        let result = scene.run(scene.agent().instructions("Be brief.").tool(bulk::tool())).await;
+
+        let sent = scene.last_request();
+        let outline = sent.messages.iter().map(|message| match message {
+            Message::Assistant(reply) => format!("{} {} calls", reply.text, reply.tool_calls.len()),
+            Message::Tool { name, .. } => name.clone(),
+            other => other.text().unwrap().to_owned(),
+        });
+        let expected = [
+            "Be brief.",
+            "go",
+            "Looking. 2 calls",
+            "bulk",
+            "bulk",
+            "Continue.",
+            " 1 calls",
+            "bulk",
+            "Continue.",
+        ];
+        assert_eq!(outline.collect::<Vec<_>>(), expected, "{provider}");
+        assert_eq!(sent.body.to_string().matches("xxxxxxxxxxx").count(), 1, "{provider}");
+        for pair in scene.requests().windows(2) {
+            assert!(items(&pair[1].body).starts_with(items(&pair[0].body)), "{provider}: {pair:#?}");
+        }
+        assert_eq!(result.messages().len(), 7);
+        assert_eq!(result.messages().last().unwrap().text(), Some("done"));
+    }
+}
+
+#[tokio::test]
+async fn six_results_of_80_kb_pass_and_one_over_the_limit_is_an_error_for_the_model() {
+    let calls = (0..6).map(|_| Reply::call("bulk", json!({"bytes": 80_000})));
+    let scene = Scene::new(calls.chain([Reply::call("bulk", json!({"bytes": 300_000})), done()]));
+    // The hooks make the server hold further copies.
+    let agent = scene
+        .agent()
+        .tool(bulk::tool())
+        .on_model_start(async |_, _| Ok(None))
+        .on_tool_end(async |_, _| Ok(None));
+    assert_eq!(scene.run(agent).await.tool_calls().len(), 7);
+
+    assert!(scene.results()[..6].iter().all(|result| *result == value("x".repeat(80_000))));
+    assert_error(&scene.results()[6], "The result is 300002 bytes, and the limit is 262144");
+}
+
+#[tokio::test]
+async fn an_argument_that_holds_a_method_does_not_rename_the_call() {
+    let scene = Scene::calling("echo", json!({"text": {"method": "other"}}));
+    scene.run(scene.agent().tool(echo::tool())).await;
+    let Message::Assistant(reply) = &scene.last_request().messages[1] else { panic!() };
+    assert_eq!(reply.tool_calls[0].name, "echo");
+}
+
+/// All bytes of the conversation, and those that are not a prefix of the request before.
+async fn bytes_over_ten_turns(amendments: bool) -> (usize, usize) {
+    let scene = Scene::new([]).configured(|config| config.amendments(amendments));
+    model().script(&scene.name, (0..10).map(|_| Reply::call("bulk", json!({"bytes": 2000}))).chain([done()]));
+    scene.run(scene.agent().tool(bulk::tool())).await;
+    let inputs: Vec<String> =
+        scene.requests().iter().map(|request| request.body["input"].to_string()).collect();
+    let shared = inputs
+        .windows(2)
+        .map(|pair| pair[0].bytes().zip(pair[1].bytes()).take_while(|(old, new)| old == new).count());
+    let total = inputs.iter().map(String::len).sum();
+    (total, total - shared.sum::<usize>())
+}
+
+#[tokio::test]
+async fn ten_turns_send_far_fewer_bytes_than_the_servers_own_workflow() {
+    let (ours, servers) = tokio::join!(bytes_over_ten_turns(true), bytes_over_ten_turns(false));
+    println!("bytes in all and not a prefix: ours {ours:?}, the server's {servers:?}");
+    assert!(ours.0 * 100 <= servers.0 * 55, "{ours:?} against {servers:?}");
+    assert!(ours.1 * 100 <= servers.1 * 20, "{ours:?} against {servers:?}");
+}

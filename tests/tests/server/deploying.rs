@@ -1,0 +1,192 @@
+//! Versions, the bare client, and the mistakes that a deploy or start reports.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use conductor_ai::{Agent, Guardrail, ToolDef};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, Health, Outcome, RunInput};
+use conductor_ai_tests::web::{Passing, proxy};
+use conductor_ai_tests::{Scene, assert_mentions, done, eventually, get, in_time, model, value};
+use serde_json::{Value, json};
+
+use crate::state::show_state;
+use crate::tools::echo;
+
+#[tokio::test]
+async fn an_unchanged_agent_keeps_its_version_and_each_process_starts_its_own() {
+    let scene = Scene::new([done(), done()]);
+    let version =
+        |instructions: &str| scene.agent().instructions(instructions).tool(echo::tool()).build().unwrap();
+    let (old, new) = (version("old"), version("new"));
+    let other = AgentRuntime::new(scene.config()).unwrap();
+    assert_eq!(scene.runtime.deploy(&old).await.unwrap().version(), 1);
+    assert_eq!(other.deploy(&version("old")).await.unwrap().version(), 1);
+    assert_eq!(other.deploy(&new).await.unwrap().version(), 2);
+    assert_eq!(other.deploy(&old).await.unwrap().version(), 1);
+
+    for (runtime, agent, expected) in [(&scene.runtime, &old, "old"), (&other, &new, "new")] {
+        in_time(runtime.run(agent, "go")).await.unwrap();
+        assert_eq!(scene.last_request().messages[0].text(), Some(expected));
+    }
+}
+
+#[tokio::test]
+async fn processes_that_deploy_at_once_agree_on_the_versions() {
+    let scene = Scene::new([]);
+    let deploys = ["a", "b", "a", "b"].map(async |instructions| {
+        let agent = scene.agent().instructions(instructions).build().unwrap();
+        AgentClient::new(scene.config()).unwrap().deploy(&agent).await.unwrap().version()
+    });
+    let versions = futures_util::future::join_all(deploys).await;
+    assert!(
+        versions[0] == versions[2] && versions[1] == versions[3] && versions[0] != versions[1],
+        "{versions:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_hyphen_in_the_name_and_a_lost_definition_do_no_harm() {
+    let scene = Scene::new([Reply::call("echo", json!({"text": "a"})), done(), done()]);
+    let agent = Agent::builder("my-agent").model(format!(" OpenAI/{} ", scene.name)).tool(echo::tool());
+    let agent = agent.on_agent_end(async |answer, _| Ok(Some(answer + "!"))).build().unwrap();
+    assert_eq!(in_time(scene.runtime.run(&agent, "go")).await.unwrap().text(), "done!");
+
+    let definition = format!("{}/metadata/workflow/my-agent/1", conductor_ai_tests::server().url());
+    conductor_ai_tests::web::client().delete(definition).send().await.unwrap().error_for_status().unwrap();
+    assert_eq!(in_time(scene.runtime.run(&agent, "go")).await.unwrap().text(), "done!");
+}
+
+#[tokio::test]
+async fn p26_the_bare_client_refuses_local_work_and_the_runtime_hosts_it() {
+    let scene = Scene::new([done(), Reply::call("echo", json!({"text": "served"})), done()]);
+    let client = AgentClient::new(scene.config()).unwrap();
+    let with_tool = scene.agent().tool(echo::tool()).build().unwrap();
+    let with_hook = scene.agent().on_agent_end(async |_, _| Ok(None)).build().unwrap();
+    for (agent, task) in [(&with_tool, "`echo`"), (&with_hook, "_after_agent`")] {
+        let error = client.run(agent, "go").await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotServed);
+        assert_mentions(&error, task);
+        assert_mentions(&error, "AgentRuntime");
+    }
+
+    let without = scene.agent().output_guardrail(Guardrail::deny_pattern("none", "x")).build().unwrap();
+    assert_eq!(in_time(client.run(&without, "go")).await.unwrap().text(), "done");
+
+    let use_from_afar = async {
+        eventually(async || scene.runtime.health() == Health::Serving).await;
+        client.start_deployed(&scene.name, "go").await.unwrap().result().await.unwrap();
+    };
+    in_time(scene.runtime.serve([&with_tool], use_from_afar)).await.unwrap();
+    assert_eq!(scene.results(), [value("served")]);
+    assert_eq!(scene.runtime.health(), Health::Idle);
+}
+
+#[tokio::test]
+async fn an_unreachable_server_is_an_error_that_says_what_to_do() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let runtime = AgentRuntime::new(Config::new(format!("http://{closed}"))).unwrap();
+    let error = in_time(runtime.run(&Agent::builder("a").model("openai/m").build().unwrap(), "go"))
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unreachable);
+    assert_mentions(&error, &closed.to_string());
+    assert_mentions(&error, "CONDUCTOR_SERVER_URL");
+}
+
+#[tokio::test]
+async fn a_task_that_nothing_would_serve_is_an_error() {
+    let scene = Scene::new([]);
+    let error =
+        scene.try_run(scene.agent().tool(ToolDef::external("elsewhere", "Do it.")), "go").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotServed);
+    assert_mentions(&error, "external task `elsewhere`");
+}
+
+#[tokio::test]
+async fn a_run_that_nothing_serves_times_out_with_its_id_and_task() {
+    let scene = Scene::calling("echo", json!({"text": "a"}));
+    let client = scene.runtime.client();
+    client.deploy(&scene.agent().tool(echo::tool()).build().unwrap()).await.unwrap();
+    let handle = client.start_deployed(&scene.name, "go").await.unwrap();
+    let queue = format!("{}:echo", scene.name);
+    eventually(async || get(&format!("tasks/queue/sizes?taskType={queue}")).await[&queue] == 1).await;
+
+    let error = handle.result_within(std::time::Duration::from_millis(100)).await.unwrap_err();
+    assert_eq!((error.kind(), error.execution_id()), (ErrorKind::Timeout, Some(handle.execution_id())));
+    assert_mentions(&error, "no worker has taken its task `echo`");
+    assert_eq!(client.start_deployed("never_deployed", "go").await.unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn one_runtime_refuses_two_implementations_of_one_name() {
+    let scene = Scene::new([]);
+    let other = ToolDef::from_blocking_fn("echo", "Return nothing.", |(): (), _| Ok(()));
+    let first = scene.agent().tool(echo::tool()).build().unwrap();
+    let second = Agent::builder("second_echo").model("openai/m").tool(other).build().unwrap();
+    let error =
+        in_time(scene.runtime.serve([&first, &second], std::future::pending::<()>())).await.unwrap_err();
+    assert_mentions(&error, "already serves `echo`");
+}
+
+#[tokio::test]
+async fn an_unknown_shape_names_the_version_and_the_setting() {
+    let changes: [fn(&mut Vec<Value>); 2] = [
+        |tasks| tasks.push(json!({"name": "n", "taskReferenceName": "novelty", "type": "NOOP"})),
+        |tasks| tasks.retain(|task| task["type"] != "DO_WHILE"),
+    ];
+    for (change, surprise) in changes.into_iter().zip(["the step `novelty`", "no LLM_CHAT_COMPLETE step"]) {
+        let url = proxy(move |request: Passing| async move {
+            if !request.is_to("/compile") {
+                return request.forward().await;
+            }
+            let mut compiled = request.forward_json().await;
+            change(compiled["workflowDef"]["tasks"].as_array_mut().unwrap());
+            Json(compiled).into_response()
+        });
+        let agent = Scene::new([]).agent().tool(echo::tool()).build().unwrap();
+        let error = AgentClient::new(Config::new(url.await)).unwrap().deploy(&agent).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Deploy);
+        for part in ["Conductor 3.32.", surprise, "Config::amendments(false)"] {
+            assert_mentions(&error, part);
+        }
+    }
+}
+
+#[tokio::test]
+async fn without_amendments_the_servers_own_workflow_runs() {
+    let scene = Scene::calling("show_state", json!({})).configured(|config| config.amendments(false));
+    let agent = scene.agent().tool(show_state::tool());
+    let result = scene.try_run(agent.clone(), RunInput::new("go").state("n", 1)).await.unwrap();
+    assert_eq!((result.text(), &result.tool_calls()[0].result), ("done", &value(r#"{"n":1}"#)));
+    assert_mentions(&scene.everything_sent(), "[TOOL RESULTS]");
+
+    model().respond_with(&scene.name, |_| Reply::call("show_state", json!({})));
+    let error = scene.try_run(agent.clone().max_turns(1), "go").await.unwrap_err();
+    assert_eq!(error.outcome(), Some(&Outcome::TurnLimit));
+
+    let error = scene.try_run(agent.on_agent_end(async |_, _| Ok(None)), "go").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Deploy);
+    assert_mentions(&error, "callbacks");
+}
+
+#[tokio::test]
+async fn the_settings_of_an_agent_reach_the_provider_and_the_server() {
+    let elsewhere = conductor_ai_runtime::dev::ScriptedModel::start().unwrap();
+    let scene = Scene::new([]);
+    elsewhere.script(&scene.name, [done()]);
+    scene
+        .run(
+            scene
+                .agent()
+                .base_url(format!("{}/v1/", elsewhere.url()))
+                .max_tokens(77)
+                .description("Says done."),
+        )
+        .await;
+    assert_eq!(elsewhere.requests(&scene.name)[0].body["max_output_tokens"], 77);
+    let agents = get("agent/list").await;
+    assert_eq!(
+        agents.as_array().unwrap().iter().find(|agent| agent["name"] == scene.name).unwrap()["description"],
+        "Says done."
+    );
+}

@@ -1,0 +1,106 @@
+//! The HTTP tool.
+
+use conductor_ai::{Http, ToolDef};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_tests::web::endpoint;
+use conductor_ai_tests::{Scene, TOKEN, assert_error, done, get, value};
+use serde_json::json;
+
+#[derive(schemars::JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Search {
+    shelf: String,
+    q: Option<String>,
+    ids: Option<Vec<u64>>,
+    method: Option<String>,
+    note: Option<String>,
+}
+
+fn search(request: Http) -> ToolDef {
+    ToolDef::http("search", "Search.", request).with_arguments::<Search>()
+}
+
+#[tokio::test]
+async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
+    let (url, received) = endpoint(json!({"hits": 1})).await;
+    let text = "a b=50%20 é@日本?/;$'\"\n";
+    let arguments = json!({"shelf": "a b%é", "q": text, "ids": [1, u64::MAX >> 1], "method_": "", "note": "{\"a\": 1}", "stray": 1});
+    for method in ["GET", "delete", "POST", "PUT", "PATCH"] {
+        let scene = Scene::calling("search", arguments.clone());
+        let request = Http::new(method, format!("{url}/my%20shelves/{{shelf}}?v=1"))
+            .header("Authorization", "Bearer ${TOKEN}");
+        let has_body = method.starts_with('P');
+        let mut arguments = arguments.clone();
+        if !has_body {
+            arguments["note"] = json!(null);
+            conductor_ai_tests::model().script(&scene.name, [Reply::call("search", arguments), done()]);
+        }
+        let result =
+            scene.run(scene.agent().tool(search(request.query(["q"])).with_credentials(["TOKEN"]))).await;
+
+        assert_eq!(scene.results(), [value(json!({"status": 200, "body": {"hits": 1}}))], "{method}");
+        let got = received.entries().pop().unwrap();
+        assert_eq!((got.method, &*got.path), (method.to_uppercase(), "/my%20shelves/a%20b%25%C3%A9"));
+        assert_eq!(got.headers["authorization"], format!("Bearer {TOKEN}"));
+        if has_body {
+            assert_eq!(json!(got.query), json!([["v", "1"], ["q", text]]));
+            assert_eq!(got.body, json!({"ids": [1, u64::MAX >> 1], "method": "", "note": "{\"a\":1}"}));
+        } else {
+            assert_eq!(
+                json!(got.query),
+                json!([
+                    ["v", "1"],
+                    ["ids", "1"],
+                    ["ids", "9223372036854775807"],
+                    ["method", ""],
+                    ["q", text]
+                ])
+            );
+        }
+        assert!(!scene.everything_sent().contains("private-cookie"));
+        assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
+    }
+}
+
+#[tokio::test]
+async fn p15_a_value_that_cannot_be_sent_intact_is_an_error_and_sends_nothing() {
+    let (url, received) = endpoint(json!({})).await;
+    let calls = [
+        (json!({"shelf": "a", "q": "x&admin=1"}), "`q` cannot be sent in the URL, since it holds \"&\""),
+        (json!({"shelf": "a", "q": "1+1"}), "it holds \"+\""),
+        (json!({"shelf": "a", "q": "${workflow.secrets.TOKEN}"}), "it holds \"{\""),
+        (json!({"shelf": "../admin"}), "`shelf` cannot be sent"),
+        (json!({"shelf": ".."}), "`shelf` cannot be sent"),
+        (json!({"q": "a"}), "`shelf` is missing"),
+    ];
+    let turn = calls
+        .iter()
+        .fold(Reply::text(""), |reply, (arguments, _)| reply.and_call("search", arguments.clone()));
+    let scene = Scene::new([turn, done()]);
+    scene.run(scene.agent().tool(search(Http::get(format!("{url}/{{shelf}}"))))).await;
+
+    for (index, (_, problem)) in calls.iter().enumerate() {
+        assert_error(&scene.results()[index], problem);
+    }
+    assert_eq!(received.entries().len(), 0);
+}
+
+#[tokio::test]
+async fn p15_a_missing_secret_sends_nothing_and_a_bad_status_is_an_error() {
+    let (url, received) = endpoint(json!({"why": "no such shelf"})).await;
+    let scene = Scene::new([Reply::call("keyless", json!({})).and_call("missing", json!({})), done()]);
+    let keyless = ToolDef::http("keyless", "Get.", Http::get(&url).header("X-Key", "${ABSENT}"))
+        .with_credentials(["ABSENT"]);
+    scene
+        .run(
+            scene
+                .agent()
+                .tools([keyless, ToolDef::http("missing", "Get.", Http::get(format!("{url}/missing")))]),
+        )
+        .await;
+
+    assert_error(&scene.results()[0], "the credential `ABSENT` is missing");
+    assert_error(&scene.results()[1], "404");
+    assert_error(&scene.results()[1], "no such shelf");
+    assert_eq!(received.entries().iter().map(|request| &*request.path).collect::<Vec<_>>(), ["/missing"]);
+}
