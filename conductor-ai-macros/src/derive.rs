@@ -1,7 +1,7 @@
 //! `#[derive(Tool)]` on a struct.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Data, DataStruct, DeriveInput, Fields, Ident};
 
 use crate::definition::{Body, Definition, Variables, check_parameter_name, constructor, invalid, private};
@@ -49,10 +49,12 @@ fn check(input: &DeriveInput, report: &mut Report) {
 fn emit(name: &Ident, definition: &Definition) -> TokenStream {
     let Variables { params, arguments, context, output, .. } = Variables::new();
     let (private, fields) = (private(), Ident::new("__fields", Span::mixed_site()));
+    // With one span throughout, a missing `RunTool` is one error.
+    let call = quote_spanned!(name.span()=> __run::<#name>(#fields.take(&#arguments)?, &#context).await);
     let body = Body {
         has_instance: false,
         async_span: Some(name.span()),
-        statements: quote!(let #output = #private::run::<#name>(#fields.take(&#arguments)?, &#context).await;),
+        statements: quote!(use #private::run as __run; let #output = #call;),
         output: name.to_token_stream(),
     };
     let declaration = quote!(let #fields = #params.add_fields::<#name>(););

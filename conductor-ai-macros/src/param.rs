@@ -78,7 +78,9 @@ impl Param {
         let wrapper = format_ident!("__ConductorParam{}", self.index);
         let (serde, schemars) = (quote!(#private::serde).to_string(), quote!(#private::schemars).to_string());
         let (generics, field, arguments) = if mentions(owned.to_token_stream(), outer) {
-            (quote!(<T>), quote!(T), quote!(<#owned>))
+            let has_default = mentions(quote!(#(#attrs)*), &[format_ident!("default")]);
+            let bound = has_default.then(|| quote!(: ::core::default::Default));
+            (quote!(<T #bound>), quote!(T), quote!(<#owned>))
         } else {
             (TokenStream::new(), owned.to_token_stream(), TokenStream::new())
         };

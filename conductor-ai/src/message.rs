@@ -83,7 +83,7 @@ impl Message {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ModelReply {
-    /// Often empty beside tool calls.
+    /// The server drops what a model says beside tool calls.
     pub text: String,
     /// With none, `text` is the agent's answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

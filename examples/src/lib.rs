@@ -1,1 +1,108 @@
-//! x
+//! The set-up that the examples share: a server, and a model.
+//!
+//! With no settings, an example starts a local Conductor and follows a script in place of a model.
+//! `CONDUCTOR_AGENT_LLM_MODEL` chooses a real model, and `CONDUCTOR_SERVER_URL` a server of yours.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, bail};
+use conductor_ai::{Agent, AgentBuilder, ToolResult};
+use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
+use conductor_ai_runtime::{AgentRuntime, Config, RunResult};
+
+const SCRIPTED: &str = "scripted";
+
+/// A runtime and a model, and what must stay up for them to work.
+#[derive(Debug)]
+pub struct Setup {
+    /// Connected to the server.
+    pub runtime: AgentRuntime,
+    model: String,
+    scripted: Option<ScriptedModel>,
+    _server: Option<DevServer>,
+}
+
+impl Setup {
+    /// Starts what the environment does not supply. `script` stands in if no model is chosen.
+    pub async fn start(script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static) -> Result<Self> {
+        let (model, scripted) = if let Some(model) = variable("CONDUCTOR_AGENT_LLM_MODEL") {
+            (model, None)
+        } else {
+            println!("Using a scripted model. For a real one, set CONDUCTOR_AGENT_LLM_MODEL=provider/model.");
+            let scripted = ScriptedModel::start()?;
+            scripted.respond_with(SCRIPTED, script);
+            // Of the providers, only this one needs no key on a server that is not ours.
+            (format!("ollama/{SCRIPTED}"), Some(scripted))
+        };
+        Agent::builder("setup").model(&model).build().context("CONDUCTOR_AGENT_LLM_MODEL is not valid")?;
+
+        let (config, server) = if let Some(url) = variable("CONDUCTOR_SERVER_URL") {
+            if scripted.is_some()
+                && !["://localhost", "://127.0.0.1", "://[::1]"].iter().any(|host| url.contains(host))
+            {
+                bail!(
+                    "a server on another machine cannot reach the scripted model; set CONDUCTOR_AGENT_LLM_MODEL"
+                );
+            }
+            (Config::from_env()?, None)
+        } else {
+            let server = local_server(&model, scripted.as_ref()).await?;
+            (server.config(), Some(server))
+        };
+        Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
+    }
+
+    /// An agent with the chosen model.
+    pub fn agent(&self, name: &str) -> AgentBuilder {
+        let agent = Agent::builder(name).model(&self.model);
+        self.scripted.iter().fold(agent, |agent, scripted| agent.base_url(scripted.url()))
+    }
+}
+
+async fn local_server(model: &str, scripted: Option<&ScriptedModel>) -> Result<DevServer> {
+    let mut server = DevServer::builder();
+    if let Some(scripted) = scripted {
+        server = server.model(scripted);
+    } else {
+        let provider = model.split('/').next().unwrap_or_default().trim().to_ascii_uppercase();
+        let key = format!("{provider}_API_KEY");
+        if provider != "OLLAMA" && variable(&key).is_none() {
+            bail!("the model `{model}` needs a key; set {key}");
+        }
+        for name in [key, format!("{provider}_BASE_URL")] {
+            server = variable(&name).into_iter().fold(server, |server, value| server.env(&name, value));
+        }
+    }
+    print!("Starting a local Conductor server, which takes up to a minute... ");
+    std::io::stdout().flush()?;
+    let server = server.start().await?;
+    println!("it is at {}", server.url());
+    Ok(server)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// A script that calls one tool, and then answers with its result.
+pub fn call_then_report(tool: &'static str, arguments: serde_json::Value) -> impl Fn(&ModelRequest) -> Reply {
+    move |request| match request.tool_results().last() {
+        None => Reply::call(tool, arguments.clone()),
+        Some(result) => Reply::text(format!("`{tool}` says: {}", describe(result))),
+    }
+}
+
+/// Prints the tool calls and the answer.
+pub fn print(result: &RunResult) {
+    for done in result.tool_calls() {
+        println!("Tool call: {}({}) -> {}", done.call.name, done.call.arguments, describe(&done.result));
+    }
+    println!("Answer: {}", result.text());
+}
+
+fn describe(result: &ToolResult) -> String {
+    match result {
+        ToolResult::Value(value) => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+        ToolResult::Error(message) => format!("error: {message}"),
+    }
+}

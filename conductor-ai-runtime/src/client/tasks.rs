@@ -15,7 +15,7 @@ const WORKER_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_QUEUE_NAME_BYTES: usize = 3000;
 
 /// A task that has been handed to us. It has no `Debug`, since it holds secrets.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Task {
     #[serde(rename = "taskId")]
@@ -38,7 +38,7 @@ pub(crate) struct Task {
     pub step: Described,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub(crate) struct Described {
     pub description: Option<String>,
 }

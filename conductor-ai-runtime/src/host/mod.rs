@@ -48,11 +48,11 @@ impl PartialEq for Host {
 }
 
 impl Handler for Host {
-    fn handle(self: Arc<Self>, mut task: Task, attempt: Attempt) -> BoxFuture<Report> {
+    fn handle(self: Arc<Self>, task: Arc<Task>, attempt: Attempt) -> BoxFuture<Report> {
         Box::pin(async move {
             let failed_attempts =
                 task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
-            let input = std::mem::take(&mut task.input_data);
+            let input = task.input_data.clone();
             let visit = Visit {
                 task: &task,
                 attempt,

@@ -27,7 +27,7 @@ use crate::{Config, Error, random_id};
 
 /// What serves the tasks of one queue. Two are equal if they are one implementation.
 pub(crate) trait Handler: PartialEq + Send + Sync + 'static {
-    fn handle(self: Arc<Self>, task: Task, attempt: Attempt) -> BoxFuture<Report>;
+    fn handle(self: Arc<Self>, task: Arc<Task>, attempt: Attempt) -> BoxFuture<Report>;
 }
 
 /// How an attempt ended.

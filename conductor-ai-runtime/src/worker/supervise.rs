@@ -68,9 +68,21 @@ pub(super) async fn supervise<H: Handler>(
     // Kept until the result is delivered, so that an outage cannot pile up results without bound.
     let mut kept = None;
     let run = async {
-        let slot = if slot.is_some() { slot.take() } else { queue.slot(&shared).await };
-        let attempt = Attempt::new(Arc::clone(kept.insert(Arc::new(slot))));
-        Arc::clone(&queue.handler).handle(task, attempt).await
+        let mut task = Arc::new(task);
+        loop {
+            let slot = if slot.is_some() { slot.take() } else { queue.slot(&shared).await };
+            let attempt = Attempt::new(Arc::clone(kept.insert(Arc::new(slot))));
+            match Arc::clone(&queue.handler).handle(Arc::clone(&task), attempt).await {
+                // The server queues a task again before it stores the output, so without a delay
+                // the count of attempts could come back one short.
+                Report::Retry { output, delay: Duration::ZERO, .. } => {
+                    outcomes(&queue.task, "retried").increment(1);
+                    Arc::make_mut(&mut task).output_data = output;
+                    kept = None;
+                }
+                report => return report,
+            }
+        }
     };
     let life = async {
         let update = tokio::select! {

@@ -92,7 +92,9 @@ impl HttpSpec {
 
     pub(crate) fn problems(&self, guide: &Guide, credentials: &BTreeSet<String>) -> Vec<String> {
         let mut problems = self.headers.problems(credentials);
-        problems.extend(check_url(&self.url).err());
+        if let Err(problem) = check_url(&self.url) {
+            return [problems, vec![problem]].concat();
+        }
         if !METHODS.contains(&self.method.as_str()) {
             problems.push(format!("`{}` is not a method; write one of {}", self.method, METHODS.join(", ")));
         }

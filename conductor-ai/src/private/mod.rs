@@ -67,9 +67,11 @@ pub fn run<T: RunTool>(tool: T, ctx: &ToolContext) -> impl Future<Output = T::Ou
 /// The text of doc comments, up to the first heading: what follows is for readers of the code.
 fn summary(docs: &[&str]) -> String {
     let lines: Vec<&str> = docs.iter().flat_map(|doc| doc.split('\n')).map(str::trim_end).collect();
-    let is_starred = |line: &&str| line.is_empty() || line.starts_with(" *");
+    let is_starred = |line: &&str| line.is_empty() || line.trim_start().starts_with('*');
     let starred = docs.len() == 1 && lines.len() > 1 && lines[1..].iter().all(is_starred);
-    let lines = lines.iter().map(|line| if starred { line.strip_prefix(" *").unwrap_or(line) } else { line });
+    let lines = lines
+        .iter()
+        .map(|line| if starred { line.trim_start().strip_prefix('*').unwrap_or(line) } else { line });
     let lines: Vec<&str> =
         lines.map(|line| line.strip_prefix(' ').unwrap_or(line)).skip_while(|line| line.is_empty()).collect();
     let end =

@@ -21,9 +21,7 @@ fn items(body: &Value) -> &[Value] {
 #[tokio::test]
 async fn each_result_is_sent_once_as_a_native_turn_and_each_request_extends_the_last() {
     for provider in PROVIDERS {
-        let first = Reply::text("Looking.")
-            .and_call("bulk", json!({"bytes": 11}))
-            .and_call("bulk", json!({"bytes": 0}));
+        let first = Reply::call("bulk", json!({"bytes": 11})).and_call("bulk", json!({"bytes": 0}));
         let scene = Scene::on(provider, [first, Reply::call("bulk", json!({"bytes": 2})), done()]);
         let result = scene.run(scene.agent().instructions("Be brief.").tool(bulk::tool())).await;
 
@@ -33,17 +31,8 @@ async fn each_result_is_sent_once_as_a_native_turn_and_each_request_extends_the_
             Message::Tool { name, .. } => name.clone(),
             other => other.text().unwrap().to_owned(),
         });
-        let expected = [
-            "Be brief.",
-            "go",
-            "Looking. 2 calls",
-            "bulk",
-            "bulk",
-            "Continue.",
-            " 1 calls",
-            "bulk",
-            "Continue.",
-        ];
+        let expected =
+            ["Be brief.", "go", " 2 calls", "bulk", "bulk", "Continue.", " 1 calls", "bulk", "Continue."];
         assert_eq!(outline.collect::<Vec<_>>(), expected, "{provider}");
         assert_eq!(sent.body.to_string().matches("xxxxxxxxxxx").count(), 1, "{provider}");
         for pair in scene.requests().windows(2) {

@@ -24,7 +24,7 @@ fn search(request: Http) -> ToolDef {
 async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
     let (url, received) = endpoint(json!({"hits": 1})).await;
     let text = "a b=50%20 é@日本?/;$'\"\n";
-    let arguments = json!({"shelf": "a b%é", "q": text, "ids": [1, u64::MAX >> 1], "method_": "", "note": "{\"a\": 1}", "stray": 1});
+    let arguments = json!({"shelf": "a b%41é", "q": text, "ids": [1, u64::MAX >> 1], "method_": "", "note": "{\"a\": 1}", "stray": 1});
     for method in ["GET", "delete", "POST", "PUT", "PATCH"] {
         let scene = Scene::calling("search", arguments.clone());
         let request = Http::new(method, format!("{url}/my%20shelves/{{shelf}}?v=1"))
@@ -40,7 +40,7 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
 
         assert_eq!(scene.results(), [value(json!({"status": 200, "body": {"hits": 1}}))], "{method}");
         let got = received.entries().pop().unwrap();
-        assert_eq!((got.method, &*got.path), (method.to_uppercase(), "/my%20shelves/a%20b%25%C3%A9"));
+        assert_eq!((got.method, &*got.path), (method.to_uppercase(), "/my%20shelves/a%20b%2541%C3%A9"));
         assert_eq!(got.headers["authorization"], format!("Bearer {TOKEN}"));
         if has_body {
             assert_eq!(json!(got.query), json!([["v", "1"], ["q", text]]));
@@ -71,6 +71,7 @@ async fn p15_a_value_that_cannot_be_sent_intact_is_an_error_and_sends_nothing() 
         (json!({"shelf": "a", "q": "${workflow.secrets.TOKEN}"}), "it holds \"{\""),
         (json!({"shelf": "../admin"}), "`shelf` cannot be sent"),
         (json!({"shelf": ".."}), "`shelf` cannot be sent"),
+        (json!({"shelf": "5%"}), "it holds \"%\""),
         (json!({"q": "a"}), "`shelf` is missing"),
     ];
     let turn = calls

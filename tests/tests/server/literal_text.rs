@@ -36,10 +36,7 @@ async fn keep(text: &str, ctx: &ToolContext) -> Result<Value, ToolError> {
 #[tokio::test]
 async fn p31_text_stays_text_in_every_place() {
     for (text, provider) in TEXTS.into_iter().zip(PROVIDERS.into_iter().cycle()) {
-        let scene = Scene::on(
-            provider,
-            [Reply::text(text).and_call("keep", json!({"text": text})), Reply::text(text)],
-        );
+        let scene = Scene::on(provider, [Reply::call("keep", json!({"text": text})), Reply::text(text)]);
         let schema =
             json!({"type": "object", "properties": {"text": {"type": "string", "description": text}}});
         let agent = scene
@@ -51,8 +48,8 @@ async fn p31_text_stays_text_in_every_place() {
 
         let sent = scene.last_request();
         assert_eq!(
-            sent.messages[..3].iter().map(|message| message.text().unwrap()).collect::<Vec<_>>(),
-            [text; 3]
+            sent.messages[..2].iter().map(|message| message.text().unwrap()).collect::<Vec<_>>(),
+            [text; 2]
         );
         assert_eq!(sent.tools[0].description, text);
         assert_eq!(sent.tools[0].input_schema["properties"]["text"]["description"], text);

@@ -84,8 +84,7 @@ fn judge(chain: &mut Chain<'_>, part: &str, guardrail: &GuardrailSpec, scope: Sc
             task().with_inputs(json!({"content": at(&shown, "output.result.content")}))
         }
         Check::Model { model, policy } => {
-            let content =
-                at(&show(&mut case, &format!("{part}_content"), guardrail), "output.result.content");
+            let content = at(&show(&mut case, &format!("{part}_content"), guardrail), "output.result.framed");
             model_call(Step { reference, ..llm.clone() }, model, policy, &content)
         }
     };
@@ -106,7 +105,7 @@ fn model_call(mut llm: Step, model: &str, policy: &str, content: &str) -> Step {
     let instructions = literal(json!(format!("{JUDGE_INSTRUCTIONS}{policy}")));
     with_messages(
         llm,
-        json!([{"role": "system", "message": instructions}, {"role": "user", "message": format!("Text:\n{content}")}]),
+        json!([{"role": "system", "message": instructions}, {"role": "user", "message": content}]),
     )
 }
 

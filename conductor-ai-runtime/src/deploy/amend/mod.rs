@@ -54,6 +54,9 @@ pub(super) fn amend(workflow: Value, agent: &AgentSpec) -> Result<Value, Surpris
         [("timeoutSeconds", json!(0)), ("timeoutPolicy", json!("TIME_OUT_WF"))]
             .map(|(k, v)| (k.to_owned(), v)),
     );
+    workflow
+        .rest
+        .extend(agent.description.as_ref().map(|description| ("description".to_owned(), json!(description))));
     Ok(json!(workflow))
 }
 

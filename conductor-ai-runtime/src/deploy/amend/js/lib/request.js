@@ -11,7 +11,7 @@ const httpRequest = ({ method, url, headers, query }, args, protect) => {
   const left = new Map(Object.entries(args));
   const path = decodeURI(url).replace(/\{([^{}]+)\}/g, (_, name) => {
     left.delete(name);
-    return sendable(name, args[name] ?? '', /[/\\?#;{}\p{Cc}]|^\.{0,2}$/u);
+    return sendable(name, args[name] ?? '', /[/\\?#;{}\p{Cc}]|%(?![\da-f]{2})|^\.{0,2}$/iu);
   });
   const hasBody = ['POST', 'PUT', 'PATCH'].includes(method);
   const pairs = [];

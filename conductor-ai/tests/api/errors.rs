@@ -1,0 +1,44 @@
+//! Which errors stop retries, and what the model is told.
+
+use anyhow::Context;
+use conductor_ai::{TerminalError, ToolContext, ToolError};
+
+#[derive(Debug, thiserror::Error)]
+enum Own {
+    #[error(transparent)]
+    Transparent(TerminalError),
+    #[error("lookup failed: {0}")]
+    Printed(#[source] std::io::Error),
+}
+
+#[test]
+fn a_terminal_error_is_found_however_it_is_wrapped() {
+    let stop = || TerminalError::new("stop");
+    let errors: [(ToolError, &str); 6] = [
+        (stop().into(), "stop"),
+        (anyhow::Error::new(stop()).into(), "stop"),
+        (anyhow::Error::new(stop()).context("outer").into(), "outer: stop"),
+        (None::<()>.context(stop()).unwrap_err().into(), "stop"),
+        (Own::Transparent(stop()).into(), "stop"),
+        (anyhow::Error::new(ToolError::terminal("stop").into_error()).into(), "stop"),
+    ];
+    for (error, message) in errors {
+        assert_eq!((error.is_terminal(), &*error.to_string()), (true, message));
+    }
+}
+
+#[test]
+fn any_other_error_is_retried_and_no_cause_is_printed_twice() {
+    let error = ToolError::from(Own::Printed(std::io::Error::other("disk")));
+    assert_eq!((error.is_terminal(), &*error.to_string()), (false, "lookup failed: disk"));
+}
+
+#[test]
+fn the_state_refuses_what_it_cannot_hold_and_keeps_what_it_had() {
+    let ctx = ToolContext::builder().state("a", "private").build().unwrap();
+    let error = ctx.state().set("a", "x".repeat(300_000)).unwrap_err();
+    assert!(error.to_string().contains("would take the state over 262144 bytes"), "{error}");
+    assert!(ToolError::from(error).is_terminal());
+    assert_eq!(ctx.state().get::<u8>("a").unwrap_err().to_string(), "the state's `a` does not hold a `u8`");
+    assert_eq!(ctx.state().get::<String>("a").unwrap().unwrap(), "private");
+}

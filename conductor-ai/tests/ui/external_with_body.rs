@@ -1,0 +1,9 @@
+use conductor_ai::*;
+
+/// Do.
+#[tool(external)]
+fn ping() {}
+
+fn main() {
+    let _ = ping::tool();
+}

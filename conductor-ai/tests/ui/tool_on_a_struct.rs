@@ -1,0 +1,7 @@
+use conductor_ai::*;
+
+/// Do.
+#[tool]
+struct Ping;
+
+fn main() {}

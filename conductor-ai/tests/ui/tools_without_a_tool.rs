@@ -1,0 +1,12 @@
+use conductor_ai::*;
+
+struct S;
+
+#[tools]
+impl S {
+    fn ping(&self) {}
+}
+
+fn main() {
+    let _ = S.into_tools();
+}
