@@ -52,7 +52,7 @@ impl Definition {
         let is_blank = |text: &Expr| matches!(text, Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if text.value().trim().is_empty());
         match &options.description {
             Some(description) if is_blank(description) => {
-                report.error(description, "tell the model what the tool does")
+                report.error(description, "tell the model what the tool does");
             }
             None if docs.iter().all(is_blank) && !options.may_have("description") => {
                 report.error(

@@ -29,8 +29,8 @@ impl ToTokens for Function {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { attrs, vis, sig, body } = self;
         if body.is_some() {
-            // `async` chooses where a tool runs, so it is of use without an `await`.
-            let lint = sig.asyncness.map(|_| quote!(#[allow(clippy::unused_async)]));
+            // `async` chooses where a tool runs, and its arguments are decoded for it alone.
+            let lint = quote!(#[allow(clippy::unused_async, clippy::needless_pass_by_value)]);
             tokens.extend(quote!(#(#attrs)* #lint #vis #sig #body));
         }
     }

@@ -44,7 +44,7 @@ impl ToolFn {
             match &param.role {
                 Role::Argument(_) => {}
                 _ if options.external => {
-                    report.error(&input.ty, "an external tool has only the model's arguments; remove this")
+                    report.error(&input.ty, "an external tool has only the model's arguments; remove this");
                 }
                 Role::Context if params.iter().any(|earlier| matches!(earlier.role, Role::Context)) => {
                     report.error(&input.ty, "a tool takes one context; remove this one");

@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Waiting,
     /// There is no such wait to answer, or no longer.
     NothingWaiting,
+    /// The run has ended or is paused, so it cannot be steered that way.
+    NotRunning,
     /// The caller's time is up. The run goes on.
     Timeout,
     /// The local server or the scripted model could not be started.

@@ -51,9 +51,19 @@ pub(crate) struct StepInput {
     /// For `before_model`: the conversation, in parts.
     #[serde(default)]
     pub log: Vec<String>,
+    /// The tools that were discovered, as [`Discovered`].
+    #[serde(default)]
+    pub catalog: String,
     /// The names of the guardrails that the workflow counts on this task to run, as `tool/name`.
     #[serde(default)]
     pub guardrails: BTreeSet<String>,
+}
+
+/// A tool of an MCP server, and the entry in the agent that it comes from.
+#[derive(Deserialize)]
+pub(crate) struct Discovered {
+    pub name: String,
+    pub source: String,
 }
 
 /// What passes from step to step: the prompt before the loop, a reply in it, the answer after it.

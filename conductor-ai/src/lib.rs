@@ -43,7 +43,7 @@ pub mod __private;
 pub use conductor_ai_macros::{Tool, callbacks, tool, tools};
 
 pub use self::agent::{Agent, AgentBuilder};
-pub use self::builtin::Http;
+pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{
     CredentialError, HookContext, Secret, State, StateError, ToolContext, ToolContextBuilder,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-pub use crate::agent::{AgentConfig, AgentSpec, Blueprint, Duty, Job};
-pub use crate::builtin::{Headers, HttpSpec};
+pub use crate::agent::{AgentConfig, AgentSpec, Blueprint, Duty, FINISH_VIDEO, Job};
+pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Values};
 pub use crate::decode::{Form, is_too_deep};

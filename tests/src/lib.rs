@@ -3,6 +3,7 @@
 
 #![expect(clippy::missing_panics_doc, reason = "a helper fails its test by panicking")]
 
+pub mod notebook;
 pub mod web;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,6 +15,21 @@ use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, Config, RunHandle, RunInput, RunResult, Wait};
 use serde_json::Value;
 
+/// The manual, so that its examples are compiled.
+#[cfg(doctest)]
+#[doc = concat!(
+    include_str!("../../README.md"),
+    include_str!("../../docs/built-in-tools.md"),
+    include_str!("../../docs/callbacks.md"),
+    include_str!("../../docs/guardrails.md"),
+    include_str!("../../docs/production.md"),
+    include_str!("../../docs/running.md"),
+    include_str!("../../docs/schemas.md"),
+    include_str!("../../docs/testing.md"),
+    include_str!("../../docs/tools.md"),
+)]
+mod manual {}
+
 /// The providers that the scripted model speaks for.
 pub const PROVIDERS: [&str; 3] = ["openai", "anthropic", "ollama"];
 /// The value of the server's secret `TOKEN`.
@@ -22,7 +38,7 @@ pub const TOKEN: &str = "dummy-token-value";
 pub const OTHER: &str = "dummy-other-value";
 
 /// Turns a hang into a failure. It measures nothing.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(150);
 
 static MODEL: LazyLock<ScriptedModel> = LazyLock::new(|| ScriptedModel::start().unwrap());
 static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {

@@ -6,7 +6,10 @@ use serde_json::{Map, Value};
 use sse_stream::SseStream;
 
 use super::{Api, TaskStatus};
-use crate::Result;
+use crate::{ErrorKind, Result};
+
+pub(crate) const MESSAGES_ARE_OFF: &str =
+    "the server takes no messages; start it with `conductor.workflow-message-queue.enabled=true`";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,6 +49,8 @@ impl WorkflowStatus {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Execution {
     pub status: WorkflowStatus,
+    #[serde(default)]
+    pub agent_name: String,
     #[serde(default)]
     pub output: Value,
     pub reason_for_incompletion: Option<String>,
@@ -102,6 +107,27 @@ impl Api {
         let request =
             self.get(&["agent", "executions", id, "tasks"]).query("status", status).query("count", "10000");
         Ok(request.json::<Page>().await?.results)
+    }
+
+    /// The run's variables and its workflow's definition.
+    pub async fn workflow_record(&self, id: &str) -> Result<Value> {
+        self.get(&["workflow", id]).query("includeTasks", "false").json().await
+    }
+
+    /// Sent once: a second message would be another message.
+    pub async fn send_message(&self, id: &str, message: &Value) -> Result<()> {
+        self.post(&["workflow", id, "messages"], message).done_once().await
+    }
+
+    /// With the queue off, the server has no such route. With it on, it looks for the run.
+    pub async fn has_message_queue(&self) -> Result<bool> {
+        const NO_RUN: &str = "no-such-run";
+        match self.post(&["workflow", NO_RUN, "messages"], &Map::new()).done().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Ok(!error.to_string().contains("No static resource"))
+            }
+            sent => sent.map(|()| true),
+        }
     }
 
     /// The type of each event that the server sends, until the connection ends.

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::auth::Tokens;
-pub(crate) use self::executions::{Execution, Start, TaskRecord, WorkflowStatus};
+pub(crate) use self::executions::{Execution, MESSAGES_ARE_OFF, Start, TaskRecord, WorkflowStatus};
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
 use crate::{Config, Error, ErrorKind, Result};
 

@@ -2,6 +2,7 @@
 
 mod amend;
 mod register;
+mod support;
 mod unamended;
 mod workflow;
 
@@ -9,9 +10,11 @@ use std::sync::{Arc, Weak};
 
 use conductor_ai::__runtime::{AgentSpec, Job, agent_spec};
 use conductor_ai::Agent;
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+pub(crate) use self::register::is_amended;
 use crate::client::Api;
 use crate::sealed::literal;
 use crate::{Config, Error, ErrorKind, Result};
@@ -61,7 +64,11 @@ impl Deployer {
         Ok(deployment)
     }
 
-    async fn upload(&self, agent: &AgentSpec) -> Result<Deployment> {
+    fn upload<'a>(&'a self, agent: &'a AgentSpec) -> BoxFuture<'a, Result<Deployment>> {
+        Box::pin(self.upload_with_children(agent))
+    }
+
+    async fn upload_with_children(&self, agent: &AgentSpec) -> Result<Deployment> {
         let refused = |problem| {
             Error::new(ErrorKind::Deploy, format!("agent `{}` cannot be deployed: {problem}", agent.name))
         };
@@ -71,13 +78,18 @@ impl Deployer {
         for warning in agent.warnings() {
             tracing::warn!(agent = agent.name, "{warning}");
         }
+        support::check(&self.api, agent).await?.map_or(Ok(()), |problem| Err(refused(problem)))?;
+        let mut children = Vec::new();
+        for child in agent.children() {
+            children.push((child.clone(), self.upload(agent_spec(child)).await?.version));
+        }
         let blueprint = agent.blueprint();
         let mut workflow = self.api.compile(&literal(json!(blueprint.config))).await.map_err(|error| match error.kind() {
             ErrorKind::NotFound => refused("the server has no agent API; use Conductor 3.32 with `conductor.integrations.ai.enabled`".to_owned()),
             _ => error,
         })?;
         if self.config.amendments {
-            workflow = match amend::amend(workflow, agent) {
+            workflow = match amend::amend(workflow, agent, &blueprint.jobs, &children) {
                 Ok(amended) => amended,
                 Err(surprise) => {
                     return Err(refused(format!(
@@ -90,8 +102,7 @@ impl Deployer {
         }
         register::task_definitions(&self.api, &blueprint.jobs, self.config.lease).await?;
         let version =
-            register::workflow(&self.api, &agent.name, workflow, self.config.amendments, &blueprint.jobs)
-                .await?;
+            register::workflow(&self.api, agent, workflow, self.config.amendments, &blueprint.jobs).await?;
         Ok(Deployment { name: agent.name.clone(), version, amended: self.config.amendments })
     }
 }
@@ -112,6 +123,16 @@ pub(crate) async fn find(api: &Api, name: &str) -> Result<(Deployment, Vec<Strin
             format!("the server has no agent `{name}`; deploy or serve it first"),
         ));
     };
+    if register::is_stateful(&workflow) {
+        return Err(stateful_elsewhere(name));
+    }
     let deployment = Deployment { name: name.to_owned(), version, amended: register::is_amended(&workflow) };
     Ok((deployment, register::worker_tasks(&workflow)))
+}
+
+pub(crate) fn stateful_elsewhere(name: &str) -> Error {
+    let message = format!(
+        "agent `{name}` is stateful, so the process that starts a run must serve it; use `AgentRuntime::start`"
+    );
+    Error::new(ErrorKind::NotServed, message)
 }

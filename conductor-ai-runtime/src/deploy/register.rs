@@ -1,9 +1,9 @@
 //! Stores definitions on the server, beside those of other processes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use conductor_ai::__runtime::Job;
+use conductor_ai::__runtime::{AgentSpec, Job};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -22,8 +22,12 @@ const MAX_VERSIONS_SEARCHED: usize = 50;
 const MAX_RACES: usize = 8;
 const PARALLEL_READS: usize = 8;
 
-pub(super) fn is_amended(workflow: &Value) -> bool {
+pub(crate) fn is_amended(workflow: &Value) -> bool {
     workflow["metadata"][METADATA_KEY]["format"].is_number()
+}
+
+pub(super) fn is_stateful(workflow: &Value) -> bool {
+    workflow["metadata"][METADATA_KEY]["stateful"] == true
 }
 
 /// The tasks that a stored workflow hands to workers, if this SDK deployed it.
@@ -34,7 +38,7 @@ pub(super) fn worker_tasks(workflow: &Value) -> Vec<String> {
 /// The version that holds this very workflow, which is created if there is none.
 pub(super) async fn workflow(
     api: &Api,
-    name: &str,
+    agent: &AgentSpec,
     mut workflow: Value,
     amended: bool,
     jobs: &[Job],
@@ -45,11 +49,12 @@ pub(super) async fn workflow(
             "the server compiled no agent; check CONDUCTOR_SERVER_URL",
         ));
     }
+    let name = &agent.name;
+    workflow["metadata"][METADATA_KEY] = json!({"stateful": agent.is_stateful()});
     workflow.sort_all_objects();
     let fingerprint = hex(&Sha256::digest(workflow.to_string()));
     let tasks: BTreeSet<&String> = jobs.iter().map(|job| &job.task).collect();
-    workflow["metadata"][METADATA_KEY] =
-        json!({"fingerprint": fingerprint, "format": amended.then_some(FORMAT), "tasks": tasks});
+    workflow["metadata"][METADATA_KEY] = json!({"fingerprint": fingerprint, "format": amended.then_some(FORMAT), "tasks": tasks, "stateful": agent.is_stateful()});
     let mut races = 0;
     loop {
         let versions = api.workflow_versions(name).await?;
@@ -80,8 +85,13 @@ pub(super) async fn workflow(
 
 /// Writes each task's definition, and reads it back until no other process has undone that.
 pub(super) async fn task_definitions(api: &Api, jobs: &[Job], lease: Duration) -> Result<()> {
+    let mut merged = BTreeMap::new();
+    for job in jobs {
+        let known: &mut Job = merged.entry(&job.task).or_insert_with(|| job.clone());
+        known.credentials.extend(job.credentials.iter().cloned());
+    }
     for _ in 0..MAX_RACES {
-        let reads: Vec<_> = jobs.iter().map(|job| missing_definition(api, job, lease)).collect();
+        let reads: Vec<_> = merged.values().map(|job| missing_definition(api, job, lease)).collect();
         let missing: Vec<_> = stream::iter(reads).buffered(PARALLEL_READS).try_collect().await?;
         let missing: Vec<_> = missing.into_iter().flatten().collect();
         if missing.is_empty() {

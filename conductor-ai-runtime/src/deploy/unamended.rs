@@ -11,6 +11,7 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         (!agent.input_guardrails.is_empty() || !agent.output_guardrails.is_empty(), "guardrails"),
         (tools().any(|tool| tool.approval_required), "`approval_required`"),
         (tools().any(|tool| !matches!(tool.kind, ToolKind::Local(_) | ToolKind::External)), "built-in tools"),
+        (agent.is_stateful(), "`stateful`"),
         (!agent.credentials.is_empty(), "the agent's `credentials`"),
     ];
     let needed: Vec<&str> =

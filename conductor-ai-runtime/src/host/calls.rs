@@ -9,26 +9,32 @@ use serde_json::Value;
 use super::guardrail::{Judgement, judge};
 use super::hook::Chain;
 use super::tool::check_size;
-use crate::payload::{End, Progress, Record, Refusal};
+use crate::payload::{Discovered, End, Progress, Record, Refusal, StepInput};
 
 pub(super) async fn serve(
     chain: &Chain<'_>,
     hooks: &Hooks,
     tools: &[ToolDef],
-    expected: &BTreeSet<String>,
+    input: &StepInput,
     record: &mut Record,
 ) -> Result<(), ToolError> {
     let own: BTreeSet<String> =
         tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(chain.position)).collect();
     // The run was deployed by another version of the program, which had a guardrail that we lack.
-    if let Some(lost) = expected.difference(&own).next() {
+    if let Some(lost) = input.guardrails.difference(&own).next() {
         return Err(format!(
             "this worker does not have the guardrail `{lost}`; serve the agent that the run began with"
         )
         .into());
     }
+    let catalog: Vec<Discovered> =
+        if input.catalog.is_empty() { Vec::new() } else { super::open(&input.catalog)? };
     for call in &mut record.calls {
-        let tool = tools.iter().find(|tool| tool.name() == call.call.name).map(tool_spec);
+        let name = catalog
+            .iter()
+            .find(|found| found.name == call.call.name)
+            .map_or(&call.call.name, |found| &found.source);
+        let tool = tools.iter().find(|tool| tool.name() == name).map(tool_spec);
         let end = match chain.position {
             Position::BeforeTool => before(chain, hooks, tool, call).await?,
             // The turn was rejected or refused, so this call has not run.

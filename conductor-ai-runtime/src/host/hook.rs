@@ -38,7 +38,7 @@ pub(super) async fn serve(
                 record.calls = reply.tool_calls.into_iter().map(Into::into).collect();
             }
         }
-        _ => calls::serve(&chain, hooks, tools, &input.guardrails, &mut record).await?,
+        _ => calls::serve(&chain, hooks, tools, &input, &mut record).await?,
     }
     Ok(entry("record", seal(&record)))
 }

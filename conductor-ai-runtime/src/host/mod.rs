@@ -1,11 +1,17 @@
 //! Turns tools, callbacks and guardrails into what a worker serves.
 
 mod calls;
+#[cfg(feature = "cli")]
+mod cli;
 mod guardrail;
 mod hook;
+mod http;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod tool;
+mod video;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use conductor_ai::__runtime::{
@@ -15,7 +21,7 @@ use conductor_ai::{Secret, ToolContext, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::client::Task;
+use crate::client::{Api, Task};
 use crate::payload::{Context, FORMAT, StepInput};
 use crate::sealed::unseal;
 use crate::worker::{Attempt, Handler, Report};
@@ -25,19 +31,38 @@ const FAILED_ATTEMPTS: &str = "_agent_failed_attempts";
 /// Shorter values turn up in ordinary text, where masking them would garble it.
 const MIN_MASKED_LENGTH: usize = 4;
 
+/// The credentials that a call declares, by name.
+type Secrets = BTreeMap<String, Secret>;
 type Output = Map<String, Value>;
 
 /// The handler of one task name.
 pub(crate) struct Host {
-    pub duty: Duty,
-    pub values: Values,
+    duty: Duty,
+    values: Values,
+    api: Api,
+    http: http::Client,
+    #[cfg(feature = "mcp")]
+    mcp: Arc<mcp::Session>,
+}
+
+impl Host {
+    pub fn new(duty: Duty, values: Values, api: Api) -> Self {
+        Self {
+            duty,
+            values,
+            api,
+            http: http::Client::default(),
+            #[cfg(feature = "mcp")]
+            mcp: Arc::default(),
+        }
+    }
 }
 
 /// One attempt at one task.
 struct Visit<'a> {
     task: &'a Task,
     attempt: Attempt,
-    values: &'a Values,
+    host: &'a Host,
     failed_attempts: u32,
 }
 
@@ -53,12 +78,8 @@ impl Handler for Host {
             let failed_attempts =
                 task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
             let input = task.input_data.clone();
-            let visit = Visit {
-                task: &task,
-                attempt,
-                values: &self.values,
-                failed_attempts: failed_attempts.unwrap_or(0),
-            };
+            let visit =
+                Visit { task: &task, attempt, host: &self, failed_attempts: failed_attempts.unwrap_or(0) };
             let (result, retries) = match &self.duty {
                 Duty::Tool(tool) => {
                     (tool::serve(&visit, tool_spec(tool), input).await, tool_spec(tool).retries)
@@ -69,6 +90,7 @@ impl Handler for Host {
                 Duty::Guardrail(guardrail) => {
                     (Box::pin(guardrail::serve(&visit, guardrail, input)).await, Retries::default())
                 }
+                Duty::FinishVideo => return video::finish(&self.api, &task).await,
                 Duty::External => {
                     (Err(ToolError::terminal("another process serves this task")), Retries::default())
                 }
@@ -90,7 +112,7 @@ impl Visit<'_> {
             failed_attempts: self.failed_attempts,
             credentials: delivered.map(|(name, value)| (name.clone(), Secret::new(value))).collect(),
             state: run.state.into(),
-            values: self.values.clone(),
+            values: self.host.values.clone(),
             cancellation: self.attempt.cancellation.clone(),
         });
         require_credentials(&ctx, declared)?;
@@ -105,13 +127,16 @@ impl Visit<'_> {
         Ok((input, ctx))
     }
 
-    fn failure(&self, error: &ToolError, retries: Retries) -> Report {
+    /// Puts each secret's name in place of its value.
+    fn masked(&self, text: String) -> String {
         let mut secrets: Vec<_> =
             self.task.runtime_metadata.iter().filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH).collect();
         secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        let reason = secrets
-            .iter()
-            .fold(error.to_string(), |text, (name, value)| text.replace(*value, &format!("[{name}]")));
+        secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
+    }
+
+    fn failure(&self, error: &ToolError, retries: Retries) -> Report {
+        let reason = self.masked(error.to_string());
         let failed = self.failed_attempts.saturating_add(1);
         match retries.delay_after(failed).filter(|_| !error.is_terminal()) {
             Some(delay) => Report::Retry { output: entry(FAILED_ATTEMPTS, failed), reason, delay },

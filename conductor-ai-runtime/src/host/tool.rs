@@ -4,7 +4,7 @@ use conductor_ai::__runtime::{Form, ToolKind, ToolSpec, state_changes};
 use conductor_ai::{ToolContext, ToolError};
 use serde_json::{Map, Value};
 
-use super::{Output, Visit, check_format, entry, open, unreadable};
+use super::{Output, Secrets, Visit, check_format, entry, open, unreadable};
 use crate::payload::{AMENDED_CALL, CallInfo, Context, FORMAT, MAX_RESULT_BYTES};
 use crate::sealed::tagged;
 
@@ -27,12 +27,17 @@ pub(super) async fn serve(
     let ctx = visit.context(info.context, &info.credentials)?;
     let arguments = tool.decode(input.into(), if info.decoded { Form::Decoded } else { Form::Offered })?;
 
+    let secrets = info
+        .credentials
+        .into_iter()
+        .filter_map(|name| ctx.optional_credential(&name).map(|secret| (name, secret)))
+        .collect();
+    let running = Box::pin(run(visit, tool, arguments, ctx.clone(), secrets));
     let result = match tool.timeout {
-        None => run(visit, tool, arguments, ctx.clone()).await?,
-        Some(limit) => {
-            let timed = tokio::time::timeout(limit, run(visit, tool, arguments, ctx.clone()));
-            timed.await.map_err(|_| format!("it timed out after {limit:?}"))??
-        }
+        None => running.await?,
+        Some(limit) => tokio::time::timeout(limit, running)
+            .await
+            .map_err(|_| format!("it timed out after {limit:?}"))??,
     };
     check_size(&result)?;
 
@@ -58,11 +63,25 @@ async fn run(
     tool: &ToolSpec,
     arguments: Value,
     ctx: ToolContext,
+    secrets: Secrets,
 ) -> Result<Value, ToolError> {
-    match &tool.kind {
-        ToolKind::Local(handler) => visit.attempt.run(handler.call((arguments, ctx))).await,
-        _ => Err(ToolError::terminal("no worker of ours runs this tool")),
-    }
+    let work = match &tool.kind {
+        ToolKind::Local(handler) => handler.call((arguments, ctx)),
+        ToolKind::Http(http) => return visit.host.http.send(http, &tool.guide(), arguments, &secrets).await,
+        #[cfg(feature = "cli")]
+        ToolKind::Cli(cli) => {
+            return super::cli::run(cli, &arguments, &secrets, |text| visit.masked(text)).await;
+        }
+        #[cfg(feature = "mcp")]
+        ToolKind::Mcp(mcp) => {
+            let (session, mcp) = (std::sync::Arc::clone(&visit.host.mcp), mcp.clone());
+            conductor_ai::__runtime::Work::Async(Box::pin(async move {
+                session.serve(&mcp, arguments, &secrets).await
+            }))
+        }
+        _ => return Err(ToolError::terminal("no worker of ours runs this tool")),
+    };
+    visit.attempt.run(work).await
 }
 
 /// For a task from a workflow that is not amended, such as one that another SDK deployed.

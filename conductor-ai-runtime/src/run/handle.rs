@@ -8,7 +8,7 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use super::hosting::Hosting;
-use super::pulse::{MILESTONES, Pulse, patiently};
+use super::pulse::{Pulse, patiently};
 use super::reading::conclude;
 use super::{RunResult, Wait};
 use crate::client::{Api, WorkflowStatus};
@@ -142,7 +142,7 @@ impl RunHandle {
                 } else if or_wait && let Some(wait) = patiently(|| self.waits()).await?.into_iter().next() {
                     return Ok(Reached::Wait(wait));
                 }
-                hint = pulse.next(MILESTONES).await;
+                hint = pulse.next_milestone().await;
             }
         };
         following.instrument(tracing::info_span!("run", execution_id = id)).await

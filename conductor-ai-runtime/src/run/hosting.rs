@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::pulse::{MILESTONES, Pulse, patiently};
+use super::pulse::{Pulse, patiently};
 use crate::client::Api;
 use crate::host::Host;
 use crate::worker::{Claim, lock};
@@ -34,7 +34,7 @@ impl Drop for Hosting {
             let _claim = claim;
             let mut pulse = Pulse::new(&api, &id);
             while patiently(|| api.status(&id)).await.is_ok_and(|run| !run.status.has_ended()) {
-                pulse.next(MILESTONES).await;
+                pulse.next_milestone().await;
             }
         }));
     }

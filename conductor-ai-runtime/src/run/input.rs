@@ -6,11 +6,12 @@ use std::time::Duration;
 use conductor_ai::State;
 use serde::Serialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::client::Start;
 use crate::payload::EXTRAS;
 use crate::sealed::tagged;
-use crate::{Deployment, Error, Result, random_id};
+use crate::{Deployment, Error, Result, hex, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 
@@ -73,6 +74,12 @@ impl RunInput {
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
         self
+    }
+
+    /// A domain for this run alone. A second start with the same key is the same run, and gets the same.
+    pub(super) fn own_domain(&mut self, agent: &str) -> String {
+        let key = self.idempotency_key.get_or_insert_with(random_id);
+        format!("run-{}", hex(&Sha256::digest(format!("{agent}:{key}"))[..12]))
     }
 
     pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<String>) -> Result<Start> {

@@ -1,6 +1,7 @@
 //! Starting runs, following them, and steering them.
 
 mod client;
+mod events;
 mod handle;
 mod hosting;
 mod input;
@@ -8,9 +9,11 @@ mod pulse;
 mod reading;
 mod result;
 mod runtime;
+mod steering;
 mod wait;
 
 pub use self::client::AgentClient;
+pub use self::events::Event;
 pub use self::handle::{RunHandle, Status};
 pub use self::input::RunInput;
 pub use self::result::{RunResult, TokenUsage};

@@ -8,6 +8,7 @@ use std::time::Duration;
 use backon::Retryable;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use reqwest::Method;
 use tokio::time::Instant;
 
 use crate::client::{Api, patient_backoff};
@@ -18,10 +19,9 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const FIRST_PAUSE_WITH_HINTS: Duration = Duration::from_millis(500);
 const MAX_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE_WITH_HINTS: Duration = Duration::from_secs(4);
+/// How soon a run that has gone quiet is first prodded. Later prods are a sixth of the quiet time apart.
+const PROD_AFTER: Duration = Duration::from_secs(5);
 const RECONNECT_AFTER: Duration = Duration::from_secs(2);
-
-/// The events after which a run may have ended or begun to wait.
-pub(super) const MILESTONES: &[&str] = &["done", "error", "waiting"];
 
 pub(super) struct Pulse {
     api: Api,
@@ -29,27 +29,48 @@ pub(super) struct Pulse {
     hints: Option<BoxStream<'static, String>>,
     connect_at: Instant,
     pause: Duration,
+    quiet_since: Instant,
+    prod_at: Instant,
 }
 
 impl Pulse {
     pub fn new(api: &Api, execution_id: &str) -> Self {
         let (api, execution_id) = (api.clone(), execution_id.to_owned());
-        Self { api, execution_id, hints: None, connect_at: Instant::now(), pause: FIRST_PAUSE_WITH_HINTS }
+        Self {
+            api,
+            execution_id,
+            hints: None,
+            connect_at: Instant::now(),
+            pause: FIRST_PAUSE_WITH_HINTS,
+            quiet_since: Instant::now(),
+            prod_at: Instant::now() + PROD_AFTER,
+        }
     }
 
-    /// Waits for one of the `wanted` events, whose type it gives, or until it is time to look anyway.
-    pub async fn next(&mut self, wanted: &[&str]) -> Option<String> {
+    /// Waits for an event after which the run may have ended or begun to wait, and gives its type,
+    /// or until it is time to look anyway.
+    pub async fn next_milestone(&mut self) -> Option<String> {
+        self.next(|event| ["done", "error", "waiting"].contains(&event), MAX_PAUSE_WITH_HINTS).await
+    }
+
+    /// Looks more often too, since much that happens in a run sends no event.
+    pub async fn next_of_any_kind(&mut self) {
+        self.next(|_| true, MAX_PAUSE).await;
+    }
+
+    async fn next(&mut self, is_wanted: fn(&str) -> bool, max_pause: Duration) -> Option<String> {
         if self.hints.is_none() && self.connect_at <= Instant::now() {
             self.connect_at = Instant::now() + RECONNECT_AFTER;
             let connection = tokio::time::timeout(RECONNECT_AFTER, self.api.event_types(&self.execution_id));
             self.hints = connection.await.ok().and_then(Result::ok);
         }
-        let pause = self.pause.min(if self.hints.is_some() { MAX_PAUSE_WITH_HINTS } else { MAX_PAUSE });
+        self.prod().await;
+        let pause = self.pause.min(if self.hints.is_some() { max_pause } else { MAX_PAUSE });
         self.pause = pause * 2;
         let hint = tokio::time::timeout(pause, async {
             while let Some(hints) = &mut self.hints {
-                match hints.next().await {
-                    Some(event) if wanted.contains(&event.as_str()) => return event,
+                match hints.next().await.inspect(|_| self.quiet_since = Instant::now()) {
+                    Some(event) if is_wanted(&event) => return event,
                     Some(_) => {}
                     None => self.hints = None,
                 }
@@ -58,6 +79,17 @@ impl Pulse {
         });
         // An event can come just before the record shows it.
         hint.await.ok().inspect(|_| self.pause = FIRST_PAUSE)
+    }
+
+    /// A server that is busy or has restarted can take minutes to notice that a lease has ended.
+    /// Asking it to look at the run is harmless at any time.
+    async fn prod(&mut self) {
+        let quiet = self.quiet_since.elapsed();
+        if quiet >= PROD_AFTER && self.prod_at <= Instant::now() {
+            self.prod_at = Instant::now() + (quiet / 6).max(PROD_AFTER);
+            let request = self.api.request(Method::PUT, &["workflow", "decide", &self.execution_id]);
+            drop(request.timeout(Some(RECONNECT_AFTER)).done_once().await);
+        }
     }
 }
 

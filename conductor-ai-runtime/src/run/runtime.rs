@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use conductor_ai::__runtime::Job;
+use conductor_ai::__runtime::{Job, agent_spec};
 use conductor_ai::Agent;
 use tokio_util::sync::CancellationToken;
 
@@ -63,7 +63,7 @@ impl AgentRuntime {
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
         let (runtime, agent, input) = (self.clone(), agent.clone(), input.into());
         // As a task of its own: a caller that gave up halfway would leave a run without workers.
-        let started = tokio::spawn(async move { runtime.start_hosted(&agent, &input).await }).await;
+        let started = tokio::spawn(async move { runtime.start_hosted(&agent, input).await }).await;
         started.unwrap_or_else(|error| {
             Err(Error::new(ErrorKind::NotServed, format!("the start was cut short: {error}")))
         })
@@ -87,6 +87,9 @@ impl AgentRuntime {
         shutdown: impl Future,
     ) -> Result<()> {
         let agents: Vec<Agent> = agents.into_iter().cloned().collect();
+        if let Some(agent) = agents.iter().find(|agent| agent_spec(agent).is_stateful()) {
+            return Err(deploy::stateful_elsewhere(agent.name()));
+        }
         let jobs: Vec<Job> = agents.iter().flat_map(deploy::jobs).collect();
         let mut claim = None;
         let serving = async {
@@ -120,10 +123,20 @@ impl AgentRuntime {
         self.worker.health()
     }
 
-    async fn start_hosted(&self, agent: &Agent, input: &RunInput) -> Result<RunHandle> {
-        let (jobs, domain) = (deploy::jobs(agent), self.client.config.domain.clone());
+    async fn start_hosted(&self, agent: &Agent, mut input: RunInput) -> Result<RunHandle> {
+        let (jobs, mut domain) = (deploy::jobs(agent), self.client.config.domain.clone());
+        if agent_spec(agent).is_stateful() {
+            if let Some((job, _)) = jobs.iter().find(|job| !job.is_local()).zip(domain) {
+                let message = format!(
+                    "a stateful run cannot send the external task `{}` to a domain; unset `Config::domain`",
+                    job.task
+                );
+                return Err(Error::new(ErrorKind::NotServed, message));
+            }
+            domain = Some(input.own_domain(agent.name()));
+        }
         let claim = self.claim(&jobs, domain.as_deref())?;
-        let mut handle = self.client.launch(agent, &jobs, input, domain).await?;
+        let mut handle = self.client.launch(agent, &jobs, &input, domain).await?;
         self.worker.expect_work();
         handle.hosting = Some(Arc::new(Hosting {
             api: handle.api.clone(),
@@ -140,7 +153,10 @@ impl AgentRuntime {
             return Err(Error::new(ErrorKind::NotServed, "this runtime has been shut down; make a new one"));
         }
         let host = |job: &Job| {
-            (job.task.clone(), Host { duty: job.duty.clone(), values: self.client.config.values.clone() })
+            (
+                job.task.clone(),
+                Host::new(job.duty.clone(), self.client.config.values.clone(), self.client.api.clone()),
+            )
         };
         self.worker.claim(domain, jobs.iter().filter(|job| job.is_local()).map(host).collect()).map_err(|task| {
             let message = format!(

@@ -7,6 +7,7 @@ use conductor_ai::ToolCall;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::steering::post_message;
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
 use crate::sealed::unseal;
 use crate::{Error, ErrorKind, Result, random_id};
@@ -14,8 +15,9 @@ use crate::{Error, ErrorKind, Result, random_id};
 /// In an answer: tells ours from one that another process gave at the same moment.
 const ANSWER_ID: &str = "_agent_answer_id";
 /// An answer that comes just as the wait opens can be overwritten within this time.
-const SETTLING_TIME: Duration = Duration::from_millis(150);
+pub(super) const SETTLING_TIME: Duration = Duration::from_millis(150);
 const MAX_SENDS: usize = 20;
+const MAX_LOOKS: usize = 200;
 
 /// One thing that a run, or one of its sub-agents, waits for.
 ///
@@ -23,8 +25,8 @@ const MAX_SENDS: usize = 20;
 #[derive(Clone)]
 pub struct Wait {
     api: Api,
-    execution_id: String,
-    task_id: String,
+    pub(super) execution_id: String,
+    pub(super) task_id: String,
     kind: WaitKind,
 }
 
@@ -50,6 +52,20 @@ pub enum WaitKind {
         /// The prompt or answer.
         content: String,
     },
+    /// The model has put a question to a person.
+    #[non_exhaustive]
+    Question {
+        /// What it asks.
+        question: String,
+        /// The call of the human tool, with any further arguments.
+        call: ToolCall,
+    },
+    /// The model waits for a message.
+    #[non_exhaustive]
+    Message {
+        /// The name of the tool that it called.
+        tool: String,
+    },
     /// A step of a workflow that this SDK did not deploy.
     #[non_exhaustive]
     Other {
@@ -64,6 +80,7 @@ pub enum WaitKind {
 enum Described {
     Approval { calls: Vec<ToolCall>, reasons: Vec<String> },
     Review { guardrail: String, reason: String, content: String },
+    Question { call: ToolCall },
 }
 
 impl Wait {
@@ -96,12 +113,12 @@ impl Wait {
         self.answer(json!({"approved": true, "reason": comment})).await
     }
 
-    /// Says no. After an approval or a review, the run ends with this reason.
+    /// Says no. After an approval or a review the run ends; after a question the model is told.
     pub async fn reject(&self, reason: &str) -> Result<()> {
         self.answer(json!({"approved": false, "reason": reason})).await
     }
 
-    /// Gives the text that replaces the content of a review.
+    /// Gives the answer to a question, a message, or the text that replaces the content of a review.
     pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
         let answer = match (&self.kind, response.into()) {
             (WaitKind::Approval { .. }, _) => {
@@ -113,14 +130,41 @@ impl Wait {
             (WaitKind::Review { .. }, _) => {
                 return Err(Error::invalid("a review takes the text that replaces its content"));
             }
+            (WaitKind::Message { .. }, message) => return self.deliver(message).await,
             (WaitKind::Other { .. }, object @ Value::Object(_)) => object,
             (_, response) => json!({"response": response}),
         };
         self.answer(answer).await
     }
 
+    /// Returns once the tool has taken a message, so that this wait is not found a second time.
+    async fn deliver(&self, message: Value) -> Result<()> {
+        if !self.api.task(&self.task_id).await?.status.is_open() {
+            return Err(self.over());
+        }
+        post_message(&self.api, &self.execution_id, message).await?;
+        for _ in 0..MAX_LOOKS {
+            tokio::time::sleep(SETTLING_TIME).await;
+            if !self.api.task(&self.task_id).await.is_ok_and(|task| task.status.is_open()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn over(&self) -> Error {
+        Error::new(
+            ErrorKind::NothingWaiting,
+            format!("{self} is over: it has been answered, or the run has ended"),
+        )
+        .of_run(&self.execution_id)
+    }
+
     /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
     async fn answer(&self, answer: Value) -> Result<()> {
+        if matches!(self.kind, WaitKind::Message { .. }) {
+            return Err(Error::invalid("a wait for a message takes `respond`"));
+        }
         let mut output_data: Map<String, Value> = answer.as_object().cloned().unwrap_or_default();
         let answer_id = random_id();
         output_data.insert(ANSWER_ID.to_owned(), answer_id.clone().into());
@@ -138,8 +182,7 @@ impl Wait {
                 return Ok(());
             }
             if !task.status.is_open() {
-                let message = format!("{self} is over: it has been answered, or the run has ended");
-                return Err(Error::new(ErrorKind::NothingWaiting, message).of_run(&self.execution_id));
+                return Err(self.over());
             }
             match self.api.update_task(&update).await {
                 Err(error) if error.is_retryable() => failure = error,
@@ -152,6 +195,10 @@ impl Wait {
 }
 
 fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    if task.task_type == "PULL_WORKFLOW_MESSAGES" && task.input_data["blocking"] != false {
+        return Some(WaitKind::Message { tool: text(&task.input_data["_agent_tool_name"]) });
+    }
     if task.task_type != "HUMAN" {
         return None;
     }
@@ -159,6 +206,9 @@ fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
         Some(Described::Approval { calls, reasons }) => WaitKind::Approval { calls, concerns: reasons },
         Some(Described::Review { guardrail, reason, content }) => {
             WaitKind::Review { guardrail, reason, content }
+        }
+        Some(Described::Question { call }) => {
+            WaitKind::Question { question: text(&call.arguments["question"]), call }
         }
         None => WaitKind::Other { input: task.input_data.clone() },
     })
@@ -172,6 +222,8 @@ impl fmt::Display for Wait {
                 write!(formatter, "the wait for approval of `{}`", names.join("`, `"))
             }
             WaitKind::Review { guardrail, .. } => write!(formatter, "the wait for a review by `{guardrail}`"),
+            WaitKind::Question { call, .. } => write!(formatter, "the wait for an answer to `{}`", call.name),
+            WaitKind::Message { tool } => write!(formatter, "the wait for a message to `{tool}`"),
             WaitKind::Other { .. } => formatter.write_str("the wait for a person"),
         }
     }

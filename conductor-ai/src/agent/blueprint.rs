@@ -7,14 +7,17 @@ use super::wire::{AgentConfig, CallbackConfig, ToolConfig};
 use crate::callback::{Hooks, Position};
 use crate::guardrail::{Check, GuardrailSpec, Scope};
 use crate::tool::{ToolKind, ToolSpec};
-use crate::{OnFail, ToolDef};
+use crate::{Agent, OnFail, ToolDef};
+
+/// The task that stands beside each video task, and ends it.
+pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
 
 /// An agent, taken apart for deploying.
 #[derive(Debug)]
 pub struct Blueprint {
     /// For the server's compiler.
     pub config: AgentConfig,
-    /// Every task that the workflow hands to a worker.
+    /// Every task that the workflow, or that of an agent below it, hands to a worker.
     pub jobs: Vec<Job>,
 }
 
@@ -39,6 +42,8 @@ pub enum Duty {
     Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef> },
     /// Asks a function guardrail of the agent.
     Guardrail(GuardrailSpec),
+    /// Ends a video task that the server would leave open.
+    FinishVideo,
     /// Nothing: another process serves it.
     External,
 }
@@ -63,9 +68,17 @@ impl AgentSpec {
         let own_job = |task, duty| Job { task, credentials: self.credentials.clone(), duty };
         for tool in &self.tools {
             config.tools.push(ToolConfig::new(&tool.0, self));
-            let duty = match tool.0.kind {
+            let duty = match &tool.0.kind {
                 _ if tool.0.is_hosted() => Duty::Tool(tool.clone()),
                 ToolKind::External => Duty::External,
+                _ if tool.0.is_task("generate_video") => {
+                    jobs.push(Job {
+                        task: FINISH_VIDEO.to_owned(),
+                        credentials: BTreeSet::new(),
+                        duty: Duty::FinishVideo,
+                    });
+                    continue;
+                }
                 _ => continue,
             };
             jobs.push(Job { task: tool.0.name.clone(), credentials: self.credentials_of(&tool.0), duty });
@@ -88,7 +101,25 @@ impl AgentSpec {
                 Check::Pattern { .. } | Check::Model { .. } => None,
             }));
         }
+        jobs.extend(self.children().flat_map(|child| child.0.blueprint().jobs));
         Blueprint { config, jobs }
+    }
+
+    /// The agents that it runs as workflows of their own.
+    pub fn children(&self) -> impl Iterator<Item = &Agent> {
+        self.tools
+            .iter()
+            .filter_map(|tool| if let ToolKind::Agent(child) = &tool.0.kind { Some(child) } else { None })
+    }
+
+    /// Whether `test` holds for it or for any agent below it.
+    pub(super) fn any_in_tree(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().any(|child| child.0.any_in_tree(test))
+    }
+
+    /// Whether a run's tasks must go to the process that started it.
+    pub fn is_stateful(&self) -> bool {
+        self.any_in_tree(&|agent| agent.stateful || agent.tools.iter().any(|tool| tool.0.stateful))
     }
 
     /// Whether a worker task stands at `position`, for a hook or for the guardrails of a tool.

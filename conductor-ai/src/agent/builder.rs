@@ -26,7 +26,7 @@ impl AgentBuilder {
         self
     }
 
-    /// What the agent is for, as shown in the server's list of agents.
+    /// What the agent is for, as shown in the server's list and to an agent that has it as a tool.
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.spec.description = Some(description.into());
         self
@@ -66,6 +66,14 @@ impl AgentBuilder {
     /// Adds a check on the answer, before the caller gets it.
     pub fn output_guardrail(mut self, guardrail: Guardrail) -> Self {
         self.spec.output_guardrails.push(guardrail.0);
+        self
+    }
+
+    /// Sends all of a run's local work, that of its sub-agents too, to the process that started it.
+    ///
+    /// One stateful tool has the same effect. Such a run cannot outlive that process.
+    pub fn stateful(mut self) -> Self {
+        self.spec.stateful = true;
         self
     }
 

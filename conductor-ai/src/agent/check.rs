@@ -3,7 +3,7 @@
 use super::AgentSpec;
 use crate::builtin::check_url;
 use crate::callback::Position;
-use crate::guardrail::{self, Scope};
+use crate::guardrail::{self, Check, Scope};
 use crate::names::{check_agent_name, check_credential, split_model};
 use crate::schema::rules::{Breach, Provider};
 
@@ -17,6 +17,7 @@ impl AgentSpec {
         problems.extend(guardrail::problems(&self.output_guardrails, Scope::AgentOutput));
         problems.extend(self.hook_problems());
         problems.extend(self.name_clashes());
+        problems.extend(self.tree_problems());
         problems.dedup();
         problems
     }
@@ -26,7 +27,7 @@ impl AgentSpec {
         self.breaches().into_iter().filter(|(fatal, _)| !fatal).map(|(_, breach)| breach).collect()
     }
 
-    pub(super) fn provider(&self) -> Provider {
+    fn provider(&self) -> Provider {
         Provider::of_model(self.model.as_deref().unwrap_or_default())
     }
 
@@ -73,6 +74,27 @@ impl AgentSpec {
                 position.hook_name()
             )
         })
+    }
+
+    fn tree_problems(&self) -> Vec<String> {
+        let has_external_guardrail = |agent: &Self| {
+            agent
+                .input_guardrails
+                .iter()
+                .chain(&agent.output_guardrails)
+                .any(|guardrail| guardrail.check == Check::External)
+        };
+        let rules = [
+            (
+                self.children().any(|child| child.0.any_in_tree(&|below| below.name == self.name)),
+                "an agent below it has the same name; rename one",
+            ),
+            (
+                self.is_stateful() && self.any_in_tree(&has_external_guardrail),
+                "a stateful run would send its external guardrail's task where no other process looks; use `Guardrail::from_fn`",
+            ),
+        ];
+        rules.into_iter().filter(|(broken, _)| *broken).map(|(_, problem)| problem.to_owned()).collect()
     }
 
     fn name_clashes(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ mod wire;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use self::blueprint::{Blueprint, Duty, Job};
+pub use self::blueprint::{Blueprint, Duty, FINISH_VIDEO, Job};
 pub use self::builder::AgentBuilder;
 pub use self::wire::AgentConfig;
 use crate::ToolDef;
@@ -52,6 +52,7 @@ pub struct AgentSpec {
     pub hooks: Hooks,
     pub input_guardrails: Vec<GuardrailSpec>,
     pub output_guardrails: Vec<GuardrailSpec>,
+    pub(crate) stateful: bool,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,
     pub(crate) base_url: Option<String>,

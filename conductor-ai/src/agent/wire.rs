@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::AgentSpec;
+use crate::builtin::HttpSpec;
 use crate::tool::{ToolKind, ToolSpec};
 
 /// The `agentConfig` of a compile request. Its text is as the user wrote it, not yet escaped.
@@ -65,16 +66,22 @@ impl ToolConfig {
     pub(super) fn new(tool: &ToolSpec, agent: &AgentSpec) -> Self {
         let (tool_type, config) = match &tool.kind {
             // `external` is not a type that the server knows.
-            ToolKind::Local(_) | ToolKind::External => {
+            ToolKind::Local(_)
+            | ToolKind::External
+            | ToolKind::Cli(_)
+            | ToolKind::Http(HttpSpec { hosted: true, .. }) => {
                 ("worker", json!({"credentials": agent.credentials_of(tool)}))
             }
-            // The URL and headers are filled in by an amendment.
+            // These choose the type of a call's task. An amendment fills in its inputs.
             ToolKind::Http(http) => ("http", json!({"method": http.method, "url": ""})),
+            ToolKind::Mcp(_) => ("mcp", json!({"server_url": tool.name})),
+            ToolKind::Task(task) => (task.tool_type, json!({})),
+            ToolKind::Agent(child) => ("agent_tool", json!({"workflowName": child.name()})),
         };
         Self {
             name: tool.name.clone(),
             description: tool.description.clone(),
-            input_schema: tool.input.for_provider(agent.provider()),
+            input_schema: tool.schema_for(agent.model.as_deref().unwrap_or_default()),
             tool_type,
             approval_required: tool.may_need_approval(),
             config,

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::Serialize;
-
 use crate::names::check_credential;
 
 /// Headers by name. In a value, `${NAME}` stands for the credential `NAME`.
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Headers(BTreeMap<String, String>);
 
 impl Headers {
@@ -22,9 +20,17 @@ impl Headers {
         self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
-    /// The credentials that the values name.
-    pub fn credentials(&self) -> BTreeSet<&str> {
-        self.0.values().flat_map(|value| placeholders(value)).flatten().collect()
+    /// Each header, with what `lookup` gives in place of each `${NAME}`.
+    pub fn filled<'a>(
+        &'a self,
+        lookup: impl Fn(&str) -> String + 'a,
+    ) -> impl Iterator<Item = (&'a str, String)> {
+        self.0.iter().map(move |(name, value)| {
+            let mut parts = value.split("${");
+            let start = parts.next().unwrap_or_default().to_owned();
+            let rest = parts.filter_map(|part| part.split_once('}'));
+            (name.as_str(), rest.fold(start, |text, (credential, after)| text + &lookup(credential) + after))
+        })
     }
 
     pub(super) fn problems(&self, declared: &BTreeSet<String>) -> Vec<String> {

@@ -31,7 +31,7 @@ const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OP
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
-pub struct Http(HttpSpec);
+pub struct Http(pub(super) HttpSpec);
 
 /// The parts of an [`Http`].
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,9 @@ pub struct HttpSpec {
     pub url: String,
     pub headers: Headers,
     pub query: BTreeSet<String>,
+    pub hosted: bool,
+    /// The one parameter that is the whole body, in place of an object of all that are left.
+    pub body: Option<String>,
 }
 
 impl Http {
@@ -51,6 +54,8 @@ impl Http {
             url: url.as_ref().trim().to_owned(),
             headers: Headers::default(),
             query: BTreeSet::new(),
+            hosted: false,
+            body: None,
         })
     }
 
@@ -70,6 +75,16 @@ impl Http {
         self
     }
 
+    /// Has our worker make the request, in place of the server.
+    ///
+    /// Then any value can go in the URL, the arguments are checked against the whole schema, and
+    /// the endpoint may be on the worker's own network. It has a timeout of 30 s and no retries,
+    /// unless you set others.
+    pub fn hosted(mut self) -> Self {
+        self.0.hosted = true;
+        self
+    }
+
     /// Sends these arguments in the query, even if the request has a body.
     pub fn query(mut self, parameters: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.0.query.extend(parameters.into_iter().map(Into::into));
@@ -78,13 +93,18 @@ impl Http {
 }
 
 impl ToolDef {
-    /// A tool that the server runs by making an HTTP request. The model gets the status and body.
+    /// A tool that makes an HTTP request. The model gets the status and body.
     pub fn http(name: impl Into<String>, description: impl Into<String>, request: Http) -> Self {
-        Self::new(name, description, Input::none(), ToolKind::Http(request.0))
+        Self::new(name, description, Input::none(), ToolKind::Http(request.0)).with_hosted_defaults()
     }
 }
 
 impl HttpSpec {
+    /// Whether its method sends a body.
+    pub fn has_body(&self) -> bool {
+        ["POST", "PUT", "PATCH"].contains(&self.method.as_str())
+    }
+
     /// The names of the URL's `{name}` slots.
     pub fn slots(&self) -> impl Iterator<Item = &str> {
         self.url.split('{').skip(1).map(|rest| rest.split_once('}').map_or("", |(name, _)| name))
@@ -94,6 +114,25 @@ impl HttpSpec {
         let mut problems = self.headers.problems(credentials);
         if let Err(problem) = check_url(&self.url) {
             return [problems, vec![problem]].concat();
+        }
+        // The server encodes a URL itself, and leaves these characters as they are.
+        let reserved = [
+            "%23", "%24", "%26", "%2B", "%2C", "%2F", "%3A", "%3B", "%3D", "%3F", "%40", "%25", "%7B", "%7D",
+        ];
+        if let Some(escape) =
+            reserved.iter().find(|escape| !self.hosted && self.url.to_ascii_uppercase().contains(*escape))
+        {
+            problems.push(format!(
+                "the server cannot send `{escape}` in a URL; write the character itself, or add `.hosted()`"
+            ));
+        }
+        if self
+            .url
+            .split('%')
+            .skip(1)
+            .any(|rest| rest.get(..2).is_none_or(|digits| u8::from_str_radix(digits, 16).is_err()))
+        {
+            problems.push("the URL has a `%` without two hexadecimal digits; write `%25`".to_owned());
         }
         if !METHODS.contains(&self.method.as_str()) {
             problems.push(format!("`{}` is not a method; write one of {}", self.method, METHODS.join(", ")));

@@ -1,8 +1,33 @@
 //! Tools that need no Rust body.
 
+mod agent;
+mod api;
+mod cli;
 mod headers;
 mod http;
+mod mcp;
+mod media;
+mod people;
+mod rag;
+mod task;
 
+pub use self::api::{Api, ApiError};
+pub use self::cli::{Cli, CliSpec};
 pub use self::headers::Headers;
 pub(crate) use self::http::check_url;
 pub use self::http::{Http, HttpSpec};
+pub use self::mcp::{Mcp, McpServer, McpSpec};
+pub use self::media::Media;
+pub use self::people::Inbox;
+pub use self::rag::VectorStore;
+pub use self::task::TaskSpec;
+use crate::ToolDef;
+
+const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+
+impl ToolDef {
+    /// The defaults of a built-in tool that our worker runs: it may not be safe to run twice.
+    fn with_hosted_defaults(self) -> Self {
+        if self.0.is_hosted() { self.with_retry_count(0).with_timeout(DEFAULT_TIMEOUT) } else { self }
+    }
+}

@@ -10,7 +10,7 @@ use self::compare::{Change, compare};
 use self::snapshot::Snapshot;
 use crate::error::bullets;
 use crate::schema::rules::Provider;
-use crate::tool::ToolSpec;
+use crate::tool::{ToolKind, ToolSpec};
 use crate::{Agent, ToolDef, Tools};
 
 const UPDATE: &str = "CONDUCTOR_UPDATE_SCHEMAS";
@@ -56,7 +56,12 @@ impl Checkable for ToolDef {
 
 impl Checkable for &Agent {
     fn into_checked(self) -> Vec<ToolDef> {
-        self.tools().iter().map(|tool| tool.clone().with_credentials(&self.0.credentials)).collect()
+        let takes_credentials =
+            |tool: &ToolDef| !matches!(tool.0.kind, ToolKind::Task(_) | ToolKind::Agent(_));
+        let own = self.tools().iter().map(|tool| {
+            tool.clone().with_credentials(self.0.credentials.iter().filter(|_| takes_credentials(tool)))
+        });
+        own.chain(self.0.children().flat_map(Checkable::into_checked)).collect()
     }
 }
 

@@ -35,7 +35,12 @@ impl Snapshot {
     pub fn of(tools: &[ToolDef], problems: &mut Vec<String>) -> Self {
         let mut entries = BTreeMap::new();
         for (index, tool) in tools.iter().enumerate() {
-            if tools[..index].iter().any(|earlier| earlier.name() == tool.name() && earlier != tool) {
+            // The agents of one tree may each add credentials to a tool that they share.
+            let bare = |tool: &ToolDef| tool.clone().edit(|tool| tool.credentials.clear());
+            if tools[..index]
+                .iter()
+                .any(|earlier| earlier.name() == tool.name() && bare(earlier) != bare(tool))
+            {
                 problems.push(format!(
                     "two different tools are named `{}`; rename one with `with_name`",
                     tool.name()
@@ -50,6 +55,9 @@ impl Snapshot {
             strip_documentation(&mut entry.accepts);
             entry.offered.sort_all_objects();
             entry.accepts.sort_all_objects();
+            entry.credentials.extend(
+                entries.remove(tool.name()).into_iter().flat_map(|earlier: Entry| earlier.credentials),
+            );
             entries.insert(tool.name().to_owned(), entry);
         }
         Self { format: FORMAT, tools: entries }

@@ -6,6 +6,7 @@ use super::retry::MAX_DELAY;
 use super::{Retries, ToolKind, ToolSpec};
 use crate::guardrail::{self, Scope};
 use crate::names::{check_credential, check_name};
+use crate::schema::Guide;
 
 /// The server would run a task of one of these names itself.
 const SERVER_TASKS: [&str; 14] = [
@@ -34,10 +35,30 @@ impl ToolSpec {
         problems.extend(self.option_problems().map(str::to_owned));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::ToolInput));
         problems.extend(guardrail::problems(&self.output_guardrails, Scope::ToolOutput));
-        if let ToolKind::Http(http) = &self.kind {
-            problems.extend(http.problems(&self.guide(), &(&self.credentials | agent_credentials)));
-        }
+        problems.extend(self.kind_problems(&(&self.credentials | agent_credentials)));
         problems.into_iter().map(|problem| format!("tool `{}`: {problem}", self.name)).collect()
+    }
+
+    fn kind_problems(&self, credentials: &BTreeSet<String>) -> Vec<String> {
+        let guide = self.guide();
+        let takes_only = |names: &[&str]| {
+            let fits = guide
+                .fields()
+                .iter()
+                .map(|field| (field.name.as_str(), field.needed, &field.guide))
+                .eq(names.iter().map(|name| (*name, true, &Guide::Text)));
+            let wanted =
+                names.first().map_or("no schema".to_owned(), |name| format!("one required string, `{name}`"));
+            (!fits).then(|| format!("this kind of tool takes {wanted}")).into_iter().collect()
+        };
+        match &self.kind {
+            ToolKind::Local(_) | ToolKind::External => Vec::new(),
+            ToolKind::Http(http) => http.problems(&guide, credentials),
+            ToolKind::Mcp(mcp) => [mcp.problems(credentials), takes_only(&[])].concat(),
+            ToolKind::Cli(cli) => [cli.problems(), takes_only(&["command"])].concat(),
+            ToolKind::Task(task) => task.problems(&guide),
+            ToolKind::Agent(_) => takes_only(&["request"]),
+        }
     }
 
     fn option_problems(&self) -> impl Iterator<Item = &'static str> {
@@ -53,7 +74,10 @@ impl ToolSpec {
                 has_worker_options && !self.is_hosted(),
                 "only our worker can enforce a timeout, retries or `stateful`, and it does not run this tool; drop them",
             ),
-            (self.stateful, "`stateful` is not available yet; drop it"),
+            (
+                !self.credentials.is_empty() && matches!(self.kind, ToolKind::Task(_) | ToolKind::Agent(_)),
+                "this kind of tool has no use for credentials; drop them",
+            ),
             (
                 self.timeout.is_some_and(|timeout| timeout.is_zero()),
                 "the timeout is 0; leave it out to have none",

@@ -7,12 +7,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Retries;
-use crate::builtin::HttpSpec;
+use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskSpec};
 use crate::decode::{Form, conform};
 use crate::guardrail::GuardrailSpec;
+use crate::schema::rules::Provider;
 use crate::schema::{Guide, Input};
 use crate::work::Callable;
-use crate::{ToolContext, ToolError};
+use crate::{Agent, ToolContext, ToolError};
 
 /// A tool's body. It gets decoded arguments.
 pub type Handler = Callable<(Value, ToolContext), Result<Value, ToolError>>;
@@ -41,8 +42,16 @@ pub enum ToolKind {
     Local(Handler),
     /// Another process.
     External,
-    /// The server, by an HTTP request.
+    /// The server or our worker, by an HTTP request.
     Http(HttpSpec),
+    /// The server or our worker, through an MCP server.
+    Mcp(McpSpec),
+    /// Our worker, as a command.
+    Cli(CliSpec),
+    /// The server, as one of its own tasks.
+    Task(TaskSpec),
+    /// The server, as the workflow of another agent.
+    Agent(Agent),
 }
 
 impl ToolSpec {
@@ -64,13 +73,31 @@ impl ToolSpec {
 
     /// Whether our worker runs it.
     pub fn is_hosted(&self) -> bool {
-        matches!(self.kind, ToolKind::Local(_))
+        match &self.kind {
+            ToolKind::Local(_) | ToolKind::Cli(_) => true,
+            ToolKind::Http(HttpSpec { hosted, .. }) | ToolKind::Mcp(McpSpec { hosted, .. }) => *hosted,
+            ToolKind::External | ToolKind::Task(_) | ToolKind::Agent(_) => false,
+        }
     }
 
     /// Checks arguments against the schema, and returns them as the body expects them.
     pub fn decode(&self, arguments: Value, form: Form) -> Result<Value, ToolError> {
+        // Its tools have schemas of their own, which their server enforces.
+        if matches!(self.kind, ToolKind::Mcp(_)) {
+            return Ok(arguments);
+        }
         let broken = |problem| ToolError::terminal(format!("tool `{}`: {problem}", self.name));
         conform(self.input.shape().map_err(broken)?, arguments, form)
+    }
+
+    /// Its parameters, as the provider of `model` takes them.
+    pub fn schema_for(&self, model: &str) -> Value {
+        self.input.for_provider(Provider::of_model(model))
+    }
+
+    /// Whether it is the server's task of this type on the wire.
+    pub fn is_task(&self, tool_type: &str) -> bool {
+        matches!(&self.kind, ToolKind::Task(task) if task.tool_type == tool_type)
     }
 
     /// What a workflow needs to restore the arguments of a tool that our worker does not decode.

@@ -25,7 +25,8 @@ fn no_bad() -> Guardrail {
 
 /// Serves a task as another SDK would, through the server's plain API. It gives the inputs to `answer`.
 pub async fn serve_elsewhere(task: &str, domain: &str, answer: impl Fn(&Value) -> Value + Send + 'static) {
-    let poll = format!("tasks/poll/batch/{task}?domain={domain}&timeout=100");
+    let domain = if domain.is_empty() { String::new() } else { format!("&domain={domain}") };
+    let poll = format!("tasks/poll/batch/{task}?timeout=100{domain}");
     get(&poll).await;
     tokio::spawn(async move {
         loop {

@@ -25,10 +25,19 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
     let (url, received) = endpoint(json!({"hits": 1})).await;
     let text = "a b=50%20 é@日本?/;$'\"\n";
     let arguments = json!({"shelf": "a b%41é", "q": text, "ids": [1, u64::MAX >> 1], "method_": "", "note": "{\"a\": 1}", "stray": 1});
-    for method in ["GET", "delete", "POST", "PUT", "PATCH"] {
+    for (method, hosted) in [
+        ("GET", false),
+        ("delete", false),
+        ("POST", false),
+        ("PUT", false),
+        ("PATCH", false),
+        ("GET", true),
+        ("PUT", true),
+    ] {
         let scene = Scene::calling("search", arguments.clone());
         let request = Http::new(method, format!("{url}/my%20shelves/{{shelf}}?v=1"))
             .header("Authorization", "Bearer ${TOKEN}");
+        let request = if hosted { request.hosted() } else { request };
         let has_body = method.starts_with('P');
         let mut arguments = arguments.clone();
         if !has_body {
@@ -104,4 +113,23 @@ async fn p15_a_missing_secret_sends_nothing_and_a_bad_status_is_an_error() {
     assert_error(&scene.results()[1], "404");
     assert_error(&scene.results()[1], "no such shelf");
     assert_eq!(received.entries().iter().map(|request| &*request.path).collect::<Vec<_>>(), ["/missing"]);
+}
+
+#[tokio::test]
+async fn p15_a_hosted_request_sends_any_value_and_checks_the_schema() {
+    let (url, received) = endpoint(json!("ok")).await;
+    let text = "a&b=1+1#{x}/?%";
+    let calls = Reply::call("search", json!({"shelf": text, "q": text}))
+        .and_call("search", json!({"shelf": ".."}))
+        .and_call("search", json!({"shelf": "a", "ids": [-1]}))
+        .and_call("search", json!({"shelf": "missing"}));
+    let scene = Scene::new([calls, done()]);
+    scene.run(scene.agent().tool(search(Http::get(format!("{url}/{{shelf}}")).hosted()))).await;
+
+    let got = received.entries().into_iter().find(|request| request.path != "/missing").unwrap();
+    assert_eq!((&*got.path, json!(got.query)), ("/a%26b%3D1%2B1%23%7Bx%7D%2F%3F%25", json!([["q", text]])));
+    assert_error(&scene.results()[1], "`shelf` cannot be");
+    assert_error(&scene.results()[2], "`ids[0]`");
+    assert_error(&scene.results()[3], "404 Not Found");
+    assert_eq!(received.entries().len(), 2);
 }

@@ -18,7 +18,7 @@ const TEXTS: [&str; 6] = [
     "a $${HOME} ${workflow.input} $$${workflow.secrets.TOKEN} \\u0024 $& $1 ${",
     "${workflow.${workflow.secrets.NONE}secrets.TOKEN} ${workflow.secrets.CONDUCTOR_AI_NOTHING}",
     "#{TOKEN} '); throw 1; // `",
-    "${workflow.env.HOME} \u{2028} \u{0}",
+    "${workflow.env.HOME} \u{2028} \u{0} end",
 ];
 
 async fn assert_no_secret(scene: &Scene, execution_id: &str) {

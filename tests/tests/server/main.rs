@@ -1,17 +1,28 @@
 //! Every test here runs on a real Conductor server, which they share. Only the model is scripted.
 //! A test named `pNN_..` proves that promise of `docs/promises.md`.
 
+mod agent_tools;
+mod api;
 mod approvals;
+mod authentication;
 mod callbacks;
+mod cli;
 mod conversation;
 mod credentials;
+mod dependability;
 mod deploying;
+mod elsewhere;
+mod events;
 mod guardrails;
 mod http;
 mod literal_text;
+mod mcp;
+mod media;
 mod outcomes;
+mod people;
 mod retries;
 mod state;
+mod steering;
 mod together;
 mod tool_guardrails;
 mod tools;

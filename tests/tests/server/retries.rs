@@ -118,8 +118,8 @@ async fn p10_a_timeout_drops_an_async_body() {
     let stuck = ToolDef::from_fn("stuck", "Never end.", move |(): (), _| {
         let held = weak.upgrade();
         async move {
-            let _held = held;
-            std::future::pending::<Result<(), ToolError>>().await
+            std::future::pending::<()>().await;
+            Ok::<_, ToolError>(held.is_some())
         }
     });
     scene.run(scene.agent().tool(stuck.with_timeout(Duration::from_millis(200)).with_retry_count(0))).await;

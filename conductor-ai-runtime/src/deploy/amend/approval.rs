@@ -5,7 +5,7 @@
 //! The answer goes into the record, so one copy of the tool steps serves both cases.
 
 use conductor_ai::__runtime::{ToolSpec, tool_spec};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::chain::Chain;
 use super::compiled::{Compiled, Surprise};
@@ -21,7 +21,7 @@ pub(super) fn add(tools: &mut Chain<'_>, compiled: &mut Compiled) -> Result<(), 
         specs().filter(|tool| tool.approval_required).map(|tool| tool.name.as_str()).collect();
     let script = Script::new(include_str!("js/check_approval.js")).config(&json!({"always": always}));
     compiled.take("check_approval", "INLINE")?;
-    let check = tools.inline("check_approval", script, Value::Null);
+    let check = tools.inline("check_approval", script, json!({"catalog": tools.catalog}));
     let shown =
         json!({"tool_calls": at(&check, "output.result.calls"), "wait": at(&check, "output.result.wait")});
     let human = compiled.take("approval_human", "HUMAN")?.with_inputs(shown);

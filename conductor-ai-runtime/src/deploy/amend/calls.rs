@@ -6,33 +6,37 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::__runtime::{AgentSpec, ToolKind, ToolSpec, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, FINISH_VIDEO, McpServer, McpSpec, ToolKind, ToolSpec, tool_spec};
+use conductor_ai::Agent;
 use serde_json::{Value, json};
 
 use super::chain::Chain;
 use super::compiled::{Compiled, Surprise};
+use super::discovery::with_secret_references;
 use super::script::Script;
 use crate::deploy::register::REDELIVERIES;
 use crate::deploy::workflow::at;
 use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES};
 
-pub(super) fn add(chain: &mut Chain<'_>, compiled: &mut Compiled) -> Result<(), Surprise> {
+pub(super) fn add(
+    chain: &mut Chain<'_>,
+    compiled: &mut Compiled,
+    children: &[(Agent, u32)],
+) -> Result<(), Surprise> {
     let servers = compiled.take("enrich_tools", "INLINE")?;
     let expression =
         servers.inputs.get("expression").and_then(Value::as_str).filter(|code| code.contains("dynamicTasks"));
     let expression = expression.ok_or("its `enrich_tools` step makes no `dynamicTasks`")?;
 
-    let tools: Vec<_> = chain.agent.tools.iter().map(|tool| settings(tool_spec(tool), chain.agent)).collect();
-    let config =
-        json!({"tools": tools, "format": FORMAT, "marker": AMENDED_CALL, "redeliveries": REDELIVERIES});
+    let tools: Vec<_> =
+        chain.agent.tools.iter().map(|tool| settings(tool_spec(tool), chain.agent, children)).collect();
+    let config = json!({"tools": tools, "format": FORMAT, "marker": AMENDED_CALL, "redeliveries": REDELIVERIES, "finishVideo": FINISH_VIDEO});
     let script = Script::new(include_str!("js/enrich_tools.js"))
         .config(&config)
         .define("serverTasks", &format!("($) => {expression}"));
-    let enrich = chain.inline(
-        "enrich_tools",
-        script,
-        json!({"context": chain.context, "secrets": secrets(chain.agent)}),
-    );
+    let secrets = secrets(chain.agent, chain.agent.tools.iter().map(tool_spec));
+    let inputs = json!({"context": chain.context, "catalog": chain.catalog, "secrets": secrets});
+    let enrich = chain.inline("enrich_tools", script, inputs);
 
     let tasks = json!({"dynamicTasks": at(&enrich, "output.result.dynamicTasks")});
     chain.steps.push(compiled.take("fork", "FORK_JOIN_DYNAMIC")?.with_inputs(tasks));
@@ -50,24 +54,45 @@ pub(super) fn add(chain: &mut Chain<'_>, compiled: &mut Compiled) -> Result<(), 
     Ok(())
 }
 
-fn settings(tool: &ToolSpec, agent: &AgentSpec) -> Value {
+fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, u32)]) -> Value {
     let (kind, options) = match &tool.kind {
-        ToolKind::Local(_) => ("local", Value::Null),
+        ToolKind::Mcp(McpSpec { server: McpServer::Url(url), hosted: false, headers, .. }) => {
+            ("mcp", json!({"mcpServer": url, "headers": with_secret_references(headers)}))
+        }
+        ToolKind::Mcp(_) => ("hosted_mcp", Value::Null),
+        ToolKind::Http(http) if !http.hosted => {
+            let (method, url, query, body, headers) =
+                (&http.method, &http.url, &http.query, &http.body, with_secret_references(&http.headers));
+            (
+                "http",
+                json!({"method": method, "url": url, "headers": headers, "query": query, "hasBody": http.has_body(), "body": body}),
+            )
+        }
+        ToolKind::Local(_) | ToolKind::Cli(_) | ToolKind::Http(_) => ("local", Value::Null),
         ToolKind::External => ("external", Value::Null),
-        ToolKind::Http(http) => {
-            let (method, url, headers, query) = (&http.method, &http.url, &http.headers, &http.query);
-            ("http", json!({"method": method, "url": url, "headers": headers, "query": query}))
+        ToolKind::Task(task) => (task.tool_type, task.settings.clone()),
+        ToolKind::Agent(child) => {
+            let version = children.iter().find(|(deployed, _)| deployed == child).map(|(_, version)| version);
+            ("agent", json!({"name": child.name(), "version": version}))
         }
     };
     let guide = (!tool.is_hosted()).then(|| tool.guide());
-    json!({"name": tool.name, "kind": kind, "options": options, "guide": guide, "credentials": agent.credentials_of(tool)})
+    let credentials = if matches!(tool.kind, ToolKind::Task(_) | ToolKind::Agent(_)) {
+        [].into()
+    } else {
+        agent.credentials_of(tool)
+    };
+    json!({"name": tool.name, "kind": kind, "options": options, "guide": guide, "credentials": credentials})
 }
 
-/// The secrets of the tools that the server runs. The script sees whether each is set; the stored
-/// input keeps the reference.
-fn secrets(agent: &AgentSpec) -> BTreeMap<String, String> {
+/// The secrets of those `tools` whose requests the server makes. A script sees whether each is
+/// set; its stored input keeps the reference.
+pub(super) fn secrets<'a>(
+    agent: &AgentSpec,
+    tools: impl Iterator<Item = &'a ToolSpec>,
+) -> BTreeMap<String, String> {
     let tools =
-        agent.tools.iter().map(tool_spec).filter(|tool| !tool.is_hosted() && tool.kind != ToolKind::External);
+        tools.filter(|tool| !tool.is_hosted() && matches!(tool.kind, ToolKind::Http(_) | ToolKind::Mcp(_)));
     tools
         .flat_map(|tool| agent.credentials_of(tool))
         .map(|name| (name.clone(), at("workflow.secrets", &name)))

@@ -14,6 +14,8 @@ pub(super) struct Chain<'a> {
     pub record: String,
     /// The expression for the run's session and state.
     pub context: String,
+    /// The expression for the tools that were discovered. Empty if there are none.
+    pub catalog: String,
 }
 
 /// The server's way of naming an agent's steps.
@@ -29,6 +31,7 @@ impl Chain<'_> {
             steps: Vec::new(),
             record: self.record.clone(),
             context: self.context.clone(),
+            catalog: self.catalog.clone(),
         }
     }
 

@@ -22,8 +22,9 @@ const REPLACED: [&str; 11] = [
     "synth_output",
     "resolve_output",
 ];
-/// Around an approval: the model call that interprets the answer, and a second copy of the tool steps.
-const REPLACED_GROUPS: [&str; 2] = ["approval_", "approved_"];
+/// The model call that interprets an approval, the second copy of the tool steps, and the sifting of
+/// discovered tools.
+const REPLACED_GROUPS: [&str; 4] = ["approval_", "approved_", "mcp_", "discovery_"];
 
 pub(super) struct Compiled {
     prefix: String,

@@ -15,7 +15,13 @@ use crate::sealed::NOTHING;
 
 /// Seals the run's input. Until the loop, the record is the context too.
 pub(super) fn start(agent: &AgentSpec) -> Chain<'_> {
-    let mut run = Chain { agent, steps: Vec::new(), record: String::new(), context: String::new() };
+    let mut run = Chain {
+        agent,
+        steps: Vec::new(),
+        record: String::new(),
+        context: String::new(),
+        catalog: String::new(),
+    };
     let script = Script::new(include_str!("js/start.js"))
         .config(&json!({"instructions": agent.instructions, "extras": EXTRAS}));
     run.admit("start", script, json!({"input": "${workflow.input}"}));

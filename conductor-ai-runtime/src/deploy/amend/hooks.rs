@@ -20,7 +20,7 @@ pub(super) fn add(
     if chain.agent.has_task_at(position) {
         let guardrails = chain.agent.tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position));
         let step = task(chain, compiled, position)?
-            .with_inputs(json!({"guardrails": guardrails.collect::<Vec<_>>()}));
+            .with_inputs(json!({"guardrails": guardrails.collect::<Vec<_>>(), "catalog": chain.catalog}));
         chain.record = step.at("output.record");
         chain.steps.push(step);
     }

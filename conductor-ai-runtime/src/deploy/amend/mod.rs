@@ -3,7 +3,7 @@
 //! The result has this shape, where the steps in brackets appear only when they are used:
 //!
 //! ```text
-//! start  [before_agent]  [input guardrails  exit]
+//! start  [before_agent]  [input guardrails  exit]  [discovery]
 //! loop:  conversation  [before_model  request]  llm  reply  [after_model]  [output guardrails]
 //!        [tool_router:  [before_tool]  [approval]  enrich_tools  fork  join  results  [after_tool]]
 //!        settle
@@ -17,23 +17,32 @@ mod calls;
 mod chain;
 mod compiled;
 mod conversation;
+mod discovery;
 mod ending;
 mod guardrails;
 mod hooks;
 mod js_regex;
+mod routing;
 mod script;
 
-use conductor_ai::__runtime::{AgentSpec, Position, Scope};
+use conductor_ai::__runtime::{AgentSpec, Job, Position, Scope};
+use conductor_ai::Agent;
 use serde_json::{Value, json};
 
 use self::chain::Chain;
 use self::compiled::{Compiled, Surprise};
 use super::workflow::{Step, Workflow};
 
-pub(super) fn amend(workflow: Value, agent: &AgentSpec) -> Result<Value, Surprise> {
+/// `children` are the agents below it, with the version that each was deployed as.
+pub(super) fn amend(
+    workflow: Value,
+    agent: &AgentSpec,
+    jobs: &[Job],
+    children: &[(Agent, u32)],
+) -> Result<Value, Surprise> {
     let mut workflow: Workflow = serde_json::from_value(workflow).map_err(|error| error.to_string())?;
     let mut compiled = Compiled::new(agent, std::mem::take(&mut workflow.tasks));
-    let llm = compiled.take("llm", "LLM_CHAT_COMPLETE")?;
+    let mut llm = compiled.take("llm", "LLM_CHAT_COMPLETE")?;
 
     let mut run = conversation::start(agent);
     hooks::add(&mut run, &mut compiled, Position::BeforeAgent)?;
@@ -41,7 +50,8 @@ pub(super) fn amend(workflow: Value, agent: &AgentSpec) -> Result<Value, Surpris
         guardrails::add(&mut run, Scope::AgentInput, &llm);
         ending::exit_if_ended(&mut run, "input_exit");
     }
-    let (turn, again) = turn(&run, &mut compiled, &llm)?;
+    discovery::add(&mut run, &mut compiled, &mut llm)?;
+    let (turn, again) = turn(&run, &mut compiled, &llm, children)?;
     ending::repeat(&mut run, turn, &again);
     ending::exit_if_ended(&mut run, "exit");
     hooks::add(&mut run, &mut compiled, Position::AfterAgent)?;
@@ -49,6 +59,7 @@ pub(super) fn amend(workflow: Value, agent: &AgentSpec) -> Result<Value, Surpris
 
     compiled.finish()?;
     workflow.tasks = run.steps;
+    routing::list_tasks(&mut workflow, agent, jobs)?;
     // Without tools the server sets a timeout of 60 s that ends nothing.
     workflow.rest.extend(
         [("timeoutSeconds", json!(0)), ("timeoutPolicy", json!("TIME_OUT_WF"))]
@@ -61,7 +72,12 @@ pub(super) fn amend(workflow: Value, agent: &AgentSpec) -> Result<Value, Surpris
 }
 
 /// The body of the loop, and the expression that says whether it runs again.
-fn turn<'a>(run: &Chain<'a>, compiled: &mut Compiled, llm: &Step) -> Result<(Chain<'a>, String), Surprise> {
+fn turn<'a>(
+    run: &Chain<'a>,
+    compiled: &mut Compiled,
+    llm: &Step,
+    children: &[(Agent, u32)],
+) -> Result<(Chain<'a>, String), Surprise> {
     let mut turn = run.branch();
     let mut messages = conversation::extend(&mut turn);
     if run.agent.has_task_at(Position::BeforeModel) {
@@ -76,7 +92,7 @@ fn turn<'a>(run: &Chain<'a>, compiled: &mut Compiled, llm: &Step) -> Result<(Cha
         let mut tools = turn.branch();
         hooks::add(&mut tools, compiled, Position::BeforeTool)?;
         approval::add(&mut tools, compiled)?;
-        calls::add(&mut tools, compiled)?;
+        calls::add(&mut tools, compiled, children)?;
         hooks::add(&mut tools, compiled, Position::AfterTool)?;
         with_results = Some(tools.record.clone());
         turn.when("tool_router", "record.calls.length > 0 && !record.end", tools.steps);

@@ -1,6 +1,7 @@
 //! A stand-in for the providers, which answers from a script.
 
 mod anthropic;
+mod media;
 mod ollama;
 mod openai;
 mod reply;
@@ -30,7 +31,8 @@ type Responder = Arc<dyn Fn(&ModelRequest) -> Reply + Send + Sync>;
 /// A loopback server that speaks the APIs of openai, anthropic and ollama.
 ///
 /// Each model name, without its provider, has a script of its own, so tests can share one. It runs
-/// on its own thread, until its last clone is dropped.
+/// on its own thread, until its last clone is dropped. As openai it also makes embeddings and
+/// placeholder media, for any model name.
 #[derive(Clone)]
 pub struct ScriptedModel {
     url: String,
@@ -44,11 +46,17 @@ struct Stage {
     requests: Mutex<HashMap<String, Vec<ModelRequest>>>,
 }
 
+impl Stage {
+    fn record(&self, request: ModelRequest) {
+        lock(&self.requests).entry(request.model.clone()).or_default().push(request);
+    }
+}
+
 impl ScriptedModel {
     /// Starts it at a free port.
     pub fn start() -> Result<Self> {
         let (stage, stop) = (Arc::new(Stage::default()), CancellationToken::new());
-        let routes = Router::new()
+        let routes = media::routes()
             .route("/v1/responses", chat(openai::read, openai::write))
             .route("/v1/messages", chat(anthropic::read, anthropic::write))
             .route("/api/chat", chat(ollama::read, ollama::write))
@@ -113,7 +121,7 @@ fn chat(
 ) -> MethodRouter<Arc<Stage>> {
     post(async move |State(stage): State<Arc<Stage>>, Json(body): Json<Value>| {
         let request = read(body);
-        lock(&stage.requests).entry(request.model.clone()).or_default().push(request.clone());
+        stage.record(request.clone());
         let responder = lock(&stage.responders).get(&request.model).cloned();
         let reply = match responder {
             None => Reply::error(400, format!("the scripted model has no script for `{}`", request.model)),

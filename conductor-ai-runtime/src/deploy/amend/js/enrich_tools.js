@@ -24,39 +24,72 @@ const restore = (value, guide, path, decoded) => {
   }));
 };
 
-const toWorker = (task, tool, call, args) => {
-  const info = { format: config.format, session, state, credentials: tool.credentials, decoded: call.decoded === true };
+const dynamicTasks = [];
+const toWorker = (task, tool, args, decoded) => {
+  const info = { format: config.format, session, state, credentials: tool.credentials, decoded };
+  Object.assign(task, { name: tool.name, type: 'SIMPLE', description: config.marker });
   task.inputParameters = { ...untag(args, protect), _agent_call: seal(info) };
-  task.description = config.marker;
+};
+// `build()` has made sure that no parameter is named like a setting that the model must not change.
+const toServer = (task, tool, args) => {
+  task.inputParameters = untag({ ...tool.options, ...args }, protect);
 };
 const fill = {
-  local(task, tool, call, args) {
-    toWorker(task, tool, call, args);
+  local(task, tool, args, call) {
+    toWorker(task, tool, args, call.decoded === true);
     task.retryCount = config.redeliveries;
   },
-  external(task, tool, call, args) {
-    toWorker(task, tool, { decoded: true }, args);
+  external(task, tool, args) {
+    toWorker(task, tool, args, true);
     task.inputParameters._agent_state = untag(state, protect);
+    // The server counts a failure and a lost worker alike. This is its own number for both.
+    task.retryCount = 2;
   },
-  http(task, tool, call, args) {
+  hosted_mcp(task, tool, args, call) {
+    fill.local(task, tool, { tool: tool.original, arguments: args }, call);
+  },
+  mcp(task, tool, args) {
+    task.inputParameters = { ...tool.options, ...untag({ method: tool.original, arguments: args }, protect) };
+  },
+  http(task, tool, args) {
     Object.assign(task.inputParameters.http_request, httpRequest(tool.options, args, protect));
+  },
+  human(task, tool, args, call) {
+    delete task.inputParameters._description;
+    task.inputParameters.question = untag(args.question, protect);
+    task.inputParameters.wait = seal({ kind: 'question', call: { id: call.id, name: call.name, arguments: args } });
+  },
+  agent(task, tool, args) {
+    task.subWorkflowParam = tool.options;
+    task.inputParameters = untag({ prompt: args.request, session_id: session ?? '' }, protect);
+  },
+  generate_video(task, tool, args) {
+    toServer(task, tool, args);
+    const video = task.taskReferenceName;
+    dynamicTasks.push({ name: config.finishVideo, taskReferenceName: video + '_finish', type: 'SIMPLE', inputParameters: { video } });
   },
 };
 
-const dynamicTasks = [];
+const sources = (name) => config.tools.find((tool) => tool.name === name);
+const tools = [
+  ...config.tools.filter((tool) => !tool.kind.endsWith('mcp')),
+  ...JSON.parse($.catalog || '[]').map(({ name, source, ...found }) => ({ ...sources(source), ...found, offered: name })),
+];
 const dispatch = (call, index) => {
-  const tool = config.tools.find((tool) => tool.name === call.name);
-  if (!tool) throw 'There is no tool `' + call.name + '`. The tools are: ' + config.tools.map((tool) => tool.name).join(', ') + '.';
+  const names = tools.map((tool) => tool.offered ?? tool.name);
+  const tool = tools[names.indexOf(call.name)];
+  if (!tool) throw 'There is no tool `' + call.name + '`. The tools are: ' + names.join(', ') + '.';
   const missing = tool.credentials.find((name) => $.secrets.containsKey(name) && !$.secrets.get(name));
-  if (missing) throw "the credential `" + missing + "` is missing; add it to the server's secrets";
+  if (missing) throw 'the credential `' + missing + "` is missing; add it to the server's secrets";
   const given = isRecord(call.arguments) ? call.arguments : {};
-  const [task] = serverTasks({ toolCalls: [{ name: tool.name, inputParameters: {} }] }).dynamicTasks;
+  const mcpConfig = tool.kind === 'mcp' ? { [tool.name]: {} } : {};
+  const [task] = serverTasks({ toolCalls: [{ name: tool.name, inputParameters: {} }], mcpConfig }).dynamicTasks;
   // The model's own id may repeat, or hold anything.
   Object.assign(task, { taskReferenceName: 'call_' + turn + '_' + index, retryCount: 0 });
-  fill[tool.kind](task, tool, call, tool.guide ? restore(given, tool.guide, '', call.decoded) : given);
-  task.inputParameters._agent_tool_name = tool.name;
+  (fill[tool.kind] ?? toServer)(task, tool, tool.guide ? restore(given, tool.guide, '', call.decoded) : given, call);
+  task.inputParameters._agent_tool_name = call.name;
   dynamicTasks.push(task);
-  return { reference: task.taskReferenceName, kind: tool.kind };
+  return { reference: task.taskReferenceName, kind: tool.kind, call };
 };
 const plan = record.calls.map((call, index) => {
   try {
@@ -69,5 +102,5 @@ const plan = record.calls.map((call, index) => {
 
 // A path that selects the tasks. With two names that no task has, it always gives a list.
 const names = ['-', '--', ...dynamicTasks.map((task) => task.taskReferenceName)];
-const selector = "['" + names.join("','") + "'].['referenceTaskName','status','output','reasonForIncompletion']";
+const selector = "['" + names.join("','") + "'].['referenceTaskName','taskType','status','output','reasonForIncompletion']";
 return { dynamicTasks, selector, plan: seal(plan) };

@@ -9,19 +9,35 @@ const fromWorker = (output) => {
   const entries = Object.entries(rest).filter(([key]) => !key.startsWith('_agent_'));
   return { value: entries.length === 1 && entries[0][0] === 'result' ? entries[0][1] : Object.fromEntries(entries) };
 };
+const fromMcp = ({ content = [], isError, structuredContent }) => {
+  const text = content.map((item) => item.text ?? '[' + item.type + ' content, which cannot be shown]').join('\n');
+  return isError ? { error: text } : { value: structuredContent ?? text };
+};
+const files = ({ media }) => ({ value: { files: (media ?? []).map((file) => ({ location: file.location, type: file.mimeType })) } });
 const read = {
   local: fromWorker,
   external: fromWorker,
+  mcp: fromMcp,
+  hosted_mcp: ({ result }) => fromMcp(result),
   http: ({ response }) => ({ value: { status: response.statusCode, body: response.body ?? null } }),
+  human: ({ _agent_answer_id, ...answer }) => ({ value: Object.keys(answer).join() === 'response' ? answer.response : answer }),
+  agent: ({ result }) => ({ value: result }),
+  pull_workflow_messages: ({ messages }) => ({ value: { messages: messages.map((message) => message.payload) } }),
+  rag_index: () => ({ value: 'The document is indexed.' }),
+  rag_search: ({ result }) => ({ value: (result ?? []).map(({ docId, text, score, metadata }) => ({ docId, text, score, metadata })) }),
 };
 const failure = (task) => {
-  const { error, response } = task?.output ?? {};
+  const { error, response, end } = task?.output ?? {};
+  if (typeof end === 'string' && task.taskType === 'SUB_WORKFLOW') {
+    const { kind, reason } = JSON.parse(end);
+    return 'The agent gave no answer (' + kind.replace('_', ' ') + '). ' + (reason ?? '');
+  }
   return asText(error ?? (typeof response === 'string' ? response : task?.reasonForIncompletion) ?? 'The tool failed, and gave no reason.');
 };
 const resultOf = ({ reference, kind, error }) => {
   if (error) return { error };
   const task = tasks.find((task) => task.referenceTaskName.split('__')[0] === reference);
-  return task?.status === 'COMPLETED' ? read[kind](task.output ?? {}) : { error: failure(task) };
+  return task?.status === 'COMPLETED' ? (read[kind] ?? files)(task.output ?? {}) : { error: failure(task) };
 };
 const withinLimit = (result) => {
   const json = JSON.stringify(result.value ?? result.error ?? null);

@@ -6,14 +6,12 @@ const sendable = (name, value, misread) => {
   if (found) throw 'Invalid arguments: `' + name + '` cannot be sent in the URL, since it holds ' + JSON.stringify(found[0]) + '.';
   return text;
 };
-const withSecrets = (headers) => Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, value.split(OPEN).join(SECRET)]));
-const httpRequest = ({ method, url, headers, query }, args, protect) => {
+const httpRequest = ({ method, url, headers, query, hasBody, body }, args, protect) => {
   const left = new Map(Object.entries(args));
   const path = decodeURI(url).replace(/\{([^{}]+)\}/g, (_, name) => {
     left.delete(name);
     return sendable(name, args[name] ?? '', /[/\\?#;{}\p{Cc}]|%(?![\da-f]{2})|^\.{0,2}$/iu);
   });
-  const hasBody = ['POST', 'PUT', 'PATCH'].includes(method);
   const pairs = [];
   for (const [name, value] of [...left].filter(([name]) => !hasBody || query.includes(name))) {
     left.delete(name);
@@ -26,9 +24,9 @@ const httpRequest = ({ method, url, headers, query }, args, protect) => {
   return {
     uri,
     method,
-    headers: withSecrets(Object.fromEntries(others)),
+    headers: Object.fromEntries(others),
     accept: header('accept')?.split(',') ?? 'application/json',
     contentType: header('content-type') ?? 'application/json',
-    ...(hasBody ? { body: untag(Object.fromEntries(left), protect) } : {}),
+    body: hasBody ? untag(body ? args[body] ?? null : Object.fromEntries(left), protect) : null,
   };
 };

@@ -1,0 +1,92 @@
+//! A command that our worker runs.
+
+use std::process::Stdio;
+
+use conductor_ai::__runtime::CliSpec;
+use conductor_ai::ToolError;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+
+use super::Secrets;
+
+const MAX_OUTPUT_BYTES: usize = 32 * 1024;
+/// Read past the limit, so that a secret that crosses it is still found and masked.
+const OVERLAP_BYTES: usize = 16 * 1024;
+
+/// Dropping the future, as a timeout or a cancellation does, kills the command and all that it started.
+pub(super) async fn run(
+    cli: &CliSpec,
+    arguments: &Value,
+    secrets: &Secrets,
+    mask: impl Fn(String) -> String,
+) -> Result<Value, ToolError> {
+    let words = cli.permit(arguments["command"].as_str().unwrap_or_default()).map_err(ToolError::terminal)?;
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
+    command
+        .env_clear()
+        .envs(["PATH", "SystemRoot"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.envs(&cli.env).envs(secrets.iter().map(|(name, secret)| (name, secret.expose())));
+    if let Some(directory) = &cli.working_dir {
+        if !directory.is_dir() {
+            return Err(ToolError::terminal(format!(
+                "the working directory `{}` does not exist",
+                directory.display()
+            )));
+        }
+        command.current_dir(directory);
+    }
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command
+        .spawn()
+        .map_err(|error| ToolError::terminal(format!("`{}` cannot be run: {error}", words[0])))?;
+
+    let (group, stdout, stderr) = (Group(child.id()), child.stdout.take(), child.stderr.take());
+    let exit = async {
+        let status = child.wait().await;
+        // What it left running would keep the pipes open.
+        drop(group);
+        status
+    };
+    let (status, stdout, stderr) = tokio::try_join!(exit, read_start(stdout), read_start(stderr))?;
+    let shown = |bytes: Vec<u8>| {
+        let text = mask(String::from_utf8_lossy(&bytes).into_owned());
+        let kept: String =
+            text.char_indices().take_while(|(index, _)| *index < MAX_OUTPUT_BYTES).map(|(_, c)| c).collect();
+        if kept.len() < text.len() || bytes.len() == MAX_OUTPUT_BYTES + OVERLAP_BYTES {
+            kept + "\n[The rest is cut off.]"
+        } else {
+            kept
+        }
+    };
+    Ok(json!({"exit_code": status.code(), "stdout": shown(stdout), "stderr": shown(stderr)}))
+}
+
+/// Reads to the end, so that the command never blocks, and keeps the start.
+async fn read_start(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    if let Some(mut pipe) = pipe {
+        (&mut pipe).take((MAX_OUTPUT_BYTES + OVERLAP_BYTES) as u64).read_to_end(&mut start).await?;
+        tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    }
+    Ok(start)
+}
+
+/// The process group that a command leads.
+struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A run's events.
+//!
+//! They are read from the run's record, and not from the server's stream, which has no call ids,
+//! misses server-side tools and deeper agents, and shows internal tasks. So none is lost or repeated,
+//! whatever happens to the connection.
+
+use std::collections::{HashSet, VecDeque};
+
+use conductor_ai::{CompletedCall, ToolCall};
+use futures_util::{Stream, StreamExt, stream};
+use serde::Deserialize;
+
+use super::pulse::{Pulse, patiently};
+use super::reading::{completed_calls, sealed_output};
+use super::{RunHandle, RunResult, Wait};
+use crate::Result;
+use crate::client::{Execution, TaskRecord};
+use crate::payload::Entry;
+use crate::sealed::unseal;
+
+/// Something that has happened in a run, or in one of its sub-agents.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// An agent is asking its model.
+    #[non_exhaustive]
+    ModelCall {
+        /// The agent's name.
+        agent: String,
+    },
+    /// A tool has been set running, with these arguments.
+    #[non_exhaustive]
+    ToolCall {
+        /// The name of the agent that calls it.
+        agent: String,
+        /// The call.
+        call: ToolCall,
+    },
+    /// A call has its result. This comes once all calls of the turn have theirs.
+    #[non_exhaustive]
+    ToolResult {
+        /// The name of the agent that called it.
+        agent: String,
+        /// The call, and the result as the model sees it.
+        call: CompletedCall,
+    },
+    /// The run needs a person or a message.
+    Waiting(Wait),
+    /// Always the last event, with what [`RunHandle::result`] gives.
+    Ended(Result<RunResult>),
+}
+
+impl RunHandle {
+    /// Its events from the beginning, through any outage of the server, up to [`Event::Ended`].
+    ///
+    /// For a run that has already ended, that is the only one.
+    pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
+        let pulse = Pulse::new(&self.api, &self.execution_id);
+        let reader =
+            Reader { handle: self.clone(), pulse, seen: HashSet::new(), ready: VecDeque::new(), looks: 0 };
+        let next = async |reader: Option<Reader>| {
+            let mut reader = reader?;
+            let event = reader.next().await;
+            let is_last = matches!(event, Event::Ended(_));
+            Some((event, (!is_last).then_some(reader)))
+        };
+        stream::unfold(Some(reader), next).fuse().boxed()
+    }
+}
+
+struct Reader {
+    handle: RunHandle,
+    pulse: Pulse,
+    /// The steps, waits and ended sub-agents that have been reported.
+    seen: HashSet<String>,
+    ready: VecDeque<Event>,
+    looks: u64,
+}
+
+impl Reader {
+    async fn next(&mut self) -> Event {
+        loop {
+            if let Some(event) = self.ready.pop_front() {
+                return event;
+            }
+            if self.looks > 0 {
+                self.pulse.next_of_any_kind().await;
+            }
+            if let Err(error) = self.look().await {
+                self.ready.push_back(Event::Ended(Err(error)));
+            }
+            self.looks += 1;
+        }
+    }
+
+    async fn look(&mut self) -> Result<()> {
+        let handle = self.handle.clone();
+        let id = handle.id()?;
+        let run = patiently(|| handle.api.execution(id)).await?;
+        if !run.status.has_ended() || self.looks > 0 {
+            self.read(id, &run).await?;
+        }
+        if run.status.has_ended() {
+            self.ready.push_back(Event::Ended(handle.result().await));
+            return Ok(());
+        }
+        let waits = patiently(|| handle.waits()).await?;
+        // The steps that led to a wait may be newer than the record that was read.
+        if waits.iter().any(|wait| !self.seen.contains(&wait.task_id)) {
+            self.read(id, &patiently(|| handle.api.execution(id)).await?).await?;
+        }
+        self.ready.extend(
+            waits.into_iter().filter(|wait| self.seen.insert(wait.task_id.clone())).map(Event::Waiting),
+        );
+        Ok(())
+    }
+
+    async fn read(&mut self, id: &str, run: &Execution) -> Result<()> {
+        for task in &run.tasks {
+            if let Some(child) = task.sub_workflow_id.as_ref().filter(|child| !self.seen.contains(*child)) {
+                let api = self.handle.api.clone();
+                let execution = patiently(|| api.execution(child)).await?;
+                Box::pin(self.read(child, &execution)).await?;
+                self.seen.extend(execution.status.has_ended().then(|| child.clone()));
+            }
+            let key = format!("{id}/{}", task.reference_task_name);
+            if (task.task_type == "LLM_CHAT_COMPLETE" || !task.status.is_open()) && self.seen.insert(key) {
+                self.ready.extend(events_of(task, &run.agent_name));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn events_of(task: &TaskRecord, agent: &str) -> Vec<Event> {
+    #[derive(Deserialize)]
+    struct Planned {
+        call: Option<ToolCall>,
+    }
+    let agent = || agent.to_owned();
+    if let Some(plan) = sealed_output(task, "plan") {
+        let plan: Vec<Option<Planned>> = unseal(plan).unwrap_or_default();
+        plan.into_iter()
+            .filter_map(|planned| planned?.call)
+            .map(|call| Event::ToolCall { agent: agent(), call })
+            .collect()
+    } else if let Some(news) = sealed_output(task, "news") {
+        let news: Vec<Entry> = unseal(news).unwrap_or_default();
+        completed_calls(&news).map(|call| Event::ToolResult { agent: agent(), call }).collect()
+    } else if task.task_type == "LLM_CHAT_COMPLETE" && !task.reference_task_name.contains("_guardrail_") {
+        vec![Event::ModelCall { agent: agent() }]
+    } else {
+        Vec::new()
+    }
+}

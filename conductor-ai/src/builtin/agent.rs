@@ -1,0 +1,26 @@
+//! An agent as another's tool.
+
+use serde_json::json;
+
+use super::media::text;
+use crate::schema::{Input, Origin};
+use crate::tool::ToolKind;
+use crate::{Agent, ToolDef};
+
+impl ToolDef {
+    /// A tool that runs `agent` on a request, and returns its answer or why it has none.
+    ///
+    /// It has the agent's name and description. The agent keeps its own tools, hooks, guardrails
+    /// and credentials, and has the run's session id and a state of its own.
+    pub fn agent(agent: &Agent) -> Self {
+        let description =
+            agent.0.description.clone().unwrap_or_else(|| format!("Ask the agent {}.", agent.name()));
+        let schema = json!({"type": "object", "properties": {"request": text("All that the agent needs to know.")}, "required": ["request"]});
+        Self::new(
+            agent.name(),
+            description,
+            Input::new(schema, Origin::HandWritten),
+            ToolKind::Agent(agent.clone()),
+        )
+    }
+}

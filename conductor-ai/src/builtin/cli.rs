@@ -1,0 +1,126 @@
+//! A tool that runs commands on the worker's machine.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::media::text;
+use crate::schema::{Input, Origin};
+use crate::tool::ToolKind;
+use crate::{AgentBuilder, ToolDef};
+
+/// The commands that a [`ToolDef::cli`] may run. The runtime needs its `cli` feature.
+///
+/// There is no shell: a command is split into words, and must begin with the words of an allowed
+/// one. Any further arguments are the model's choice, so allow only commands that are harmless with
+/// all of their options.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Cli(CliSpec);
+
+/// The parts of a [`Cli`].
+#[derive(Clone, Default, PartialEq)]
+#[expect(missing_docs, reason = "each is described at its setter")]
+pub struct CliSpec {
+    allowed: Option<Vec<String>>,
+    pub working_dir: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Cli {
+    /// Allows the commands that begin with one of these, such as `git status`.
+    pub fn allow(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(CliSpec { allowed: Some(commands.into_iter().map(Into::into).collect()), ..CliSpec::default() })
+    }
+
+    /// Allows anything that the worker's user can run.
+    pub fn allow_everything() -> Self {
+        Self(CliSpec::default())
+    }
+
+    /// Where commands run. The default is the worker's own directory.
+    pub fn working_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.0.working_dir = Some(directory.into());
+        self
+    }
+
+    /// Adds a variable. Commands get only these, `PATH`, and the declared credentials by name.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.0.env.insert(name.into(), value.into());
+        self
+    }
+}
+
+impl CliSpec {
+    /// The words of `command` if it is allowed, or else what to tell the model.
+    pub fn permit(&self, command: &str) -> Result<Vec<String>, String> {
+        let words = split(command).ok_or("The command is empty, or a quote in it is not closed.")?;
+        match &self.allowed {
+            Some(allowed)
+                if !allowed
+                    .iter()
+                    .filter_map(|start| split(start))
+                    .any(|start| words.starts_with(&start)) =>
+            {
+                Err(format!("That command is not allowed. {}", self.rule()))
+            }
+            _ => Ok(words),
+        }
+    }
+
+    pub(crate) fn problems(&self) -> Vec<String> {
+        match self.allowed.as_deref() {
+            Some([]) => vec!["no command is allowed; name some, or use `Cli::allow_everything`".to_owned()],
+            allowed => {
+                let invalid = allowed.into_iter().flatten().filter(|command| split(command).is_none());
+                invalid
+                    .map(|command| format!("the allowed command `{command}` is empty or has an open quote"))
+                    .collect()
+            }
+        }
+    }
+
+    fn rule(&self) -> String {
+        let allowed = self
+            .allowed
+            .as_ref()
+            .map(|allowed| format!(" It must begin with one of: `{}`.", allowed.join("`, `")));
+        format!("Give one program and its arguments; there is no shell.{}", allowed.unwrap_or_default())
+    }
+}
+
+fn split(command: &str) -> Option<Vec<String>> {
+    shlex::split(command.trim()).filter(|words| !words.is_empty())
+}
+
+/// Shows the names of the variables alone.
+impl fmt::Debug for CliSpec {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Cli")
+            .field("allowed", &self.allowed)
+            .field("env", &self.env.keys())
+            .finish_non_exhaustive()
+    }
+}
+
+impl ToolDef {
+    /// A tool that runs a `command`, and returns its exit code and up to 32 KiB of each output.
+    ///
+    /// It has a timeout of 30 s and no retries, unless you set others.
+    pub fn cli(name: impl Into<String>, description: impl Into<String>, cli: Cli) -> Self {
+        let schema = json!({"type": "object", "properties": {"command": text(&cli.0.rule())}, "required": ["command"]});
+        Self::new(name, description, Input::new(schema, Origin::HandWritten), ToolKind::Cli(cli.0))
+            .with_hosted_defaults()
+    }
+}
+
+impl AgentBuilder {
+    /// Adds a [`ToolDef::cli`] named `{agent}_run_command`.
+    pub fn cli(self, cli: Cli) -> Self {
+        let name = format!("{}_run_command", self.spec.name);
+        self.tool(ToolDef::cli(name, "Run a command.", cli))
+    }
+}

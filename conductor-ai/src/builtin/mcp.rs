@@ -1,0 +1,102 @@
+//! The tools of a Model Context Protocol server.
+
+use std::collections::BTreeSet;
+
+use super::{Headers, check_url};
+use crate::ToolDef;
+use crate::schema::Input;
+use crate::tool::ToolKind;
+
+/// The server behind a [`ToolDef::mcp`].
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Mcp(McpSpec);
+
+/// The parts of an [`Mcp`].
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "each is described at its setter")]
+pub struct McpSpec {
+    pub server: McpServer,
+    pub headers: Headers,
+    pub only: Option<BTreeSet<String>>,
+    pub hosted: bool,
+}
+
+/// Where an MCP server is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum McpServer {
+    /// Its endpoint.
+    Url(String),
+    /// A program and its arguments.
+    Command(Vec<String>),
+}
+
+impl Mcp {
+    /// A server at this URL, which usually ends in `/mcp`.
+    ///
+    /// Conductor calls it without a session, which only a stateless server accepts. For any other,
+    /// add [`hosted`](Self::hosted).
+    pub fn url(url: impl AsRef<str>) -> Self {
+        Self::new(McpServer::Url(url.as_ref().trim().to_owned()), false)
+    }
+
+    /// A server that our worker starts, and speaks to on its standard input and output.
+    ///
+    /// Its environment is `PATH`, `HOME` and the declared credentials by name.
+    pub fn stdio(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::new(McpServer::Command(command.into_iter().map(Into::into).collect()), true)
+    }
+
+    /// Has our worker make the calls, in one session. The runtime needs its `mcp` feature.
+    pub fn hosted(mut self) -> Self {
+        self.0.hosted = true;
+        self
+    }
+
+    /// Sets a header. `${NAME}` in the value stands for a declared credential.
+    pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.0.headers.insert(name.as_ref(), value.as_ref());
+        self
+    }
+
+    /// Offers the model these of its tools, and no others.
+    pub fn only(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.only.get_or_insert_default().extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    fn new(server: McpServer, hosted: bool) -> Self {
+        Self(McpSpec { server, headers: Headers::default(), only: None, hosted })
+    }
+}
+
+impl McpSpec {
+    pub(crate) fn problems(&self, credentials: &BTreeSet<String>) -> Vec<String> {
+        let mut problems = self.headers.problems(credentials);
+        problems.extend(match &self.server {
+            McpServer::Url(url) => check_url(url).err(),
+            McpServer::Command(words) if words.is_empty() => {
+                Some("the command is empty; name a program".to_owned())
+            }
+            McpServer::Command(_) => {
+                (self.headers != Headers::default()).then(|| "a stdio server takes no headers".to_owned())
+            }
+        });
+        problems.extend(
+            self.only.as_ref().filter(|only| only.is_empty()).map(|_| "`only` names no tool".to_owned()),
+        );
+        problems
+    }
+}
+
+impl ToolDef {
+    /// All the tools of an MCP server, which are listed afresh at the start of each run.
+    ///
+    /// The model sees their names and not this one. Approval, guardrails and credentials that are
+    /// set here apply to each of them. A hosted one has a timeout of 30 s and no retries, unless
+    /// you set others.
+    pub fn mcp(name: impl Into<String>, server: Mcp) -> Self {
+        Self::new(name, "The tools of an MCP server.", Input::none(), ToolKind::Mcp(server.0))
+            .with_hosted_defaults()
+    }
+}

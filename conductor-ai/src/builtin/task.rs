@@ -1,0 +1,57 @@
+//! A tool that is one of the server's own tasks, with some inputs fixed.
+
+use serde_json::Value;
+
+use crate::ToolDef;
+use crate::schema::{Guide, Input, Origin};
+use crate::tool::ToolKind;
+
+/// A server's task, and which of its inputs a model may give.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskSpec {
+    /// The tool's type on the wire.
+    pub tool_type: &'static str,
+    /// The inputs that we set.
+    pub settings: Value,
+    /// The inputs that a call must give.
+    pub(super) needed: &'static [&'static str],
+    /// Those that it may give too. `None` for any.
+    pub(super) optional: Option<&'static [&'static str]>,
+    /// Mistakes in the settings, held until the agent is built.
+    pub(super) problems: Vec<String>,
+}
+
+impl TaskSpec {
+    pub(super) fn into_tool(
+        self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        properties: &Value,
+    ) -> ToolDef {
+        let schema = serde_json::json!({"type": "object", "properties": properties, "required": self.needed});
+        ToolDef::new(name, description, Input::new(schema, Origin::HandWritten), ToolKind::Task(self))
+    }
+
+    /// A parameter that the task does not read would be ignored, or would override a setting.
+    pub(crate) fn problems(&self, guide: &Guide) -> Vec<String> {
+        let mut problems = self.problems.clone();
+        let is_needed = |name: &str| guide.fields().iter().any(|field| field.name == name && field.needed);
+        let missing = self.needed.iter().filter(|name| !is_needed(name));
+        problems.extend(missing.map(|name| format!("its schema needs the required parameter `{name}`")));
+        if let Some(optional) = self.optional {
+            let known = [self.needed, optional].concat();
+            let choice =
+                if known.is_empty() { "none".to_owned() } else { format!("only {}", known.join(", ")) };
+            let unknown = guide.fields().iter().filter(|field| !known.contains(&field.name.as_str()));
+            problems
+                .extend(unknown.map(|field| {
+                    format!("`{}` cannot be a parameter; this tool takes {choice}", field.name)
+                }));
+            if !matches!(guide, Guide::Fields(_)) {
+                problems
+                    .push("its schema must list every parameter; remove `additionalProperties`".to_owned());
+            }
+        }
+        problems
+    }
+}

@@ -1,0 +1,150 @@
+//! The tests that need a Conductor server with other settings, or that end one.
+
+#![cfg(unix)]
+
+mod postgres;
+
+use std::process::Stdio;
+use std::sync::Arc;
+
+use conductor_ai::{Agent, Inbox, ToolDef, ToolResult, VectorStore};
+use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
+use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health};
+use conductor_ai_tests::{Log, assert_error, assert_mentions, done, eventually, in_time, value};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use self::postgres::Postgres;
+
+/// The ids that a search found, nearest first.
+fn found(result: &ToolResult) -> Value {
+    let ToolResult::Value(Value::Array(documents)) = result else { panic!("{result:?}") };
+    documents.iter().map(|document| document["docId"].clone()).collect()
+}
+
+#[tokio::test]
+async fn p20_rag_tools_index_and_search_within_their_namespace() {
+    let (postgres, model) = (Postgres::start(), ScriptedModel::start().unwrap());
+    let database = format!("jdbc:postgresql://127.0.0.1:{}/postgres", postgres.port);
+    let settings = [
+        ("name", "docs"),
+        ("type", "postgres"),
+        ("postgres.datasourceURL", &database),
+        ("postgres.user", "postgres"),
+        ("postgres.dimensions", "64"),
+    ];
+    let with_store = |builder: conductor_ai_runtime::dev::DevServerBuilder, (name, value)| {
+        builder.setting(&format!("conductor.vectordb.instances[0].{name}"), value)
+    };
+    let server =
+        settings.into_iter().fold(DevServer::builder().model(&model), with_store).start().await.unwrap();
+
+    let store = VectorStore::new("docs", "kb", "openai/embedder").dimensions(64);
+    let private = store.clone().namespace("private_ns");
+    let tools = [
+        ToolDef::rag_index("index", "Index.", &store),
+        ToolDef::rag_index("hide", "Index.", &private),
+        ToolDef::rag_index("misfit", "Index.", &store.clone().dimensions(3)),
+        ToolDef::rag_search("search", "Search.", &store, 2),
+        ToolDef::rag_search("reveal", "Search.", &private, 5),
+    ];
+    let text = "red apples ${workflow.secrets.TOKEN}";
+    let documents = [
+        ("index", "apples", text),
+        ("index", "pears", "red pears"),
+        ("index", "cars", "fast blue cars"),
+        ("hide", "secret", "red apples"),
+        ("misfit", "lost", "a"),
+    ];
+    let indexing = documents.map(|(tool, id, text)| Reply::call(tool, json!({"docId": id, "text": text})));
+    let escape = json!({"query": text, "namespace": "private_ns", "maxResults": 9, "vectorDB": "other", "index": "other"});
+    model.script(
+        "librarian",
+        indexing
+            .into_iter()
+            .chain([Reply::call("search", escape).and_call("reveal", json!({"query": "red"})), done()]),
+    );
+    let agent = Agent::builder("librarian").model("openai/librarian").tools(tools).build().unwrap();
+    let result =
+        in_time(AgentRuntime::new(server.config()).unwrap().client().run(&agent, "go")).await.unwrap();
+
+    let results: Vec<_> = result.tool_calls().iter().map(|call| &call.result).collect();
+    assert_eq!(results[..4], [&value("The document is indexed."); 4]);
+    assert_error(results[4], "dimensions");
+    assert_eq!([found(results[5]), found(results[6])], [json!(["apples", "pears"]), json!(["secret"])]);
+    assert_mentions(&json!(results[5]), text);
+}
+
+#[tokio::test]
+async fn a_run_survives_a_crash_of_the_server_and_a_queue_that_is_off_is_named() {
+    let model = ScriptedModel::start().unwrap();
+    let builder =
+        DevServer::builder().model(&model).setting("conductor.workflow-message-queue.enabled", "false");
+    let mut server = builder.start().await.unwrap();
+    let runtime = AgentRuntime::new(server.config()).unwrap();
+    let agent = || Agent::builder("survivor").model("openai/survivor");
+    let inbox = agent().tool(ToolDef::wait_for_message("inbox", "Receive.", Inbox::one())).build().unwrap();
+    assert_mentions(
+        &runtime.deploy(&inbox).await.unwrap_err(),
+        "conductor.workflow-message-queue.enabled=true",
+    );
+
+    let (log, crashed) = (Log::<()>::default(), Arc::new(tokio::sync::Semaphore::new(0)));
+    let (seen, signal) = (log.clone(), Arc::clone(&crashed));
+    let step = ToolDef::from_fn("step", "Step.", move |(): (), _| {
+        seen.push(());
+        let signal = Arc::clone(&signal);
+        async move { Ok(signal.acquire().await.is_err()) }
+    });
+    model.script("survivor", [Reply::call("step", json!({})), Reply::call("step", json!({})), done()]);
+    let handle = runtime.start(&agent().tool(step).build().unwrap(), "go").await.unwrap();
+    eventually(async || log.entries().len() == 1).await;
+    assert_mentions(
+        &handle.send_message("hello").await.unwrap_err(),
+        "conductor.workflow-message-queue.enabled=true",
+    );
+
+    let finish_in_the_outage = async {
+        eventually(async || runtime.health() == Health::Disconnected).await;
+        crashed.close();
+    };
+    let (result, restarted, ()) = tokio::join!(
+        handle.result_within(std::time::Duration::from_secs(400)),
+        server.restart(),
+        finish_in_the_outage
+    );
+    restarted.unwrap();
+    assert_eq!(
+        result.unwrap().tool_calls().iter().map(|call| call.result.clone()).collect::<Vec<_>>(),
+        [value(true), value(true)]
+    );
+}
+
+#[tokio::test]
+async fn a_failed_start_shows_the_end_of_the_log() {
+    let error = DevServer::builder().setting("logging.level.root", "LOUD").start().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Dev);
+    assert_mentions(&error, "LOUD");
+    assert_mentions(
+        &DevServer::builder().setting("server.address", "::").start().await.unwrap_err(),
+        "stays on loopback",
+    );
+}
+
+#[tokio::test]
+async fn the_server_does_not_outlive_a_parent_that_is_killed() {
+    let mut parent = tokio::process::Command::new(env!("CARGO_BIN_EXE_dev_server"));
+    let mut parent = parent.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let line = BufReader::new(parent.stdout.take().unwrap())
+        .lines()
+        .next_line()
+        .await
+        .unwrap()
+        .expect("the server did not start");
+    let (url, directory) = line.split_once(' ').unwrap();
+    let is_up = async || conductor_ai_tests::web::client().get(format!("{url}/version")).send().await.is_ok();
+    assert!(is_up().await);
+
+    parent.kill().await.unwrap();
+    eventually(async || !is_up().await && !std::path::Path::new(directory).exists()).await;
+}

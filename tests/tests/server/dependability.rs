@@ -1,0 +1,288 @@
+//! The worker under faults, load and shutdown.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use conductor_ai::ToolDef;
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::{AgentRuntime, Config, Health};
+use conductor_ai_tests::web::{Passing, proxy};
+use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, model, server, value};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Child;
+
+use crate::elsewhere::worker_process;
+use crate::steering::Gate;
+use crate::tools::echo;
+
+fn behind(url: String, scene: &Scene) -> Config {
+    Config::new(url).domain(&scene.name)
+}
+
+async fn first_key(worker: &mut Child) -> String {
+    in_time(BufReader::new(worker.stdout.as_mut().unwrap()).lines().next_line()).await.unwrap().unwrap()
+}
+
+#[tokio::test]
+async fn p32_another_worker_finishes_the_call_of_one_that_was_killed() {
+    let scene = Scene::calling("work", json!({"n": 4}));
+    // Only its name and schema count here: the worker processes have the body.
+    let work = ToolDef::from_blocking_fn("work", "Double.", |_: serde_json::Value, _| Ok(()));
+    let work = work.with_input_schema(json!({"type": "object", "properties": {"n": {"type": "integer"}}}));
+    scene.runtime.deploy(&scene.agent().tool(work).build().unwrap()).await.unwrap();
+    let mut first = worker_process(&server().url(), &scene.name, 600_000).await;
+    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+    let key = first_key(&mut first).await;
+    first.kill().await.unwrap();
+    let killed = std::time::Instant::now();
+
+    let mut second = worker_process(&server().url(), &scene.name, 0).await;
+    in_time(handle.result()).await.unwrap();
+    println!("the run ended {:?} after the kill", killed.elapsed());
+    assert_eq!((scene.results(), first_key(&mut second).await), (vec![value(8)], key));
+}
+
+#[tokio::test]
+async fn a_lease_is_renewed_so_a_long_body_runs_once() {
+    let calls = Reply::call("long_async", json!({})).and_call("long_blocking", json!({}));
+    let scene = Scene::new([calls, done()]).configured(|config| config.lease(Duration::from_secs(2)));
+    let (duration, log) = (Duration::from_secs(7), Log::<()>::default());
+    let (first, second) = (log.clone(), log.clone());
+    let sleeps = ToolDef::from_fn("long_async", "Sleep.", move |(): (), _| {
+        first.push(());
+        async move {
+            tokio::time::sleep(duration).await;
+            Ok(())
+        }
+    });
+    let blocks = ToolDef::from_blocking_fn("long_blocking", "Block.", move |(): (), _| {
+        second.push(());
+        std::thread::sleep(duration);
+        Ok(())
+    });
+    scene.run(scene.agent().tools([sleeps, blocks])).await;
+    assert_eq!(get("metadata/taskdefs/long_async").await["responseTimeoutSeconds"], 2);
+    assert_eq!((log.entries().len(), scene.results()), (2, vec![value(()), value(())]));
+}
+
+#[tokio::test]
+async fn a_slow_tool_cannot_starve_another() {
+    let calls = (0..3)
+        .fold(Reply::text(""), |reply, _| reply.and_call("slow_gate", json!({})))
+        .and_call("quick_gate", json!({}));
+    let scene = Scene::new([calls, done()]).configured(|config| config.max_tasks(3).max_tasks_per_tool(2));
+    let (slow, quick) = (Gate::new(), Gate::new());
+    let handle = scene
+        .runtime
+        .start(
+            &scene.agent().tools([slow.tool("slow_gate"), quick.tool("quick_gate")]).build().unwrap(),
+            "go",
+        )
+        .await
+        .unwrap();
+    tokio::join!(slow.entered(2), quick.entered(1));
+    quick.open();
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    assert_eq!(slow.log.entries().len(), 2);
+    (0..3).for_each(|_| slow.open());
+    assert_eq!(in_time(handle.result()).await.unwrap().tool_calls().len(), 4);
+}
+
+#[tokio::test]
+async fn shutdown_posts_what_finishes_in_time_and_hands_back_the_rest() {
+    let calls = Reply::call("finishing", json!({})).and_call("stuck_gate", json!({}));
+    let scene =
+        Scene::new([calls, done()]).configured(|config| config.shutdown_grace(Duration::from_secs(2)));
+    let (finishing, stuck) = (Gate::new(), Gate::new());
+    let agent = scene.agent().tools([finishing.tool("finishing"), stuck.tool("stuck_gate")]).build().unwrap();
+    scene.runtime.deploy(&agent).await.unwrap();
+    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+
+    let stop = async {
+        tokio::join!(finishing.entered(1), stuck.entered(1));
+        let finishing = finishing.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            finishing.open();
+        });
+    };
+    in_time(scene.runtime.serve([&agent], stop)).await.unwrap();
+    let run = get(&format!("workflow/{}", handle.execution_id())).await;
+    let status = |name: &str| {
+        run["tasks"].as_array().unwrap().iter().find(|task| task["taskType"] == name).unwrap()["status"]
+            .clone()
+    };
+    assert_eq!([status("finishing"), status("stuck_gate")], ["COMPLETED", "SCHEDULED"]);
+
+    eventually(async || stuck.log.entries() == ["began", "cancelled"]).await;
+    stuck.open();
+    in_time(AgentRuntime::new(scene.config()).unwrap().serve([&agent], handle.result())).await.unwrap();
+    assert_eq!((scene.results(), finishing.log.entries()), (vec![value("through"); 2], vec!["began"]));
+}
+
+#[tokio::test]
+async fn a_dropped_run_is_served_to_its_end_and_then_nothing_is_left() {
+    let (scene, gate) = (Scene::calling("dropped_gate", json!({})), Gate::new());
+    tokio::select! {
+        _ = scene.run(scene.agent().tool(gate.tool("dropped_gate"))) => panic!("the gate is shut"),
+        () = gate.entered(1) => gate.open(),
+    }
+    eventually(async || scene.runtime.health() == Health::Idle).await;
+    assert_eq!(scene.results(), [value("through")]);
+}
+
+#[tokio::test]
+async fn a_poll_that_is_never_answered_and_refused_updates_lose_nothing() {
+    let (polls, updates) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let url = proxy(move |request: Passing| {
+        let stalls = request.is_to("/poll/") && polls.fetch_add(1, SeqCst) == 0;
+        let refusal = (request.parts.uri.path() == "/api/tasks")
+            .then(|| [503, 429, 500].get(updates.fetch_add(1, SeqCst)))
+            .flatten();
+        async move {
+            match refusal {
+                _ if stalls => std::future::pending().await,
+                Some(status) => StatusCode::from_u16(*status).unwrap().into_response(),
+                None => request.forward().await,
+            }
+        }
+    });
+    let (scene, gate, url) = (Scene::calling("faulty_gate", json!({})), Gate::new(), url.await);
+    let config = behind(url, &scene);
+    let scene = scene.configured(|_| config);
+    gate.open();
+    scene.run(scene.agent().tool(gate.tool("faulty_gate"))).await;
+    assert_eq!((scene.results(), gate.log.entries()), (vec![value("through")], vec!["began"]));
+}
+
+#[tokio::test]
+async fn more_tasks_than_were_asked_for_all_run_within_the_limit() {
+    let url = proxy(async |mut request: Passing| {
+        if request.is_to("/poll/") {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            request.parts.uri =
+                request.parts.uri.to_string().replace("count=1&", "count=9&").parse().unwrap();
+        }
+        request.forward().await
+    });
+    let calls = (0..3).fold(Reply::text(""), |reply, _| reply.and_call("crowded_gate", json!({})));
+    let (scene, gate) = (Scene::new([calls, done()]), Gate::new());
+    let runtime = AgentRuntime::new(behind(url.await, &scene).max_tasks(1)).unwrap();
+    let handle =
+        runtime.start(&scene.agent().tool(gate.tool("crowded_gate")).build().unwrap(), "go").await.unwrap();
+    for running in 1..=3 {
+        gate.entered(running).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        assert_eq!(gate.log.entries().len(), running);
+        gate.open();
+    }
+    assert_eq!(in_time(handle.result()).await.unwrap().tool_calls().len(), 3);
+}
+
+#[tokio::test]
+async fn a_server_that_hides_its_queues_and_events_is_polled() {
+    let url = proxy(async |request: Passing| {
+        let is_hidden = request.is_to("/tasks/queue/") || request.is_to("/stream/");
+        if is_hidden {
+            (StatusCode::FORBIDDEN, Json(json!({}))).into_response()
+        } else {
+            request.forward().await
+        }
+    });
+    let scene = Scene::calling("echo", json!({"text": "a"}));
+    let config = behind(url.await, &scene);
+    let scene = scene.configured(|_| config);
+    scene.run(scene.agent().tool(echo::tool())).await;
+    assert_eq!(scene.results(), [value("a")]);
+}
+
+#[tokio::test]
+async fn two_hundred_idle_tools_are_watched_in_one_request_and_health_follows_an_outage() {
+    let (paths, is_down) = (Log::<String>::default(), Arc::new(AtomicBool::new(false)));
+    let (seen, down) = (paths.clone(), Arc::clone(&is_down));
+    let url = proxy(move |request: Passing| {
+        seen.push(request.parts.uri.path());
+        let is_down = down.load(SeqCst);
+        async move { if is_down { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
+    });
+    let scene = Scene::calling("many_199", json!({"text": "a"}));
+    let tools: Vec<_> = (0..200).map(|index| echo::tool().with_name(format!("many_{index}"))).collect();
+    let (agent, runtime) =
+        (scene.agent().tools(tools).build().unwrap(), AgentRuntime::new(behind(url.await, &scene)).unwrap());
+    let polls = || paths.entries().iter().filter(|path| path.contains("/poll/")).count();
+    let observe = async {
+        eventually(async || polls() >= 200).await;
+        scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap().result().await.unwrap();
+        let polled: Vec<String> = paths
+            .entries()
+            .into_iter()
+            .filter(|path| path.contains("/poll/") && !path.ends_with("_199"))
+            .collect();
+        assert_eq!(polled.len(), 199, "an idle queue is polled once, to announce it");
+        for (down, health) in [(true, Health::Disconnected), (false, Health::Serving)] {
+            is_down.store(down, SeqCst);
+            eventually(async || runtime.health() == health).await;
+        }
+    };
+    in_time(runtime.serve([&agent], observe)).await.unwrap();
+    assert_eq!(scene.results(), [value("a")]);
+}
+
+#[tokio::test]
+async fn runs_on_three_replicas_end_right_through_seeded_faults() {
+    let runs: u64 = std::env::var("SOAK_RUNS").map_or(24, |runs| runs.trim().parse().unwrap());
+    let rng = Arc::new(std::sync::Mutex::new(fastrand::Rng::with_seed(7)));
+    let url = proxy(move |request: Passing| {
+        let fault = if request.is_to("/tasks") { rng.lock().unwrap().u8(..40) } else { u8::MAX };
+        async move {
+            match fault {
+                0 | 1 => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+                2 => StatusCode::TOO_MANY_REQUESTS.into_response(),
+                3 => (tokio::time::sleep(Duration::from_millis(800)).await, request.forward().await).1,
+                // The server has done it, and the reply is lost.
+                4 => (request.forward().await, StatusCode::BAD_GATEWAY).1.into_response(),
+                _ => request.forward().await,
+            }
+        }
+    });
+    let (scene, bodies, url) = (Scene::new([]), Log::<String>::default(), url.await);
+    model().respond_with(&scene.name, |request| match request.tool_results().as_slice() {
+        [] => {
+            Reply::call("soaked", json!({"text": request.prompt()})).and_call("soaked", json!({"text": "b"}))
+        }
+        results => Reply::text(json!(results).to_string()),
+    });
+    let seen = bodies.clone();
+    let soaked = ToolDef::from_blocking_fn("soaked", "Echo.", move |arguments: serde_json::Value, ctx| {
+        seen.push(ctx.idempotency_key());
+        Ok(arguments["text"].clone())
+    });
+    let agent =
+        scene.agent().tool(soaked.with_input_schema(echo::tool().input_schema().clone())).build().unwrap();
+    scene.runtime.deploy(&agent).await.unwrap();
+    let replicas = [(); 3].map(|()| AgentRuntime::new(behind(url.clone(), &scene)).unwrap());
+    let serving = futures_util::future::join_all(
+        replicas.iter().map(|replica| replica.serve([&agent], std::future::pending::<()>())),
+    );
+    let running =
+        futures_util::StreamExt::for_each_concurrent(futures_util::stream::iter(0..runs), 12, async |run| {
+            let handle =
+                scene.runtime.client().start_deployed(&scene.name, format!("run {run}")).await.unwrap();
+            assert_eq!(
+                in_time(handle.result()).await.unwrap().text(),
+                json!([value(format!("run {run}")), value("b")]).to_string()
+            );
+        });
+    tokio::select! {
+        ended = serving => panic!("{ended:?}"),
+        () = running => {}
+    }
+    let distinct: std::collections::BTreeSet<String> = bodies.entries().into_iter().collect();
+    assert_eq!(distinct.len() as u64, 2 * runs);
+    println!("{} of {} tool bodies ran twice", bodies.entries().len() - distinct.len(), distinct.len());
+}
