@@ -4,7 +4,7 @@ use conductor_ai::{
     CallOverride, CallbackHandler, CompletedCall, HookContext, HookResult, Message, ToolCall, ToolResult,
     callbacks, tool,
 };
-use conductor_ai_examples::{Setup, call_then_report, print};
+use conductor_ai_examples::{Setup, calls_then_report, print};
 use serde_json::json;
 
 /// Count the words in a text.
@@ -36,7 +36,8 @@ impl CallbackHandler for Logger {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let setup = Setup::start(call_then_report("count_words", json!({"text": "to be or not to be"}))).await?;
+    let setup =
+        Setup::start(calls_then_report([("count_words", json!({"text": "to be or not to be"}))])).await?;
 
     let agent = setup
         .agent("logged")

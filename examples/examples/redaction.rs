@@ -1,7 +1,7 @@
 //! Guardrails that keep personal data from the model, in the prompt and in a tool's result.
 
 use conductor_ai::{Guardrail, tool};
-use conductor_ai_examples::{Setup, call_then_report, print};
+use conductor_ai_examples::{Setup, calls_then_report, print};
 use serde_json::{Value, json};
 
 /// Look up an order.
@@ -12,7 +12,7 @@ fn find_order(id: u32) -> Value {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let setup = Setup::start(call_then_report("find_order", json!({"id": 1042}))).await?;
+    let setup = Setup::start(calls_then_report([("find_order", json!({"id": 1042}))])).await?;
 
     let emails = Guardrail::deny_pattern("emails", r"[\w.+-]+@[\w-]+(\.[\w-]+)+").replace_with("[email]");
     let cards = Guardrail::deny_pattern("cards", r"\b(\d[ -]?){15}\d\b").replace_with("[card]");

@@ -1,7 +1,7 @@
 //! An agent whose answer comes from a Rust function.
 
 use conductor_ai::tool;
-use conductor_ai_examples::{Setup, call_then_report, print};
+use conductor_ai_examples::{Setup, calls_then_report, print};
 use serde::Serialize;
 use serde_json::json;
 
@@ -26,7 +26,8 @@ async fn get_weather(
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let setup = Setup::start(call_then_report("get_weather", json!({"city": "Paris", "days": 2}))).await?;
+    let setup =
+        Setup::start(calls_then_report([("get_weather", json!({"city": "Paris", "days": 2}))])).await?;
 
     let agent = setup.agent("weather").instructions("Be brief.").tool(get_weather::tool()).build()?;
     let result = setup.runtime.run(&agent, "How warm is Paris today and tomorrow?").await?;

@@ -7,7 +7,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result, bail};
 use conductor_ai::{Agent, AgentBuilder, ToolResult};
-use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
+use conductor_ai_runtime::dev::{DevServer, DevServerBuilder, ModelRequest, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, Config, RunResult};
 
 const SCRIPTED: &str = "scripted";
@@ -25,6 +25,14 @@ pub struct Setup {
 impl Setup {
     /// Starts what the environment does not supply. `script` stands in if no model is chosen.
     pub async fn start(script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static) -> Result<Self> {
+        Self::start_with(script, |server| server).await
+    }
+
+    /// The same, where a local server needs secrets or settings.
+    pub async fn start_with(
+        script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
+        configure: impl FnOnce(DevServerBuilder) -> DevServerBuilder,
+    ) -> Result<Self> {
         let (model, scripted) = if let Some(model) = variable("CONDUCTOR_AGENT_LLM_MODEL") {
             (model, None)
         } else {
@@ -46,7 +54,7 @@ impl Setup {
             }
             (Config::from_env()?, None)
         } else {
-            let server = local_server(&model, scripted.as_ref()).await?;
+            let server = local_server(configure(DevServer::builder()), &model, scripted.as_ref()).await?;
             (server.config(), Some(server))
         };
         Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
@@ -59,8 +67,11 @@ impl Setup {
     }
 }
 
-async fn local_server(model: &str, scripted: Option<&ScriptedModel>) -> Result<DevServer> {
-    let mut server = DevServer::builder();
+async fn local_server(
+    mut server: DevServerBuilder,
+    model: &str,
+    scripted: Option<&ScriptedModel>,
+) -> Result<DevServer> {
     if let Some(scripted) = scripted {
         server = server.model(scripted);
     } else {
@@ -84,11 +95,19 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// A script that calls one tool, and then answers with its result.
-pub fn call_then_report(tool: &'static str, arguments: serde_json::Value) -> impl Fn(&ModelRequest) -> Reply {
-    move |request| match request.tool_results().last() {
-        None => Reply::call(tool, arguments.clone()),
-        Some(result) => Reply::text(format!("`{tool}` says: {}", describe(result))),
+/// A script that makes these calls, one in each turn, and then answers with the last result.
+pub fn calls_then_report<const N: usize>(
+    calls: [(&'static str, serde_json::Value); N],
+) -> impl Fn(&ModelRequest) -> Reply {
+    move |request| {
+        let results = request.tool_results();
+        match calls.get(results.len()) {
+            Some((tool, arguments)) => Reply::call(*tool, arguments.clone()),
+            None => Reply::text(format!(
+                "The tool says: {}",
+                results.last().map(|last| describe(last)).unwrap_or_default()
+            )),
+        }
     }
 }
 
