@@ -64,6 +64,12 @@ pub enum Outcome {
         /// The guardrail's name.
         guardrail: String,
     },
+    /// The model's answers did not fit the agent's answer type.
+    #[non_exhaustive]
+    InvalidAnswer {
+        /// The last of them.
+        text: String,
+    },
     /// The turn limit came first.
     TurnLimit,
     /// The provider ended the reply early, at the token limit or by its content filter.
@@ -96,6 +102,7 @@ impl Error {
             Outcome::Failed => "failed".to_owned(),
             Outcome::Rejected => "was rejected".to_owned(),
             Outcome::Refused { guardrail } => format!("was ended by the guardrail `{guardrail}`"),
+            Outcome::InvalidAnswer { .. } => "gave no answer of the right type".to_owned(),
             Outcome::TurnLimit => "reached its turn limit".to_owned(),
             Outcome::CutOff => "had its reply cut off".to_owned(),
             Outcome::Stopped => "was stopped".to_owned(),

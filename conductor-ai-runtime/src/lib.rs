@@ -23,7 +23,8 @@ pub use self::config::Config;
 pub use self::deploy::Deployment;
 pub use self::error::{Error, ErrorKind, Outcome, Result};
 pub use self::run::{
-    AgentClient, AgentRuntime, Event, RunHandle, RunInput, RunResult, Status, TokenUsage, Wait, WaitKind,
+    AgentClient, AgentRuntime, Event, RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait,
+    WaitKind,
 };
 pub use self::worker::Health;
 

@@ -113,6 +113,9 @@ pub(crate) struct End {
     pub reason: String,
     #[serde(default)]
     pub guardrail: String,
+    /// An answer that did not fit its type.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 /// A message in a run's log.

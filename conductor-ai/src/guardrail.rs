@@ -180,7 +180,7 @@ impl Guardrail {
         Self::new(name, Check::Pattern { pattern: pattern.map_err(|error| error.to_string()), must_match })
     }
 
-    fn new(name: impl Into<String>, check: Check) -> Self {
+    pub(crate) fn new(name: impl Into<String>, check: Check) -> Self {
         Self(GuardrailSpec {
             name: name.into(),
             check,

@@ -42,7 +42,7 @@ pub mod __private;
 
 pub use conductor_ai_macros::{Tool, callbacks, tool, tools};
 
-pub use self::agent::{Agent, AgentBuilder};
+pub use self::agent::{Agent, AgentBuilder, ReasoningEffort};
 pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{

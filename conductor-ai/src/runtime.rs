@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-pub use crate::agent::{AgentConfig, AgentSpec, Blueprint, Duty, FINISH_VIDEO, Job};
+pub use crate::agent::{
+    ANSWER_CHECK, AgentConfig, AgentSpec, Blueprint, ComputedInstructions, Duty, FINISH_VIDEO, Job,
+};
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Values};

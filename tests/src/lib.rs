@@ -19,6 +19,7 @@ use serde_json::Value;
 #[cfg(doctest)]
 #[doc = concat!(
     include_str!("../../README.md"),
+    include_str!("../../docs/agents.md"),
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
     include_str!("../../docs/guardrails.md"),

@@ -8,9 +8,14 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
     let has_hooks = agent.blueprint().jobs.iter().any(|job| matches!(job.duty, Duty::Hook { .. }));
     let options = [
         (has_hooks, "callbacks and guardrails on tools"),
-        (!agent.input_guardrails.is_empty() || !agent.output_guardrails.is_empty(), "guardrails"),
+        (
+            !agent.input_guardrails.is_empty() || !agent.output_guardrails.is_empty(),
+            "guardrails and `answer_type`",
+        ),
         (tools().any(|tool| tool.approval_required), "`approval_required`"),
         (tools().any(|tool| !matches!(tool.kind, ToolKind::Local(_) | ToolKind::External)), "built-in tools"),
+        (agent.computed_instructions.is_some(), "`instructions_from`"),
+        (agent.timeout.is_some(), "`timeout`"),
         (agent.is_stateful(), "`stateful`"),
         (!agent.credentials.is_empty(), "the agent's `credentials`"),
     ];

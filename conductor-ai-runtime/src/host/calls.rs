@@ -124,7 +124,12 @@ fn refuse(call: &mut Progress, guardrail: &GuardrailSpec, scope: Scope, reason: 
     let what = if scope == Scope::ToolInput { "call" } else { "result" };
     call.result = Some(ToolResult::Error(format!("The {what} was refused. {reason}")));
     if action != OnFail::Retry {
-        return Some(End { kind: "refused".to_owned(), reason, guardrail: guardrail.name.clone() });
+        return Some(End {
+            kind: "refused".to_owned(),
+            reason,
+            guardrail: guardrail.name.clone(),
+            text: None,
+        });
     }
     let key = format!("{what}/{}/{}", call.call.name, guardrail.name);
     call.refusal = Some(Refusal {

@@ -1,6 +1,6 @@
 //! A hook's task.
 
-use conductor_ai::__runtime::{Hook, Hooks, Position};
+use conductor_ai::__runtime::{ComputedInstructions, Hook, Hooks, Position};
 use conductor_ai::{HookContext, Message, ModelReply, ToolDef, ToolError};
 use serde_json::{Map, Value};
 
@@ -40,6 +40,21 @@ pub(super) async fn serve(
         }
         _ => calls::serve(&chain, hooks, tools, &input, &mut record).await?,
     }
+    Ok(entry("record", seal(&record)))
+}
+
+pub(super) async fn instructions(
+    visit: &Visit<'_>,
+    compute: &ComputedInstructions,
+    input: Map<String, Value>,
+) -> Result<Output, ToolError> {
+    let (input, ctx) = visit.step(input)?;
+    let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
+    let made = visit.attempt.run(compute.call((record.text.clone(), ctx.into()))).await;
+    let made = made.map_err(|error| blame("`instructions_from`", &error))?;
+    let fixed = record.rest.get("instructions").and_then(Value::as_str).unwrap_or_default();
+    let both = [&made, fixed].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
+    record.rest.insert("instructions".to_owned(), both.into());
     Ok(entry("record", seal(&record)))
 }
 

@@ -90,6 +90,9 @@ impl Handler for Host {
                 Duty::Guardrail(guardrail) => {
                     (Box::pin(guardrail::serve(&visit, guardrail, input)).await, Retries::default())
                 }
+                Duty::Instructions(make) => {
+                    (Box::pin(hook::instructions(&visit, make, input)).await, Retries::default())
+                }
                 Duty::FinishVideo => return video::finish(&self.api, &task).await,
                 Duty::External => {
                     (Err(ToolError::terminal("another process serves this task")), Retries::default())

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::time::Duration;
 
-use conductor_ai::State;
+use conductor_ai::{Message, State};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::Start;
 use crate::payload::EXTRAS;
-use crate::sealed::tagged;
+use crate::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
@@ -29,6 +29,7 @@ pub struct RunInput {
     session_id: Option<String>,
     state: State,
     media: Vec<String>,
+    history: Vec<Message>,
     idempotency_key: Option<String>,
     timeout: Option<Duration>,
     /// The first mistake, held until the start.
@@ -58,6 +59,14 @@ impl RunInput {
         self
     }
 
+    /// Puts these messages before the prompt, such as those of an earlier result. They may take 1 MiB.
+    ///
+    /// Hooks and guardrails on the prompt do not see them.
+    pub fn history(mut self, messages: impl Into<Vec<Message>>) -> Self {
+        self.history = messages.into();
+        self
+    }
+
     /// Attaches a file to the prompt, by a URL that the server can read.
     pub fn media(mut self, url: impl Into<String>) -> Self {
         self.media.push(url.into());
@@ -76,6 +85,11 @@ impl RunInput {
         self
     }
 
+    /// Whether it has settings that belong to one start, and not to each run of a schedule.
+    pub(super) fn is_for_one_start(&self) -> bool {
+        self.idempotency_key.is_some() || self.timeout.is_some()
+    }
+
     /// A domain for this run alone. A second start with the same key is the same run, and gets the same.
     pub(super) fn own_domain(&mut self, agent: &str) -> String {
         let key = self.idempotency_key.get_or_insert_with(random_id);
@@ -87,12 +101,14 @@ impl RunInput {
         let state = self.state.to_map().into_iter();
         let exact =
             |(key, value): (String, Value)| (key, if deployment.amended { tagged(value) } else { value });
+        let extras = (!self.history.is_empty())
+            .then(|| (EXTRAS.to_owned(), seal(&json!({"history": self.history})).into()));
         Ok(Start {
             name: deployment.name.clone(),
             version: deployment.version,
             prompt: self.prompt.clone(),
             media: self.media.clone(),
-            context: state.map(exact).collect(),
+            context: state.map(exact).chain(extras).collect(),
             session_id: self.session_id.clone(),
             // With a key, a start whose reply was lost can be sent again.
             idempotency_key: self.idempotency_key.clone().unwrap_or_else(random_id),
@@ -110,12 +126,16 @@ impl RunInput {
             "the prompt is empty; say what the agent should do".to_owned()
         } else if self.prompt.len() > MAX_PROMPT_BYTES {
             format!("the prompt is over {MAX_PROMPT_BYTES} bytes; let a tool fetch the text in parts")
+        } else if json!(self.history).to_string().len() > MAX_PROMPT_BYTES {
+            format!("the history is over {MAX_PROMPT_BYTES} bytes; leave out its oldest messages")
         } else if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
             "the timeout is 0; leave it out to have none".to_owned()
         } else if self.idempotency_key.as_ref().is_some_and(String::is_empty) {
             "the idempotency key is empty; leave it out to have none".to_owned()
-        } else if !amended && (self.session_id.is_some() || self.timeout.is_some()) {
-            "a session id or timeout cannot take effect on the server's own workflow; turn amendments on"
+        } else if !amended
+            && (self.session_id.is_some() || self.timeout.is_some() || !self.history.is_empty())
+        {
+            "a session id, timeout or history cannot take effect on the server's own workflow; turn amendments on"
                 .to_owned()
         } else {
             return Ok(());

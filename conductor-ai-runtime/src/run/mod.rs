@@ -9,6 +9,7 @@ mod pulse;
 mod reading;
 mod result;
 mod runtime;
+mod schedule;
 mod steering;
 mod wait;
 
@@ -18,4 +19,5 @@ pub use self::handle::{RunHandle, Status};
 pub use self::input::RunInput;
 pub use self::result::{RunResult, TokenUsage};
 pub use self::runtime::AgentRuntime;
+pub use self::schedule::Schedule;
 pub use self::wait::{Wait, WaitKind};

@@ -45,6 +45,9 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
 }
 
 fn outcome_of(end: &End) -> Outcome {
+    if let Some(text) = &end.text {
+        return Outcome::InvalidAnswer { text: text.clone() };
+    }
     match end.kind.as_str() {
         "rejected" => Outcome::Rejected,
         "refused" => Outcome::Refused { guardrail: end.guardrail.clone() },

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::AgentSpec;
 use super::wire::{AgentConfig, CallbackConfig, ToolConfig};
+use super::{ANSWER_CHECK, AgentSpec, ComputedInstructions};
 use crate::callback::{Hooks, Position};
 use crate::guardrail::{Check, GuardrailSpec, Scope};
 use crate::tool::{ToolKind, ToolSpec};
@@ -42,6 +42,8 @@ pub enum Duty {
     Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef> },
     /// Asks a function guardrail of the agent.
     Guardrail(GuardrailSpec),
+    /// Makes a run's instructions.
+    Instructions(ComputedInstructions),
     /// Ends a video task that the server would leave open.
     FinishVideo,
     /// Nothing: another process serves it.
@@ -101,6 +103,11 @@ impl AgentSpec {
                 Check::Pattern { .. } | Check::Model { .. } => None,
             }));
         }
+        jobs.extend(
+            self.computed_instructions
+                .clone()
+                .map(|make| own_job(self.instructions_task(), Duty::Instructions(make))),
+        );
         jobs.extend(self.children().flat_map(|child| child.0.blueprint().jobs));
         Blueprint { config, jobs }
     }
@@ -132,9 +139,15 @@ impl AgentSpec {
         format!("{}_{}", self.name, position.name())
     }
 
+    /// The name of the worker task that makes a run's instructions.
+    pub fn instructions_task(&self) -> String {
+        format!("{}_instructions", self.name)
+    }
+
     /// The name of the worker task of one of the agent's own guardrails.
     pub fn guardrail_task(&self, guardrail: &GuardrailSpec, scope: Scope) -> String {
         match (&guardrail.check, scope) {
+            _ if guardrail.name == ANSWER_CHECK => format!("{}_answer_type", self.name),
             (Check::External, _) => guardrail.name.clone(),
             (_, Scope::AgentInput) => format!("{}_input_guardrail_{}", self.name, guardrail.name),
             _ => format!("{}_output_guardrail_{}", self.name, guardrail.name),

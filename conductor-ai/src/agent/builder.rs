@@ -1,10 +1,12 @@
 //! The settings of an agent.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Agent, AgentSpec};
+use super::{Agent, AgentSpec, AnswerType};
 use crate::names::tidy_model;
-use crate::{BuildError, CallbackHandler, Guardrail, ToolDef, Tools};
+use crate::work::Callable;
+use crate::{BuildError, CallbackHandler, Guardrail, HookContext, ToolDef, ToolError, Tools};
 
 /// Collects an [`Agent`]'s settings. All mistakes are reported together, by [`build`](Self::build).
 #[derive(Clone, Debug)]
@@ -23,6 +25,18 @@ impl AgentBuilder {
     /// The system message.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
         self.spec.instructions = instructions.into();
+        self
+    }
+
+    /// Instructions that are made for each run, from its prompt and context, as local work.
+    ///
+    /// They stand before the fixed [`instructions`](Self::instructions).
+    pub fn instructions_from<F, Fut>(mut self, make: F) -> Self
+    where
+        F: Fn(String, HookContext) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<String, ToolError>> + Send + 'static,
+    {
+        self.spec.computed_instructions = Some(Callable::from_async(move |(prompt, ctx)| make(prompt, ctx)));
         self
     }
 
@@ -83,6 +97,12 @@ impl AgentBuilder {
         self
     }
 
+    /// Has the server end each run after this long, in whole seconds. Waits for people count too.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.spec.timeout = Some(timeout);
+        self
+    }
+
     /// The most tokens in one reply of the model. The default is the server's, 16,384.
     pub fn max_tokens(mut self, tokens: u32) -> Self {
         self.spec.max_tokens = Some(tokens);
@@ -96,10 +116,15 @@ impl AgentBuilder {
     }
 
     /// Checks the definition.
-    pub fn build(self) -> Result<Agent, BuildError> {
+    pub fn build(mut self) -> Result<Agent, BuildError> {
         let problems = self.spec.problems();
         if !problems.is_empty() {
             return Err(BuildError { agent: self.spec.name, problems });
+        }
+        if let Some(AnswerType { instructions, check, .. }) = self.spec.answer_type.take() {
+            let separator = if self.spec.instructions.is_empty() { "" } else { "\n\n" };
+            self.spec.instructions.extend([separator, &instructions]);
+            self.spec.output_guardrails.push(check);
         }
         Ok(Agent(Arc::new(self.spec)))
     }

@@ -11,6 +11,7 @@ impl AgentSpec {
     pub(super) fn problems(&self) -> Vec<String> {
         let mut problems: Vec<String> = check_agent_name(&self.name).err().into_iter().collect();
         problems.extend(self.setting_problems());
+        problems.extend(self.tuning.problems(self.provider()));
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
@@ -42,6 +43,14 @@ impl AgentSpec {
         };
         let problems = [
             model,
+            self.answer_type.as_ref().and_then(|answer| answer.problem.clone()),
+            self.timeout
+                .filter(|timeout| {
+                    timeout.subsec_nanos() != 0
+                        || timeout.is_zero()
+                        || i32::try_from(timeout.as_secs()).is_err()
+                })
+                .map(|_| format!("`timeout` must be whole seconds, from 1 to {}", i32::MAX)),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
             self.base_url

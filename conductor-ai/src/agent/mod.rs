@@ -1,21 +1,32 @@
 //! An agent: a model, its instructions, and the tools, hooks and guardrails around it.
 
+mod answer;
 mod blueprint;
 mod builder;
 mod check;
+mod tuning;
 mod wire;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use self::answer::ANSWER_CHECK;
+use self::answer::AnswerType;
 pub use self::blueprint::{Blueprint, Duty, FINISH_VIDEO, Job};
 pub use self::builder::AgentBuilder;
+pub use self::tuning::ReasoningEffort;
+use self::tuning::Tuning;
 pub use self::wire::AgentConfig;
-use crate::ToolDef;
 use crate::callback::Hooks;
 use crate::guardrail::GuardrailSpec;
+use crate::work::Callable;
+use crate::{HookContext, ToolDef, ToolError};
 
 const DEFAULT_MAX_TURNS: u32 = 100;
+
+/// Makes a run's instructions from its prompt.
+pub type ComputedInstructions = Callable<(String, HookContext), Result<String, ToolError>>;
 
 /// An agent's definition, checked and ready to run. Clones are cheap.
 ///
@@ -52,6 +63,10 @@ pub struct AgentSpec {
     pub hooks: Hooks,
     pub input_guardrails: Vec<GuardrailSpec>,
     pub output_guardrails: Vec<GuardrailSpec>,
+    pub computed_instructions: Option<ComputedInstructions>,
+    pub timeout: Option<Duration>,
+    pub(crate) answer_type: Option<AnswerType>,
+    pub(crate) tuning: Tuning,
     pub(crate) stateful: bool,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,

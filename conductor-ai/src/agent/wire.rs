@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::AgentSpec;
+use super::{AgentSpec, ReasoningEffort};
 use crate::builtin::HttpSpec;
 use crate::tool::{ToolKind, ToolSpec};
 
@@ -22,6 +22,12 @@ pub struct AgentConfig {
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     base_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking_config: Option<Value>,
     credentials: Vec<String>,
     pub(super) tools: Vec<ToolConfig>,
     pub(super) callbacks: Vec<CallbackConfig>,
@@ -55,6 +61,12 @@ impl AgentConfig {
             max_turns: agent.max_turns(),
             max_tokens: agent.max_tokens,
             base_url: agent.base_url.clone(),
+            temperature: agent.tuning.temperature,
+            reasoning_effort: agent.tuning.reasoning_effort.map(ReasoningEffort::name),
+            thinking_config: agent
+                .tuning
+                .thinking_budget
+                .map(|tokens| json!({"enabled": true, "budgetTokens": tokens})),
             credentials: agent.credentials.iter().cloned().collect(),
             tools: Vec::new(),
             callbacks: Vec::new(),

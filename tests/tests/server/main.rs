@@ -2,6 +2,7 @@
 //! A test named `pNN_..` proves that promise of `docs/promises.md`.
 
 mod agent_tools;
+mod answers;
 mod api;
 mod approvals;
 mod authentication;
@@ -21,6 +22,8 @@ mod media;
 mod outcomes;
 mod people;
 mod retries;
+mod schedules;
+mod settings;
 mod state;
 mod steering;
 mod together;

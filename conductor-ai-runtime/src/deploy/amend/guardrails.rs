@@ -4,7 +4,7 @@
 //! as a success at the turn limit. So none is sent to its compiler, and each becomes steps here: a
 //! judge, if it needs one, and a script that acts on the verdict.
 
-use conductor_ai::__runtime::{Check, GuardrailSpec, Scope};
+use conductor_ai::__runtime::{ANSWER_CHECK, Check, GuardrailSpec, Scope};
 use conductor_ai::OnFail;
 use serde_json::{Value, json};
 
@@ -62,6 +62,7 @@ fn settings(part: &str, guardrail: &GuardrailSpec, scope: Scope) -> Value {
         "name": guardrail.name,
         "pattern": pattern,
         "isModel": is_model,
+    "keepsText": guardrail.name == ANSWER_CHECK,
         "fixes": guardrail.fixes() && !is_model,
         "otherwise": otherwise,
         "maxRetries": guardrail.max_retries(),

@@ -4,7 +4,7 @@
 //! the record and returns it, changed or not, and the later steps read that.
 
 use conductor_ai::__runtime::{Position, tool_spec};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::chain::Chain;
 use super::compiled::{Compiled, Surprise};
@@ -25,6 +25,15 @@ pub(super) fn add(
         chain.steps.push(step);
     }
     Ok(())
+}
+
+/// The server's own step for this is not given the state, and its text would not stay text.
+pub(super) fn instructions(run: &mut Chain<'_>) {
+    if run.agent.computed_instructions.is_some() {
+        let step = run.for_worker(Step::new("SIMPLE", run.reference("instructions"), Value::Null));
+        run.record = step.at("output.record");
+        run.steps.push(Step { name: run.agent.instructions_task(), ..step });
+    }
 }
 
 /// Gives the expression for the messages to send: the hook's, or else `messages`.

@@ -3,7 +3,7 @@
 //! The result has this shape, where the steps in brackets appear only when they are used:
 //!
 //! ```text
-//! start  [before_agent]  [input guardrails  exit]  [discovery]
+//! start  [before_agent]  [input guardrails  exit]  [instructions]  [discovery]
 //! loop:  conversation  [before_model  request]  llm  reply  [after_model]  [output guardrails]
 //!        [tool_router:  [before_tool]  [approval]  enrich_tools  fork  join  results  [after_tool]]
 //!        settle
@@ -50,6 +50,7 @@ pub(super) fn amend(
         guardrails::add(&mut run, Scope::AgentInput, &llm);
         ending::exit_if_ended(&mut run, "input_exit");
     }
+    hooks::instructions(&mut run);
     discovery::add(&mut run, &mut compiled, &mut llm)?;
     let (turn, again) = turn(&run, &mut compiled, &llm, children)?;
     ending::repeat(&mut run, turn, &again);
@@ -62,8 +63,11 @@ pub(super) fn amend(
     routing::list_tasks(&mut workflow, agent, jobs)?;
     // Without tools the server sets a timeout of 60 s that ends nothing.
     workflow.rest.extend(
-        [("timeoutSeconds", json!(0)), ("timeoutPolicy", json!("TIME_OUT_WF"))]
-            .map(|(k, v)| (k.to_owned(), v)),
+        [
+            ("timeoutSeconds", json!(agent.timeout.unwrap_or_default().as_secs())),
+            ("timeoutPolicy", json!("TIME_OUT_WF")),
+        ]
+        .map(|(k, v)| (k.to_owned(), v)),
     );
     workflow
         .rest

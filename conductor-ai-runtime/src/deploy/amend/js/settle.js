@@ -14,9 +14,9 @@ for (const { updates, removals } of done.changes ?? []) {
 
 // A guardrail that refuses several calls of one turn has used one retry.
 const refusals = [done, ...done.calls].flatMap((refused) => refused.refusal ?? []);
-for (const { key, guardrail, reason, max_retries } of new Map(refusals.map((refusal) => [refusal.key, refusal])).values()) {
+for (const { key, guardrail, reason, max_retries, text } of new Map(refusals.map((refusal) => [refusal.key, refusal])).values()) {
   context.refusals[key] = (context.refusals[key] ?? 0) + 1;
-  if (context.refusals[key] > max_retries) end ??= { kind: 'refused', guardrail, reason };
+  if (context.refusals[key] > max_retries) end ??= { kind: 'refused', guardrail, reason, text };
 }
 
 const toolCalls = hasCalls ? reply.calls.map((call) => ({ id: call.id, name: call.name, arguments: call.arguments })) : [];

@@ -25,7 +25,7 @@ if (config.fixes && (verdict.fixed_output ?? null) !== null) return seal({ ...re
 
 const reason = asText(verdict.reason ?? verdict.message ?? 'It gave no reason.');
 const consequence = {
-  retry: { refusal: { key: config.key, guardrail: config.name, reason, max_retries: config.maxRetries } },
+  retry: { refusal: { key: config.key, guardrail: config.name, reason, max_retries: config.maxRetries, text: config.keepsText ? record.text : undefined } },
   ask: { review: reason },
   raise: { end: { kind: 'refused', guardrail: config.name, reason } },
 };

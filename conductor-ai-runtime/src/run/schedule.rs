@@ -1,0 +1,136 @@
+//! Runs that the server starts by itself.
+
+use std::collections::BTreeMap;
+
+use conductor_ai::__runtime::agent_spec;
+use conductor_ai::Agent;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{AgentClient, RunInput};
+use crate::{Error, ErrorKind, Result, deploy};
+
+const MAX_NAME_LENGTH: usize = 128;
+
+/// A schedule on the server.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// Its name, which no other on the server has.
+    pub name: String,
+    /// When it fires, in six fields with the seconds first.
+    #[serde(rename = "cronExpression")]
+    pub cron: String,
+    /// Whether it has been paused.
+    #[serde(default)]
+    pub paused: bool,
+}
+
+impl AgentClient {
+    /// Deploys `agent`, and has the server start this version of it whenever `cron` matches, in UTC.
+    ///
+    /// `cron` has five fields, or six with the seconds first. A schedule of the same name is
+    /// replaced, and stays paused if it was. Local work needs a process that serves the agent.
+    pub async fn schedule(
+        &self,
+        name: &str,
+        cron: &str,
+        agent: &Agent,
+        input: impl Into<RunInput>,
+    ) -> Result<Schedule> {
+        let (name, input) = (checked(name)?, input.into());
+        if agent_spec(agent).is_stateful() {
+            return Err(deploy::stateful_elsewhere(agent.name()));
+        }
+        if input.is_for_one_start() {
+            return Err(Error::invalid(
+                "a schedule takes no idempotency key or timeout; set the timeout on the agent",
+            ));
+        }
+        let cron = self.checked_cron(cron).await?;
+        let start = input.to_start(&self.deploy(agent).await?, None)?;
+        let jobs = deploy::jobs(agent);
+        let domains: BTreeMap<_, _> =
+            jobs.iter().filter_map(|job| Some((&job.task, self.config.domain.as_ref()?))).collect();
+        let replaced: Option<Schedule> =
+            self.api.get(&["scheduler", "schedules", name]).json_if_found().await?;
+        let schedule = json!({
+            "name": name,
+            "cronExpression": cron,
+            "zoneId": "UTC",
+            "paused": replaced.is_some_and(|replaced| replaced.paused),
+            "startWorkflowRequest": {
+                "name": start.name,
+                "version": start.version,
+                "taskToDomain": domains,
+                "input": {"prompt": start.prompt, "media": start.media, "context": start.context, "session_id": start.session_id},
+            },
+        });
+        self.api.post(&["scheduler", "schedules"], &schedule).json().await
+    }
+
+    /// The schedules of the agent with this name.
+    pub async fn schedules(&self, agent: &str) -> Result<Vec<Schedule>> {
+        self.api.get(&["scheduler", "schedules"]).query("workflowName", agent.trim()).json().await
+    }
+
+    /// Keeps a schedule from firing. Runs that it has started go on.
+    pub async fn pause_schedule(&self, name: &str) -> Result<()> {
+        let schedule = self.find_schedule(name).await?;
+        self.api.request(Method::PUT, &["scheduler", "schedules", &schedule.name, "pause"]).done().await
+    }
+
+    /// Lets a schedule fire again. One that is not paused is left as it is.
+    pub async fn resume_schedule(&self, name: &str) -> Result<()> {
+        match self.find_schedule(name).await? {
+            Schedule { name, paused: true, .. } => {
+                self.api.request(Method::PUT, &["scheduler", "schedules", &name, "resume"]).done().await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes a schedule. The agent stays deployed.
+    pub async fn delete_schedule(&self, name: &str) -> Result<()> {
+        let schedule = self.find_schedule(name).await?;
+        self.api.request(Method::DELETE, &["scheduler", "schedules", &schedule.name]).done().await
+    }
+
+    async fn find_schedule(&self, name: &str) -> Result<Schedule> {
+        let found = self.api.get(&["scheduler", "schedules", checked(name)?]).json_if_found().await?;
+        found.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("the server has no schedule `{}`", name.trim()))
+        })
+    }
+
+    /// The server stores any expression, and never fires one that it cannot read.
+    async fn checked_cron(&self, cron: &str) -> Result<String> {
+        let fields: Vec<&str> = cron.split_whitespace().collect();
+        let cron = format!("{}{}", if fields.len() == 5 { "0 " } else { "" }, fields.join(" "));
+        let request = self
+            .api
+            .get(&["scheduler", "nextFewSchedules"])
+            .query("cronExpression", &cron)
+            .query("limit", "1");
+        match request.json_once::<Vec<Value>>().await {
+            Ok(times) if !times.is_empty() => Ok(cron),
+            Err(error) if !matches!(error.status(), Some(400 | 500)) => Err(error),
+            _ => Err(Error::invalid(format!(
+                "`{cron}` is not a cron expression that ever matches; write one such as `30 9 * * MON-FRI`"
+            ))),
+        }
+    }
+}
+
+/// The server stores any name, even one that no route can then reach.
+fn checked(name: &str) -> Result<&str> {
+    let name = name.trim();
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_word && (1..=MAX_NAME_LENGTH).contains(&name.len()) && name != "search" {
+        return Ok(name);
+    }
+    Err(Error::invalid(format!(
+        "a schedule's name is 1 to {MAX_NAME_LENGTH} letters, digits, `_` or `-`, and not `search`"
+    )))
+}
