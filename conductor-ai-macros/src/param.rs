@@ -144,6 +144,14 @@ impl Argument {
                 "the schema has no place for an alias, so no model would use it; write `rename`",
             );
         }
+        for attribute in attrs.iter().filter(|attribute| !attribute.path().is_ident("doc")) {
+            if attribute.meta.to_token_stream().to_string().replace(' ', "").contains("Self::") {
+                report.error(
+                    attribute,
+                    "`Self` cannot be used in a parameter's attribute; write the type's name",
+                );
+            }
+        }
         Some(Self { name: pattern.ident.clone(), loan: Loan::of(&input.ty, report), attrs })
     }
 

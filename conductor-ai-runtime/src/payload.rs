@@ -21,6 +21,9 @@ pub(crate) const EXTRAS: &str = "conductor-ai:input";
 /// The largest result of one tool call, as JSON.
 pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
 
+/// With the layers that it is wrapped in, a deeper result could not be read back.
+pub(crate) const MAX_RESULT_DEPTH: usize = 100;
+
 /// What every step can know of its run.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -89,6 +92,9 @@ pub(crate) struct Progress {
     /// A call that has one before the fork does not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<ToolResult>,
+    /// Whether the `before_tool` task kept it from running.
+    #[serde(default)]
+    pub withheld: bool,
     /// Counted against the guardrail's retries.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Refusal>,
@@ -133,6 +139,6 @@ pub(crate) struct Entry {
 
 impl From<ToolCall> for Progress {
     fn from(call: ToolCall) -> Self {
-        Self { call, decoded: false, result: None, refusal: None, review: None }
+        Self { call, decoded: false, withheld: false, result: None, refusal: None, review: None }
     }
 }

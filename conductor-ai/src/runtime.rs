@@ -8,7 +8,7 @@ pub use crate::agent::{
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Values};
-pub use crate::decode::{Form, is_too_deep};
+pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};

@@ -51,7 +51,7 @@ pub(crate) struct Execution {
     pub status: WorkflowStatus,
     #[serde(default)]
     pub agent_name: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::if_readable")]
     pub output: Value,
     pub reason_for_incompletion: Option<String>,
     #[serde(default)]
@@ -68,9 +68,9 @@ pub(crate) struct TaskRecord {
     pub reference_task_name: String,
     pub status: TaskStatus,
     pub sub_workflow_id: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Value,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::if_readable")]
     pub output_data: Value,
 }
 

@@ -12,7 +12,9 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use self::auth::Tokens;
 pub(crate) use self::executions::{Execution, MESSAGES_ARE_OFF, Start, TaskRecord, WorkflowStatus};
@@ -202,6 +204,14 @@ impl Request<'_> {
             format!("{} {} gave {status}{}{remedy}", self.method, self.url.path(), explanation(&body));
         Err(Error::new(kind, message).with_status(status.as_u16()))
     }
+}
+
+/// Reads data that a model or a tool made. If it is nested too deep to parse, it counts as absent,
+/// so that it cannot take the rest of the reply with it.
+fn if_readable<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(deserializer)?.get()).unwrap_or_default())
 }
 
 fn explanation(body: &str) -> String {

@@ -23,7 +23,7 @@ pub(crate) struct Task {
     pub workflow_instance_id: String,
     #[serde(default)]
     pub reference_task_name: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Map<String, Value>,
     #[serde(default)]
     pub output_data: Map<String, Value>,

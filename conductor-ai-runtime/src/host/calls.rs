@@ -36,7 +36,11 @@ pub(super) async fn serve(
             .map_or(&call.call.name, |found| &found.source);
         let tool = tools.iter().find(|tool| tool.name() == name).map(tool_spec);
         let end = match chain.position {
-            Position::BeforeTool => before(chain, hooks, tool, call).await?,
+            Position::BeforeTool => {
+                let end = before(chain, hooks, tool, call).await?;
+                call.withheld = call.result.is_some();
+                end
+            }
             // The turn was rejected or refused, so this call has not run.
             _ if call.result.is_none() => None,
             _ => after(chain, hooks, tool, call).await?,
@@ -88,7 +92,8 @@ async fn after(
     let Some(mut result) = call.result.take() else { return Ok(None) };
     let completed = CompletedCall::new(call.call.clone(), result.clone());
     result = chain.first_override(&hooks.after_tool, &completed).await?.unwrap_or(result);
-    for guardrail in tool.iter().flat_map(|tool| &tool.output_guardrails) {
+    // The reason why a call did not run is no output of its tool.
+    for guardrail in tool.iter().filter(|_| !call.withheld).flat_map(|tool| &tool.output_guardrails) {
         let (content, is_error) = match &result {
             ToolResult::Value(value) => (value.clone(), false),
             ToolResult::Error(message) => (Value::String(message.clone()), true),

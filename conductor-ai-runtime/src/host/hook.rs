@@ -1,7 +1,7 @@
 //! A hook's task.
 
 use conductor_ai::__runtime::{ComputedInstructions, Hook, Hooks, Position};
-use conductor_ai::{HookContext, Message, ModelReply, ToolDef, ToolError};
+use conductor_ai::{HookContext, Message, ModelReply, ToolCall, ToolDef, ToolError};
 use serde_json::{Map, Value};
 
 use super::{Output, Visit, calls, entry, open};
@@ -35,7 +35,15 @@ pub(super) async fn serve(
             reply.tool_calls = record.calls.iter().map(|call| call.call.clone()).collect();
             if let Some(reply) = chain.first_override(&hooks.after_model, &reply).await? {
                 record.text = reply.text;
-                record.calls = reply.tool_calls.into_iter().map(Into::into).collect();
+                // A call that the hook has left as it was keeps what is known of it.
+                let mut earlier = std::mem::take(&mut record.calls);
+                let kept = |call: ToolCall| {
+                    earlier
+                        .iter()
+                        .position(|old| old.call == call)
+                        .map_or_else(|| call.into(), |index| earlier.remove(index))
+                };
+                record.calls = reply.tool_calls.into_iter().map(kept).collect();
             }
         }
         _ => calls::serve(&chain, hooks, tools, &input, &mut record).await?,

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use conductor_ai::__runtime::{Guide, Headers, HttpSpec};
+use conductor_ai::__runtime::{Headers, HttpSpec};
 use conductor_ai::ToolError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
@@ -14,7 +14,6 @@ use crate::client::http_client;
 use crate::payload::MAX_RESULT_BYTES;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const MAX_ERROR_CHARS: usize = 2000;
 
 /// Made on first use. It is not the client for Conductor, whose settings are for that server alone.
 #[derive(Default)]
@@ -24,13 +23,11 @@ impl Client {
     pub async fn send(
         &self,
         http: &HttpSpec,
-        guide: &Guide,
+
         arguments: Value,
         secrets: &Secrets,
     ) -> Result<Value, ToolError> {
         let mut left = if let Value::Object(arguments) = arguments { arguments } else { Map::new() };
-        // As on the server, what the schema does not list is not sent.
-        left.retain(|name, _| !matches!(guide, Guide::Fields(fields) if fields.iter().all(|field| field.name != *name)));
         left.retain(|name, value| !value.is_null() || (http.has_body() && !http.query.contains(name)));
         let url = url(http, &mut left)?;
         let client = match self.0.get() {
@@ -67,7 +64,7 @@ impl Client {
                 serde_json::from_str(&text).unwrap_or_else(|_| json!((!text.is_empty()).then_some(&text)));
             return Ok(json!({"status": status.as_u16(), "body": body}));
         }
-        let message = format!("{status}: {}", text.chars().take(MAX_ERROR_CHARS).collect::<String>());
+        let message = format!("{status}: {text}");
         let may_pass = status.is_server_error()
             || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
         Err(if may_pass { message.into() } else { ToolError::terminal(message) })

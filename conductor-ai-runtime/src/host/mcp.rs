@@ -2,7 +2,7 @@
 
 use conductor_ai::__runtime::{McpServer, McpSpec};
 use conductor_ai::ToolError;
-use rmcp::model::CallToolRequestParams;
+use rmcp::model::{CallToolRequestParams, Tool};
 use rmcp::service::{Peer, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
@@ -24,7 +24,7 @@ impl Session {
     pub async fn serve(&self, mcp: &McpSpec, input: Value, secrets: &Secrets) -> Result<Value, ToolError> {
         let peer = self.peer(mcp, secrets).await?;
         let result = match input["tool"].as_str() {
-            None => peer.list_all_tools().await.map(|tools| json!(tools)),
+            None => peer.list_all_tools().await.map(|tools| json!(wanted(tools, mcp))),
             Some(name) => {
                 let arguments = input["arguments"].as_object().cloned().unwrap_or_default();
                 peer.call_tool(CallToolRequestParams::new(name.to_owned()).with_arguments(arguments))
@@ -32,10 +32,20 @@ impl Session {
                     .map(|result| json!(result))
             }
         };
-        result.map_err(|error| match error {
-            ServiceError::McpError(refusal) => ToolError::terminal(refusal.message),
-            other => other.into(),
-        })
+        match result {
+            // As an error of ours, it has its secrets masked.
+            Ok(result) if result["isError"] == true => {
+                let texts = result["content"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|item| item["text"].as_str());
+                Err(ToolError::terminal(texts.collect::<Vec<_>>().join("\n")))
+            }
+            Ok(result) => Ok(result),
+            Err(ServiceError::McpError(refusal)) => Err(ToolError::terminal(refusal.message)),
+            Err(other) => Err(other.into()),
+        }
     }
 
     async fn peer(&self, mcp: &McpSpec, secrets: &Secrets) -> Result<Peer<RoleClient>, ToolError> {
@@ -52,6 +62,17 @@ impl Session {
         open.push((secrets.clone(), service));
         Ok(peer)
     }
+}
+
+/// The workflow filters too, but a whole listing can be over the limit of a result. If a name is
+/// missing, it gets them all, to say which there are.
+fn wanted(mut tools: Vec<Tool>, mcp: &McpSpec) -> Vec<Tool> {
+    if let Some(only) =
+        mcp.only.as_ref().filter(|only| only.iter().all(|name| tools.iter().any(|tool| tool.name == *name)))
+    {
+        tools.retain(|tool| only.contains(&*tool.name));
+    }
+    tools
 }
 
 fn exposed(secrets: &Secrets) -> impl Iterator<Item = (&String, &str)> {

@@ -30,6 +30,7 @@ use crate::worker::{Attempt, Handler, Report};
 const FAILED_ATTEMPTS: &str = "_agent_failed_attempts";
 /// Shorter values turn up in ordinary text, where masking them would garble it.
 const MIN_MASKED_LENGTH: usize = 4;
+const MAX_ERROR_CHARS: usize = 8000;
 
 /// The credentials that a call declares, by name.
 type Secrets = BTreeMap<String, Secret>;
@@ -132,14 +133,19 @@ impl Visit<'_> {
 
     /// Puts each secret's name in place of its value.
     fn masked(&self, text: String) -> String {
-        let mut secrets: Vec<_> =
-            self.task.runtime_metadata.iter().filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH).collect();
+        let mut secrets: Vec<_> = self
+            .task
+            .runtime_metadata
+            .iter()
+            .map(|(name, value)| (name, value.trim()))
+            .filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH)
+            .collect();
         secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
     }
 
     fn failure(&self, error: &ToolError, retries: Retries) -> Report {
-        let reason = self.masked(error.to_string());
+        let reason: String = self.masked(error.to_string()).chars().take(MAX_ERROR_CHARS).collect();
         let failed = self.failed_attempts.saturating_add(1);
         match retries.delay_after(failed).filter(|_| !error.is_terminal()) {
             Some(delay) => Report::Retry { output: entry(FAILED_ATTEMPTS, failed), reason, delay },

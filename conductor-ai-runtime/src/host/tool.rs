@@ -5,11 +5,8 @@ use conductor_ai::{ToolContext, ToolError};
 use serde_json::{Map, Value};
 
 use super::{Output, Secrets, Visit, check_format, entry, open, unreadable};
-use crate::payload::{AMENDED_CALL, CallInfo, Context, FORMAT, MAX_RESULT_BYTES};
+use crate::payload::{AMENDED_CALL, CallInfo, Context, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
 use crate::sealed::tagged;
-
-/// With the layers that it is wrapped in, a deeper result could not be read back.
-const MAX_RESULT_DEPTH: usize = 100;
 
 pub(super) async fn serve(
     visit: &Visit<'_>,
@@ -67,7 +64,7 @@ async fn run(
 ) -> Result<Value, ToolError> {
     let work = match &tool.kind {
         ToolKind::Local(handler) => handler.call((arguments, ctx)),
-        ToolKind::Http(http) => return visit.host.http.send(http, &tool.guide(), arguments, &secrets).await,
+        ToolKind::Http(http) => return visit.host.http.send(http, arguments, &secrets).await,
         #[cfg(feature = "cli")]
         ToolKind::Cli(cli) => {
             return super::cli::run(cli, &arguments, &secrets, |text| visit.masked(text)).await;

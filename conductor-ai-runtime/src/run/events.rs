@@ -147,7 +147,9 @@ fn events_of(task: &TaskRecord, agent: &str) -> Vec<Event> {
     } else if let Some(news) = sealed_output(task, "news") {
         let news: Vec<Entry> = unseal(news).unwrap_or_default();
         completed_calls(&news).map(|call| Event::ToolResult { agent: agent(), call }).collect()
-    } else if task.task_type == "LLM_CHAT_COMPLETE" && !task.reference_task_name.contains("_guardrail_") {
+    } else if task.task_type == "LLM_CHAT_COMPLETE"
+        && task.reference_task_name.split("__").next().is_some_and(|step| step.ends_with("_llm"))
+    {
         vec![Event::ModelCall { agent: agent() }]
     } else {
         Vec::new()

@@ -6,6 +6,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::pulse::{Pulse, patiently};
+use crate::ErrorKind;
 use crate::client::Api;
 use crate::host::Host;
 use crate::worker::{Claim, lock};
@@ -33,7 +34,12 @@ impl Drop for Hosting {
         self.executor.spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
             let _claim = claim;
             let mut pulse = Pulse::new(&api, &id);
-            while patiently(|| api.status(&id)).await.is_ok_and(|run| !run.status.has_ended()) {
+            // Only a clear end lets go: a run whose workers left after one odd reply would wait for ever.
+            let is_over = async || match patiently(|| api.status(&id)).await {
+                Ok(run) => run.status.has_ended(),
+                Err(error) => error.kind() == ErrorKind::NotFound,
+            };
+            while !is_over().await {
                 pulse.next_milestone().await;
             }
         }));

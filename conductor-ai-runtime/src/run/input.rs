@@ -114,7 +114,10 @@ impl RunInput {
             idempotency_key: self.idempotency_key.clone().unwrap_or_else(random_id),
             run_id: domain,
             timeout_seconds: self.timeout.map(|timeout| {
-                timeout.as_secs().saturating_add(u64::from(timeout.subsec_nanos() > 0)).min(1 << 31)
+                timeout
+                    .as_secs()
+                    .saturating_add(u64::from(timeout.subsec_nanos() > 0))
+                    .min(i32::MAX.unsigned_abs().into())
             }),
         })
     }

@@ -47,7 +47,8 @@ impl RunHandle {
 
     /// Tells the model something, as a user's message, once the current turn is over.
     ///
-    /// If that turn gives an answer, the model is asked again. Signals do not reach sub-agents.
+    /// If that turn gives an answer, the model is asked again, unless it has no turn left.
+    /// Signals do not reach sub-agents.
     pub async fn signal(&self, text: &str) -> Result<()> {
         let record = self.open_record().await?;
         if !is_amended(&record["workflowDefinition"]) {

@@ -108,7 +108,8 @@ impl Wait {
         &self.kind
     }
 
-    /// Says yes. The model is given the comment, unless it is empty.
+    /// Says yes. After an approval or a question the model is given the comment; after a review it
+    /// stays in the run's record.
     pub async fn approve(&self, comment: &str) -> Result<()> {
         self.answer(json!({"approved": true, "reason": comment})).await
     }

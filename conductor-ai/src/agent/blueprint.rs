@@ -129,9 +129,13 @@ impl AgentSpec {
         self.any_in_tree(&|agent| agent.stateful || agent.tools.iter().any(|tool| tool.0.stateful))
     }
 
-    /// Whether a worker task stands at `position`, for a hook or for the guardrails of a tool.
+    /// Whether a worker task stands at `position`: for a hook, for the guardrails of a tool, or to
+    /// decode arguments, so that an approver sees them as the tool will.
     pub fn has_task_at(&self, position: Position) -> bool {
-        self.hooks.has(position) || self.tools.iter().any(|tool| !tool.0.guardrails_at(position).is_empty())
+        let decodes_for_approval = |tool: &ToolDef| tool.0.approval_required && tool.0.is_hosted();
+        (position == Position::BeforeTool && self.tools.iter().any(decodes_for_approval))
+            || self.hooks.has(position)
+            || self.tools.iter().any(|tool| !tool.0.guardrails_at(position).is_empty())
     }
 
     /// The name of the worker task at `position`.

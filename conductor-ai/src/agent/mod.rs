@@ -51,7 +51,7 @@ pub type ComputedInstructions = Callable<(String, HookContext), Result<String, T
 pub struct Agent(pub(crate) Arc<AgentSpec>);
 
 /// The parts of an [`Agent`].
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 #[expect(missing_docs, reason = "each is described at its setter")]
 pub struct AgentSpec {
     pub name: String,
@@ -94,5 +94,17 @@ impl AgentSpec {
     /// See [`AgentBuilder::max_turns`].
     pub fn max_turns(&self) -> u32 {
         self.max_turns.unwrap_or(DEFAULT_MAX_TURNS)
+    }
+}
+
+/// Leaves out the base URL, which may hold a key.
+impl std::fmt::Debug for AgentSpec {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("AgentSpec")
+            .field("name", &self.name)
+            .field("model", &self.model)
+            .field("tools", &self.tools)
+            .finish_non_exhaustive()
     }
 }

@@ -92,7 +92,10 @@ impl CliSpec {
 }
 
 fn split(command: &str) -> Option<Vec<String>> {
-    shlex::split(command.trim()).filter(|words| !words.is_empty())
+    // A shell would drop the rest of the line at a `#`. No argument can hold what stands in for it.
+    let words = shlex::split(&command.trim().replace('#', "\0"))
+        .filter(|words| !words.is_empty() && !command.contains('\0'))?;
+    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }
 
 /// Shows the names of the variables alone.

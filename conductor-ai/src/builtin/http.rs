@@ -34,7 +34,7 @@ const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OP
 pub struct Http(pub(super) HttpSpec);
 
 /// The parts of an [`Http`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[expect(missing_docs, reason = "each is described at its setter")]
 pub struct HttpSpec {
     pub method: String,
@@ -167,4 +167,15 @@ pub(crate) fn check_url(url: &str) -> Result<(), String> {
         return Err("the URL must not hold `${` or `#`; a secret goes in a header".to_owned());
     }
     Ok(())
+}
+
+/// Leaves out the URL, which may hold a key.
+impl std::fmt::Debug for HttpSpec {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("Http")
+            .field("method", &self.method)
+            .field("headers", &self.headers)
+            .finish_non_exhaustive()
+    }
 }

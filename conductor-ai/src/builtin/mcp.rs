@@ -23,7 +23,7 @@ pub struct McpSpec {
 }
 
 /// Where an MCP server is.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum McpServer {
     /// Its endpoint.
     Url(String),
@@ -98,5 +98,12 @@ impl ToolDef {
     pub fn mcp(name: impl Into<String>, server: Mcp) -> Self {
         Self::new(name, "The tools of an MCP server.", Input::none(), ToolKind::Mcp(server.0))
             .with_hosted_defaults()
+    }
+}
+
+/// Leaves out the URL and the arguments, which may hold a key.
+impl std::fmt::Debug for McpServer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(if matches!(self, Self::Url(_)) { "Url(..)" } else { "Command(..)" })
     }
 }

@@ -47,7 +47,7 @@ impl TaskSpec {
                 .extend(unknown.map(|field| {
                     format!("`{}` cannot be a parameter; this tool takes {choice}", field.name)
                 }));
-            if !matches!(guide, Guide::Fields(_)) {
+            if !matches!(guide, Guide::Fields { open: false, .. }) {
                 problems
                     .push("its schema must list every parameter; remove `additionalProperties`".to_owned());
             }

@@ -18,7 +18,8 @@ use crate::schema::shape::{Kind, List, Node, Shape};
 use crate::schema::{expectation, is_json_text};
 
 const MAX_BYTES: usize = 1024 * 1024;
-const MAX_DEPTH: usize = 64;
+/// How deep a call's arguments may be nested.
+pub const MAX_DEPTH: usize = 64;
 /// Bounds the search through untagged recursive enums, which is exponential at worst.
 const MAX_STEPS: usize = 2_000_000;
 const MAX_PROBLEMS_SHOWN: usize = 10;

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::{At, Decoder, Step};
-use crate::schema::expectation;
 use crate::schema::shape::{Field, Kind, Node, Object};
+use crate::schema::{expectation, is_json_text};
 
 impl Decoder<'_> {
     pub(super) fn object(
@@ -17,7 +17,8 @@ impl Decoder<'_> {
         let mut taken = Vec::new();
         let mut absent = Vec::new();
         for field in &object.fields {
-            let at = at.child(Step::Key(&field.offered_name));
+            let mut at = at.child(Step::Key(&field.offered_name));
+            at.in_json_text |= field.is_shared_text && !is_json_text(&field.node);
             let entry = find(object, field, entries);
             taken.extend(entry.map(|(key, _)| key));
             match entry {
@@ -42,8 +43,12 @@ impl Decoder<'_> {
             } else if let Some(meant) = absent.iter().find(|field| is_typo(key, &field.offered_name)) {
                 self.problem(&at, &format!("no such field; did you mean `{}`?", meant.offered_name));
             } else if !object.closed {
+                // Dropped, so that no guardrail or approver judges what the tool will not get. An
+                // object that lists no fields at all is free-form.
                 self.findings.unused += usize::from(!is_blank(value));
-                conformed.insert(key.clone(), value.clone());
+                if object.fields.is_empty() && at.depth > 1 {
+                    conformed.insert(key.clone(), value.clone());
+                }
             } else if !is_blank(value) {
                 self.problem(&at, "no such field; leave it out");
             }

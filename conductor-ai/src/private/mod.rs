@@ -74,7 +74,11 @@ fn summary(docs: &[&str]) -> String {
         .map(|line| if starred { line.trim_start().strip_prefix('*').unwrap_or(line) } else { line });
     let lines: Vec<&str> =
         lines.map(|line| line.strip_prefix(' ').unwrap_or(line)).skip_while(|line| line.is_empty()).collect();
-    let end =
-        lines.iter().skip(1).position(|line| line.starts_with("# ")).map_or(lines.len(), |index| index + 1);
+    let mut in_code = false;
+    let is_heading = |line: &&str| {
+        in_code ^= line.starts_with("```");
+        !in_code && line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
+    };
+    let end = lines.iter().skip(1).position(is_heading).map_or(lines.len(), |index| index + 1);
     lines[..end].join("\n").trim().to_owned()
 }

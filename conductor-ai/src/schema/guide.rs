@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::is_json_text;
+use super::portable::merged;
 use super::shape::{Field, Kind, Node, Object};
 
 /// How to restore a value for a tool that our worker does not decode.
@@ -18,8 +19,15 @@ pub enum Guide {
     Json,
     /// Restore each item.
     Items(Box<Guide>),
-    /// Give each field its own name, and drop the keys that no field has.
-    Fields(Vec<FieldGuide>),
+    /// Give each field its own name.
+    Fields {
+        /// The fields.
+        listed: Vec<FieldGuide>,
+        /// Whether other keys are kept.
+        open: bool,
+    },
+    /// It is a string in some variants of an enum and not in others.
+    Ambiguous,
 }
 
 /// One field of a [`Guide`].
@@ -35,15 +43,14 @@ pub struct FieldGuide {
 impl Guide {
     /// For a tool's arguments, where an object without fields takes none.
     pub(crate) fn of(node: &Node) -> Self {
-        let records: Option<Vec<&Object>> = node
-            .variants()
-            .iter()
-            .map(|variant| variant.as_object().filter(|object| object.rest.is_none()))
-            .collect();
-        match (&node.kind, records) {
+        let objects: Option<Vec<&Object>> = node.variants().iter().map(Node::as_object).collect();
+        match (&node.kind, objects) {
             (Kind::Text(_), _) => Self::Text,
             (Kind::List(list), _) => Self::Items(Box::new(Self::nested(&list.item))),
-            (_, Some(records)) => Self::Fields(fields(&records)),
+            (_, Some(objects)) => Self::Fields {
+                listed: fields(&objects),
+                open: objects.iter().any(|object| object.rest.is_some()),
+            },
             _ => Self::Keep,
         }
     }
@@ -55,8 +62,19 @@ impl Guide {
     /// The fields, if it is for a struct or an enum of them.
     pub fn fields(&self) -> &[FieldGuide] {
         match self {
-            Self::Fields(fields) => fields,
+            Self::Fields { listed, .. } => listed,
             _ => &[],
+        }
+    }
+
+    /// The name of a field, at any depth, that a script could not restore.
+    pub(crate) fn ambiguous_field(&self) -> Option<&str> {
+        match self {
+            Self::Items(items) => items.ambiguous_field(),
+            _ => self.fields().iter().find_map(|field| match &field.guide {
+                Self::Ambiguous => Some(field.name.as_str()),
+                inner => inner.ambiguous_field(),
+            }),
         }
     }
 }
@@ -64,19 +82,23 @@ impl Guide {
 fn fields(variants: &[&Object]) -> Vec<FieldGuide> {
     let mut guides: Vec<FieldGuide> = Vec::new();
     for field in variants.iter().flat_map(|variant| &variant.fields) {
-        let guide = Guide::nested(&field.node);
-        match guides.iter_mut().find(|known| known.name == field.name) {
-            Some(known) if known.guide != guide => known.guide = Guide::Keep,
-            Some(_) => {}
-            None => guides.push(FieldGuide {
-                name: field.name.clone(),
-                offered: field.offered_name.clone(),
-                needed: variants
-                    .iter()
-                    .all(|variant| variant.field(&field.name).is_some_and(Field::is_needed)),
-                guide,
-            }),
+        if guides.iter().any(|known| known.name == field.name) {
+            continue;
         }
+        let namesakes: Vec<&Field> =
+            variants.iter().filter_map(|variant| variant.field(&field.name)).collect();
+        let may_be_text =
+            namesakes.iter().any(|other| matches!(other.node.kind, Kind::Text(_) | Kind::Choice(_)));
+        guides.push(FieldGuide {
+            name: field.name.clone(),
+            offered: field.offered_name.clone(),
+            needed: namesakes.len() == variants.len() && namesakes.iter().all(|other| other.is_needed()),
+            guide: if field.is_shared_text && may_be_text {
+                Guide::Ambiguous
+            } else {
+                Guide::nested(&merged(&namesakes))
+            },
+        });
     }
     guides
 }

@@ -151,7 +151,7 @@ impl Renderer<'_> {
 
     /// A field that several variants may have, not always with one type.
     fn shared_field(&self, namesakes: &[&Field]) -> Draft {
-        let merged = union(namesakes.iter().map(|field| field.node.clone()).collect(), false);
+        let merged = merged(namesakes);
         if namesakes.iter().all(|field| field.node.kind == namesakes[0].node.kind) {
             return self.node(&namesakes[0].node);
         }
@@ -167,6 +167,11 @@ impl Renderer<'_> {
         ));
         draft
     }
+}
+
+/// The values that any of the variants takes under one name.
+pub(super) fn merged(namesakes: &[&Field]) -> Node {
+    union(namesakes.iter().map(|field| field.node.clone()).collect(), false)
 }
 
 fn variant_line(variant: &Node) -> String {

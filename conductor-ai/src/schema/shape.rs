@@ -102,6 +102,8 @@ pub(crate) struct Field {
     /// The name that the model is given, where `name` would not reach us or suit a provider.
     pub offered_name: String,
     pub required: bool,
+    /// Whether it is offered as JSON text because other variants give it other types.
+    pub is_shared_text: bool,
     pub node: Node,
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use conductor_ai::{Agent, AgentBuilder, Guardrail, Http, OnFail, ToolDef, Verdict, tool};
+use conductor_ai::{Agent, AgentBuilder, Api, Guardrail, Http, Mcp, OnFail, ToolDef, Verdict, tool};
 use serde_json::{Value, json};
 
 /// Do nothing.
@@ -66,6 +66,10 @@ fn a_tools_options_are_checked() {
         (idle::tool().with_timeout(Duration::ZERO), "the timeout is 0"),
         (idle::tool().with_retry_delay(Duration::from_millis(1500)), "whole seconds"),
         (ToolDef::external("t", "Do.").with_retry_count(1), "only our worker can enforce"),
+        (
+            ToolDef::external("t", "Do.").with_arguments::<crate::decoding::Shared>(),
+            "`c` is a string in only some variants",
+        ),
         (untyped, "add `.with_input_schema(..)`"),
     ] {
         assert_refused(agent().tool(tool), problem);
@@ -139,4 +143,20 @@ fn an_http_request_is_checked() {
         assert_refused(agent().tool(ToolDef::http("t", "Get.", request)), problem);
     }
     assert!(!format!("{:?}", get().header("Authorization", "hunter2")).contains("hunter2"));
+}
+
+#[test]
+fn debug_shows_no_url_or_argument() {
+    let url = "https://user:hunter2@api.example/?key=hunter2";
+    let tools = [
+        ToolDef::http("a", "Get.", Http::get(url)),
+        ToolDef::mcp("b", Mcp::url(url)),
+        ToolDef::mcp("c", Mcp::stdio(["server", "hunter2"])),
+    ];
+    let shown = format!(
+        "{:?} {:?}",
+        agent().base_url(url).tools(tools).build().unwrap(),
+        Api::new("\"hunter2\"").base_url(url)
+    );
+    assert!(!shown.contains("hunter2"), "{shown}");
 }

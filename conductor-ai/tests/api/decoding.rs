@@ -113,3 +113,45 @@ fn arguments_past_the_limits_are_refused() {
     assert!(refusal(taking::<Value>(), deep).contains("nested more than 64 levels"));
     assert!(refusal(taking::<String>(), json!("x".repeat(1 << 20))).contains("over 1048576 bytes"));
 }
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+enum Operation {
+    Create { name: String },
+    Delete { id: u8 },
+}
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Change {
+    user: u8,
+    #[serde(flatten)]
+    operation: Operation,
+}
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(tag = "t", content = "c")]
+pub enum Shared {
+    Set { v: Value },
+    Count(u32),
+    Name(String),
+}
+
+#[test]
+fn variants_that_are_offered_as_one_object_are_told_apart() {
+    let sent = json!({"x": {"user": 1, "Create": null, "Delete": {"id": 2}}});
+    assert_eq!(call(&taking::<Change>(), sent), Ok(json!({"user": 1, "Delete": {"id": 2}})));
+    for content in [json!(r#"{"v": "123"}"#), json!({"v": "123"})] {
+        assert_eq!(
+            call(&taking::<Shared>(), json!({"x": {"t": "Set", "c": content}})),
+            Ok(json!({"t": "Set", "c": {"v": "123"}}))
+        );
+    }
+}
+
+#[test]
+fn keys_that_the_schema_does_not_list_are_dropped_at_every_depth() {
+    let schema = json!({"type": "object", "properties": {"a": {"properties": {"b": {"type": "integer"}}}, "free": {"type": "object"}}});
+    let tool =
+        ToolDef::from_blocking_fn("t", "Do.", |arguments: Value, _| Ok(arguments)).with_input_schema(schema);
+    let sent = json!({"a": {"b": 1, "admin": true}, "free": {"any": 1}, "admin": true});
+    assert_eq!(call(&tool, sent), Ok(json!({"a": {"b": 1}, "free": {"any": 1}})));
+}

@@ -23,7 +23,7 @@ fn parameters(tool: &ToolDef) -> Vec<&String> {
 ///
 /// It is always noon.
 ///
-/// # Panics
+/// ## Details
 ///
 /// Never.
 #[tool]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 /// One API in each format.
 fn documents(url: &str) -> [Value; 3] {
-    let pet = json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}, "tags": {"type": "array", "items": {"type": "string"}}}});
+    let pet = json!({"type": "object", "required": ["id", "name"], "properties": {"id": {"type": "integer", "readOnly": true}, "name": {"type": "string"}, "tags": {"type": "array", "items": {"type": "string"}}}});
     let openapi = json!({
         "openapi": "3.0.3",
         "servers": [{"url": format!("{url}/{{version}}"), "variables": {"version": {"default": "v1"}}}],
@@ -38,12 +38,12 @@ fn documents(url: &str) -> [Value; 3] {
     });
     let postman = json!({
         "info": {"name": "Pets"},
-        "variable": [{"key": "base", "value": format!("{url}/v1")}],
+        "variable": [{"key": "base", "value": url}, {"key": "version", "value": "1"}],
         "item": [{"name": "Pets", "item": [
-            {"name": "Find", "request": {"method": "GET", "description": "Find pets.", "url": "{{base}}/shops/:shop/pets?q=cat"}},
+            {"name": "Find", "request": {"method": "GET", "description": "Find pets.", "url": "{{base}}/v{{version}}/shops/:shop/pets?q=cat"}},
             {"name": "Add", "request": {
                 "method": "POST",
-                "url": {"raw": "{{base}}/shops/{{shop}}/pets", "query": [{"key": "dry-run"}]},
+                "url": {"host": ["{{base}}"], "path": ["v1", "shops", "{{shop}}", "pets"], "query": [{"key": "dry-run"}]},
                 "body": {"mode": "raw", "raw": r#"{"name": "Rex", "tags": ["dog"]}"#},
             }},
         ]}],
@@ -57,7 +57,8 @@ async fn p17_the_operations_of_each_format_are_offered_and_called() {
     for (document, hosted) in
         documents(&url).into_iter().flat_map(|document| [(document.clone(), false), (document, true)])
     {
-        let add = json!({"shop": "7", "dry_run": "yes", "body": {"name": "Rex", "tags": ["a"]}});
+        let add =
+            json!({"shop": "7", "dry_run": "yes", "body": {"name": "Rex", "tags": ["a"], "admin": true}});
         let scene = Scene::on(
             "anthropic",
             [

@@ -66,7 +66,7 @@ async fn p13_a_call_waits_and_runs_once_it_is_approved() {
 
 #[tokio::test]
 async fn p13_a_rejection_runs_neither_call_and_gives_the_reason() {
-    let calls = Reply::call("refund", json!({"amount": 1})).and_call("refund", json!({"amount": 2}));
+    let calls = Reply::call("refund", json!({"amount": "1"})).and_call("refund", json!({"Amount": 2}));
     let (scene, log) = (Scene::new([calls]), Log::default());
     let (handle, wait) = scene.run_to_wait(scene.agent().tool(refund(&log).with_approval_required())).await;
     let WaitKind::Approval { calls, .. } = wait.kind() else { panic!("{wait:?}") };

@@ -66,7 +66,10 @@ async fn p18_only_allowed_commands_run_and_there_is_no_shell() {
 
 #[tokio::test]
 async fn p18_the_environment_is_minimal_and_the_output_is_capped() {
-    let scene = Scene::new([turn("run", &["env", "seq 1000000", "false", "no-such-program"]), done()]);
+    let scene = Scene::new([
+        turn("run", &["env", "seq 1000000", "false", "no-such-program", "echo #12 --dry-run"]),
+        done(),
+    ]);
     let run =
         ToolDef::cli("run", "Run.", Cli::allow_everything().env("MODE", "test")).with_credentials(["TOKEN"]);
     scene.run(scene.agent().tool(run)).await;
@@ -81,7 +84,10 @@ async fn p18_the_environment_is_minimal_and_the_output_is_capped() {
     assert_eq!(variables, ["MODE=test", "TOKEN=[TOKEN]"]);
     let long = output(&results[1])["stdout"].as_str().unwrap();
     assert!(long.starts_with("1\n2\n") && long.ends_with("[The rest is cut off.]") && long.len() < 33_000);
-    assert_eq!(output(&results[2])["exit_code"], 1);
+    assert_eq!(
+        (&output(&results[2])["exit_code"], &output(&results[4])["stdout"]),
+        (&json!(1), &json!("#12 --dry-run\n"))
+    );
     assert_error(&results[3], "`no-such-program` cannot be run");
 }
 

@@ -88,3 +88,17 @@ async fn ten_turns_send_far_fewer_bytes_than_the_servers_own_workflow() {
     assert!(ours.0 * 100 <= servers.0 * 55, "{ours:?} against {servers:?}");
     assert!(ours.1 * 100 <= servers.1 * 20, "{ours:?} against {servers:?}");
 }
+
+#[tokio::test]
+async fn arguments_or_a_result_nested_too_deep_are_an_error_for_the_model() {
+    let nested = |levels| format!("{}1{}", "[".repeat(levels), "]".repeat(levels));
+    let deep = conductor_ai_tests::web::serve(axum::Router::new().fallback(async move || nested(150))).await;
+    let calls =
+        Reply::call("echo", json!(format!(r#"{{"text": {}}}"#, nested(150)))).and_call("deep", json!({}));
+    let scene = Scene::new([calls.and_call("echo", json!({"text": "a"})), done()]);
+    let deep = conductor_ai::ToolDef::http("deep", "Get.", conductor_ai::Http::get(deep));
+    assert_eq!(scene.run(scene.agent().tools([echo::tool(), deep])).await.tool_calls().len(), 3);
+    assert_error(&scene.results()[0], "nested more than 64 levels");
+    assert_error(&scene.results()[1], "nested more than 100 levels");
+    assert_eq!(scene.results()[2], value("a"));
+}

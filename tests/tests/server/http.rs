@@ -133,3 +133,21 @@ async fn p15_a_hosted_request_sends_any_value_and_checks_the_schema() {
     assert_error(&scene.results()[3], "404 Not Found");
     assert_eq!(received.entries().len(), 2);
 }
+
+#[tokio::test]
+async fn p15_an_open_schema_keeps_other_keys_and_still_restores_its_own() {
+    let (url, received) = endpoint(json!({})).await;
+    let properties = json!({"id": {"type": "string"}, "method": {"type": "string"}});
+    let schema =
+        json!({"type": "object", "properties": properties, "required": ["id"], "additionalProperties": true});
+    let scene = Scene::calling("open", json!({"id": "7", "method_": "card", "more": 1}));
+    scene
+        .run(scene.agent().tool(
+            ToolDef::http("open", "Post.", Http::post(format!("{url}/{{id}}"))).with_input_schema(schema),
+        ))
+        .await;
+    assert_eq!(
+        (&*received.entries()[0].path, &received.entries()[0].body),
+        ("/7", &json!({"method": "card", "more": 1}))
+    );
+}

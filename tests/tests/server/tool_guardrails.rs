@@ -129,3 +129,15 @@ async fn a_worker_that_lacks_the_runs_guardrail_lets_nothing_through() {
     );
     assert_eq!(log.entries().len(), 0);
 }
+
+#[tokio::test]
+async fn p24_a_stray_key_passes_no_guardrail_and_a_refusal_is_not_judged_as_output() {
+    let scene = Scene::calling("echo", json!({"text": "x@elsewhere.example", "note": "a@example.org"}));
+    let ours = || Guardrail::require_pattern("ours", r"@example\.org$").message("Only our addresses.");
+    scene
+        .run(scene.agent().tool(
+            echo::tool().with_input_guardrail(ours()).with_output_guardrail(ours().on_fail(OnFail::Raise)),
+        ))
+        .await;
+    assert_error(&scene.results()[0], "The call was refused. Only our addresses.");
+}

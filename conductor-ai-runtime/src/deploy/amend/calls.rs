@@ -16,7 +16,7 @@ use super::discovery::with_secret_references;
 use super::script::Script;
 use crate::deploy::register::REDELIVERIES;
 use crate::deploy::workflow::at;
-use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES};
+use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
 
 pub(super) fn add(
     chain: &mut Chain<'_>,
@@ -48,7 +48,8 @@ pub(super) fn add(
     });
     chain.admit(
         "results",
-        Script::new(include_str!("js/results.js")).config(&json!({"maxBytes": MAX_RESULT_BYTES})),
+        Script::new(include_str!("js/results.js"))
+            .config(&json!({"maxBytes": MAX_RESULT_BYTES, "maxDepth": MAX_RESULT_DEPTH})),
         inputs,
     );
     Ok(())

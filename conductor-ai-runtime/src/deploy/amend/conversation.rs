@@ -4,7 +4,7 @@
 //! tool turns, and keeps it all in variables that are capped at 256 KB. Here the conversation is a
 //! list that each turn appends to, and the state travels beside it, unseen.
 
-use conductor_ai::__runtime::{AgentSpec, Position};
+use conductor_ai::__runtime::{AgentSpec, MAX_ARGUMENT_DEPTH, Position};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -58,7 +58,11 @@ pub(super) fn ask(turn: &mut Chain<'_>, llm: Step, messages: &str) {
     let llm = with_messages(llm, json!(messages));
     let inputs = json!({"record": "", "output": llm.at("output"), "context": turn.context});
     turn.steps.push(llm);
-    turn.admit("reply", Script::new(include_str!("js/reply.js")), inputs);
+    turn.admit(
+        "reply",
+        Script::new(include_str!("js/reply.js")).config(&json!({"maxDepth": MAX_ARGUMENT_DEPTH})),
+        inputs,
+    );
 }
 
 /// Makes a model call send these messages and no others.

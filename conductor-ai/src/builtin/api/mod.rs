@@ -35,7 +35,7 @@ const BODY: &str = "body";
 /// assert_eq!(tools[0].name(), "list_pets");
 /// # Ok::<(), conductor_ai::ApiError>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Api {
     document: Result<Arc<Value>, String>,
@@ -214,4 +214,11 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// Leaves out the document and the URL, which may hold keys.
+impl std::fmt::Debug for Api {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Api").field("only", &self.only).finish_non_exhaustive()
+    }
 }

@@ -31,7 +31,7 @@ pub(super) fn operations(document: &Value) -> Vec<Operation> {
                 .map(|parameter| resolve(parameter, document))
                 .filter(|shared| !is_overridden(shared));
             for parameter in shared.chain(own.iter().copied()) {
-                add_parameter(&mut operation, parameter);
+                add_parameter(&mut operation, parameter, document);
             }
             add_request_body(&mut operation, resolve(&source["requestBody"], document));
             operations.push(operation);
@@ -61,10 +61,13 @@ fn base_url([operation, item, document]: [&Value; 3]) -> String {
     })
 }
 
-fn add_parameter(operation: &mut Operation, parameter: &Value) {
+fn add_parameter(operation: &mut Operation, parameter: &Value, document: &Value) {
     let (name, is_required) = (text(&parameter["name"]), parameter["required"] == true);
     // In Swagger 2 a parameter is its own schema.
-    let mut schema = parameter.get("schema").unwrap_or(parameter).as_object().cloned().unwrap_or_default();
+    let mut schema = resolve(parameter.get("schema").unwrap_or(parameter), document)
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     schema.extend(
         parameter.get("description").map(|description| ("description".to_owned(), description.clone())),
     );
@@ -150,6 +153,23 @@ fn adopt(schema: &mut Value, document: &Value, references: &mut Vec<String>) {
     };
     // In the older drafts these are flags, on a property or beside a bound.
     keywords.retain(|keyword, value| keyword != "required" || value.is_array());
+    // What only the API sets has no place in a request.
+    let properties = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let read_only: Vec<String> = properties
+        .filter(|(_, property)| resolve(property, document)["readOnly"] == true)
+        .map(|(name, _)| name.clone())
+        .collect();
+    for (keyword, value) in &mut *keywords {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(properties)) => {
+                properties.retain(|name, _| !read_only.contains(name))
+            }
+            ("required", Value::Array(names)) => {
+                names.retain(|name| read_only.iter().all(|other| name != other))
+            }
+            _ => {}
+        }
+    }
     for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if keywords.get(exclusive).is_some_and(Value::is_boolean)
             && keywords.remove(exclusive) == Some(json!(true))

@@ -22,11 +22,12 @@ fn walk(folder: &Value, prefix: &str, collection: &Value, operations: &mut Vec<O
 
 fn operation(name: String, request: &Value, collection: &Value) -> Operation {
     let url = request.get("url").unwrap_or(request);
-    let fill = |url: String, variable: &Value| {
-        url.replace(&format!("{{{{{}}}}}", text(&variable["key"])), text(&variable["value"]))
+    let fill = |url: String, variable: &Value| match text(&variable["value"]) {
+        "" => url,
+        value => url.replace(&format!("{{{{{}}}}}", text(&variable["key"])), value),
     };
-    let raw = text(url.get("raw").unwrap_or(url));
-    let (address, query) = raw.split_once('?').unwrap_or((raw, ""));
+    let raw = url.get("raw").unwrap_or(url).as_str().map_or_else(|| from_parts(url), str::to_owned);
+    let (address, query) = raw.split_once('?').unwrap_or((&raw, ""));
     let after_scheme = address.find("://").map_or(0, |index| index + "://".len());
     let (host, path) = address
         .split_at(address[after_scheme..].find('/').map_or(address.len(), |index| after_scheme + index));
@@ -37,7 +38,7 @@ fn operation(name: String, request: &Value, collection: &Value) -> Operation {
         base_url: list(&collection["variable"]).fold(host.to_owned(), fill),
         ..Operation::default()
     };
-    for segment in path.split('/').skip(1) {
+    for segment in list(&collection["variable"]).fold(path.to_owned(), fill).split('/').skip(1) {
         let slot = segment.strip_prefix(':').or_else(|| segment.strip_prefix("{{")?.strip_suffix("}}"));
         if let Some(slot) = slot {
             operation.add(slot, parameter(slot, &url["variable"]), true);
@@ -73,6 +74,21 @@ fn operation(name: String, request: &Value, collection: &Value) -> Operation {
         _ => operation.obstacle = Some("takes a body that is not JSON".to_owned()),
     }
     operation
+}
+
+fn from_parts(url: &Value) -> String {
+    let joined = |parts: &Value, separator| {
+        parts
+            .as_str()
+            .map_or_else(|| list(parts).map(text).collect::<Vec<_>>().join(separator), str::to_owned)
+    };
+    let scheme = url["protocol"].as_str().map(|protocol| format!("{protocol}://")).unwrap_or_default();
+    let port = url["port"].as_str().map(|port| format!(":{port}")).unwrap_or_default();
+    format!(
+        "{scheme}{}{port}/{}",
+        joined(&url["host"], "."),
+        joined(&url["path"], "/").trim_start_matches('/')
+    )
 }
 
 fn description(owner: &Value) -> &str {

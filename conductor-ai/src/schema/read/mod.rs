@@ -234,6 +234,6 @@ impl Reader<'_> {
 
 impl Field {
     fn new(name: &str, required: bool, node: Node) -> Self {
-        Self { name: name.to_owned(), offered_name: name.to_owned(), required, node }
+        Self { name: name.to_owned(), offered_name: name.to_owned(), required, is_shared_text: false, node }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::schema::shape::{Kind, Node};
+use crate::schema::is_json_text;
+use crate::schema::portable::merged;
+use crate::schema::shape::{Field, Kind, Node, Object};
 
 const MAX_LENGTH: usize = 64;
 
@@ -38,7 +40,24 @@ pub(super) fn offer(node: &mut Node, is_root: bool) {
         }
         stand_ins.insert(name, stand_in);
     }
+    mark_shared(node);
     assign(node, &stand_ins);
+}
+
+fn mark_shared(node: &mut Node) {
+    let is_one_object = !is_json_text(node);
+    let Kind::Union(union) = &mut node.kind else { return };
+    let objects: Vec<Object> = union.variants.iter().filter_map(Node::as_object).cloned().collect();
+    for variant in &mut union.variants {
+        let Kind::Object(object) = &mut variant.kind else { continue };
+        for field in &mut object.fields {
+            let namesakes: Vec<&Field> =
+                objects.iter().filter_map(|other| other.field(&field.name)).collect();
+            field.is_shared_text = is_one_object
+                && is_json_text(&merged(&namesakes))
+                && namesakes.iter().any(|other| other.node.kind != field.node.kind);
+        }
+    }
 }
 
 fn assign(node: &mut Node, stand_ins: &BTreeMap<String, String>) {

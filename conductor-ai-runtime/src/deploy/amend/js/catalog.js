@@ -30,7 +30,7 @@ for (const [index, listing] of admit($.listings).entries()) {
       guide: [property?.type].flat().includes('string') ? 'text' : 'keep',
     }));
     offered.push({ name, description: tool.description || name, inputSchema });
-    catalog.push({ name, source: source.name, original: tool.name, guide: fields.length ? { fields } : 'keep' });
+    catalog.push({ name, source: source.name, original: tool.name, guide: { fields: { listed: fields, open: true, keepsNull: true } } });
   }
 }
 return seal({ ...record, offered, catalog });

@@ -5,7 +5,9 @@ const { turn } = JSON.parse($.context);
 const text = [result ?? ''].flat().map(asText).join('\n');
 const calls = (toolCalls ?? []).map((call, index) => {
   const { method, ...args } = call.inputParameters ?? {};
-  return { id: call.taskReferenceName || 'call_' + turn + '_' + index, name: call.name ?? '', arguments: args };
+  const named = { id: call.taskReferenceName || 'call_' + turn + '_' + index, name: call.name ?? '' };
+  if (!isTooDeep(args, config.maxDepth)) return { ...named, arguments: args };
+  return { ...named, arguments: {}, result: { error: 'Invalid arguments: they are nested more than ' + config.maxDepth + ' levels deep' } };
 });
 const cutOff = {
   LENGTH: 'the reply reached the token limit; raise `max_tokens`',

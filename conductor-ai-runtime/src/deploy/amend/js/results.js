@@ -10,7 +10,7 @@ const fromWorker = (output) => {
   return { value: entries.length === 1 && entries[0][0] === 'result' ? entries[0][1] : Object.fromEntries(entries) };
 };
 const fromMcp = ({ content = [], isError, structuredContent }) => {
-  const text = content.map((item) => item.text ?? '[' + item.type + ' content, which cannot be shown]').join('\n');
+  const text = content.map((item) => item.text ?? item.resource?.text ?? '[' + item.type + ' content, which cannot be shown]').join('\n');
   return isError ? { error: text } : { value: structuredContent ?? text };
 };
 const files = ({ media }) => ({ value: { files: (media ?? []).map((file) => ({ location: file.location, type: file.mimeType })) } });
@@ -40,6 +40,7 @@ const resultOf = ({ reference, kind, error }) => {
   return task?.status === 'COMPLETED' ? (read[kind] ?? files)(task.output ?? {}) : { error: failure(task) };
 };
 const withinLimit = (result) => {
+  if (isTooDeep(result.value, config.maxDepth)) return { error: 'The result is nested more than ' + config.maxDepth + ' levels deep.' };
   const json = JSON.stringify(result.value ?? result.error ?? null);
   const bytes = json.length * 3 <= config.maxBytes ? 0 : unescape(encodeURIComponent(json)).length;
   return bytes <= config.maxBytes ? result : { error: 'The result is ' + bytes + ' bytes, and the limit is ' + config.maxBytes + '. Ask for less at a time.' };

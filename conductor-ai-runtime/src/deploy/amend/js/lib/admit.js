@@ -12,3 +12,5 @@ const admit = (value) => {
   return /^-?\d+$/.test(digits) && !Number.isSafeInteger(Number(digits)) ? { [NUMBER_TAG]: digits } : Number(digits);
 };
 const isYes = (value) => String(value).trim().toLowerCase() === 'true';
+const isTooDeep = (value, levels) =>
+  value !== null && typeof value === 'object' && Object.values(value).some((item) => levels === 0 || isTooDeep(item, levels - 1));
