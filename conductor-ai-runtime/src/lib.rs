@@ -12,6 +12,7 @@ pub mod dev;
 mod error;
 mod host;
 mod payload;
+mod record;
 mod run;
 mod sealed;
 mod worker;
@@ -22,9 +23,9 @@ use std::hash::{BuildHasher, RandomState};
 pub use self::config::Config;
 pub use self::deploy::Deployment;
 pub use self::error::{Error, ErrorKind, Outcome, Result};
+pub use self::record::TokenUsage;
 pub use self::run::{
-    AgentClient, AgentRuntime, Event, RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait,
-    WaitKind,
+    AgentClient, AgentRuntime, Event, RunHandle, RunInput, RunResult, Schedule, Status, Wait, WaitKind,
 };
 pub use self::worker::Health;
 

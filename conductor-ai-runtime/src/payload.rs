@@ -18,6 +18,9 @@ pub(crate) const AMENDED_CALL: &str = "conductor-ai call";
 /// The key in a run's `context` for what is not state.
 pub(crate) const EXTRAS: &str = "conductor-ai:input";
 
+/// The key under which the state travels, sealed, between the members of a team.
+pub(crate) const PACKED: &str = "conductor-ai:team";
+
 /// The largest result of one tool call, as JSON.
 pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
 
@@ -30,6 +33,15 @@ pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 pub(crate) struct Context {
     pub session: Option<String>,
     pub state: Map<String, Value>,
+}
+
+/// What the context in a team also says of the latest turn.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct LatestTurn {
+    pub turns: u32,
+    pub speaker: String,
+    pub execution: String,
 }
 
 /// `_agent_call`, beside a tool's arguments.

@@ -42,6 +42,15 @@ pub(crate) fn untagged(value: Value) -> Value {
     }
 }
 
+/// Undoes what makes text inert between the members of a team: see `js/lib/inert.js`.
+pub(crate) fn from_inert(text: &str) -> String {
+    let mut parts = text.split("$\u{2060}");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        text + if part.trim_start_matches('\u{2060}').starts_with('{') { "$" } else { "$\u{2060}" } + part
+    })
+}
+
 /// Makes every string in a workflow's definition reach its task as it is written.
 pub(crate) fn literal(value: Value) -> Value {
     match value {

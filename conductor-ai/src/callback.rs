@@ -123,6 +123,15 @@ pub enum Position {
 /// One handler's hook, or one closure.
 pub type Hook<T, R = T> = Callable<(T, HookContext), HookResult<R>>;
 
+impl Hooks {
+    /// Takes out all but the hooks around the agent as a whole.
+    pub(crate) fn take_those_of_turns(&mut self) -> Self {
+        let (before_agent, after_agent) =
+            (std::mem::take(&mut self.before_agent), std::mem::take(&mut self.after_agent));
+        std::mem::replace(self, Self { before_agent, after_agent, ..Self::default() })
+    }
+}
+
 /// Writes once what is the same for all six hooks.
 macro_rules! hooks {
     ($($method:ident, $field:ident, $position:ident: $given:ty => $returned:ty;)*) => {

@@ -34,7 +34,7 @@ pub struct Guardrail(pub(crate) GuardrailSpec);
 /// What happens to content that a guardrail refuses.
 ///
 /// Unless one is chosen, a replacement is used if the guardrail offers one. Without one the model
-/// tries again, except after a prompt, where the run fails.
+/// tries again, except after a prompt or a team's answer, where the run fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFail {
@@ -104,6 +104,7 @@ pub enum Check {
 pub enum Scope {
     AgentInput,
     AgentOutput,
+    TeamOutput,
     ToolInput,
     ToolOutput,
 }
@@ -201,7 +202,7 @@ impl GuardrailSpec {
     /// What happens to content that is refused and not replaced.
     pub fn otherwise(&self, scope: Scope) -> OnFail {
         match self.on_fail {
-            None if scope != Scope::AgentInput => OnFail::Retry,
+            None if !matches!(scope, Scope::AgentInput | Scope::TeamOutput) => OnFail::Retry,
             None | Some(OnFail::Fix) => OnFail::Raise,
             Some(action) => action,
         }
@@ -230,6 +231,10 @@ impl GuardrailSpec {
         let can_fix =
             self.replacement.is_some() || matches!(self.check, Check::Function(_) | Check::External);
         let rules = [
+            (
+                scope == Scope::TeamOutput && self.on_fail == Some(OnFail::Retry),
+                "a team cannot retry its answer; put it on a member",
+            ),
             (
                 on_tool && matches!(self.check, Check::Model { .. } | Check::External),
                 "a tool takes only pattern and function guardrails; call the judge from `Guardrail::from_fn`",

@@ -31,6 +31,7 @@ mod guardrail;
 mod message;
 mod names;
 mod schema;
+mod team;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod tool;
@@ -51,6 +52,7 @@ pub use self::context::{
 pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
 pub use self::message::{CompletedCall, Message, ModelReply, ToolCall, ToolResult};
+pub use self::team::{Condition, Router, Rule, Strategy, Turns};
 pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
 
 #[doc(hidden)]

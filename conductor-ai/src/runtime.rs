@@ -12,6 +12,7 @@ pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
+pub use crate::team::{Purpose, RouteFn, Team, Test};
 pub use crate::tool::{Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
 use crate::{Agent, CredentialError, ToolContext, ToolDef};

@@ -28,7 +28,7 @@ async fn start_shop() -> anyhow::Result<String> {
     let order = async |Path(id): Path<u32>, headers: HeaderMap| {
         Json(json!({"id": id, "signed": headers.contains_key("authorization")}))
     };
-    let routes = Router::new().route("/orders/{id}", get(order)).route("/hours", get("9 to 5"));
+    let routes = Router::new().route("/orders/{id}", get(order)).route("/hours", get("Nine to five"));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, routes).into_future());

@@ -26,6 +26,7 @@ use serde_json::Value;
     include_str!("../../docs/production.md"),
     include_str!("../../docs/running.md"),
     include_str!("../../docs/schemas.md"),
+    include_str!("../../docs/teams.md"),
     include_str!("../../docs/testing.md"),
     include_str!("../../docs/tools.md"),
 )]

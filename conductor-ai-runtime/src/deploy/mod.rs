@@ -8,13 +8,14 @@ mod workflow;
 
 use std::sync::{Arc, Weak};
 
-use conductor_ai::__runtime::{AgentSpec, Job, agent_spec};
+use conductor_ai::__runtime::{AgentSpec, Blueprint, Job, agent_spec};
 use conductor_ai::Agent;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-pub(crate) use self::register::is_amended;
+use self::amend::Below;
+pub(crate) use self::register::{is_amended, is_team};
 use crate::client::Api;
 use crate::sealed::literal;
 use crate::{Config, Error, ErrorKind, Result};
@@ -59,52 +60,73 @@ impl Deployer {
         if let Some((_, deployment)) = known.iter().find(|(other, _)| other.ptr_eq(&spec)) {
             return Ok(deployment.clone());
         }
-        let deployment = self.upload(agent_spec(agent)).await?;
+        let deployment = Box::pin(self.upload(agent_spec(agent))).await?;
         known.push((spec, deployment.clone()));
         Ok(deployment)
     }
 
-    fn upload<'a>(&'a self, agent: &'a AgentSpec) -> BoxFuture<'a, Result<Deployment>> {
-        Box::pin(self.upload_with_children(agent))
+    async fn upload(&self, agent: &AgentSpec) -> Result<Deployment> {
+        let (blueprint, amended) = (agent.blueprint(), self.config.amendments);
+        let workflow = self.workflow(agent, &blueprint).await?;
+        register::task_definitions(&self.api, &blueprint.jobs, self.config.lease).await?;
+        let version = register::workflow(&self.api, agent, workflow, amended, &blueprint.jobs).await?;
+        Ok(Deployment { name: agent.name.clone(), version, amended })
     }
 
-    async fn upload_with_children(&self, agent: &AgentSpec) -> Result<Deployment> {
-        let refused = |problem| {
-            Error::new(ErrorKind::Deploy, format!("agent `{}` cannot be deployed: {problem}", agent.name))
-        };
-        if !self.config.amendments {
-            unamended::check(agent).map_err(refused)?;
+    /// Compiles and amends it. The agents that are its tools are deployed, and its members put in.
+    fn workflow<'a>(
+        &'a self,
+        agent: &'a AgentSpec,
+        blueprint: &'a Blueprint,
+    ) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            let compiled = self.compile(agent, blueprint).await?;
+            if !self.config.amendments {
+                return Ok(compiled);
+            }
+            let mut below = Below::default();
+            for child in agent.children() {
+                below.versions.push((child.clone(), self.upload(agent_spec(child)).await?.version));
+            }
+            for member in agent.team.iter().flat_map(|team| &team.members).map(agent_spec) {
+                below.members.push((member.name.clone(), self.workflow(member, &member.blueprint()).await?));
+            }
+            match amend::amend(compiled, agent, &blueprint.jobs, &below) {
+                Ok(amended) => Ok(amended),
+                Err(surprise) => {
+                    let version = self.api.server_version().await;
+                    let remedy = "use a version that is supported, or run the server's own workflow with `Config::amendments(false)`";
+                    Err(refused(
+                        agent,
+                        &format!(
+                            "Conductor {version} compiled a workflow of an unknown shape ({surprise}); {remedy}"
+                        ),
+                    ))
+                }
+            }
+        })
+    }
+
+    async fn compile(&self, agent: &AgentSpec, blueprint: &Blueprint) -> Result<Value> {
+        let needs_amendments = if self.config.amendments { None } else { unamended::check(agent).err() };
+        if let Some(problem) = needs_amendments.or(support::check(&self.api, agent).await?) {
+            return Err(refused(agent, &problem));
         }
         for warning in agent.warnings() {
             tracing::warn!(agent = agent.name, "{warning}");
         }
-        support::check(&self.api, agent).await?.map_or(Ok(()), |problem| Err(refused(problem)))?;
-        let mut children = Vec::new();
-        for child in agent.children() {
-            children.push((child.clone(), self.upload(agent_spec(child)).await?.version));
-        }
-        let blueprint = agent.blueprint();
-        let mut workflow = self.api.compile(&literal(json!(blueprint.config))).await.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => refused("the server has no agent API; use Conductor 3.32 with `conductor.integrations.ai.enabled`".to_owned()),
+        self.api.compile(&literal(json!(blueprint.config))).await.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => refused(
+                agent,
+                "the server has no agent API; use Conductor 3.32 with `conductor.integrations.ai.enabled`",
+            ),
             _ => error,
-        })?;
-        if self.config.amendments {
-            workflow = match amend::amend(workflow, agent, &blueprint.jobs, &children) {
-                Ok(amended) => amended,
-                Err(surprise) => {
-                    return Err(refused(format!(
-                        "Conductor {} compiled a workflow of an unknown shape ({surprise}); use a version that is \
-                         supported, or run the server's own workflow with `Config::amendments(false)`",
-                        self.api.server_version().await
-                    )));
-                }
-            };
-        }
-        register::task_definitions(&self.api, &blueprint.jobs, self.config.lease).await?;
-        let version =
-            register::workflow(&self.api, agent, workflow, self.config.amendments, &blueprint.jobs).await?;
-        Ok(Deployment { name: agent.name.clone(), version, amended: self.config.amendments })
+        })
     }
+}
+
+fn refused(agent: &AgentSpec, problem: &str) -> Error {
+    Error::new(ErrorKind::Deploy, format!("agent `{}` cannot be deployed: {problem}", agent.name))
 }
 
 /// Every task that a run of `agent` can hand to a worker.

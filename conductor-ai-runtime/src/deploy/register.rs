@@ -26,6 +26,10 @@ pub(crate) fn is_amended(workflow: &Value) -> bool {
     workflow["metadata"][METADATA_KEY]["format"].is_number()
 }
 
+pub(crate) fn is_team(workflow: &Value) -> bool {
+    workflow["metadata"]["agentDef"]["agents"].as_array().is_some_and(|members| !members.is_empty())
+}
+
 pub(super) fn is_stateful(workflow: &Value) -> bool {
     workflow["metadata"][METADATA_KEY]["stateful"] == true
 }

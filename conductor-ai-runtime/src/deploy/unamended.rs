@@ -16,6 +16,7 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         (tools().any(|tool| !matches!(tool.kind, ToolKind::Local(_) | ToolKind::External)), "built-in tools"),
         (agent.computed_instructions.is_some(), "`instructions_from`"),
         (agent.timeout.is_some(), "`timeout`"),
+        (agent.team.is_some(), "teams"),
         (agent.is_stateful(), "`stateful`"),
         (!agent.credentials.is_empty(), "the agent's `credentials`"),
     ];

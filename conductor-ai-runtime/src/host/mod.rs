@@ -8,6 +8,7 @@ mod hook;
 mod http;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod team;
 mod tool;
 mod video;
 
@@ -93,6 +94,12 @@ impl Handler for Host {
                 }
                 Duty::Instructions(make) => {
                     (Box::pin(hook::instructions(&visit, make, input)).await, Retries::default())
+                }
+                Duty::Condition { test, purpose } => {
+                    (Box::pin(team::condition(&visit, test, purpose, input)).await, Retries::default())
+                }
+                Duty::Router { route, members } => {
+                    (Box::pin(team::route(&visit, route, members, input)).await, Retries::default())
                 }
                 Duty::FinishVideo => return video::finish(&self.api, &task).await,
                 Duty::External => {

@@ -11,11 +11,11 @@ use futures_util::{Stream, StreamExt, stream};
 use serde::Deserialize;
 
 use super::pulse::{Pulse, patiently};
-use super::reading::{completed_calls, sealed_output};
 use super::{RunHandle, RunResult, Wait};
 use crate::Result;
 use crate::client::{Execution, TaskRecord};
 use crate::payload::Entry;
+use crate::record::{completed_calls, sealed_output};
 use crate::sealed::unseal;
 
 /// Something that has happened in a run, or in one of its sub-agents.
@@ -137,7 +137,7 @@ fn events_of(task: &TaskRecord, agent: &str) -> Vec<Event> {
     struct Planned {
         call: Option<ToolCall>,
     }
-    let agent = || agent.to_owned();
+    let agent = || agent.trim_end_matches("_router_wf").to_owned();
     if let Some(plan) = sealed_output(task, "plan") {
         let plan: Vec<Option<Planned>> = unseal(plan).unwrap_or_default();
         plan.into_iter()
@@ -148,7 +148,11 @@ fn events_of(task: &TaskRecord, agent: &str) -> Vec<Event> {
         let news: Vec<Entry> = unseal(news).unwrap_or_default();
         completed_calls(&news).map(|call| Event::ToolResult { agent: agent(), call }).collect()
     } else if task.task_type == "LLM_CHAT_COMPLETE"
-        && task.reference_task_name.split("__").next().is_some_and(|step| step.ends_with("_llm"))
+        && task
+            .reference_task_name
+            .split("__")
+            .next()
+            .is_some_and(|step| step.ends_with("_llm") || step.ends_with("_final"))
     {
         vec![Event::ModelCall { agent: agent() }]
     } else {

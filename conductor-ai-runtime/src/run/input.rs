@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::Start;
-use crate::payload::EXTRAS;
+use crate::payload::{EXTRAS, PACKED};
 use crate::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
 
@@ -50,8 +50,8 @@ impl RunInput {
 
     /// Adds an entry to the state that the tools share. The model does not see it.
     pub fn state(mut self, key: &str, value: impl Serialize) -> Self {
-        let problem = if key == EXTRAS {
-            Some(format!("the state's key `{EXTRAS}` is reserved; choose another"))
+        let problem = if [EXTRAS, PACKED].contains(&key) {
+            Some(format!("the state's key `{key}` is reserved; choose another"))
         } else {
             self.state.set(key, value).err().map(|error| error.to_string())
         };

@@ -17,7 +17,7 @@ pub use self::client::AgentClient;
 pub use self::events::Event;
 pub use self::handle::{RunHandle, Status};
 pub use self::input::RunInput;
-pub use self::result::{RunResult, TokenUsage};
+pub use self::result::RunResult;
 pub use self::runtime::AgentRuntime;
 pub use self::schedule::Schedule;
 pub use self::wait::{Wait, WaitKind};

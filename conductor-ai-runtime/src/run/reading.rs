@@ -3,16 +3,18 @@
 use conductor_ai::{CompletedCall, Message, ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::{RunResult, TokenUsage};
+use super::RunResult;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::payload::{Context, End, Entry};
+use crate::record::{Tally, sealed_output, tally};
 use crate::sealed::unseal;
 use crate::{Error, ErrorKind, Outcome, Result};
 
 /// The answer of a run that has ended, or the error that says why it has none.
 pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Result<RunResult> {
-    let usage = usage(api, execution).await?;
-    let mut result = RunResult { execution_id: id.to_owned(), usage, ..RunResult::default() };
+    let Tally { usage, calls, end } = tally(api, execution).await?;
+    let mut result =
+        RunResult { execution_id: id.to_owned(), usage, tool_calls: calls, ..RunResult::default() };
     let unreadable = |error| {
         Error::new(ErrorKind::Server, format!("the record of run {id} cannot be read: {error}")).of_run(id)
     };
@@ -25,7 +27,7 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
     } else {
         read_server_workflow(execution, &mut result);
     }
-    let end: Option<End> = execution.output["end"].as_str().map(unseal).transpose().map_err(unreadable)?;
+
     let outcome = match (execution.status, end) {
         (WorkflowStatus::Failed, Some(end)) => {
             return Err(Error::ended(outcome_of(&end), end.reason, result));
@@ -68,11 +70,6 @@ fn with_answer(mut result: RunResult, answer: &Value) -> RunResult {
     result
 }
 
-/// The sealed text under `key` in the output of one of our scripts.
-pub(super) fn sealed_output<'a>(task: &'a TaskRecord, key: &str) -> Option<&'a str> {
-    task.output_data["result"][key].as_str().filter(|_| task.task_type == "INLINE")
-}
-
 fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result<()> {
     let start = execution.tasks.first().and_then(|task| task.output_data["selectedCase"].as_str());
     if let Some(context) =
@@ -80,28 +77,18 @@ fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result
     {
         result.state = unseal::<Context>(context)?.state.into();
     }
+    if let Some(answers) = execution.tasks.iter().find_map(|task| sealed_output(task, "answers")) {
+        result.member_answers = unseal(answers)?;
+    }
     for part in execution
         .tasks
         .iter()
         .filter_map(|task| sealed_output(task, "opening").or(sealed_output(task, "news")))
     {
         let entries: Vec<Entry> = unseal(part)?;
-        result.tool_calls.extend(completed_calls(&entries));
         result.messages.extend(entries.into_iter().filter(|entry| !entry.private).map(|entry| entry.message));
     }
     Ok(())
-}
-
-/// Pairs the calls of one turn with their results, which follow in the same order.
-pub(super) fn completed_calls(turn: &[Entry]) -> impl Iterator<Item = CompletedCall> {
-    let own = || turn.iter().filter(|entry| !entry.seeded).map(|entry| &entry.message);
-    let calls =
-        own().flat_map(
-            |message| if let Message::Assistant(reply) = message { &reply.tool_calls[..] } else { &[] },
-        );
-    let results = own()
-        .filter_map(|message| if let Message::Tool { result, .. } = message { Some(result) } else { None });
-    calls.zip(results).map(|(call, result)| CompletedCall::new(call.clone(), result.clone()))
 }
 
 /// In the server's own workflow, a call's task is named after the call's id.
@@ -125,22 +112,4 @@ fn read_server_workflow(execution: &Execution, result: &mut RunResult) {
         arguments.remove("method");
         result.tool_calls.push(CompletedCall::new(ToolCall::new(id, name, arguments.into()), outcome));
     }
-}
-
-async fn usage(api: &Api, execution: &Execution) -> Result<TokenUsage> {
-    let mut total = TokenUsage::default();
-    for task in &execution.tasks {
-        let tokens = |key: &str| {
-            task.output_data[key].as_u64().filter(|_| task.task_type == "LLM_CHAT_COMPLETE").unwrap_or(0)
-        };
-        let used = match &task.sub_workflow_id {
-            Some(child) => Box::pin(usage(api, &api.execution(child).await?)).await?,
-            None => TokenUsage { input: tokens("promptTokens"), output: tokens("completionTokens") },
-        };
-        total = TokenUsage {
-            input: total.input.saturating_add(used.input),
-            output: total.output.saturating_add(used.output),
-        };
-    }
-    Ok(total)
 }

@@ -1,9 +1,11 @@
 //! What a run gives back.
 
+use std::collections::BTreeMap;
+
 use conductor_ai::{CompletedCall, Message, State};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::{Error, Result, TokenUsage};
 
 /// A run's answer, and how it came about.
 #[derive(Clone, Debug, Default)]
@@ -13,24 +15,8 @@ pub struct RunResult {
     pub(super) state: State,
     pub(super) messages: Vec<Message>,
     pub(super) tool_calls: Vec<CompletedCall>,
+    pub(super) member_answers: BTreeMap<String, String>,
     pub(super) usage: TokenUsage,
-}
-
-/// The tokens of all model calls in a run, those of its guardrails and sub-agents included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TokenUsage {
-    /// Sent to models.
-    pub input: u64,
-    /// Written by models.
-    pub output: u64,
-}
-
-impl TokenUsage {
-    /// Both together.
-    pub fn total(self) -> u64 {
-        self.input.saturating_add(self.output)
-    }
 }
 
 impl RunResult {
@@ -57,7 +43,7 @@ impl RunResult {
         &self.state
     }
 
-    /// Each call as the model made it, with the result as the model saw it.
+    /// Each call as the model made it, with the result as the model saw it. A team's are its members'.
     pub fn tool_calls(&self) -> &[CompletedCall] {
         &self.tool_calls
     }
@@ -65,6 +51,11 @@ impl RunResult {
     /// The conversation, without the instructions and without answers that a guardrail refused.
     pub fn messages(&self) -> &[Message] {
         &self.messages
+    }
+
+    /// The answer of one member of a parallel or sequential team, if that member ran.
+    pub fn member_answer(&self, member: &str) -> Option<&str> {
+        self.member_answers.get(member).map(String::as_str)
     }
 
     /// The tokens that it used.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::wait::SETTLING_TIME;
 use super::{RunHandle, WaitKind};
 use crate::client::{Api, MESSAGES_ARE_OFF};
-use crate::deploy::is_amended;
+use crate::deploy::{is_amended, is_team};
 use crate::sealed::{seal, unseal};
 use crate::{Error, ErrorKind, Result};
 
@@ -41,7 +41,7 @@ impl RunHandle {
 
     /// Ends it once the current turn is over, unless that turn gives the answer.
     pub async fn stop(&self) -> Result<()> {
-        self.open_record().await?;
+        self.lone_agents_record().await?;
         self.write("stop", |variables| (variables["_stop_requested"] != true).then(|| json!({}))).await
     }
 
@@ -50,7 +50,7 @@ impl RunHandle {
     /// If that turn gives an answer, the model is asked again, unless it has no turn left.
     /// Signals do not reach sub-agents.
     pub async fn signal(&self, text: &str) -> Result<()> {
-        let record = self.open_record().await?;
+        let record = self.lone_agents_record().await?;
         if !is_amended(&record["workflowDefinition"]) {
             return Err(Error::invalid(
                 "a signal cannot take effect as text on the server's own workflow; turn amendments on",
@@ -103,6 +103,14 @@ impl RunHandle {
         }
         Err(Error::new(ErrorKind::Server, format!("the server did not keep the {route}; send it again"))
             .of_run(id))
+    }
+
+    async fn lone_agents_record(&self) -> Result<Value> {
+        let record = self.open_record().await?;
+        if is_team(&record["workflowDefinition"]) {
+            return Err(Error::invalid("a team takes no `signal` or `stop`; use `pause` or `cancel`"));
+        }
+        Ok(record)
     }
 
     async fn open_record(&self) -> Result<Value> {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::steering::post_message;
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
-use crate::sealed::unseal;
+use crate::sealed::{from_inert, unseal};
 use crate::{Error, ErrorKind, Result, random_id};
 
 /// In an answer: tells ours from one that another process gave at the same moment.
@@ -66,6 +66,14 @@ pub enum WaitKind {
         /// The name of the tool that it called.
         tool: String,
     },
+    /// A person is to pick a team's next speaker.
+    #[non_exhaustive]
+    Selection {
+        /// The names to pick from.
+        agents: Vec<String>,
+        /// What has been said so far.
+        transcript: String,
+    },
     /// A step of a workflow that this SDK did not deploy.
     #[non_exhaustive]
     Other {
@@ -81,6 +89,7 @@ enum Described {
     Approval { calls: Vec<ToolCall>, reasons: Vec<String> },
     Review { guardrail: String, reason: String, content: String },
     Question { call: ToolCall },
+    Selection { agents: Vec<String> },
 }
 
 impl Wait {
@@ -111,15 +120,15 @@ impl Wait {
     /// Says yes. After an approval or a question the model is given the comment; after a review it
     /// stays in the run's record.
     pub async fn approve(&self, comment: &str) -> Result<()> {
-        self.answer(json!({"approved": true, "reason": comment})).await
+        self.decide(true, comment).await
     }
 
     /// Says no. After an approval or a review the run ends; after a question the model is told.
     pub async fn reject(&self, reason: &str) -> Result<()> {
-        self.answer(json!({"approved": false, "reason": reason})).await
+        self.decide(false, reason).await
     }
 
-    /// Gives the answer to a question, a message, or the text that replaces the content of a review.
+    /// Gives the answer to a question, a message, a speaker's name, or the text that replaces the content of a review.
     pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
         let answer = match (&self.kind, response.into()) {
             (WaitKind::Approval { .. }, _) => {
@@ -132,10 +141,28 @@ impl Wait {
                 return Err(Error::invalid("a review takes the text that replaces its content"));
             }
             (WaitKind::Message { .. }, message) => return self.deliver(message).await,
+            (WaitKind::Selection { agents, .. }, name) => {
+                match agents.iter().find(|agent| name.as_str().map(str::trim) == Some(agent)) {
+                    Some(agent) => json!({"selected": agent}),
+                    None => {
+                        return Err(Error::invalid(format!(
+                            "the next speaker must be one of {}",
+                            agents.join(", ")
+                        )));
+                    }
+                }
+            }
             (WaitKind::Other { .. }, object @ Value::Object(_)) => object,
             (_, response) => json!({"response": response}),
         };
         self.answer(answer).await
+    }
+
+    async fn decide(&self, approved: bool, reason: &str) -> Result<()> {
+        if matches!(self.kind, WaitKind::Message { .. } | WaitKind::Selection { .. }) {
+            return Err(Error::invalid(format!("{self} takes `respond`")));
+        }
+        self.answer(json!({"approved": approved, "reason": reason})).await
     }
 
     /// Returns once the tool has taken a message, so that this wait is not found a second time.
@@ -163,9 +190,6 @@ impl Wait {
 
     /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
     async fn answer(&self, answer: Value) -> Result<()> {
-        if matches!(self.kind, WaitKind::Message { .. }) {
-            return Err(Error::invalid("a wait for a message takes `respond`"));
-        }
         let mut output_data: Map<String, Value> = answer.as_object().cloned().unwrap_or_default();
         let answer_id = random_id();
         output_data.insert(ANSWER_ID.to_owned(), answer_id.clone().into());
@@ -211,6 +235,9 @@ fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
         Some(Described::Question { call }) => {
             WaitKind::Question { question: text(&call.arguments["question"]), call }
         }
+        Some(Described::Selection { agents }) => {
+            WaitKind::Selection { agents, transcript: from_inert(&text(&task.input_data["conversation"])) }
+        }
         None => WaitKind::Other { input: task.input_data.clone() },
     })
 }
@@ -225,6 +252,7 @@ impl fmt::Display for Wait {
             WaitKind::Review { guardrail, .. } => write!(formatter, "the wait for a review by `{guardrail}`"),
             WaitKind::Question { call, .. } => write!(formatter, "the wait for an answer to `{}`", call.name),
             WaitKind::Message { tool } => write!(formatter, "the wait for a message to `{tool}`"),
+            WaitKind::Selection { .. } => formatter.write_str("the wait for the next speaker"),
             WaitKind::Other { .. } => formatter.write_str("the wait for a person"),
         }
     }

@@ -6,6 +6,7 @@ use super::wire::{AgentConfig, CallbackConfig, ToolConfig};
 use super::{ANSWER_CHECK, AgentSpec, ComputedInstructions};
 use crate::callback::{Hooks, Position};
 use crate::guardrail::{Check, GuardrailSpec, Scope};
+use crate::team::{Purpose, RouteFn, Test};
 use crate::tool::{ToolKind, ToolSpec};
 use crate::{Agent, OnFail, ToolDef};
 
@@ -44,6 +45,12 @@ pub enum Duty {
     Guardrail(GuardrailSpec),
     /// Makes a run's instructions.
     Instructions(ComputedInstructions),
+    /// Applies a team's condition.
+    #[expect(missing_docs, reason = "the names say it")]
+    Condition { test: Test, purpose: Purpose },
+    /// Asks a team's router for one of `members`.
+    #[expect(missing_docs, reason = "the names say it")]
+    Router { route: RouteFn, members: Vec<String> },
     /// Ends a video task that the server would leave open.
     FinishVideo,
     /// Nothing: another process serves it.
@@ -108,11 +115,28 @@ impl AgentSpec {
                 .clone()
                 .map(|make| own_job(self.instructions_task(), Duty::Instructions(make))),
         );
-        jobs.extend(self.children().flat_map(|child| child.0.blueprint().jobs));
+        if let Some(team) = &self.team {
+            let duties;
+            (config.team, duties) = team.plan(&self.name);
+            // The server would compile no step for them.
+            config.callbacks.clear();
+            jobs.extend(duties.into_iter().map(|(task, duty)| own_job(task, duty)));
+        }
+        jobs.extend(self.below().flat_map(|child| child.0.blueprint().jobs));
         Blueprint { config, jobs }
     }
 
-    /// The agents that it runs as workflows of their own.
+    /// Its members, and the agents that are its tools.
+    pub(crate) fn below(&self) -> impl Iterator<Item = &Agent> {
+        self.team.iter().flat_map(|team| &team.members).chain(self.children())
+    }
+
+    /// What its output guardrails are attached to.
+    pub fn output_scope(&self) -> Scope {
+        if self.team.is_some() { Scope::TeamOutput } else { Scope::AgentOutput }
+    }
+
+    /// The agents that are its tools, which are deployed by themselves.
     pub fn children(&self) -> impl Iterator<Item = &Agent> {
         self.tools
             .iter()
@@ -121,7 +145,7 @@ impl AgentSpec {
 
     /// Whether `test` holds for it or for any agent below it.
     pub(super) fn any_in_tree(&self, test: &impl Fn(&Self) -> bool) -> bool {
-        test(self) || self.children().any(|child| child.0.any_in_tree(test))
+        test(self) || self.below().any(|child| child.0.any_in_tree(test))
     }
 
     /// Whether a run's tasks must go to the process that started it.

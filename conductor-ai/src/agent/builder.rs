@@ -91,7 +91,7 @@ impl AgentBuilder {
         self
     }
 
-    /// The most model calls in one run. The default is 100.
+    /// The most model calls in one run, or for a team the most members that it names. The default is 100.
     pub fn max_turns(mut self, turns: u32) -> Self {
         self.spec.max_turns = Some(turns);
         self
@@ -126,6 +126,7 @@ impl AgentBuilder {
             self.spec.instructions.extend([separator, &instructions]);
             self.spec.output_guardrails.push(check);
         }
+        self.spec.form_swarm();
         Ok(Agent(Arc::new(self.spec)))
     }
 }

@@ -15,10 +15,11 @@ impl AgentSpec {
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
-        problems.extend(guardrail::problems(&self.output_guardrails, Scope::AgentOutput));
+        problems.extend(guardrail::problems(&self.output_guardrails, self.output_scope()));
         problems.extend(self.hook_problems());
         problems.extend(self.name_clashes());
         problems.extend(self.tree_problems());
+        problems.extend(self.team.iter().flat_map(|team| team.problems(self)));
         problems.dedup();
         problems
     }
@@ -35,6 +36,7 @@ impl AgentSpec {
     fn setting_problems(&self) -> Vec<String> {
         let model = match &self.model {
             Some(model) => split_model(model).err(),
+            None if self.team.as_ref().is_some_and(|team| !team.strategy.uses_model()) => None,
             None => Some("it has no model; add one, such as `.model(\"openai/gpt-4o-mini\")`".to_owned()),
         };
         let limit = |name, value: Option<u32>| {
@@ -77,12 +79,14 @@ impl AgentSpec {
 
     fn hook_problems(&self) -> impl Iterator<Item = String> {
         let idle = [Position::BeforeTool, Position::AfterTool].into_iter();
-        idle.filter(|position| self.tools.is_empty() && self.hooks.has(*position)).map(|position| {
-            format!(
-                "`{}` cannot fire on an agent without tools; add one or drop the hook",
-                position.hook_name()
-            )
-        })
+        idle.filter(|position| self.tools.is_empty() && self.team.is_none() && self.hooks.has(*position)).map(
+            |position| {
+                format!(
+                    "`{}` cannot fire on an agent without tools; add one or drop the hook",
+                    position.hook_name()
+                )
+            },
+        )
     }
 
     fn tree_problems(&self) -> Vec<String> {
@@ -95,7 +99,7 @@ impl AgentSpec {
         };
         let rules = [
             (
-                self.children().any(|child| child.0.any_in_tree(&|below| below.name == self.name)),
+                self.below().any(|child| child.0.any_in_tree(&|below| below.name == self.name)),
                 "an agent below it has the same name; rename one",
             ),
             (

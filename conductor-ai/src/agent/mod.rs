@@ -16,10 +16,11 @@ use self::answer::AnswerType;
 pub use self::blueprint::{Blueprint, Duty, FINISH_VIDEO, Job};
 pub use self::builder::AgentBuilder;
 pub use self::tuning::ReasoningEffort;
-use self::tuning::Tuning;
+pub(crate) use self::tuning::Tuning;
 pub use self::wire::AgentConfig;
 use crate::callback::Hooks;
 use crate::guardrail::GuardrailSpec;
+use crate::team::Team;
 use crate::work::Callable;
 use crate::{HookContext, ToolDef, ToolError};
 
@@ -64,13 +65,14 @@ pub struct AgentSpec {
     pub input_guardrails: Vec<GuardrailSpec>,
     pub output_guardrails: Vec<GuardrailSpec>,
     pub computed_instructions: Option<ComputedInstructions>,
+    pub team: Option<Team>,
     pub timeout: Option<Duration>,
     pub(crate) answer_type: Option<AnswerType>,
     pub(crate) tuning: Tuning,
     pub(crate) stateful: bool,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,
-    pub(crate) base_url: Option<String>,
+    pub base_url: Option<String>,
 }
 
 impl Agent {
@@ -93,7 +95,7 @@ impl Agent {
 impl AgentSpec {
     /// See [`AgentBuilder::max_turns`].
     pub fn max_turns(&self) -> u32 {
-        self.max_turns.unwrap_or(DEFAULT_MAX_TURNS)
+        self.team.as_ref().and_then(Team::turn_limit).or(self.max_turns).unwrap_or(DEFAULT_MAX_TURNS)
     }
 }
 

@@ -1,7 +1,7 @@
 //! An agent as the server's compiler reads it.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{AgentSpec, ReasoningEffort};
 use crate::builtin::HttpSpec;
@@ -31,6 +31,8 @@ pub struct AgentConfig {
     credentials: Vec<String>,
     pub(super) tools: Vec<ToolConfig>,
     pub(super) callbacks: Vec<CallbackConfig>,
+    #[serde(flatten)]
+    pub(super) team: Map<String, Value>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,6 +72,7 @@ impl AgentConfig {
             credentials: agent.credentials.iter().cloned().collect(),
             tools: Vec::new(),
             callbacks: Vec::new(),
+            team: Map::new(),
         }
     }
 }
@@ -79,6 +82,7 @@ impl ToolConfig {
         let (tool_type, config) = match &tool.kind {
             // `external` is not a type that the server knows.
             ToolKind::Local(_)
+            | ToolKind::Transfer(_)
             | ToolKind::External
             | ToolKind::Cli(_)
             | ToolKind::Http(HttpSpec { hosted: true, .. }) => {

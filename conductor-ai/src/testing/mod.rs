@@ -61,7 +61,7 @@ impl Checkable for &Agent {
         let own = self.tools().iter().map(|tool| {
             tool.clone().with_credentials(self.0.credentials.iter().filter(|_| takes_credentials(tool)))
         });
-        own.chain(self.0.children().flat_map(Checkable::into_checked)).collect()
+        own.chain(self.0.below().flat_map(Checkable::into_checked)).collect()
     }
 }
 

@@ -57,7 +57,7 @@ impl ToolSpec {
             )];
         }
         match &self.kind {
-            ToolKind::Local(_) | ToolKind::External => Vec::new(),
+            ToolKind::Local(_) | ToolKind::External | ToolKind::Transfer(_) => Vec::new(),
             ToolKind::Http(http) => http.problems(&guide, credentials),
             ToolKind::Mcp(mcp) => [mcp.problems(credentials), takes_only(&[])].concat(),
             ToolKind::Cli(cli) => [cli.problems(), takes_only(&["command"])].concat(),

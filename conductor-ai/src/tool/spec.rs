@@ -52,6 +52,8 @@ pub enum ToolKind {
     Task(TaskSpec),
     /// The server, as the workflow of another agent.
     Agent(Agent),
+    /// Nobody: it ends a turn in a swarm, and names who takes over.
+    Transfer(String),
 }
 
 impl ToolSpec {
@@ -76,7 +78,7 @@ impl ToolSpec {
         match &self.kind {
             ToolKind::Local(_) | ToolKind::Cli(_) => true,
             ToolKind::Http(HttpSpec { hosted, .. }) | ToolKind::Mcp(McpSpec { hosted, .. }) => *hosted,
-            ToolKind::External | ToolKind::Task(_) | ToolKind::Agent(_) => false,
+            ToolKind::External | ToolKind::Task(_) | ToolKind::Agent(_) | ToolKind::Transfer(_) => false,
         }
     }
 

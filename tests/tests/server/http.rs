@@ -151,3 +151,28 @@ async fn p15_an_open_schema_keeps_other_keys_and_still_restores_its_own() {
         ("/7", &json!({"method": "card", "more": 1}))
     );
 }
+
+#[tokio::test]
+async fn a_text_reply_that_the_server_would_cut_short_is_an_error() {
+    let routes = axum::Router::new()
+        .route("/hours", axum::routing::get("9 to 5, café closed"))
+        .fallback(async || "Café, 9 to 5");
+    let url = conductor_ai_tests::web::serve(routes).await;
+    let requests = [
+        ("cut", Http::get(format!("{url}/hours"))),
+        ("hosted_hours", Http::get(format!("{url}/hours")).hosted()),
+        ("whole", Http::get(url)),
+    ];
+    let scene = Scene::new([
+        requests.iter().fold(Reply::text(""), |reply, (name, _)| reply.and_call(*name, json!({}))),
+        done(),
+    ]);
+    scene
+        .run(scene.agent().tools(requests.map(|(name, request)| ToolDef::http(name, "Get.", request))))
+        .await;
+    assert_error(&scene.results()[0], "cannot pass its reply on intact");
+    assert_eq!(
+        scene.results()[1..],
+        ["9 to 5, café closed", "Café, 9 to 5"].map(|body| value(json!({"status": 200, "body": body})))
+    );
+}

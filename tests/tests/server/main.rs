@@ -26,6 +26,7 @@ mod schedules;
 mod settings;
 mod state;
 mod steering;
+mod teams;
 mod together;
 mod tool_guardrails;
 mod tools;

@@ -71,6 +71,7 @@ fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, u32)]) -> Va
         }
         ToolKind::Local(_) | ToolKind::Cli(_) | ToolKind::Http(_) => ("local", Value::Null),
         ToolKind::External => ("external", Value::Null),
+        ToolKind::Transfer(target) => ("transfer", json!(target)),
         ToolKind::Task(task) => (task.tool_type, task.settings.clone()),
         ToolKind::Agent(child) => {
             let version = children.iter().find(|(deployed, _)| deployed == child).map(|(_, version)| version);

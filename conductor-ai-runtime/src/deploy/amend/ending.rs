@@ -3,6 +3,7 @@
 //! The server completes a run that was rejected, stopped or out of turns, with whatever text it
 //! has. Here only an answer completes it, and every other end fails it and says how.
 
+use conductor_ai::__runtime::{ToolKind, tool_spec};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -31,9 +32,17 @@ pub(super) fn exit_if_ended(run: &mut Chain<'_>, part: &str) {
     run.when(part, "record.end", case.steps);
 }
 
-/// Adds the last step, and gives the workflow's output, in the keys that other SDKs read.
+/// Adds the last step, and gives the workflow's output, in the keys that other SDKs and a swarm read.
 pub(super) fn output(run: &mut Chain<'_>) -> Value {
+    let script = Script::new(include_str!("js/output.js")).config(&json!({"name": run.agent.name}));
     let output =
-        run.inline("output", Script::new(include_str!("js/output.js")), json!({"context": run.context}));
-    json!({"result": at(&output, "output.result.text"), "finishReason": "STOP", "context": at(&output, "output.result.state")})
+        run.inline("output", script, json!({"context": run.context, "execution": "${workflow.workflowId}"}));
+    let part = |key| at(&output, &format!("output.result.{key}"));
+    let mut parameters = json!({"result": part("text"), "finishReason": "STOP", "context": part("state")});
+    if run.agent.tools.iter().any(|tool| matches!(tool_spec(tool).kind, ToolKind::Transfer(_))) {
+        for key in ["is_transfer", "transfer_to", "transfer_message"] {
+            parameters[key] = part(key).into();
+        }
+    }
+    parameters
 }

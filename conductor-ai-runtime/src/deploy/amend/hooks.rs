@@ -51,6 +51,10 @@ pub(super) fn before_model(
 }
 
 fn task(chain: &Chain<'_>, compiled: &mut Compiled, position: Position) -> Result<Step, Surprise> {
+    if chain.agent.team.is_some() {
+        let step = Step::new("SIMPLE", chain.reference(position.name()), Value::Null);
+        return Ok(chain.for_worker(Step { name: chain.agent.hook_task(position), ..step }));
+    }
     let mut step = compiled.take(position.name(), "SIMPLE")?;
     step.inputs.retain(|input, _| ["agent_name", "callback_position"].contains(&input.as_str()));
     Ok(chain.for_worker(step))

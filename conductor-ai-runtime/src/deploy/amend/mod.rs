@@ -10,6 +10,8 @@
 //! exit  [after_agent]  output
 //! ```
 //!
+//! In a team, the server's steps for its strategy stand in place of the loop.
+//!
 //! Each step reads a sealed record from the step before it and writes a new one.
 
 mod approval;
@@ -24,6 +26,7 @@ mod hooks;
 mod js_regex;
 mod routing;
 mod script;
+mod team;
 
 use conductor_ai::__runtime::{AgentSpec, Job, Position, Scope};
 use conductor_ai::Agent;
@@ -33,16 +36,30 @@ use self::chain::Chain;
 use self::compiled::{Compiled, Surprise};
 use super::workflow::{Step, Workflow};
 
-/// `children` are the agents below it, with the version that each was deployed as.
+/// What has been made of the agents below one.
+#[derive(Default)]
+pub(super) struct Below {
+    /// The version that each agent tool was deployed as.
+    pub versions: Vec<(Agent, u32)>,
+    /// The amended workflow of each member, by name.
+    pub members: Vec<(String, Value)>,
+}
+
 pub(super) fn amend(
     workflow: Value,
     agent: &AgentSpec,
     jobs: &[Job],
-    children: &[(Agent, u32)],
+    below: &Below,
 ) -> Result<Value, Surprise> {
     let mut workflow: Workflow = serde_json::from_value(workflow).map_err(|error| error.to_string())?;
-    let mut compiled = Compiled::new(agent, std::mem::take(&mut workflow.tasks));
-    let mut llm = compiled.take("llm", "LLM_CHAT_COMPLETE")?;
+    let mut tasks = std::mem::take(&mut workflow.tasks);
+    let mut compiled =
+        Compiled::new(agent, if agent.team.is_some() { Vec::new() } else { std::mem::take(&mut tasks) });
+    let mut llm = if agent.team.is_some() {
+        team::model_step(agent)
+    } else {
+        compiled.take("llm", "LLM_CHAT_COMPLETE")?
+    };
 
     let mut run = conversation::start(agent);
     hooks::add(&mut run, &mut compiled, Position::BeforeAgent)?;
@@ -50,10 +67,15 @@ pub(super) fn amend(
         guardrails::add(&mut run, Scope::AgentInput, &llm);
         ending::exit_if_ended(&mut run, "input_exit");
     }
-    hooks::instructions(&mut run);
-    discovery::add(&mut run, &mut compiled, &mut llm)?;
-    let (turn, again) = turn(&run, &mut compiled, &llm, children)?;
-    ending::repeat(&mut run, turn, &again);
+    if let Some(team) = &agent.team {
+        team::add(&mut run, team, &tasks, &below.members)?;
+        guardrails::add(&mut run, Scope::TeamOutput, &llm);
+    } else {
+        hooks::instructions(&mut run);
+        discovery::add(&mut run, &mut compiled, &mut llm)?;
+        let (turn, again) = turn(&run, &mut compiled, &llm, &below.versions)?;
+        ending::repeat(&mut run, turn, &again);
+    }
     ending::exit_if_ended(&mut run, "exit");
     hooks::add(&mut run, &mut compiled, Position::AfterAgent)?;
     workflow.output_parameters = ending::output(&mut run);

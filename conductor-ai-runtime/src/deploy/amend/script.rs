@@ -5,10 +5,12 @@ use serde_json::Value;
 use crate::sealed::seal;
 
 /// The files in `js/lib`, which a script names in its `// uses:` line.
-const LIBRARIES: [(&str, &str); 5] = [
+const LIBRARIES: [(&str, &str); 7] = [
     ("sealed", include_str!("js/lib/sealed.js")),
     ("admit", include_str!("js/lib/admit.js")),
     ("expose", include_str!("js/lib/expose.js")),
+    ("inert", include_str!("js/lib/inert.js")),
+    ("reply", include_str!("js/lib/reply.js")),
     ("render", include_str!("js/lib/render.js")),
     ("request", include_str!("js/lib/request.js")),
 ];

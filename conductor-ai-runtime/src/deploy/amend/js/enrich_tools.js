@@ -85,6 +85,7 @@ const dispatch = (call, index) => {
   const missing = tool.credentials.find((name) => $.secrets.containsKey(name) && !$.secrets.get(name));
   if (missing) throw 'the credential `' + missing + "` is missing; add it to the server's secrets";
   const given = isRecord(call.arguments) ? call.arguments : {};
+  if (tool.kind === 'transfer') return { call, transfer: { to: tool.options, message: asText(given.message ?? '') } };
   const mcpConfig = tool.kind === 'mcp' ? { [tool.name]: {} } : {};
   const [task] = serverTasks({ toolCalls: [{ name: tool.name, inputParameters: {} }], mcpConfig }).dynamicTasks;
   // The model's own id may repeat, or hold anything.

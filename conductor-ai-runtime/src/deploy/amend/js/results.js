@@ -13,13 +13,21 @@ const fromMcp = ({ content = [], isError, structuredContent }) => {
   const text = content.map((item) => item.text ?? item.resource?.text ?? '[' + item.type + ' content, which cannot be shown]').join('\n');
   return isError ? { error: text } : { value: structuredContent ?? text };
 };
+const byteLength = (text) => unescape(encodeURIComponent(text)).length;
+const fromHttp = ({ response: { statusCode, body = null, headers } }) => {
+  const header = (wanted) => String(Object.entries(headers ?? {}).find(([name]) => name.toLowerCase() === wanted)?.[1] ?? '');
+  // Of plain text that begins like JSON, such as "9 to 5", the server keeps only that beginning.
+  const isText = !/json/i.test(header('content-type')) && ['string', 'number'].includes(typeof body);
+  const isCut = isText && Number(header('content-length')) > byteLength(String(body)) + '""\r\n'.length;
+  return isCut ? { error: 'The request was made, but the server cannot pass its reply on intact.' } : { value: { status: statusCode, body } };
+};
 const files = ({ media }) => ({ value: { files: (media ?? []).map((file) => ({ location: file.location, type: file.mimeType })) } });
 const read = {
   local: fromWorker,
   external: fromWorker,
   mcp: fromMcp,
   hosted_mcp: ({ result }) => fromMcp(result),
-  http: ({ response }) => ({ value: { status: response.statusCode, body: response.body ?? null } }),
+  http: fromHttp,
   human: ({ _agent_answer_id, ...answer }) => ({ value: Object.keys(answer).join() === 'response' ? answer.response : answer }),
   agent: ({ result }) => ({ value: result }),
   pull_workflow_messages: ({ messages }) => ({ value: { messages: messages.map((message) => message.payload) } }),
@@ -34,15 +42,19 @@ const failure = (task) => {
   }
   return asText(error ?? (typeof response === 'string' ? response : task?.reasonForIncompletion) ?? 'The tool failed, and gave no reason.');
 };
-const resultOf = ({ reference, kind, error }) => {
+const resultOf = ({ reference, kind, error, transfer }) => {
   if (error) return { error };
+  if (transfer) {
+    record.transfer ??= transfer;
+    return { value: record.transfer.to + ' takes over.' };
+  }
   const task = tasks.find((task) => task.referenceTaskName.split('__')[0] === reference);
   return task?.status === 'COMPLETED' ? (read[kind] ?? files)(task.output ?? {}) : { error: failure(task) };
 };
 const withinLimit = (result) => {
   if (isTooDeep(result.value, config.maxDepth)) return { error: 'The result is nested more than ' + config.maxDepth + ' levels deep.' };
   const json = JSON.stringify(result.value ?? result.error ?? null);
-  const bytes = json.length * 3 <= config.maxBytes ? 0 : unescape(encodeURIComponent(json)).length;
+  const bytes = json.length * 3 <= config.maxBytes ? 0 : byteLength(json);
   return bytes <= config.maxBytes ? result : { error: 'The result is ' + bytes + ' bytes, and the limit is ' + config.maxBytes + '. Ask for less at a time.' };
 };
 

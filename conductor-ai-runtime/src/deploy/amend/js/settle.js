@@ -34,7 +34,7 @@ const hasTurnsLeft = context.turn < config.maxTurns && $.stop !== true;
 const unread = hasTurnsLeft ? signals.slice(context.signals) : [];
 news.push(...unread.map((text) => ({ role: 'user', text })));
 
-const isAnswer = !hasCalls && !reply.refusal && !unread.length;
+const isAnswer = Boolean(done.transfer) || (!hasCalls && !reply.refusal && !unread.length);
 if (!isAnswer && $.stop === true) end ??= { kind: 'stopped' };
 if (!isAnswer && !hasTurnsLeft) {
   const last = reply.refusal ? ', and the last answer was refused: ' + reply.refusal.reason : '; raise `max_turns`';
@@ -44,5 +44,5 @@ return {
   again: !isAnswer && !end,
   news: seal(news),
   context: seal({ ...context, state: Object.fromEntries(state), turn: context.turn + 1, signals: context.signals + unread.length }),
-  record: seal({ text: isAnswer && !end ? reply.text : '', calls: [], end }),
+  record: seal({ text: isAnswer && !end && !done.transfer ? reply.text : '', calls: [], end, transfer: done.transfer }),
 };

@@ -1,13 +1,11 @@
-// uses: sealed admit
+// uses: sealed admit inert
 const input = admit($.input);
-const { [config.extras]: extras, ...state } = isRecord(input.context) ? input.context : {};
+const { [config.extras]: extras, [PACKED]: packed, ...state } = isRecord(input.context) ? input.context : {};
+const own = { calls: [], instructions: config.instructions };
+const text = asText(input.prompt ?? '');
+if (packed) {
+  const { session, state, media, turns } = JSON.parse(packed);
+  return seal({ ...own, text: fromInert(text), history: [], session, state, media, team: { media, turns } });
+}
 const { history = [] } = extras ? JSON.parse(extras) : {};
-return seal({
-  text: asText(input.prompt ?? ''),
-  calls: [],
-  media: input.media ?? [],
-  instructions: config.instructions,
-  history,
-  session: input.session_id || null,
-  state,
-});
+return seal({ ...own, text, history, session: input.session_id || null, state, media: input.media ?? [] });

@@ -1,0 +1,1 @@
+return String(config.indexOf($.human_output.get('selected')));

@@ -1,0 +1,137 @@
+//! The ways in which a team's members take over.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Condition;
+use crate::names::tidy_model;
+use crate::work::Callable;
+use crate::{HookContext, ToolError};
+
+/// How a team's members take over. But for the first two, each is given the transcript so far.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// One after another, each with the prompt and the answer before. The last answer is the team's.
+    ///
+    /// A [`Rule`] ends the pipeline after the member that it names.
+    Sequential(Vec<Rule>),
+    /// All at once, each with the prompt. The team's answer joins theirs.
+    Parallel,
+    /// The team's model names one member after another, and then writes the answer.
+    Handoff,
+    /// As `Handoff`, but the router names them.
+    Router(Router),
+    /// In the order given, over and over. The team's answer is the transcript.
+    RoundRobin(Turns),
+    /// As `RoundRobin`, in a random order.
+    Random(Turns),
+    /// As `RoundRobin`, and a person picks each speaker.
+    Manual(Turns),
+    /// The team's own agent speaks first, and each speaker may transfer to another with a tool.
+    ///
+    /// Without a transfer, the first [`Rule`] that holds passes on to the agent that it names. When
+    /// nobody takes over, the team's model writes the answer.
+    Swarm(Turns, Vec<Rule>),
+}
+
+/// An agent of the team, and a condition on the latest answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub(super) agent: String,
+    pub(super) condition: Condition,
+}
+
+impl Rule {
+    /// For the agent of this name.
+    pub fn new(agent: impl Into<String>, condition: Condition) -> Self {
+        Self { agent: agent.into(), condition }
+    }
+}
+
+/// How long a team's members take turns, and who may follow whom.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Turns {
+    pub(super) limit: u32,
+    pub(super) until: Option<Condition>,
+    pub(super) transitions: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Turns {
+    /// At most this many. A swarm that wants more ends without an answer.
+    pub fn up_to(limit: u32) -> Self {
+        Self { limit, until: None, transitions: BTreeMap::new() }
+    }
+
+    /// Ends sooner, after the turn in which `condition` holds.
+    pub fn until(mut self, condition: Condition) -> Self {
+        self.until = Some(self.until.into_iter().fold(condition, Condition::or));
+        self
+    }
+
+    /// Lets only these agents follow `from`. Any other agent may be followed by all.
+    pub fn allow(mut self, from: impl Into<String>, to: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.transitions.entry(from.into()).or_default().extend(to.into_iter().map(Into::into));
+        self
+    }
+
+    /// Whether `to` may speak after `from`.
+    #[doc(hidden)]
+    pub fn permits(&self, from: &str, to: &str) -> bool {
+        self.transitions.get(from).is_none_or(|allowed| allowed.contains(to))
+    }
+}
+
+/// Who names the next member, for [`Strategy::Router`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Router(pub(super) Route);
+
+/// A function that names the next member from the transcript.
+pub type RouteFn = Callable<(String, HookContext), Result<Option<String>, ToolError>>;
+
+/// The parts of a [`Router`].
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Route {
+    Model { model: String, instructions: String },
+    Function(RouteFn),
+}
+
+impl Router {
+    /// A model of its own, written `provider/model`, with these instructions.
+    pub fn model(model: impl AsRef<str>, instructions: impl Into<String>) -> Self {
+        Self(Route::Model { model: tidy_model(model.as_ref()), instructions: instructions.into() })
+    }
+
+    /// A function of the transcript, asked again after every turn. `None` says that the work is done.
+    pub fn from_fn<F, Fut>(route: F) -> Self
+    where
+        F: Fn(String, HookContext) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Option<String>, ToolError>> + Send + 'static,
+    {
+        Self(Route::Function(Callable::from_async(move |(transcript, ctx)| route(transcript, ctx))))
+    }
+}
+
+impl Strategy {
+    /// Its turns, if its members take turns.
+    #[doc(hidden)]
+    pub fn turns(&self) -> Option<&Turns> {
+        match self {
+            Self::RoundRobin(turns) | Self::Random(turns) | Self::Manual(turns) | Self::Swarm(turns, _) => {
+                Some(turns)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn rules(&self) -> &[Rule] {
+        match self {
+            Self::Sequential(rules) | Self::Swarm(_, rules) => rules,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn uses_model(&self) -> bool {
+        matches!(self, Self::Handoff | Self::Router(_) | Self::Swarm(..))
+    }
+}
