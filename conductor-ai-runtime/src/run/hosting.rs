@@ -1,6 +1,6 @@
 //! Keeps a run's workers up for as long as the run lasts.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -25,16 +25,22 @@ impl Hosting {
     pub fn release(&self) {
         drop(lock(&self.claim).take());
     }
-}
 
-impl Drop for Hosting {
-    fn drop(&mut self) {
-        let Some(claim) = lock(&self.claim).take() else { return };
-        let (api, id) = (self.api.clone(), std::mem::take(&mut self.execution_id));
-        self.executor.spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
-            let _claim = claim;
+    /// Lets go when the run ends, even if its handle is kept and never asked.
+    pub fn release_at_end(self: Arc<Self>) {
+        let end = self.end();
+        tokio::spawn(async move {
+            end.await;
+            self.release();
+        });
+    }
+
+    /// Completes when the run has ended, or the runtime has shut down.
+    fn end(&self) -> impl Future<Output = Option<()>> + use<> {
+        let (api, id) = (self.api.clone(), self.execution_id.clone());
+        self.shutdown.clone().run_until_cancelled_owned(async move {
             let mut pulse = Pulse::new(&api, &id);
-            // Only a clear end lets go: a run whose workers left after one odd reply would wait for ever.
+            // Only a clear end counts: a run whose workers left after one odd reply would wait for ever.
             let is_over = async || match patiently(|| api.status(&id)).await {
                 Ok(run) => run.status.has_ended(),
                 Err(error) => error.kind() == ErrorKind::NotFound,
@@ -42,6 +48,17 @@ impl Drop for Hosting {
             while !is_over().await {
                 pulse.next_milestone().await;
             }
-        }));
+        })
+    }
+}
+
+impl Drop for Hosting {
+    fn drop(&mut self) {
+        let Some(claim) = lock(&self.claim).take() else { return };
+        let end = self.end();
+        self.executor.spawn(async move {
+            end.await;
+            drop(claim);
+        });
     }
 }

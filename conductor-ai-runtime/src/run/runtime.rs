@@ -145,6 +145,10 @@ impl AgentRuntime {
             shutdown: self.shutdown.clone(),
             executor: tokio::runtime::Handle::current(),
         }));
+        // No other run will have a use for this one's queues.
+        if let Some(hosting) = handle.hosting.as_ref().filter(|_| agent_spec(agent).is_stateful()) {
+            Arc::clone(hosting).release_at_end();
+        }
         Ok(handle)
     }
 

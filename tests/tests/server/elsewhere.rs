@@ -98,6 +98,10 @@ async fn p12_stateful_calls_reach_the_process_that_started_the_run() {
     futures_util::future::join_all(runs).await;
     assert_eq!((scene.runtime.health(), other.health()), (Health::Idle, Health::Idle));
 
+    let unasked = other.start(&agent("di", true), "go").await.unwrap();
+    eventually(async || other.health() == Health::Idle).await;
+    assert_eq!(unasked.status().await.unwrap(), conductor_ai_runtime::Status::Ended);
+
     let error = scene.runtime.serve([&agent("di", true)], std::future::pending::<()>()).await.unwrap_err();
     assert_mentions(&error, "is stateful");
     assert_eq!(

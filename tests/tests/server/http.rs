@@ -28,6 +28,9 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
     for (method, hosted) in [
         ("GET", false),
         ("delete", false),
+        ("OPTIONS", false),
+        ("HEAD", false),
+        ("HEAD", true),
         ("POST", false),
         ("PUT", false),
         ("PATCH", false),
@@ -47,7 +50,8 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
         let result =
             scene.run(scene.agent().tool(search(request.query(["q"])).with_credentials(["TOKEN"]))).await;
 
-        assert_eq!(scene.results(), [value(json!({"status": 200, "body": {"hits": 1}}))], "{method}");
+        let body = (method != "HEAD").then(|| json!({"hits": 1}));
+        assert_eq!(scene.results(), [value(json!({"status": 200, "body": body}))], "{method}");
         let got = received.entries().pop().unwrap();
         assert_eq!((got.method, &*got.path), (method.to_uppercase(), "/my%20shelves/a%20b%2541%C3%A9"));
         assert_eq!(got.headers["authorization"], format!("Bearer {TOKEN}"));

@@ -1,0 +1,84 @@
+//! The task names and payloads of format 1, written out. Every later worker must serve them so.
+
+use conductor_ai::{Agent, CallOverride, Guardrail, ToolContext, ToolError, Verdict, tool};
+use conductor_ai_tests::web::client;
+use conductor_ai_tests::{Scene, eventually, get, in_time, server};
+use serde_json::{Value, json};
+
+/// Count.
+#[tool]
+async fn frozen_count(by: u8, ctx: &ToolContext) -> Result<String, ToolError> {
+    ctx.state().set("n", ctx.state().get::<f64>("n")?.unwrap_or_default() + f64::from(by))?;
+    ctx.state().remove("old");
+    Ok(ctx.session_id().unwrap_or_default().to_owned())
+}
+
+/// Each task's name, its input, and the output that the workflow counts on.
+fn exchanges() -> [(&'static str, Value, Value); 4] {
+    let step = |more: Value| {
+        let mut input = json!({"format": 1, "credentials": [], "context": r#"{"session":"s","state":{}}"#});
+        input.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        input
+    };
+    let call = r#"{"format":1,"session":"s","state":{"n":{"conductor-ai:number":"1.0"},"old":1},"credentials":[],"decoded":false}"#;
+    [
+        (
+            "frozen_count",
+            json!({"by": 2, "_agent_call": call}),
+            json!({"result": "s", "_state_updates": {"n": {"conductor-ai:number": "3.0"}}, "_state_removals": ["old"]}),
+        ),
+        (
+            "frozen_before_tool",
+            step(
+                json!({"record": r#"{"text":"","calls":[{"id":"c","name":"frozen_count","arguments":{"by":"1"}}],"other":7}"#}),
+            ),
+            json!({"record": r#"{"calls":[{"arguments":{"by":5},"decoded":true,"id":"c","name":"frozen_count","withheld":false}],"other":7,"text":""}"#}),
+        ),
+        (
+            "frozen_before_model",
+            step(json!({"log": [r#"[{"role":"user","text":"\u0024","media":[]}]"#]})),
+            json!({"messages": r#"[{"role":"user","text":"\u0024"}]"#}),
+        ),
+        (
+            "frozen_output_guardrail_g",
+            step(json!({"record": r#"{"text":"a","calls":[]}"#})),
+            json!({"passed": false, "message": "why", "fixed_output": "a!"}),
+        ),
+    ]
+}
+
+#[tokio::test]
+async fn a_worker_serves_the_tasks_of_format_1() {
+    let scene = Scene::new([]);
+    let agent = Agent::builder("frozen")
+        .model("openai/unused")
+        .tool(frozen_count::tool())
+        .on_tool_start(async |_, _| Ok(Some(CallOverride::Arguments(json!({"by": 5})))))
+        .on_model_start(async |messages, _| Ok(Some(messages)))
+        .output_guardrail(Guardrail::from_blocking_fn("g", |text, _| Ok(Verdict::fix("why", text + "!"))))
+        .build()
+        .unwrap();
+    scene.runtime.deploy(&agent).await.unwrap();
+    let tasks = exchanges().map(|(name, input, _)| {
+        json!({"name": name, "taskReferenceName": name, "type": "SIMPLE", "description": "conductor-ai call", "inputParameters": input})
+    });
+    let start = json!({"name": "format_1", "workflowDef": {"name": "format_1", "schemaVersion": 2, "tasks": tasks}, "taskToDomain": {"*": scene.name}});
+    let id = client()
+        .post(format!("{}/workflow", server().url()))
+        .json(&start)
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
+    let record = format!("workflow/{id}");
+    in_time(scene.runtime.serve([&agent], eventually(async || get(&record).await["status"] != "RUNNING")))
+        .await
+        .unwrap();
+
+    let run = get(&record).await;
+    for (index, (name, _, output)) in exchanges().into_iter().enumerate() {
+        assert_eq!(run["tasks"][index]["outputData"], output, "{name}");
+    }
+}
