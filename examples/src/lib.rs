@@ -3,8 +3,6 @@
 //! With no settings, an example starts a local Conductor and follows a script in place of a model.
 //! `CONDUCTOR_AGENT_LLM_MODEL` chooses a real model, and `CONDUCTOR_SERVER_URL` a server of yours.
 
-use std::io::Write;
-
 use anyhow::{Context, Result, bail};
 use conductor_ai::{Agent, AgentBuilder, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, DevServerBuilder, ModelRequest, Reply, ScriptedModel};
@@ -84,10 +82,9 @@ async fn local_server(
             server = variable(&name).into_iter().fold(server, |server, value| server.env(&name, value));
         }
     }
-    print!("Starting a local Conductor server, which takes up to a minute... ");
-    std::io::stdout().flush()?;
+    println!("Starting a local Conductor server, which takes up to a minute.");
     let server = server.start().await?;
-    println!("it is at {}", server.url());
+    println!("It is at {}", server.url());
     Ok(server)
 }
 

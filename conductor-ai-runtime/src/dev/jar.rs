@@ -79,7 +79,9 @@ fn download(cache: &Cache, java: &Path, version: &str, scratch: &Path) -> Result
     maven
         .arg(format!("-DoutputDirectory={}", scratch.display()))
         .arg(format!("-Dmaven.repo.local={}", repository.display()));
-    if let Some(home) = fs::canonicalize(java).ok().as_deref().and_then(|java| java.ancestors().nth(2)) {
+    // Maven runs on any Java, and the user's own is the one that trusts their proxy's certificate.
+    let java = fs::canonicalize(java).ok().filter(|_| !java::has_default());
+    if let Some(home) = java.as_deref().and_then(|java| java.ancestors().nth(2)) {
         maven.env("JAVA_HOME", home);
     }
     let progress = || {

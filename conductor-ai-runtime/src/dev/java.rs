@@ -31,6 +31,12 @@ pub(super) fn java(cache: &Cache) -> Result<PathBuf> {
     }
 }
 
+/// Whether a program that is not told where Java is would find one, of any version.
+pub(super) fn has_default() -> bool {
+    variable("JAVA_HOME").is_some()
+        || on_path(&format!("java{EXE_SUFFIX}")).any(|java| version(&java).is_some())
+}
+
 pub(super) fn maven(cache: &Cache) -> Result<PathBuf> {
     on_path(MAVEN).next().map_or_else(|| install(cache, "maven", "Maven", MAVEN), Ok)
 }
