@@ -8,6 +8,19 @@ use crate::RunResult;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// An error of the runtime. Match on its [`kind`](Self::kind), or on a run's [`outcome`](Self::outcome).
+///
+/// ```
+/// use conductor_ai_runtime::{Error, ErrorKind, Outcome};
+///
+/// fn apology(error: &Error) -> &'static str {
+///     match (error.kind(), error.outcome()) {
+///         (_, Some(Outcome::Rejected | Outcome::Refused { .. })) => "We cannot do that.",
+///         (ErrorKind::Waiting, _) => "A colleague will look at it.",
+///         _ if error.is_retryable() => "Please try again.",
+///         _ => "Something went wrong.",
+///     }
+/// }
+/// ```
 pub struct Error(Box<Details>);
 
 struct Details {
@@ -46,6 +59,8 @@ pub enum ErrorKind {
     NotRunning,
     /// The caller's time is up. The run goes on.
     Timeout,
+    /// The answer is not JSON of the type that was asked for.
+    Decode,
     /// The local server or the scripted model could not be started.
     Dev,
 }

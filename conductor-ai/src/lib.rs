@@ -41,18 +41,78 @@ mod work;
 #[path = "private/mod.rs"]
 pub mod __private;
 
-pub use conductor_ai_macros::{Tool, callbacks, tool, tools};
+/// ```
+/// /// Submit the final answer.
+/// #[derive(conductor_ai::Tool, serde::Deserialize, schemars::JsonSchema)]
+/// #[tool(retry_count = 0)]
+/// struct SubmitAnswer {
+///     answer: String,
+/// }
+///
+/// impl conductor_ai::RunTool for SubmitAnswer {
+///     type Output = usize;
+///
+///     async fn run(self, _: &conductor_ai::ToolContext) -> usize {
+///         self.answer.len()
+///     }
+/// }
+///
+/// assert_eq!(SubmitAnswer::tool().name(), "submit_answer");
+/// ```
+pub use conductor_ai_macros::Tool;
+/// ```
+/// use conductor_ai::{CallbackHandler, HookContext, HookResult, callbacks};
+///
+/// struct Signature;
+///
+/// #[callbacks]
+/// impl CallbackHandler for Signature {
+///     async fn on_agent_end(&self, answer: &str, _: &HookContext) -> HookResult<String> {
+///         Ok(Some(format!("{answer}\n\nYour support team")))
+///     }
+/// }
+/// ```
+pub use conductor_ai_macros::callbacks;
+/// ```
+/// /// Get the weather forecast for a city.
+/// #[conductor_ai::tool(timeout_seconds = 10)]
+/// async fn get_weather(city: &str, days: Option<u32>) -> String {
+///     format!("Sunny in {city} for {} days", days.unwrap_or(1))
+/// }
+///
+/// assert_eq!(get_weather::tool().input_schema()["required"][0], "city");
+/// ```
+pub use conductor_ai_macros::tool;
+/// ```
+/// use conductor_ai::{Tools, tools};
+///
+/// struct Shop {
+///     stock: u32,
+/// }
+///
+/// #[tools]
+/// impl Shop {
+///     /// Say whether this many can be ordered.
+///     #[tool]
+///     fn has_stock(&self, count: u32) -> bool {
+///         count <= self.stock
+///     }
+/// }
+///
+/// assert_eq!(Shop { stock: 3 }.into_tools()[0].name(), "has_stock");
+/// ```
+pub use conductor_ai_macros::tools;
 
 pub use self::agent::{Agent, AgentBuilder, ReasoningEffort};
 pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{
-    CredentialError, HookContext, Secret, State, StateError, ToolContext, ToolContextBuilder,
+    CredentialError, HookContext, Secret, State, StateError, StateView, ToolContext, ToolContextBuilder,
 };
 pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
 pub use self::message::{CompletedCall, Message, ModelReply, ToolCall, ToolResult};
-pub use self::team::{Condition, Router, Rule, Strategy, Turns};
+pub use self::team::{Condition, Gates, Handoffs, Plan, Planner, Router, Strategy, Turns};
 pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
 
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! The rules for names, which providers, queues and workflow expressions all depend on.
 
-const MAX_LENGTH: usize = 64;
+pub(crate) const MAX_LENGTH: usize = 64;
 
 fn is_word(name: &str, also: &[char]) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')

@@ -7,12 +7,12 @@ pub use crate::agent::{
 };
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
-pub use crate::context::{Cancellation, Changes, ContextParts, Values};
+pub use crate::context::{Cancellation, Changes, ContextParts, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
-pub use crate::team::{Purpose, RouteFn, Team, Test};
+pub use crate::team::{MAX_PLAN_STEPS, Purpose, RouteFn, Team, Test};
 pub use crate::tool::{Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
 use crate::{Agent, CredentialError, ToolContext, ToolDef};

@@ -64,6 +64,8 @@ pub(crate) struct Execution {
 pub(crate) struct TaskRecord {
     #[serde(default)]
     pub task_id: String,
+    #[serde(default)]
+    pub workflow_type: String,
     pub task_type: String,
     pub reference_task_name: String,
     pub status: TaskStatus,

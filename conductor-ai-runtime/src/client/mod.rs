@@ -235,6 +235,14 @@ fn explanation(body: &str) -> String {
     }
 }
 
+/// A timeout as the server takes it: rounded up, and within its integers.
+pub(crate) fn whole_seconds(timeout: Duration) -> u64 {
+    timeout
+        .as_secs()
+        .saturating_add(u64::from(timeout.subsec_nanos() > 0))
+        .min(i32::MAX.unsigned_abs().into())
+}
+
 /// About two seconds in all, so that a server that is not there is reported promptly.
 fn brief_backoff() -> ExponentialBuilder {
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5).with_jitter()

@@ -6,6 +6,7 @@ mod support;
 mod unamended;
 mod workflow;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use conductor_ai::__runtime::{AgentSpec, Blueprint, Job, agent_spec};
@@ -26,6 +27,9 @@ pub struct Deployment {
     pub(crate) name: String,
     pub(crate) version: u32,
     pub(crate) amended: bool,
+    pub(crate) runs_plans: bool,
+    /// The tasks of its runs that are left to other processes.
+    pub(crate) external_tasks: BTreeSet<String>,
 }
 
 impl Deployment {
@@ -37,6 +41,10 @@ impl Deployment {
     /// The workflow's version. It is the same for as long as the agent's definition is.
     pub fn version(&self) -> u32 {
         self.version
+    }
+
+    fn external_jobs(&self) -> impl Iterator<Item = Job> {
+        self.external_tasks.iter().cloned().map(Job::external)
     }
 }
 
@@ -54,6 +62,12 @@ impl Deployer {
 
     /// Unless `afresh`, an agent that this process has deployed costs no request.
     pub async fn deploy(&self, agent: &Agent, afresh: bool) -> Result<Deployment> {
+        if agent_spec(agent).external {
+            return Err(refused(
+                agent_spec(agent),
+                "it is external; run it with `AgentClient::start_deployed`",
+            ));
+        }
         let spec = Arc::downgrade(agent_spec(agent));
         let mut known = self.known.lock().await;
         known.retain(|(other, _)| other.strong_count() > 0 && !(afresh && other.ptr_eq(&spec)));
@@ -66,18 +80,33 @@ impl Deployer {
     }
 
     async fn upload(&self, agent: &AgentSpec) -> Result<Deployment> {
-        let (blueprint, amended) = (agent.blueprint(), self.config.amendments);
-        let workflow = self.workflow(agent, &blueprint).await?;
-        register::task_definitions(&self.api, &blueprint.jobs, self.config.lease).await?;
-        let version = register::workflow(&self.api, agent, workflow, amended, &blueprint.jobs).await?;
-        Ok(Deployment { name: agent.name.clone(), version, amended })
+        if agent.external {
+            return find(&self.api, &agent.name).await;
+        }
+        let (mut blueprint, amended) = (agent.blueprint(), self.config.amendments);
+        let own_jobs = blueprint.jobs.len();
+        let workflow = self.workflow(agent, &mut blueprint).await?;
+        let jobs = blueprint.jobs;
+        register::task_definitions(&self.api, &jobs[..own_jobs], self.config.lease).await?;
+        let version = register::workflow(&self.api, agent, workflow, amended, &jobs).await?;
+        let is_ours = |task: &String| jobs.iter().any(|job| job.is_local() && job.task == *task);
+        let external_tasks = jobs.iter().map(|job| job.task.clone()).filter(|task| !is_ours(task)).collect();
+        Ok(Deployment {
+            name: agent.name.clone(),
+            version,
+            amended,
+            runs_plans: runs_plans(agent),
+            external_tasks,
+        })
     }
 
     /// Compiles and amends it. The agents that are its tools are deployed, and its members put in.
+    ///
+    /// The tasks of external agents are added to the blueprint's jobs.
     fn workflow<'a>(
         &'a self,
         agent: &'a AgentSpec,
-        blueprint: &'a Blueprint,
+        blueprint: &'a mut Blueprint,
     ) -> BoxFuture<'a, Result<Value>> {
         Box::pin(async move {
             let compiled = self.compile(agent, blueprint).await?;
@@ -86,10 +115,20 @@ impl Deployer {
             }
             let mut below = Below::default();
             for child in agent.children() {
-                below.versions.push((child.clone(), self.upload(agent_spec(child)).await?.version));
+                let deployment = self.upload(agent_spec(child)).await?;
+                blueprint.jobs.extend(deployment.external_jobs());
+                below.tools.push((child.clone(), deployment));
             }
             for member in agent.team.iter().flat_map(|team| &team.members).map(agent_spec) {
-                below.members.push((member.name.clone(), self.workflow(member, &member.blueprint()).await?));
+                if member.external {
+                    let deployment = find(&self.api, &member.name).await?;
+                    blueprint.jobs.extend(deployment.external_jobs());
+                    below.refer_to(member, &deployment);
+                } else {
+                    let mut own = member.blueprint();
+                    below.put_in(&member.name, &self.workflow(member, &mut own).await?);
+                    blueprint.jobs.extend(own.jobs.into_iter().filter(|job| !job.is_local()));
+                }
             }
             match amend::amend(compiled, agent, &blueprint.jobs, &below) {
                 Ok(amended) => Ok(amended),
@@ -129,13 +168,17 @@ fn refused(agent: &AgentSpec, problem: &str) -> Error {
     Error::new(ErrorKind::Deploy, format!("agent `{}` cannot be deployed: {problem}", agent.name))
 }
 
+fn runs_plans(agent: &AgentSpec) -> bool {
+    agent.team.as_ref().is_some_and(|team| team.planners().is_some())
+}
+
 /// Every task that a run of `agent` can hand to a worker.
 pub(crate) fn jobs(agent: &Agent) -> Vec<Job> {
     agent_spec(agent).blueprint().jobs
 }
 
-/// The highest version of the agent `name`, and the tasks that it hands to workers.
-pub(crate) async fn find(api: &Api, name: &str) -> Result<(Deployment, Vec<String>)> {
+/// The highest version of the agent `name`.
+pub(crate) async fn find(api: &Api, name: &str) -> Result<Deployment> {
     let is_routable = !name.is_empty() && !name.contains(['/', '\\']) && !name.chars().all(|c| c == '.');
     let workflow =
         if is_routable { api.workflow(name, None).await?.unwrap_or_default() } else { Value::Null };
@@ -148,8 +191,13 @@ pub(crate) async fn find(api: &Api, name: &str) -> Result<(Deployment, Vec<Strin
     if register::is_stateful(&workflow) {
         return Err(stateful_elsewhere(name));
     }
-    let deployment = Deployment { name: name.to_owned(), version, amended: register::is_amended(&workflow) };
-    Ok((deployment, register::worker_tasks(&workflow)))
+    Ok(Deployment {
+        name: name.to_owned(),
+        version,
+        amended: register::is_amended(&workflow),
+        runs_plans: register::runs_plans(&workflow),
+        external_tasks: register::worker_tasks(&workflow),
+    })
 }
 
 pub(crate) fn stateful_elsewhere(name: &str) -> Error {

@@ -28,6 +28,11 @@ pub(crate) fn is_amended(workflow: &Value) -> bool {
 
 pub(crate) fn is_team(workflow: &Value) -> bool {
     workflow["metadata"]["agentDef"]["agents"].as_array().is_some_and(|members| !members.is_empty())
+        || runs_plans(workflow)
+}
+
+pub(super) fn runs_plans(workflow: &Value) -> bool {
+    workflow["metadata"][METADATA_KEY]["plans"] == true
 }
 
 pub(super) fn is_stateful(workflow: &Value) -> bool {
@@ -35,7 +40,7 @@ pub(super) fn is_stateful(workflow: &Value) -> bool {
 }
 
 /// The tasks that a stored workflow hands to workers, if this SDK deployed it.
-pub(super) fn worker_tasks(workflow: &Value) -> Vec<String> {
+pub(super) fn worker_tasks(workflow: &Value) -> BTreeSet<String> {
     serde_json::from_value(workflow["metadata"][METADATA_KEY]["tasks"].clone()).unwrap_or_default()
 }
 
@@ -58,7 +63,7 @@ pub(super) async fn workflow(
     workflow.sort_all_objects();
     let fingerprint = hex(&Sha256::digest(workflow.to_string()));
     let tasks: BTreeSet<&String> = jobs.iter().map(|job| &job.task).collect();
-    workflow["metadata"][METADATA_KEY] = json!({"fingerprint": fingerprint, "format": amended.then_some(FORMAT), "tasks": tasks, "stateful": agent.is_stateful()});
+    workflow["metadata"][METADATA_KEY] = json!({"fingerprint": fingerprint, "format": amended.then_some(FORMAT), "tasks": tasks, "stateful": agent.is_stateful(), "plans": super::runs_plans(agent)});
     let mut races = 0;
     loop {
         let versions = api.workflow_versions(name).await?;

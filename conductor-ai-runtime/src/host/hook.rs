@@ -25,6 +25,8 @@ pub(super) async fn serve(
     }
     let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
     match position {
+        // A member that transfers has given no answer.
+        Position::AfterAgent if record.rest.contains_key("transfer") => {}
         Position::BeforeAgent | Position::AfterAgent => {
             let hooks =
                 if position == Position::BeforeAgent { &hooks.before_agent } else { &hooks.after_agent };

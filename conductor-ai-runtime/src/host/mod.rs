@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use conductor_ai::__runtime::{
-    BoxFuture, ContextParts, Duty, Retries, Values, require_credentials, tool_spec,
+    BoxFuture, ContextParts, Duty, Retries, Values, require_credentials, state_of, tool_spec,
 };
 use conductor_ai::{Secret, ToolContext, ToolError};
 use serde::de::DeserializeOwned;
@@ -115,17 +115,18 @@ impl Visit<'_> {
     /// The context for user code, which holds the `declared` credentials, all of them and no others.
     fn context(&self, run: Context, declared: &BTreeSet<String>) -> Result<ToolContext, ToolError> {
         let delivered = self.task.runtime_metadata.iter().filter(|(name, _)| declared.contains(*name));
-        let ctx = ToolContext::from(ContextParts {
+        let ctx = ContextParts {
             execution_id: self.task.workflow_instance_id.clone(),
             session_id: run.session,
             task_id: self.task.id.clone(),
             idempotency_key: format!("{}:{}", self.task.workflow_instance_id, self.task.reference_task_name),
             failed_attempts: self.failed_attempts,
             credentials: delivered.map(|(name, value)| (name.clone(), Secret::new(value))).collect(),
-            state: run.state.into(),
+            state: state_of(run.state),
             values: self.host.values.clone(),
             cancellation: self.attempt.cancellation.clone(),
-        });
+        }
+        .into_context();
         require_credentials(&ctx, declared)?;
         Ok(ctx)
     }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use conductor_ai::__runtime::Job;
 use conductor_ai::Agent;
 
 use super::{RunHandle, RunInput, RunResult};
@@ -14,6 +13,14 @@ use crate::{Config, Deployment, Error, ErrorKind, Result};
 /// Deploys agents, and starts and steers runs, without serving any of their tasks.
 ///
 /// It suits a web handler beside separate workers. Clones are cheap and share their connections.
+///
+/// ```no_run
+/// # async fn example() -> conductor_ai_runtime::Result<()> {
+/// let client = conductor_ai_runtime::AgentClient::from_env()?;
+/// let handle = client.start_deployed("support", "Where is my order?").await?;
+/// println!("{}", handle.execution_id());
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct AgentClient {
     pub(super) api: Api,
@@ -58,7 +65,7 @@ impl AgentClient {
             );
             return Err(Error::new(ErrorKind::NotServed, message));
         }
-        self.launch(agent, &jobs, &input.into(), self.config.domain.clone()).await
+        self.launch(agent, &input.into(), self.config.domain.clone()).await
     }
 
     /// Starts such an agent and waits for its answer. A wait for a person is an error.
@@ -69,9 +76,9 @@ impl AgentClient {
     /// Starts the highest version of an agent that another process has deployed, and serves.
     pub async fn start_deployed(&self, name: &str, input: impl Into<RunInput>) -> Result<RunHandle> {
         let input = input.into();
-        let (deployment, tasks) = deploy::find(&self.api, name.trim()).await?;
+        let deployment = deploy::find(&self.api, name.trim()).await?;
         let start = input.to_start(&deployment, self.config.domain.clone())?;
-        for task in &tasks {
+        for task in &deployment.external_tasks {
             if !self.api.may_be_served(task, self.config.domain.as_deref()).await {
                 tracing::warn!(
                     agent = name,
@@ -96,13 +103,13 @@ impl AgentClient {
     pub(super) async fn launch(
         &self,
         agent: &Agent,
-        jobs: &[Job],
         input: &RunInput,
         domain: Option<String>,
     ) -> Result<RunHandle> {
-        let start = input.to_start(&self.deployer.deploy(agent, false).await?, domain.clone())?;
-        for job in jobs.iter().filter(|job| !job.is_local()) {
-            if !self.api.may_be_served(&job.task, self.config.domain.as_deref()).await {
+        let deployment = self.deployer.deploy(agent, false).await?;
+        let start = input.to_start(&deployment, domain.clone())?;
+        for task in &deployment.external_tasks {
+            if !self.api.may_be_served(task, self.config.domain.as_deref()).await {
                 let place = self
                     .config
                     .domain
@@ -110,8 +117,7 @@ impl AgentClient {
                     .map(|domain| format!(" in the domain `{domain}`"))
                     .unwrap_or_default();
                 let message = format!(
-                    "no worker has ever polled for the external task `{}`{place}; start that worker first",
-                    job.task
+                    "no worker has ever polled for the external task `{task}`{place}; start that worker first"
                 );
                 return Err(Error::new(ErrorKind::NotServed, message));
             }

@@ -54,6 +54,20 @@ impl RunHandle {
     /// Its events from the beginning, through any outage of the server, up to [`Event::Ended`].
     ///
     /// For a run that has already ended, that is the only one.
+    ///
+    /// ```no_run
+    /// use conductor_ai_runtime::Event;
+    /// use futures_util::StreamExt;
+    ///
+    /// # async fn example(handle: conductor_ai_runtime::RunHandle) {
+    /// let mut events = handle.events();
+    /// while let Some(event) = events.next().await {
+    ///     if let Event::ToolCall { agent, call, .. } = event {
+    ///         println!("{agent} calls {}", call.name);
+    ///     }
+    /// }
+    /// # }
+    /// ```
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
         let pulse = Pulse::new(&self.api, &self.execution_id);
         let reader =

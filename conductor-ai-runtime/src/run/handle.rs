@@ -17,6 +17,14 @@ use crate::{Error, ErrorKind, Result};
 /// Follows and steers one run. It holds only the run's id, so any process can make one.
 ///
 /// Dropping it does nothing to the run, which its runtime goes on serving.
+///
+/// ```no_run
+/// # async fn example(client: conductor_ai_runtime::AgentClient, id: &str) -> conductor_ai_runtime::Result<()> {
+/// let handle = client.handle(id);
+/// handle.signal("Answer in French.").await?;
+/// println!("{}", handle.result().await?.text());
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct RunHandle {
     pub(super) api: Api,

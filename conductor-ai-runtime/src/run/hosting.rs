@@ -6,10 +6,10 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::pulse::{Pulse, patiently};
-use crate::ErrorKind;
 use crate::client::Api;
 use crate::host::Host;
-use crate::worker::{Claim, lock};
+use crate::worker::Claim;
+use crate::{ErrorKind, lock};
 
 /// Shared by the clones of a handle. If they all go before the run has ended, a task takes over.
 pub(super) struct Hosting {

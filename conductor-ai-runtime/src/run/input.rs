@@ -3,12 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use conductor_ai::{Message, State};
+use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::client::Start;
+use crate::client::{Start, whole_seconds};
 use crate::payload::{EXTRAS, PACKED};
 use crate::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
@@ -22,7 +22,7 @@ const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 ///
 /// let input = RunInput::new("Where is my order?").session_id("chat-7").state("customer_id", 42);
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[must_use]
 pub struct RunInput {
     prompt: String,
@@ -30,6 +30,7 @@ pub struct RunInput {
     state: State,
     media: Vec<String>,
     history: Vec<Message>,
+    plan: Option<Plan>,
     idempotency_key: Option<String>,
     timeout: Option<Duration>,
     /// The first mistake, held until the start.
@@ -39,7 +40,17 @@ pub struct RunInput {
 impl RunInput {
     /// Starts from a prompt of up to 1 MiB.
     pub fn new(prompt: impl Into<String>) -> Self {
-        Self { prompt: prompt.into(), ..Self::default() }
+        Self {
+            prompt: prompt.into(),
+            session_id: None,
+            state: State::default(),
+            media: Vec::new(),
+            history: Vec::new(),
+            plan: None,
+            idempotency_key: None,
+            timeout: None,
+            problem: None,
+        }
     }
 
     /// A label of your own, which tools and hooks find on their context.
@@ -64,6 +75,12 @@ impl RunInput {
     /// Hooks and guardrails on the prompt do not see them.
     pub fn history(mut self, messages: impl Into<Vec<Message>>) -> Self {
         self.history = messages.into();
+        self
+    }
+
+    /// Has a plan-execute team run this plan, and not ask its planner. It may take 1 MiB.
+    pub fn plan(mut self, plan: Plan) -> Self {
+        self.plan = Some(plan);
         self
     }
 
@@ -97,12 +114,12 @@ impl RunInput {
     }
 
     pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<String>) -> Result<Start> {
-        self.check(deployment.amended)?;
+        self.check(deployment)?;
         let state = self.state.to_map().into_iter();
         let exact =
             |(key, value): (String, Value)| (key, if deployment.amended { tagged(value) } else { value });
-        let extras = (!self.history.is_empty())
-            .then(|| (EXTRAS.to_owned(), seal(&json!({"history": self.history})).into()));
+        let extras = (!self.history.is_empty() || self.plan.is_some())
+            .then(|| (EXTRAS.to_owned(), seal(&json!({"history": self.history, "plan": self.plan})).into()));
         Ok(Start {
             name: deployment.name.clone(),
             version: deployment.version,
@@ -113,16 +130,11 @@ impl RunInput {
             // With a key, a start whose reply was lost can be sent again.
             idempotency_key: self.idempotency_key.clone().unwrap_or_else(random_id),
             run_id: domain,
-            timeout_seconds: self.timeout.map(|timeout| {
-                timeout
-                    .as_secs()
-                    .saturating_add(u64::from(timeout.subsec_nanos() > 0))
-                    .min(i32::MAX.unsigned_abs().into())
-            }),
+            timeout_seconds: self.timeout.map(whole_seconds),
         })
     }
 
-    fn check(&self, amended: bool) -> Result<()> {
+    fn check(&self, deployment: &Deployment) -> Result<()> {
         let problem = if let Some(problem) = &self.problem {
             problem.clone()
         } else if self.prompt.trim().is_empty() && self.media.is_empty() {
@@ -131,11 +143,15 @@ impl RunInput {
             format!("the prompt is over {MAX_PROMPT_BYTES} bytes; let a tool fetch the text in parts")
         } else if json!(self.history).to_string().len() > MAX_PROMPT_BYTES {
             format!("the history is over {MAX_PROMPT_BYTES} bytes; leave out its oldest messages")
+        } else if json!(self.plan).to_string().len() > MAX_PROMPT_BYTES {
+            format!("the plan is over {MAX_PROMPT_BYTES} bytes; let a tool fetch its data")
+        } else if self.plan.is_some() && !deployment.runs_plans {
+            format!("agent `{}` runs no plans; give it `Strategy::PlanExecute`", deployment.name)
         } else if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
             "the timeout is 0; leave it out to have none".to_owned()
         } else if self.idempotency_key.as_ref().is_some_and(String::is_empty) {
             "the idempotency key is empty; leave it out to have none".to_owned()
-        } else if !amended
+        } else if !deployment.amended
             && (self.session_id.is_some() || self.timeout.is_some() || !self.history.is_empty())
         {
             "a session id, timeout or history cannot take effect on the server's own workflow; turn amendments on"

@@ -1,5 +1,6 @@
 //! Reads how a run ended from the server's record of it.
 
+use conductor_ai::__runtime::state_of;
 use conductor_ai::{CompletedCall, Message, ToolCall, ToolResult};
 use serde_json::Value;
 
@@ -75,7 +76,7 @@ fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result
     if let Some(context) =
         execution.tasks.iter().rev().find_map(|task| sealed_output(task, "context")).or(start)
     {
-        result.state = unseal::<Context>(context)?.state.into();
+        result.state = state_of(unseal::<Context>(context)?.state);
     }
     if let Some(answers) = execution.tasks.iter().find_map(|task| sealed_output(task, "answers")) {
         result.member_answers = unseal(answers)?;
@@ -93,7 +94,7 @@ fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result
 
 /// In the server's own workflow, a call's task is named after the call's id.
 fn read_server_workflow(execution: &Execution, result: &mut RunResult) {
-    result.state = execution.output["context"].as_object().cloned().unwrap_or_default().into();
+    result.state = state_of(execution.output["context"].as_object().cloned().unwrap_or_default());
     for call in execution.tasks.iter().filter_map(|task| task.output_data["toolCalls"].as_array()).flatten() {
         let (Some(id), Some(name)) = (call["taskReferenceName"].as_str(), call["name"].as_str()) else {
             continue;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::{CompletedCall, Message, State};
+use conductor_ai::{CompletedCall, Message, State, StateView};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result, TokenUsage};
+use crate::{Error, ErrorKind, Result, TokenUsage};
 
 /// A run's answer, and how it came about.
 #[derive(Clone, Debug, Default)]
@@ -33,14 +33,17 @@ impl RunResult {
     /// The answer, read as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.text).map_err(|error| {
-            Error::invalid(format!("the answer is not a `{}`: {error}", std::any::type_name::<T>()))
-                .of_run(&self.execution_id)
+            Error::new(
+                ErrorKind::Decode,
+                format!("the answer is not a `{}`: {error}", std::any::type_name::<T>()),
+            )
+            .of_run(&self.execution_id)
         })
     }
 
     /// The state that the tools left.
-    pub fn state(&self) -> &State {
-        &self.state
+    pub fn state(&self) -> StateView<'_> {
+        (&self.state).into()
     }
 
     /// Each call as the model made it, with the result as the model saw it. A team's are its members'.

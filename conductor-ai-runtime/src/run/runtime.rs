@@ -81,6 +81,12 @@ impl AgentRuntime {
     ///
     /// Then the tasks that are running get the [grace period](Config::shutdown_grace) to finish,
     /// and the rest are handed back to the server.
+    ///
+    /// ```no_run
+    /// # async fn example(agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {
+    /// conductor_ai_runtime::AgentRuntime::from_env()?.serve([&agent], tokio::signal::ctrl_c()).await
+    /// # }
+    /// ```
     pub async fn serve<'a>(
         &self,
         agents: impl IntoIterator<Item = &'a Agent>,
@@ -136,7 +142,7 @@ impl AgentRuntime {
             domain = Some(input.own_domain(agent.name()));
         }
         let claim = self.claim(&jobs, domain.as_deref())?;
-        let mut handle = self.client.launch(agent, &jobs, &input, domain).await?;
+        let mut handle = self.client.launch(agent, &input, domain).await?;
         self.worker.expect_work();
         handle.hosting = Some(Arc::new(Hosting {
             api: handle.api.clone(),

@@ -14,17 +14,30 @@ use crate::{Error, ErrorKind, Result, deploy};
 const MAX_NAME_LENGTH: usize = 128;
 
 /// A schedule on the server.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Schedule {
     /// Its name, which no other on the server has.
     pub name: String,
-    /// When it fires, in six fields with the seconds first.
-    #[serde(rename = "cronExpression")]
+    /// When it fires, in six fields with the seconds first. Empty if another program gave it several.
     pub cron: String,
     /// Whether it has been paused.
-    #[serde(default)]
     pub paused: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    name: String,
+    cron_expression: Option<String>,
+    #[serde(default)]
+    paused: bool,
+}
+
+impl Stored {
+    fn into_schedule(self) -> Schedule {
+        Schedule { name: self.name, cron: self.cron_expression.unwrap_or_default(), paused: self.paused }
+    }
 }
 
 impl AgentClient {
@@ -32,6 +45,12 @@ impl AgentClient {
     ///
     /// `cron` has five fields, or six with the seconds first. A schedule of the same name is
     /// replaced, and stays paused if it was. Local work needs a process that serves the agent.
+    ///
+    /// ```no_run
+    /// # async fn example(client: conductor_ai_runtime::AgentClient, agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {
+    /// client.schedule("morning-digest", "30 9 * * MON-FRI", &agent, "Sum up yesterday's tickets.").await?;
+    /// # Ok(()) }
+    /// ```
     pub async fn schedule(
         &self,
         name: &str,
@@ -49,11 +68,12 @@ impl AgentClient {
             ));
         }
         let cron = self.checked_cron(cron).await?;
-        let start = input.to_start(&self.deploy(agent).await?, None)?;
-        let jobs = deploy::jobs(agent);
+        let deployment = self.deploy(agent).await?;
+        let start = input.to_start(&deployment, None)?;
+        let tasks = deploy::jobs(agent).into_iter().map(|job| job.task).chain(deployment.external_tasks);
         let domains: BTreeMap<_, _> =
-            jobs.iter().filter_map(|job| Some((&job.task, self.config.domain.as_ref()?))).collect();
-        let replaced: Option<Schedule> =
+            tasks.filter_map(|task| Some((task, self.config.domain.as_ref()?))).collect();
+        let replaced: Option<Stored> =
             self.api.get(&["scheduler", "schedules", name]).json_if_found().await?;
         let schedule = json!({
             "name": name,
@@ -67,12 +87,14 @@ impl AgentClient {
                 "input": {"prompt": start.prompt, "media": start.media, "context": start.context, "session_id": start.session_id},
             },
         });
-        self.api.post(&["scheduler", "schedules"], &schedule).json().await
+        self.api.post(&["scheduler", "schedules"], &schedule).json().await.map(Stored::into_schedule)
     }
 
     /// The schedules of the agent with this name.
     pub async fn schedules(&self, agent: &str) -> Result<Vec<Schedule>> {
-        self.api.get(&["scheduler", "schedules"]).query("workflowName", agent.trim()).json().await
+        let stored: Vec<Stored> =
+            self.api.get(&["scheduler", "schedules"]).query("workflowName", agent.trim()).json().await?;
+        Ok(stored.into_iter().map(Stored::into_schedule).collect())
     }
 
     /// Keeps a schedule from firing. Runs that it has started go on.
@@ -84,7 +106,7 @@ impl AgentClient {
     /// Lets a schedule fire again. One that is not paused is left as it is.
     pub async fn resume_schedule(&self, name: &str) -> Result<()> {
         match self.find_schedule(name).await? {
-            Schedule { name, paused: true, .. } => {
+            Stored { name, paused: true, .. } => {
                 self.api.request(Method::PUT, &["scheduler", "schedules", &name, "resume"]).done().await
             }
             _ => Ok(()),
@@ -97,7 +119,7 @@ impl AgentClient {
         self.api.request(Method::DELETE, &["scheduler", "schedules", &schedule.name]).done().await
     }
 
-    async fn find_schedule(&self, name: &str) -> Result<Schedule> {
+    async fn find_schedule(&self, name: &str) -> Result<Stored> {
         let found = self.api.get(&["scheduler", "schedules", checked(name)?]).json_if_found().await?;
         found.ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("the server has no schedule `{}`", name.trim()))
@@ -108,6 +130,13 @@ impl AgentClient {
     async fn checked_cron(&self, cron: &str) -> Result<String> {
         let fields: Vec<&str> = cron.split_whitespace().collect();
         let cron = format!("{}{}", if fields.len() == 5 { "0 " } else { "" }, fields.join(" "));
+        if matches!(fields[..], [.., day, _, weekday] if ![day, weekday].iter().any(|field| ["*", "?"].contains(field)))
+            && (5..=6).contains(&fields.len())
+        {
+            return Err(Error::invalid(format!(
+                "`{cron}` names days of the month and of the week, and the server, unlike cron, fires only when both match; make two schedules"
+            )));
+        }
         let request = self
             .api
             .get(&["scheduler", "nextFewSchedules"])

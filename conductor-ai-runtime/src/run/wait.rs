@@ -22,11 +22,24 @@ const MAX_LOOKS: usize = 200;
 /// One thing that a run, or one of its sub-agents, waits for.
 ///
 /// An answer goes to this very wait. If it is over, the answer is an error and goes nowhere.
+///
+/// ```no_run
+/// # use conductor_ai_runtime::{Result, RunHandle, WaitKind};
+/// # async fn example(handle: RunHandle) -> Result<()> {
+/// while let Some(wait) = handle.next_wait().await? {
+///     match wait.kind() {
+///         WaitKind::Approval { calls, .. } if calls.iter().all(|call| call.name == "refund") => wait.approve("").await?,
+///         _ => wait.reject("Nobody is here to decide.").await?,
+///     }
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Wait {
     api: Api,
     pub(super) execution_id: String,
     pub(super) task_id: String,
+    agent: String,
     kind: WaitKind,
 }
 
@@ -105,11 +118,22 @@ impl Wait {
                     api: api.clone(),
                     execution_id: execution_id.clone(),
                     task_id: task.task_id,
+                    agent: task.workflow_type,
                     kind,
                 });
             }
         }
         Ok(waits)
+    }
+
+    /// Tells it from the run's other waits, past and future, in any process.
+    pub fn id(&self) -> &str {
+        &self.task_id
+    }
+
+    /// The name of the agent that waits, which may be a member or a tool of the run's.
+    pub fn agent(&self) -> &str {
+        &self.agent
     }
 
     /// What it is for.

@@ -10,7 +10,7 @@ mod watcher;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use conductor_ai::__runtime::BoxFuture;
@@ -23,7 +23,7 @@ pub(crate) use self::attempt::Attempt;
 use self::queue::Queue;
 use self::watcher::Pace;
 use crate::client::{Api, Task};
-use crate::{Config, Error, random_id};
+use crate::{Config, Error, lock, random_id};
 
 /// What serves the tasks of one queue. Two are equal if they are one implementation.
 pub(crate) trait Handler: PartialEq + Send + Sync + 'static {
@@ -219,8 +219,4 @@ async fn drain(parts: &[(&TaskTracker, &CancellationToken)], grace: Duration) {
         }
         finished().await;
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -39,6 +39,17 @@ impl AgentBuilder {
     ///
     /// The model is shown the type's whole schema. An answer that does not fit goes back to it with
     /// the error, up to three times. That check is local work, and follows the output guardrails.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Triage {
+    ///     /// Whether a person must look at it today.
+    ///     urgent: bool,
+    /// }
+    ///
+    /// let agent = conductor_ai::Agent::builder("triage").model("openai/gpt-4o-mini").answer_type::<Triage>().build()?;
+    /// # Ok::<(), conductor_ai::BuildError>(())
+    /// ```
     pub fn answer_type<T: DeserializeOwned + JsonSchema + 'static>(mut self) -> Self {
         let mut schema = generator().into_root_schema_for::<T>();
         schema.remove("$schema");
@@ -65,13 +76,15 @@ fn judge<T: DeserializeOwned>(input: &Input, text: &str) -> Verdict {
         .split_once("```")
         .and_then(|(_, rest)| rest.rsplit_once("```"))
         .map(|(code, _)| code.trim_start_matches(char::is_alphabetic));
-    // A string or an enum's value may come without its quotes.
-    let value = [Some(text), fenced]
-        .into_iter()
-        .flatten()
-        .find_map(|json| serde_json::from_str(json).ok())
-        .unwrap_or_else(|| json!(text));
-    match decode::<T>(input, &value) {
+    let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
+    // A string or an enum's value may come without its quotes, and then a fence is part of the text.
+    let is_all_fenced = text.trim().starts_with("```") && text.trim().ends_with("```");
+    let (bare, fenced) = (Some(json!(text)), fenced.and_then(parse));
+    let readings =
+        if is_all_fenced { [parse(text), fenced.clone(), bare] } else { [parse(text), bare, fenced.clone()] };
+    let fitting = readings.into_iter().flatten().find_map(|value| decode::<T>(input, &value).ok());
+    let likeliest = || parse(text).or(fenced).unwrap_or_else(|| json!(text));
+    match fitting.map_or_else(|| decode::<T>(input, &likeliest()), Ok) {
         Ok(answer) => Verdict::fix("", answer.to_string()),
         Err(error) => Verdict::fail(error.to_string().replacen(
             "Invalid arguments",

@@ -58,6 +58,11 @@ pub enum Duty {
 }
 
 impl Job {
+    /// A task that another process serves.
+    pub fn external(task: String) -> Self {
+        Self { task, credentials: BTreeSet::new(), duty: Duty::External }
+    }
+
     /// Whether one queue would have two implementations.
     pub fn clashes_with(&self, other: &Self) -> bool {
         self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
@@ -95,7 +100,9 @@ impl AgentSpec {
         for position in Position::ALL.into_iter().filter(|position| self.has_task_at(*position)) {
             let task = self.hook_task(position);
             let is_around_tools = matches!(position, Position::BeforeTool | Position::AfterTool);
-            let tools = if is_around_tools { self.tools.clone() } else { Vec::new() };
+            // An agent is served by one task, in whichever swarms it is a member.
+            let is_own = |tool: &&ToolDef| is_around_tools && !matches!(tool.0.kind, ToolKind::Transfer(_));
+            let tools = self.tools.iter().filter(is_own).cloned().collect();
             config.callbacks.push(CallbackConfig { position: position.name(), task_name: task.clone() });
             jobs.push(own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools }));
         }
@@ -117,7 +124,7 @@ impl AgentSpec {
         );
         if let Some(team) = &self.team {
             let duties;
-            (config.team, duties) = team.plan(&self.name);
+            (config.team, duties) = team.wire(&self.name);
             // The server would compile no step for them.
             config.callbacks.clear();
             jobs.extend(duties.into_iter().map(|(task, duty)| own_job(task, duty)));

@@ -13,6 +13,8 @@ use crate::{BuildError, CallbackHandler, Guardrail, HookContext, ToolDef, ToolEr
 #[must_use]
 pub struct AgentBuilder {
     pub(crate) spec: AgentSpec,
+    /// The mistakes that the spec cannot show.
+    pub(crate) problems: Vec<String>,
 }
 
 impl AgentBuilder {
@@ -91,13 +93,15 @@ impl AgentBuilder {
         self
     }
 
-    /// The most model calls in one run, or for a team the most members that it names. The default is 100.
+    /// The most model calls in one run. The default is 100.
+    ///
+    /// For a handoff or a router it is how often it is asked, which includes saying that the work is done.
     pub fn max_turns(mut self, turns: u32) -> Self {
         self.spec.max_turns = Some(turns);
         self
     }
 
-    /// Has the server end each run after this long, in whole seconds. Waits for people count too.
+    /// Has the server end each run after this long, rounded up to whole seconds. Waits for people count too.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.spec.timeout = Some(timeout);
         self
@@ -117,7 +121,7 @@ impl AgentBuilder {
 
     /// Checks the definition.
     pub fn build(mut self) -> Result<Agent, BuildError> {
-        let problems = self.spec.problems();
+        let problems = [self.problems, self.spec.problems()].concat();
         if !problems.is_empty() {
             return Err(BuildError { agent: self.spec.name, problems });
         }

@@ -1,5 +1,7 @@
 //! What `build()` checks of an agent as a whole.
 
+use std::time::Duration;
+
 use super::AgentSpec;
 use crate::builtin::check_url;
 use crate::callback::Position;
@@ -10,8 +12,15 @@ use crate::schema::rules::{Breach, Provider};
 impl AgentSpec {
     pub(super) fn problems(&self) -> Vec<String> {
         let mut problems: Vec<String> = check_agent_name(&self.name).err().into_iter().collect();
+        if self.external {
+            let (name, description) = (self.name.clone(), self.description.clone());
+            let has_settings = *self != Self { name, description, external: true, ..Self::default() };
+            let problem =
+                "an external agent has the settings that it was deployed with; give it only a `description`";
+            return problems.into_iter().chain(has_settings.then(|| problem.to_owned())).collect();
+        }
         problems.extend(self.setting_problems());
-        problems.extend(self.tuning.problems(self.provider()));
+        problems.extend(self.tuning.problems(self.provider(), self.max_tokens));
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
@@ -47,12 +56,8 @@ impl AgentSpec {
             model,
             self.answer_type.as_ref().and_then(|answer| answer.problem.clone()),
             self.timeout
-                .filter(|timeout| {
-                    timeout.subsec_nanos() != 0
-                        || timeout.is_zero()
-                        || i32::try_from(timeout.as_secs()).is_err()
-                })
-                .map(|_| format!("`timeout` must be whole seconds, from 1 to {}", i32::MAX)),
+                .filter(Duration::is_zero)
+                .map(|_| "the timeout is 0; leave it out to have none".to_owned()),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
             self.base_url
@@ -105,6 +110,10 @@ impl AgentSpec {
             (
                 self.is_stateful() && self.any_in_tree(&has_external_guardrail),
                 "a stateful run would send its external guardrail's task where no other process looks; use `Guardrail::from_fn`",
+            ),
+            (
+                self.is_stateful() && self.any_in_tree(&|agent| agent.external),
+                "a stateful run would send its external agent's tasks where no other process looks; define that agent here",
             ),
         ];
         rules.into_iter().filter(|(broken, _)| *broken).map(|(_, problem)| problem.to_owned()).collect()

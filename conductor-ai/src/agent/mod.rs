@@ -31,6 +31,8 @@ pub type ComputedInstructions = Callable<(String, HookContext), Result<String, T
 
 /// An agent's definition, checked and ready to run. Clones are cheap.
 ///
+/// Two are equal if their settings are, and their tools and hooks are the same code on the same instances.
+///
 /// ```
 /// use conductor_ai::{Agent, tool};
 ///
@@ -66,6 +68,7 @@ pub struct AgentSpec {
     pub output_guardrails: Vec<GuardrailSpec>,
     pub computed_instructions: Option<ComputedInstructions>,
     pub team: Option<Team>,
+    pub external: bool,
     pub timeout: Option<Duration>,
     pub(crate) answer_type: Option<AnswerType>,
     pub(crate) tuning: Tuning,
@@ -78,7 +81,7 @@ pub struct AgentSpec {
 impl Agent {
     /// Starts the definition of an agent. Its name is its workflow's name on the server.
     pub fn builder(name: impl Into<String>) -> AgentBuilder {
-        AgentBuilder { spec: AgentSpec { name: name.into(), ..AgentSpec::default() } }
+        AgentBuilder { spec: AgentSpec { name: name.into(), ..AgentSpec::default() }, problems: Vec::new() }
     }
 
     /// Its name.

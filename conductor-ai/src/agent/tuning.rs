@@ -4,6 +4,8 @@ use super::AgentBuilder;
 use crate::schema::rules::Provider;
 
 const MIN_THINKING_BUDGET: u32 = 1024;
+/// The server's.
+const DEFAULT_MAX_TOKENS: u32 = 16_384;
 
 /// How hard a reasoning model thinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +27,7 @@ pub(crate) struct Tuning {
 }
 
 impl AgentBuilder {
-    /// How varied the replies are, from 0 to 2. The server sends none to openai, so it is refused there.
+    /// How varied the replies are, from 0 to 2, or to 1 for anthropic. The server sends none to openai, so it is refused there.
     ///
     /// Unless it is set, the server sends 0 for an agent with tools.
     pub fn temperature(mut self, temperature: f64) -> Self {
@@ -33,13 +35,15 @@ impl AgentBuilder {
         self
     }
 
-    /// For openai's reasoning models. The server drops it for others, so it is refused there.
+    /// For openai's reasoning models. It is refused for other providers.
     pub fn reasoning_effort(mut self, effort: ReasoningEffort) -> Self {
         self.spec.tuning.reasoning_effort = Some(effort);
         self
     }
 
     /// Lets a model of anthropic think for this many tokens, at least 1,024, before it replies.
+    ///
+    /// They count towards [`max_tokens`](Self::max_tokens).
     pub fn thinking_budget(mut self, tokens: u32) -> Self {
         self.spec.tuning.thinking_budget = Some(tokens);
         self
@@ -57,11 +61,16 @@ impl ReasoningEffort {
 }
 
 impl Tuning {
-    pub fn problems(self, provider: Provider) -> impl Iterator<Item = String> {
+    pub fn problems(self, provider: Provider, max_tokens: Option<u32>) -> impl Iterator<Item = String> {
         let rules = [
             (
                 self.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)),
                 "`temperature` must be from 0 to 2",
+            ),
+            (
+                self.temperature.is_some_and(|temperature| temperature > 1.0)
+                    && provider == Provider::Anthropic,
+                "anthropic takes a `temperature` from 0 to 1",
             ),
             (
                 self.temperature.is_some() && provider == Provider::OpenAi,
@@ -73,16 +82,17 @@ impl Tuning {
             ),
             (
                 self.reasoning_effort.is_some() && provider != Provider::OpenAi,
-                "`reasoning_effort` takes effect only for openai; drop it",
+                "`reasoning_effort` is offered only for openai; drop it",
             ),
             (
                 self.thinking_budget.is_some() && provider != Provider::Anthropic,
-                "`thinking_budget` takes effect only for anthropic; drop it",
+                "`thinking_budget` is offered only for anthropic; drop it",
             ),
             (
-                self.thinking_budget
-                    .is_some_and(|tokens| tokens < MIN_THINKING_BUDGET || i32::try_from(tokens).is_err()),
-                "`thinking_budget` must be at least 1024, and below 2^31",
+                self.thinking_budget.is_some_and(|tokens| {
+                    !(MIN_THINKING_BUDGET..max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)).contains(&tokens)
+                }),
+                "`thinking_budget` must be at least 1024, and below `max_tokens`",
             ),
         ];
         rules.into_iter().filter(|(broken, _)| *broken).map(|(_, problem)| problem.to_owned())

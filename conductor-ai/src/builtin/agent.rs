@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::media::text;
+use super::text;
 use crate::schema::{Input, Origin};
 use crate::tool::ToolKind;
 use crate::{Agent, ToolDef};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::media::text;
+use super::text;
 use crate::schema::{Input, Origin};
 use crate::tool::ToolKind;
 use crate::{AgentBuilder, ToolDef};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::TaskSpec;
+use super::{TaskSpec, text};
 use crate::ToolDef;
 use crate::names::{split_model, tidy_model};
 
@@ -95,10 +95,6 @@ impl Media {
         }
         self
     }
-}
-
-pub(super) fn text(description: &str) -> Value {
-    json!({"type": "string", "description": description})
 }
 
 impl ToolDef {

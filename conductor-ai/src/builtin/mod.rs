@@ -11,6 +11,8 @@ mod people;
 mod rag;
 mod task;
 
+use serde_json::{Value, json};
+
 pub use self::api::{Api, ApiError};
 pub use self::cli::{Cli, CliSpec};
 pub use self::headers::Headers;
@@ -30,4 +32,9 @@ impl ToolDef {
     fn with_hosted_defaults(self) -> Self {
         if self.0.is_hosted() { self.with_retry_count(0).with_timeout(DEFAULT_TIMEOUT) } else { self }
     }
+}
+
+/// The schema of a parameter that is a string.
+fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
 }

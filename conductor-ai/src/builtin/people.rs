@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::TaskSpec;
-use super::media::text;
+use super::text;
 use crate::ToolDef;
 
 const MAX_BATCH: u8 = 100;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::TaskSpec;
-use super::media::text;
+use super::text;
 use crate::ToolDef;
 use crate::names::{check_name, split_model, tidy_model};
 

@@ -8,11 +8,11 @@ mod values;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::Serialize;
 
 pub use self::cancel::Cancellation;
 pub use self::secret::{CredentialError, Secret};
-pub use self::state::{Changes, State, StateError};
+pub use self::state::{Changes, State, StateError, StateView, state_of};
 pub use self::values::Values;
 use crate::TerminalError;
 
@@ -133,10 +133,10 @@ impl ToolContext {
     }
 }
 
-#[doc(hidden)]
-impl From<ContextParts> for ToolContext {
-    fn from(parts: ContextParts) -> Self {
-        Self(Arc::new(parts))
+impl ContextParts {
+    /// The context that user code gets.
+    pub fn into_context(self) -> ToolContext {
+        ToolContext(Arc::new(self))
     }
 }
 
@@ -145,7 +145,7 @@ impl From<ContextParts> for ToolContext {
 #[must_use]
 pub struct ToolContextBuilder {
     parts: ContextParts,
-    state: Vec<(String, serde_json::Value)>,
+    problem: Option<StateError>,
 }
 
 impl ToolContextBuilder {
@@ -186,8 +186,8 @@ impl ToolContextBuilder {
     }
 
     /// Adds an entry to the state.
-    pub fn state(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
-        self.state.push((key.into(), value.into()));
+    pub fn state(mut self, key: &str, value: impl Serialize) -> Self {
+        self.problem = self.problem.or(self.parts.state.set(key, value).err());
         self
     }
 
@@ -205,8 +205,7 @@ impl ToolContextBuilder {
 
     /// The context, unless its state is over the limits.
     pub fn build(self) -> Result<ToolContext, StateError> {
-        self.state.into_iter().try_for_each(|(key, value)| self.parts.state.set(&key, value))?;
-        Ok(self.parts.into())
+        self.problem.map_or(Ok(self.parts.into_context()), Err)
     }
 }
 
@@ -232,9 +231,9 @@ impl HookContext {
         self.0.credential(name)
     }
 
-    /// The value under `key` in the [`State`], as it was when the turn began.
-    pub fn state<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StateError> {
-        self.0.state().get(key)
+    /// The tools' state, as it was when the turn began.
+    pub fn state(&self) -> StateView<'_> {
+        self.0.state().into()
     }
 
     /// See [`ToolContext::value`].

@@ -104,9 +104,30 @@ impl State {
     }
 }
 
-impl From<Map<String, Value>> for State {
-    fn from(values: Map<String, Value>) -> Self {
-        Self(Mutex::new(Entries { values, changed: BTreeSet::new() }))
+/// A state that holds `values`, and that nothing has changed yet.
+pub fn state_of(values: Map<String, Value>) -> State {
+    State(Mutex::new(Entries { values, changed: BTreeSet::new() }))
+}
+
+/// A [`State`] that can only be read.
+#[derive(Clone, Copy, Debug)]
+pub struct StateView<'a>(&'a State);
+
+impl StateView<'_> {
+    /// See [`State::get`].
+    pub fn get<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>, StateError> {
+        self.0.get(key)
+    }
+
+    /// See [`State::to_map`].
+    pub fn to_map(self) -> Map<String, Value> {
+        self.0.to_map()
+    }
+}
+
+impl<'a> From<&'a State> for StateView<'a> {
+    fn from(state: &'a State) -> Self {
+        Self(state)
     }
 }
 

@@ -1,94 +1,157 @@
 //! What `build()` checks of a team.
 
-use super::{Route, Strategy, Team};
-use crate::agent::AgentSpec;
+use std::collections::BTreeSet;
+
+use super::strategy::Rule;
+use super::wire::TRANSFER_PREFIX;
+use super::{Condition, Route, Strategy, Team};
+use crate::Agent;
+use crate::agent::{AgentSpec, Tuning};
 use crate::callback::Position;
-use crate::names::split_model;
+use crate::names::{MAX_LENGTH, split_model};
 use crate::tool::ToolKind;
-use crate::{Agent, ToolDef};
 
 impl Team {
     pub(crate) fn problems(&self, team: &AgentSpec) -> Vec<String> {
         let mut problems = self.idle_settings(team);
-        let mut names: Vec<&str> = self.members.iter().map(Agent::name).collect();
-        let step_name = |name: &str| name.replace('-', "_").to_lowercase();
-        for (index, name) in names.iter().enumerate() {
-            if step_name(name) == "done"
-                || names[..index].iter().any(|earlier| step_name(earlier) == step_name(name))
-            {
-                problems.push(format!("the member `{name}` needs a name of its own, other than `DONE`"));
-            }
-        }
-        let tools = || self.members.iter().flat_map(Agent::tools).chain(&team.tools);
-        let clashing = tools().filter(|tool| {
-            matches!(self.strategy, Strategy::Swarm(..)) && tool.name().starts_with("transfer_to_")
-        });
-        problems.extend(
-            clashing.map(|tool| format!("`{}` is named like a swarm's own tools; rename it", tool.name())),
-        );
-        problems.extend(names.is_empty().then(|| "the team has no members; name some".to_owned()));
-        let last = names.last().copied();
-        names.extend(matches!(self.strategy, Strategy::Swarm(..)).then_some(team.name.as_str()));
-
-        let (turns, rules) = (self.strategy.turns(), self.strategy.rules());
-        let transitions = || turns.into_iter().flat_map(|turns| &turns.transitions);
-        let mentioned = transitions()
-            .flat_map(|(from, to)| to.iter().chain([from]))
-            .chain(rules.iter().map(|rule| &rule.agent));
-        let unknown = mentioned.filter(|name| !names.contains(&name.as_str()));
-        problems.extend(unknown.map(|name| format!("the strategy names `{name}`, who is not in the team")));
-        let conditions =
-            rules.iter().map(|rule| &rule.condition).chain(turns.and_then(|turns| turns.until.as_ref()));
-        let may_exist = |name: &str| {
-            tools().any(|tool: &ToolDef| tool.name() == name || matches!(tool.0.kind, ToolKind::Mcp(_)))
-        };
-        let absent = conditions.flat_map(|condition| condition.0.tools()).filter(|tool| !may_exist(tool));
-        problems.extend(
-            absent.map(|tool| format!("a condition looks at the tool `{tool}`, which no member has")),
-        );
-
-        problems.extend(match &self.strategy {
-            _ if turns.is_some_and(|turns| turns.limit == 0 || i32::try_from(turns.limit).is_err()) => {
-                Some(format!("`Turns::up_to` takes 1 to {}", i32::MAX))
-            }
-            Strategy::Manual(_) if transitions().next().is_some() => {
-                Some("a person picks any speaker; drop `allow`".to_owned())
-            }
-            Strategy::RoundRobin(_) | Strategy::Random(_) if transitions().any(|(_, to)| to.is_empty()) => {
-                Some("`allow` leaves a member with nobody to follow it; name one".to_owned())
-            }
-            Strategy::Sequential(_) if rules.iter().any(|rule| Some(rule.agent.as_str()) == last) => {
-                Some("a rule on the last member has nothing to stop; drop it".to_owned())
-            }
-            Strategy::Router(router) => match &router.0 {
-                Route::Model { model, .. } => split_model(model).err(),
-                Route::Function(_) => None,
-            },
-            _ => None,
-        });
+        problems.extend(self.name_problems(team));
+        problems.extend(self.absent_tools(team));
+        problems.extend(self.strategy_problem(team));
         problems
     }
 
-    /// In a swarm the team's own agent speaks too, and has a use for most of these.
+    fn is_swarm(&self) -> bool {
+        matches!(self.strategy, Strategy::Swarm(..))
+    }
+
+    /// In a swarm the team's own agent speaks too.
+    fn speakers<'a>(&'a self, team: &'a AgentSpec) -> impl Iterator<Item = &'a AgentSpec> {
+        self.members.iter().map(|member| &*member.0).chain(self.is_swarm().then_some(team))
+    }
+
+    fn name_problems(&self, team: &AgentSpec) -> Vec<String> {
+        let mut problems = Vec::new();
+        let step_names: Vec<String> =
+            self.members.iter().map(|member| member.name().replace('-', "_").to_lowercase()).collect();
+        for (index, name) in self.members.iter().map(Agent::name).enumerate() {
+            if step_names[index] == "done" || step_names[..index].contains(&step_names[index]) {
+                problems.push(format!("the member `{name}` needs a name of its own, other than `DONE`"));
+            }
+        }
+        let longest = MAX_LENGTH - TRANSFER_PREFIX.len();
+        for AgentSpec { name, tools, .. } in self.speakers(team).filter(|_| self.is_swarm()) {
+            if name.len() > longest {
+                problems.push(format!("in a swarm a name may have {longest} characters; shorten `{name}`"));
+            }
+            let clashing = tools.iter().filter(|tool| tool.name().starts_with(TRANSFER_PREFIX));
+            problems.extend(
+                clashing
+                    .map(|tool| format!("`{}` is named like a swarm's own tools; rename it", tool.name())),
+            );
+        }
+
+        let transitions = self.strategy.turns().into_iter().flat_map(|turns| &turns.transitions);
+        let mentioned = transitions
+            .flat_map(|(from, to)| to.iter().chain([from]))
+            .chain(self.strategy.rules().iter().map(|rule| &rule.agent))
+            .map(String::as_str)
+            .chain(self.planner_names());
+        let unknown = mentioned.filter(|name| self.speakers(team).all(|speaker| speaker.name != *name));
+        problems.extend(unknown.map(|name| format!("the strategy names `{name}`, who is not in the team")));
+        problems
+    }
+
+    fn planner_names(&self) -> impl Iterator<Item = &str> {
+        self.planners().into_iter().flat_map(|(planner, fallback)| fallback.into_iter().chain([planner]))
+    }
+
+    fn absent_tools(&self, team: &AgentSpec) -> Vec<String> {
+        let absent = |condition: &Condition, stage: Option<&str>| -> Vec<String> {
+            let speakers =
+                || self.speakers(team).filter(|speaker| stage.is_none_or(|stage| speaker.name == stage));
+            let tools = condition
+                .0
+                .tools()
+                .into_iter()
+                .filter(|tool| !speakers().any(|speaker| may_call(speaker, tool)));
+            tools
+                .map(|tool| {
+                    format!("a condition looks at the tool `{tool}`, which no member that it tests has")
+                })
+                .collect()
+        };
+        // A gate tests the member that it names, and a handoff whoever has spoken.
+        let of_rule =
+            |Rule { agent, condition }: &Rule| absent(condition, (!self.is_swarm()).then_some(agent));
+        let until = self.strategy.turns().and_then(|turns| turns.until.as_ref());
+        self.strategy
+            .rules()
+            .iter()
+            .flat_map(of_rule)
+            .chain(until.into_iter().flat_map(|until| absent(until, None)))
+            .collect()
+    }
+
+    fn strategy_problem(&self, team: &AgentSpec) -> Option<String> {
+        let Some(last) = self.members.last() else {
+            return Some("the team has no members; name some".to_owned());
+        };
+        let problem = match &self.strategy {
+            strategy
+                if strategy
+                    .turns()
+                    .is_some_and(|turns| turns.limit == 0 || i32::try_from(turns.limit).is_err()) =>
+            {
+                return Some(format!("`Turns::up_to` takes 1 to {}", i32::MAX));
+            }
+            Strategy::Manual(turns) if !turns.transitions.is_empty() => {
+                "a person picks any speaker; drop `allow`"
+            }
+            Strategy::RoundRobin(turns) | Strategy::Random(turns)
+                if turns.transitions.values().any(BTreeSet::is_empty) =>
+            {
+                "`allow` leaves a member with nobody to follow it; name one"
+            }
+            Strategy::Sequential(gates) if gates.0.iter().any(|gate| gate.agent == last.name()) => {
+                "a gate after the last member has nothing to stop; drop it"
+            }
+            Strategy::Handoff | Strategy::Router(_) if team.max_turns == Some(1) => {
+                "saying that the work is done takes a turn too; allow at least 2"
+            }
+            Strategy::Router(router) => match &router.0 {
+                Route::Model { model, .. } => return split_model(model).err(),
+                Route::Function(_) => return None,
+            },
+            Strategy::PlanExecute(_) if team.tools.is_empty() => "a plan calls the team's tools; add some",
+            Strategy::PlanExecute(_)
+                if self
+                    .members
+                    .iter()
+                    .any(|member| self.planner_names().all(|name| name != member.name())) =>
+            {
+                "a member that is neither planner nor fallback would never run; drop it"
+            }
+            _ => return None,
+        };
+        Some(problem.to_owned())
+    }
+
     fn idle_settings(&self, team: &AgentSpec) -> Vec<String> {
-        let (speaks, uses_model) = (matches!(self.strategy, Strategy::Swarm(..)), self.strategy.uses_model());
-        let in_turns =
-            [Position::BeforeModel, Position::AfterModel, Position::BeforeTool, Position::AfterTool];
+        let (speaks, uses_model) = (self.is_swarm(), self.strategy.uses_model());
+        let calls_tools = speaks || self.planners().is_some();
+        let has_hook =
+            |positions: [Position; 2]| positions.into_iter().any(|position| team.hooks.has(position));
         let has_model_settings = team.model.is_some()
             || !team.instructions.is_empty()
             || team.max_tokens.is_some()
             || team.base_url.is_some();
         let settings = [
-            (!speaks && !team.tools.is_empty(), "tools"),
-            (
-                !speaks && in_turns.into_iter().any(|position| team.hooks.has(position)),
-                "hooks on model or tool calls",
-            ),
+            (!calls_tools && !team.tools.is_empty(), "tools"),
+            (!calls_tools && has_hook([Position::BeforeTool, Position::AfterTool]), "hooks on tool calls"),
+            // Even a swarm's would miss the call that writes its answer.
+            (has_hook([Position::BeforeModel, Position::AfterModel]), "hooks on model calls"),
             (!speaks && team.computed_instructions.is_some(), "`instructions_from`"),
-            (
-                !speaks && team.tuning != crate::agent::Tuning::default(),
-                "a temperature, effort or thinking budget",
-            ),
+            (!speaks && team.tuning != Tuning::default(), "a temperature, effort or thinking budget"),
             (!uses_model && has_model_settings, "a model, its instructions, `max_tokens` or `base_url`"),
             (!uses_model && team.max_turns.is_some(), "`max_turns`"),
             (team.answer_type.is_some(), "`answer_type`"),
@@ -99,4 +162,11 @@ impl Team {
         })
         .collect()
     }
+}
+
+/// The tools of an MCP server or an external agent are not known yet.
+fn may_call(agent: &AgentSpec, tool: &str) -> bool {
+    agent.external
+        || agent.tools.iter().any(|own| own.name() == tool || matches!(own.0.kind, ToolKind::Mcp(_)))
+        || agent.team.iter().flat_map(|team| &team.members).any(|member| may_call(&member.0, tool))
 }

@@ -4,6 +4,13 @@ use crate::work::Callable;
 use crate::{HookContext, ToolError};
 
 /// A test of the turn that a member has just finished. Our worker applies it, so it is local work.
+///
+/// ```
+/// use conductor_ai::{Condition, Turns};
+///
+/// let settled = Condition::text("agreed").and(Condition::turns(3));
+/// let turns = Turns::up_to(10).until(settled.or(Condition::tokens(50_000)));
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Condition(pub(crate) Test);

@@ -4,12 +4,17 @@ mod check;
 mod condition;
 mod plan;
 mod strategy;
+mod wire;
 
 pub use self::condition::{Condition, Test};
-pub use self::plan::Purpose;
+pub use self::plan::Plan;
 use self::strategy::Route;
-pub use self::strategy::{RouteFn, Router, Rule, Strategy, Turns};
+pub use self::strategy::{Gates, Handoffs, Planner, RouteFn, Router, Strategy, Turns};
+pub use self::wire::Purpose;
 use crate::{Agent, AgentBuilder};
+
+/// The most calls in a [`Plan`].
+pub const MAX_PLAN_STEPS: u32 = 200;
 
 /// An agent's members, and how they take over.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +24,25 @@ pub struct Team {
     pub strategy: Strategy,
 }
 
+impl Team {
+    /// Whether `to` may speak after `from`.
+    pub fn permits(&self, from: &str, to: &str) -> bool {
+        let allowed = self.strategy.turns().and_then(|turns| turns.transitions.get(from));
+        allowed.is_none_or(|allowed| allowed.contains(to))
+    }
+
+    /// The names of its planner and its fallback, if it runs plans.
+    pub fn planners(&self) -> Option<(&str, Option<&str>)> {
+        let Strategy::PlanExecute(planner) = &self.strategy else { return None };
+        Some((&planner.member, planner.fallback.as_deref()))
+    }
+
+    pub(crate) fn turn_limit(&self) -> Option<u32> {
+        // A turn for each step, and one for the answer.
+        self.strategy.turns().map(|turns| turns.limit).or(self.planners().map(|_| MAX_PLAN_STEPS + 1))
+    }
+}
+
 impl AgentBuilder {
     /// Makes it a team, whose `members` take over by `strategy`.
     ///
@@ -26,15 +50,26 @@ impl AgentBuilder {
     /// They share the run's state and session id.
     ///
     /// ```
-    /// use conductor_ai::{Agent, Strategy};
+    /// use conductor_ai::{Agent, Gates, Strategy};
     ///
     /// let writer = Agent::builder("writer").model("openai/gpt-4o-mini").instructions("Draft it.").build()?;
     /// let editor = Agent::builder("editor").model("openai/gpt-4o-mini").instructions("Shorten it.").build()?;
-    /// let desk = Agent::builder("desk").agents([writer, editor], Strategy::Sequential(vec![])).build()?;
+    /// let desk = Agent::builder("desk").agents([writer, editor], Strategy::Sequential(Gates::new())).build()?;
     /// # Ok::<(), conductor_ai::BuildError>(())
     /// ```
     pub fn agents(mut self, members: impl IntoIterator<Item = Agent>, strategy: Strategy) -> Self {
-        self.spec.team = Some(Team { members: members.into_iter().collect(), strategy });
+        let earlier = self.spec.team.replace(Team { members: members.into_iter().collect(), strategy });
+        self.problems
+            .extend(earlier.map(|_| "`agents` is called twice; name all members in one call".to_owned()));
+        self
+    }
+
+    /// Makes it stand for the agent of this name that is already deployed, by any program or SDK.
+    ///
+    /// It can be a member or a tool, and takes only a `description`. The agent above it is tied to
+    /// the highest version that there is when it is deployed.
+    pub fn external(mut self) -> Self {
+        self.spec.external = true;
         self
     }
 }

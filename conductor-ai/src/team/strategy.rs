@@ -7,14 +7,12 @@ use crate::names::tidy_model;
 use crate::work::Callable;
 use crate::{HookContext, ToolError};
 
-/// How a team's members take over. But for the first two, each is given the transcript so far.
+/// How a team's members take over. Those that take turns are given the transcript so far.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Strategy {
     /// One after another, each with the prompt and the answer before. The last answer is the team's.
-    ///
-    /// A [`Rule`] ends the pipeline after the member that it names.
-    Sequential(Vec<Rule>),
+    Sequential(Gates),
     /// All at once, each with the prompt. The team's answer joins theirs.
     Parallel,
     /// The team's model names one member after another, and then writes the answer.
@@ -29,22 +27,74 @@ pub enum Strategy {
     Manual(Turns),
     /// The team's own agent speaks first, and each speaker may transfer to another with a tool.
     ///
-    /// Without a transfer, the first [`Rule`] that holds passes on to the agent that it names. When
-    /// nobody takes over, the team's model writes the answer.
-    Swarm(Turns, Vec<Rule>),
+    /// When nobody takes over, the team's model writes the answer.
+    Swarm(Turns, Handoffs),
+    /// One member writes a [`Plan`](super::Plan) of calls to the team's tools, which then runs
+    /// without a model. The last result is the team's answer.
+    PlanExecute(Planner),
 }
 
 /// An agent of the team, and a condition on the latest answer.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
-    pub(super) agent: String,
-    pub(super) condition: Condition,
+pub(super) struct Rule {
+    pub agent: String,
+    pub condition: Condition,
 }
 
-impl Rule {
-    /// For the agent of this name.
-    pub fn new(agent: impl Into<String>, condition: Condition) -> Self {
-        Self { agent: agent.into(), condition }
+/// Where a [`Strategy::Sequential`] may end early.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Gates(pub(super) Vec<Rule>);
+
+impl Gates {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends the pipeline after `member`, if `condition` holds for its answer.
+    pub fn stop_after(mut self, member: impl Into<String>, condition: Condition) -> Self {
+        self.0.push(Rule { agent: member.into(), condition });
+        self
+    }
+}
+
+/// Who takes over in a [`Strategy::Swarm`] when a speaker has made no transfer.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Handoffs(pub(super) Vec<Rule>);
+
+impl Handoffs {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Passes on to `agent` if `condition` holds, unless an earlier handoff applies.
+    pub fn pass_to(mut self, agent: impl Into<String>, condition: Condition) -> Self {
+        self.0.push(Rule { agent: agent.into(), condition });
+        self
+    }
+}
+
+/// The roles of the members in a [`Strategy::PlanExecute`].
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Planner {
+    pub(super) member: String,
+    pub(super) fallback: Option<String>,
+}
+
+impl Planner {
+    /// `member` is given the prompt, the tools and the plan's format, and answers with the plan.
+    pub fn new(member: impl Into<String>) -> Self {
+        Self { member: member.into(), fallback: None }
+    }
+
+    /// If the plan is invalid or a step fails, `member` is told what has happened, and answers.
+    pub fn fallback(mut self, member: impl Into<String>) -> Self {
+        self.fallback = Some(member.into());
+        self
     }
 }
 
@@ -73,12 +123,6 @@ impl Turns {
     pub fn allow(mut self, from: impl Into<String>, to: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.transitions.entry(from.into()).or_default().extend(to.into_iter().map(Into::into));
         self
-    }
-
-    /// Whether `to` may speak after `from`.
-    #[doc(hidden)]
-    pub fn permits(&self, from: &str, to: &str) -> bool {
-        self.transitions.get(from).is_none_or(|allowed| allowed.contains(to))
     }
 }
 
@@ -113,9 +157,7 @@ impl Router {
 }
 
 impl Strategy {
-    /// Its turns, if its members take turns.
-    #[doc(hidden)]
-    pub fn turns(&self) -> Option<&Turns> {
+    pub(super) fn turns(&self) -> Option<&Turns> {
         match self {
             Self::RoundRobin(turns) | Self::Random(turns) | Self::Manual(turns) | Self::Swarm(turns, _) => {
                 Some(turns)
@@ -126,7 +168,7 @@ impl Strategy {
 
     pub(super) fn rules(&self) -> &[Rule] {
         match self {
-            Self::Sequential(rules) | Self::Swarm(_, rules) => rules,
+            Self::Sequential(Gates(rules)) | Self::Swarm(_, Handoffs(rules)) => rules,
             _ => &[],
         }
     }

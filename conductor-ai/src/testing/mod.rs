@@ -7,6 +7,7 @@ use std::path::Path;
 use std::{fmt, fs, io};
 
 use self::compare::{Change, compare};
+use self::sealed::Sealed;
 use self::snapshot::Snapshot;
 use crate::error::bullets;
 use crate::schema::rules::Provider;
@@ -37,31 +38,36 @@ pub fn check_schemas(tools: impl Checkable, snapshot: impl AsRef<Path>) -> Resul
 }
 
 /// What [`check_schemas`] takes: a `&Agent`, a [`ToolDef`], or anything that is [`Tools`].
-pub trait Checkable {
-    #[doc(hidden)]
-    fn into_checked(self) -> Vec<ToolDef>;
+pub trait Checkable: Sealed {}
+
+impl<T: Sealed> Checkable for T {}
+
+mod sealed {
+    pub trait Sealed {
+        fn into_checked(self) -> Vec<crate::ToolDef>;
+    }
 }
 
-impl<T: Tools> Checkable for T {
+impl<T: Tools> Sealed for T {
     fn into_checked(self) -> Vec<ToolDef> {
         self.into_tools()
     }
 }
 
-impl Checkable for ToolDef {
+impl Sealed for ToolDef {
     fn into_checked(self) -> Vec<ToolDef> {
         vec![self]
     }
 }
 
-impl Checkable for &Agent {
+impl Sealed for &Agent {
     fn into_checked(self) -> Vec<ToolDef> {
         let takes_credentials =
             |tool: &ToolDef| !matches!(tool.0.kind, ToolKind::Task(_) | ToolKind::Agent(_));
         let own = self.tools().iter().map(|tool| {
             tool.clone().with_credentials(self.0.credentials.iter().filter(|_| takes_credentials(tool)))
         });
-        own.chain(self.0.below().flat_map(Checkable::into_checked)).collect()
+        own.chain(self.0.below().flat_map(Sealed::into_checked)).collect()
     }
 }
 

@@ -56,14 +56,21 @@ async fn an_answer_may_be_a_list_or_a_bare_word_and_one_that_never_fits_is_an_er
     let scene = Scene::new([Reply::text("[1, 2]"), Reply::text("Happy")]);
     assert_eq!(scene.run(scene.agent().answer_type::<Vec<u8>>()).await.json::<Vec<u8>>().unwrap(), [1, 2]);
     assert_eq!(scene.run(scene.agent().answer_type::<Mood>()).await.json::<Mood>().unwrap(), Mood::Happy);
+    for (reply, answer) in
+        [("Run ```sh\n1\n``` first.", "Run ```sh\n1\n``` first."), ("```json\n\"a\"\n```", "a")]
+    {
+        model().respond_with(&scene.name, move |_| Reply::text(reply));
+        assert_eq!(scene.run(scene.agent().answer_type::<String>()).await.json::<String>().unwrap(), answer);
+    }
 
+    let asked = scene.requests().len();
     model().respond_with(&scene.name, |_| Reply::text("I would rather not."));
     let error = scene.try_run(scene.agent().answer_type::<Ticket>(), "go").await.unwrap_err();
     assert!(
         matches!(error.outcome(), Some(Outcome::InvalidAnswer { text, .. }) if text == "I would rather not."),
         "{error}"
     );
-    assert_eq!(scene.requests().len(), 2 + 4);
+    assert_eq!(scene.requests().len(), asked + 4);
 }
 
 #[tokio::test]

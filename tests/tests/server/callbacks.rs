@@ -135,10 +135,10 @@ async fn p28_hooks_work_without_tools_and_can_turn_calls_into_an_answer() {
         .credentials(["TOKEN"])
         .on_agent_start(async |_, ctx| {
             let has_token = ctx.credential("TOKEN")?.expose() == TOKEN;
-            Ok(Some(format!("{has_token} {:?} {:?}", ctx.session_id(), ctx.state::<u8>("n")?)))
+            Ok(Some(format!("{has_token} {:?} {:?}", ctx.session_id(), ctx.state().get::<u8>("n")?)))
         })
         .on_model_end(async |_, _| Ok(Some(ModelReply::new("no calls"))))
-        .on_agent_end(async |answer, ctx| Ok(Some(format!("{answer} {:?}", ctx.state::<u8>("n")?))));
+        .on_agent_end(async |answer, ctx| Ok(Some(format!("{answer} {:?}", ctx.state().get::<u8>("n")?))));
     let result = scene.try_run(agent, RunInput::new("go").session_id("s").state("n", 1)).await.unwrap();
     assert_eq!(
         (scene.last_request().prompt(), result.text()),

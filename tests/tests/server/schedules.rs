@@ -54,6 +54,7 @@ async fn the_name_and_the_expression_are_checked() {
     let (client, agent) = (scene.runtime.client(), scene.agent().build().unwrap());
     for (name, cron, problem) in [
         ("a/b", "0 9 * * *", "a schedule's name"),
+        ("a", "0 9 1 * MON", "make two schedules"),
         ("a", "daily", "not a cron"),
         ("a", "0 9 31 2 *", "ever matches"),
     ] {

@@ -25,13 +25,19 @@ async fn each_model_setting_reaches_the_providers_that_take_it() {
         let other = Scene::on(if provider == "openai" { "ollama" } else { "openai" }, []);
         assert_mentions(&set(other.agent()).build().unwrap_err(), "drop it");
     }
+    let anthropic = || Scene::on("anthropic", []).agent();
+    assert_mentions(&anthropic().temperature(1.5).build().unwrap_err(), "from 0 to 1");
+    assert_mentions(
+        &anthropic().thinking_budget(2000).max_tokens(2000).build().unwrap_err(),
+        "below `max_tokens`",
+    );
 }
 
 #[tokio::test]
 async fn instructions_are_made_for_each_run() {
     let scene = Scene::new([done(), done()]);
     let agent = scene.agent().instructions("Be brief.").instructions_from(async |prompt, ctx| {
-        Ok(format!("{prompt} is for {}.", ctx.state::<String>("name")?.unwrap_or_default()))
+        Ok(format!("{prompt} is for {}.", ctx.state().get::<String>("name")?.unwrap_or_default()))
     });
     for name in ["Ada", "${workflow.secrets.TOKEN}"] {
         scene.try_run(agent.clone(), RunInput::new("This").state("name", name)).await.unwrap();
@@ -45,8 +51,12 @@ async fn instructions_are_made_for_each_run() {
 #[tokio::test]
 async fn an_agents_timeout_ends_its_runs() {
     let scene = Scene::calling("ask", json!({"question": "?"}));
-    let agent =
-        scene.agent().timeout(Duration::from_secs(1)).tool(ToolDef::human("ask", "Ask.")).build().unwrap();
+    let agent = scene
+        .agent()
+        .timeout(Duration::from_millis(500))
+        .tool(ToolDef::human("ask", "Ask."))
+        .build()
+        .unwrap();
     let handle = scene.runtime.start(&agent, "go").await.unwrap();
     assert_eq!(
         conductor_ai_tests::in_time(handle.result()).await.unwrap_err().outcome(),

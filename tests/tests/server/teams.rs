@@ -1,30 +1,30 @@
 //! Teams, by each strategy.
 
 use conductor_ai::{
-    Agent, AgentBuilder, Condition, Guardrail, OnFail, Router, Rule, Strategy, ToolContext, ToolError, Turns,
-    tool,
+    Agent, AgentBuilder, Condition, Gates, Guardrail, Handoffs, OnFail, Router, Strategy, ToolContext,
+    ToolError, Turns, tool,
 };
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput, WaitKind};
-use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, get, in_time, model, value};
+use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, done, get, in_time, model, value};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
 use crate::guardrails::assert_refused;
 use crate::tools::echo;
 
-const TEXT: &str = "${workflow.secrets.TOKEN} $${HOME} $\u{2060}{";
+pub const TEXT: &str = "${workflow.secrets.TOKEN} $${HOME} $\u{2060}{";
 
 /// Append to a list in the state.
 #[tool]
-async fn note(key: &str, ctx: &ToolContext) -> Result<Value, ToolError> {
+pub async fn note(key: &str, ctx: &ToolContext) -> Result<Value, ToolError> {
     let mut list: Vec<Value> = ctx.state().get(key)?.unwrap_or_default();
     list.push(json!([1.0, u64::MAX, ctx.session_id()]));
     ctx.state().set(key, &list)?;
     Ok(json!(list.len()))
 }
 
-fn noting(scene: &Scene, role: &str, key: &str, answer: &str) -> Agent {
+pub fn noting(scene: &Scene, role: &str, key: &str, answer: &str) -> Agent {
     member(scene, role, [Reply::call("note", json!({"key": key})).usage(1, 0), Reply::text(answer)])
         .tool(note::tool())
         .build()
@@ -32,18 +32,18 @@ fn noting(scene: &Scene, role: &str, key: &str, answer: &str) -> Agent {
 }
 
 /// A member that always says the same.
-fn saying(scene: &Scene, role: &str, answer: &'static str) -> Agent {
+pub fn saying(scene: &Scene, role: &str, answer: &'static str) -> Agent {
     let agent = member(scene, role, []).build().unwrap();
     model().respond_with(agent.name(), move |_| Reply::text(answer).usage(10, 0));
     agent
 }
 
 /// A team without a model of its own.
-fn team(scene: &Scene, members: &[Agent], strategy: Strategy) -> AgentBuilder {
+pub fn team(scene: &Scene, members: &[Agent], strategy: Strategy) -> AgentBuilder {
     Agent::builder(&scene.name).agents(members.to_vec(), strategy)
 }
 
-fn prompts(agent: &Agent) -> Vec<String> {
+pub fn prompts(agent: &Agent) -> Vec<String> {
     model().requests(agent.name()).iter().map(|request| request.prompt().to_owned()).collect()
 }
 
@@ -60,10 +60,9 @@ async fn p23_sequential_passes_json_state_and_text_on_intact() {
         noting(&scene, "b", "k", TEXT),
         noting(&scene, "c", "k", TEXT),
     ];
-    let never = Rule::new(members[0].name(), Condition::text("never"));
+    let never = Gates::new().stop_after(members[0].name(), Condition::text("never"));
     let input = RunInput::new(TEXT).session_id(TEXT).state("private", "private-seed");
-    let result =
-        scene.try_run(team(&scene, &members, Strategy::Sequential(vec![never])), input).await.unwrap();
+    let result = scene.try_run(team(&scene, &members, Strategy::Sequential(never)), input).await.unwrap();
 
     assert_eq!(
         prompts(&members[1])[0],
@@ -96,7 +95,9 @@ async fn p23_a_gate_ends_a_pipeline() {
     let scene = Scene::new([]);
     let members =
         [saying(&scene, "a", "fine"), saying(&scene, "b", "It is SPAM."), saying(&scene, "c", "unreached")];
-    let gates = members[..2].iter().map(|stage| Rule::new(stage.name(), Condition::text("spam"))).collect();
+    let gates = members[..2]
+        .iter()
+        .fold(Gates::new(), |gates, stage| gates.stop_after(stage.name(), Condition::text("spam")));
     let result =
         scene.try_run(team(&scene, &members, Strategy::Sequential(gates)), "Is this spam?").await.unwrap();
     assert_eq!(
@@ -233,8 +234,8 @@ async fn p23_a_swarm_follows_transfers_and_rules_and_its_members_keep_their_feat
             Reply::text("All done."),
         ],
     );
-    let rules =
-        vec![Rule::new(b.name(), Condition::tool_result("echo", "escalate").or(Condition::text("solved")))];
+    let rules = Handoffs::new()
+        .pass_to(b.name(), Condition::tool_result("echo", "escalate").or(Condition::text("solved")));
     let turns = Turns::up_to(5).allow(&scene.name, [a.name()]);
     let result = scene
         .run(scene.agent().tool(note::tool()).agents([a.clone(), b.clone()], Strategy::Swarm(turns, rules)))
@@ -261,14 +262,16 @@ async fn three_levels_with_an_approval_at_the_bottom_and_hooks_and_guardrails_on
             .agents([clerk.clone()], Strategy::Parallel)
             .build()
             .unwrap();
-        let top = team(&scene, &[saying(&scene, "a", "Hello."), office], Strategy::Sequential(vec![]))
+        let top = team(&scene, &[saying(&scene, "a", "Hello."), office], Strategy::Sequential(Gates::new()))
             .on_agent_start(async |prompt, _| Ok(Some(prompt + " now")))
             .output_guardrail(Guardrail::deny_pattern("cards", "4111").replace_with("[card]"))
             .on_agent_end(async |answer, ctx| {
-                Ok(Some(format!("{answer} {}", ctx.state::<Value>("k")?.is_some())))
+                Ok(Some(format!("{answer} {}", ctx.state().get::<Value>("k")?.is_some())))
             });
         let (handle, wait) = scene.run_to_wait(top).await;
         assert!(prompts(&clerk)[0].starts_with("go now"));
+        let elsewhere = scene.runtime.handle(handle.execution_id()).waits().await.unwrap();
+        assert_eq!((wait.agent(), wait.id()), (clerk.name(), elsewhere[0].id()));
         if approves {
             wait.approve("").await.unwrap();
             assert_mentions(&in_time(handle.result()).await.unwrap().text(), "]: Filed [card]. true");
@@ -288,7 +291,8 @@ async fn a_teams_guardrail_refuses_and_what_cannot_take_effect_is_not_built() {
     let tone = || Guardrail::deny_pattern("tone", "bad");
     assert_refused(&scene.try_run(parallel().output_guardrail(tone()), "go").await.unwrap_err(), "tone");
 
-    let rule = |name: &str, condition| Strategy::Sequential(vec![Rule::new(name, condition)]);
+    let rule = |name: &str, condition| Strategy::Sequential(Gates::new().stop_after(name, condition));
+    let swarm = |member| scene.agent().agents([member], Strategy::Swarm(Turns::up_to(2), Handoffs::new()));
     for (agent, problem) in [
         (parallel().tool(echo::tool()), "no use for tools"),
         (parallel().model("openai/m"), "no use for a model"),
@@ -296,14 +300,80 @@ async fn a_teams_guardrail_refuses_and_what_cannot_take_effect_is_not_built() {
         (parallel().answer_type::<u8>(), "no use for `answer_type`"),
         (parallel().output_guardrail(tone().on_fail(OnFail::Retry)), "a team cannot retry"),
         (team(&scene, &members, Strategy::Handoff), "it has no model"),
+        (scene.agent().max_turns(1).agents(members.clone(), Strategy::Handoff), "allow at least 2"),
+        (swarm(members[0].clone()).on_model_start(async |_, _| Ok(None)), "no use for hooks on model"),
+        (swarm(saying(&scene, &"a".repeat(50), "")), "52 characters"),
+        (parallel().agents(members.clone(), Strategy::Parallel), "called twice"),
         (team(&scene, &[], Strategy::Parallel), "no members"),
         (team(&scene, &[members[0].clone(), members[0].clone()], Strategy::Parallel), "a name of its own"),
         (team(&scene, &members, rule("stranger", Condition::turns(1))), "names `stranger`"),
         (
             team(&scene, &members, rule(members[0].name(), Condition::tool_result("absent", ""))),
-            "which no member has",
+            "which no member that it tests has",
         ),
     ] {
         assert_mentions(&agent.build().unwrap_err(), problem);
     }
+}
+
+#[tokio::test]
+async fn names_with_hyphens_work_in_every_strategy() {
+    let until = || Turns::up_to(3).until(Condition::text("said"));
+    for index in 0..7 {
+        let scene = Scene::new([]);
+        let members = [saying(&scene, "a-1", "Said."), saying(&scene, "b-2", "Said.")];
+        let first = members[0].name().to_owned();
+        let chosen = first.clone();
+        let router = Router::from_fn(move |transcript, _| {
+            std::future::ready(Ok((transcript == "go").then(|| chosen.clone())))
+        });
+        let (strategy, replies) = [
+            (Strategy::Sequential(Gates::new().stop_after(&first, Condition::turns(1))), vec![]),
+            (Strategy::Parallel, vec![]),
+            (Strategy::RoundRobin(until()), vec![]),
+            (Strategy::Random(until()), vec![]),
+            (Strategy::Handoff, vec![&first, "DONE", "Said."]),
+            (Strategy::Router(router), vec!["Said."]),
+            (
+                Strategy::Swarm(until(), Handoffs::new().pass_to(&first, Condition::text("help"))),
+                vec!["Help.", "Said."],
+            ),
+        ][index]
+            .clone();
+        let mut agent = Agent::builder(format!("{}-team", scene.name)).agents(members.clone(), strategy);
+        if !replies.is_empty() {
+            model().script(&scene.name, replies.into_iter().map(Reply::text));
+            agent = agent.model(format!("openai/{}", scene.name));
+        }
+        assert_mentions(&scene.run(agent).await.text(), "Said.");
+        assert!(members.iter().any(|member| !prompts(member).is_empty()), "{index}");
+    }
+}
+
+#[tokio::test]
+async fn a_member_that_transfers_is_not_ended_by_its_hook_and_may_be_in_another_team_too() {
+    let (scene, answers) = (Scene::new([]), Log::<String>::default());
+    let seen = answers.clone();
+    let b = saying(&scene, "b", "Solved.");
+    let a = member(
+        &scene,
+        "a",
+        [Reply::call(format!("transfer_to_{}", b.name()), json!({})), Reply::text("Alone.")],
+    )
+    .tool(echo::tool())
+    .on_tool_start(async |_, _| Ok(None))
+    .on_agent_end(move |answer, _| {
+        seen.push(answer);
+        std::future::ready(Ok(None))
+    })
+    .build()
+    .unwrap();
+    let swarm =
+        member(&scene, "swarm", [Reply::call(format!("transfer_to_{}", a.name()), json!({})), done()]);
+    let swarm =
+        swarm.agents([a.clone(), b], Strategy::Swarm(Turns::up_to(5), Handoffs::new())).build().unwrap();
+    // The gate looks at a tool of a member's member.
+    let gate = Gates::new().stop_after(swarm.name(), Condition::tool_result("echo", "never"));
+    let result = scene.run(team(&scene, &[swarm, a], Strategy::Sequential(gate))).await;
+    assert_eq!((result.text(), answers.entries()), ("Alone.", vec!["Alone.".to_owned()]));
 }

@@ -14,6 +14,7 @@ use super::chain::Chain;
 use super::compiled::{Compiled, Surprise};
 use super::discovery::with_secret_references;
 use super::script::Script;
+use crate::Deployment;
 use crate::deploy::register::REDELIVERIES;
 use crate::deploy::workflow::at;
 use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
@@ -21,7 +22,7 @@ use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
 pub(super) fn add(
     chain: &mut Chain<'_>,
     compiled: &mut Compiled,
-    children: &[(Agent, u32)],
+    children: &[(Agent, Deployment)],
 ) -> Result<(), Surprise> {
     let servers = compiled.take("enrich_tools", "INLINE")?;
     let expression =
@@ -55,7 +56,7 @@ pub(super) fn add(
     Ok(())
 }
 
-fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, u32)]) -> Value {
+fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, Deployment)]) -> Value {
     let (kind, options) = match &tool.kind {
         ToolKind::Mcp(McpSpec { server: McpServer::Url(url), hosted: false, headers, .. }) => {
             ("mcp", json!({"mcpServer": url, "headers": with_secret_references(headers)}))
@@ -74,8 +75,10 @@ fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, u32)]) -> Va
         ToolKind::Transfer(target) => ("transfer", json!(target)),
         ToolKind::Task(task) => (task.tool_type, task.settings.clone()),
         ToolKind::Agent(child) => {
-            let version = children.iter().find(|(deployed, _)| deployed == child).map(|(_, version)| version);
-            ("agent", json!({"name": child.name(), "version": version}))
+            let deployment =
+                children.iter().find(|(agent, _)| agent == child).map(|(_, deployment)| deployment);
+            let options = |found: &Deployment| json!({"name": found.name, "version": found.version, "isForeign": !found.amended});
+            ("agent", deployment.map(options).unwrap_or_default())
         }
     };
     let guide = (!tool.is_hosted()).then(|| tool.guide());

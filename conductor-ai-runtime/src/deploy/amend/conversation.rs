@@ -4,7 +4,7 @@
 //! tool turns, and keeps it all in variables that are capped at 256 KB. Here the conversation is a
 //! list that each turn appends to, and the state travels beside it, unseen.
 
-use conductor_ai::__runtime::{AgentSpec, MAX_ARGUMENT_DEPTH, Position};
+use conductor_ai::__runtime::{AgentSpec, MAX_ARGUMENT_DEPTH};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -33,9 +33,9 @@ pub(super) fn start(agent: &AgentSpec) -> Chain<'_> {
 ///
 /// The step's input holds the earlier messages and its output only the new ones, since a loop keeps
 /// the outputs of all its turns in one payload of limited size.
-pub(super) fn extend(turn: &mut Chain<'_>) -> String {
+/// With `keeps_log` they are also kept as we wrote them, in the list `log`.
+pub(super) fn extend(turn: &mut Chain<'_>, keeps_log: bool) -> String {
     let settle = turn.reference("settle");
-    let keeps_log = turn.agent.has_task_at(Position::BeforeModel);
     let messages = accumulated(turn, "messages");
     let inputs = json!({
         "context": at(&settle, "output.result.context"),

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::__runtime::{Headers, McpServer, McpSpec, ToolKind, ToolSpec, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, Headers, McpServer, McpSpec, ToolKind, ToolSpec, tool_spec};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -18,16 +18,10 @@ use crate::payload::{AMENDED_CALL, FORMAT};
 use crate::sealed::seal;
 
 pub(super) fn add(run: &mut Chain<'_>, compiled: &mut Compiled, llm: &mut Step) -> Result<(), Surprise> {
-    let agent = run.agent;
-    let (mut sources, mut fixed) = (Vec::new(), Vec::new());
-    for tool in agent.tools.iter().map(tool_spec) {
-        if let ToolKind::Mcp(mcp) = &tool.kind {
-            sources.push((tool, mcp));
-        } else {
-            let schema = tool.schema_for(agent.model.as_deref().unwrap_or_default());
-            fixed.push(json!({"name": tool.name, "description": tool.description, "inputSchema": schema}));
-        }
-    }
+    let sources = run.agent.tools.iter().map(tool_spec);
+    let sources: Vec<_> = sources
+        .filter_map(|tool| if let ToolKind::Mcp(mcp) = &tool.kind { Some((tool, mcp)) } else { None })
+        .collect();
     if sources.is_empty() {
         return Ok(());
     }
@@ -40,14 +34,21 @@ pub(super) fn add(run: &mut Chain<'_>, compiled: &mut Compiled, llm: &mut Step) 
     }
     let sources: Vec<_> =
         sources.iter().map(|(tool, mcp)| json!({"name": tool.name, "only": mcp.only})).collect();
-    let script =
-        Script::new(include_str!("js/catalog.js")).config(&json!({"sources": sources, "fixed": fixed}));
+    let script = Script::new(include_str!("js/catalog.js"))
+        .config(&json!({"sources": sources, "fixed": known_tools(run.agent)}));
     run.admit("catalog", script, json!({"listings": listings}));
     ending::exit_if_ended(run, "catalog_exit");
     let offer = run.inline("offer", Script::new(include_str!("js/offer.js")), Value::Null);
     llm.inputs.insert("tools".to_owned(), at(&offer, "output.result.tools").into());
     run.catalog = at(&offer, "output.result.catalog");
     Ok(())
+}
+
+/// The tools that need no discovery, as a model is offered them.
+pub(super) fn known_tools(agent: &AgentSpec) -> Vec<Value> {
+    let model = agent.model.as_deref().unwrap_or_default();
+    let known = agent.tools.iter().map(tool_spec).filter(|tool| !matches!(tool.kind, ToolKind::Mcp(_)));
+    known.map(|tool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema_for(model)})).collect()
 }
 
 /// The server would send a header without its secret.

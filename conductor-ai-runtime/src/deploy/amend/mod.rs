@@ -10,7 +10,8 @@
 //! exit  [after_agent]  output
 //! ```
 //!
-//! In a team, the server's steps for its strategy stand in place of the loop.
+//! In a team, the server's steps for its strategy stand in place of the loop. One that runs a plan
+//! keeps the loop, without the model.
 //!
 //! Each step reads a sealed record from the step before it and writes a new one.
 
@@ -21,28 +22,55 @@ mod compiled;
 mod conversation;
 mod discovery;
 mod ending;
+mod foreign;
 mod guardrails;
 mod hooks;
 mod js_regex;
+mod plan;
 mod routing;
 mod script;
 mod team;
 
-use conductor_ai::__runtime::{AgentSpec, Job, Position, Scope};
+use conductor_ai::__runtime::{AgentSpec, Job, Position, Scope, Team};
 use conductor_ai::Agent;
 use serde_json::{Value, json};
 
 use self::chain::Chain;
 use self::compiled::{Compiled, Surprise};
+use super::Deployment;
 use super::workflow::{Step, Workflow};
+use crate::client::whole_seconds;
 
 /// What has been made of the agents below one.
 #[derive(Default)]
 pub(super) struct Below {
-    /// The version that each agent tool was deployed as.
-    pub versions: Vec<(Agent, u32)>,
-    /// The amended workflow of each member, by name.
-    pub members: Vec<(String, Value)>,
+    /// What each agent tool was deployed as.
+    pub tools: Vec<(Agent, Deployment)>,
+    /// Each member's name, and the `subWorkflowParam` that runs it.
+    members: Vec<(String, Value)>,
+}
+
+impl Below {
+    /// Adds a member whose amended workflow is put into the team's.
+    pub fn put_in(&mut self, name: &str, workflow: &Value) {
+        self.members
+            .push((name.to_owned(), json!({"name": name, "version": 1, "workflowDefinition": workflow})));
+    }
+
+    /// Adds an external member.
+    pub fn refer_to(&mut self, member: &AgentSpec, deployment: &Deployment) {
+        let workflow = json!({"name": deployment.name, "version": deployment.version});
+        if deployment.amended {
+            self.members.push((member.name.clone(), workflow));
+        } else {
+            self.put_in(&member.name, &foreign::adapter(member, workflow));
+        }
+    }
+
+    fn workflow(&self, member: &str) -> Result<Value, Surprise> {
+        let found = self.members.iter().find(|(name, _)| name == member);
+        found.map(|(_, workflow)| workflow.clone()).ok_or_else(|| format!("it has no member `{member}`"))
+    }
 }
 
 pub(super) fn amend(
@@ -52,14 +80,11 @@ pub(super) fn amend(
     below: &Below,
 ) -> Result<Value, Surprise> {
     let mut workflow: Workflow = serde_json::from_value(workflow).map_err(|error| error.to_string())?;
+    let planners = agent.team.as_ref().and_then(Team::planners);
+    let has_loop = agent.team.is_none() || planners.is_some();
     let mut tasks = std::mem::take(&mut workflow.tasks);
-    let mut compiled =
-        Compiled::new(agent, if agent.team.is_some() { Vec::new() } else { std::mem::take(&mut tasks) });
-    let mut llm = if agent.team.is_some() {
-        team::model_step(agent)
-    } else {
-        compiled.take("llm", "LLM_CHAT_COMPLETE")?
-    };
+    let mut compiled = Compiled::new(agent, if has_loop { std::mem::take(&mut tasks) } else { Vec::new() });
+    let mut llm = if has_loop { compiled.take("llm", "LLM_CHAT_COMPLETE")? } else { team::model_step(agent) };
 
     let mut run = conversation::start(agent);
     hooks::add(&mut run, &mut compiled, Position::BeforeAgent)?;
@@ -68,12 +93,17 @@ pub(super) fn amend(
         ending::exit_if_ended(&mut run, "input_exit");
     }
     if let Some(team) = &agent.team {
-        team::add(&mut run, team, &tasks, &below.members)?;
+        match planners {
+            Some(planners) => plan::add(&mut run, &mut compiled, planners, below)?,
+            None => team::add(&mut run, team, &tasks, &below.members, jobs)?,
+        }
         guardrails::add(&mut run, Scope::TeamOutput, &llm);
     } else {
         hooks::instructions(&mut run);
         discovery::add(&mut run, &mut compiled, &mut llm)?;
-        let (turn, again) = turn(&run, &mut compiled, &llm, &below.versions)?;
+        let mut turn = run.branch();
+        ask_model(&mut turn, &mut compiled, &llm)?;
+        let again = finish_turn(&mut turn, &mut compiled, below)?;
         ending::repeat(&mut run, turn, &again);
     }
     ending::exit_if_ended(&mut run, "exit");
@@ -86,7 +116,7 @@ pub(super) fn amend(
     // Without tools the server sets a timeout of 60 s that ends nothing.
     workflow.rest.extend(
         [
-            ("timeoutSeconds", json!(agent.timeout.unwrap_or_default().as_secs())),
+            ("timeoutSeconds", json!(agent.timeout.map_or(0, whole_seconds))),
             ("timeoutPolicy", json!("TIME_OUT_WF")),
         ]
         .map(|(k, v)| (k.to_owned(), v)),
@@ -97,32 +127,29 @@ pub(super) fn amend(
     Ok(json!(workflow))
 }
 
-/// The body of the loop, and the expression that says whether it runs again.
-fn turn<'a>(
-    run: &Chain<'a>,
-    compiled: &mut Compiled,
-    llm: &Step,
-    children: &[(Agent, u32)],
-) -> Result<(Chain<'a>, String), Surprise> {
-    let mut turn = run.branch();
-    let mut messages = conversation::extend(&mut turn);
-    if run.agent.has_task_at(Position::BeforeModel) {
-        messages = hooks::before_model(&mut turn, compiled, &messages)?;
+fn ask_model(turn: &mut Chain<'_>, compiled: &mut Compiled, llm: &Step) -> Result<(), Surprise> {
+    let has_hook = turn.agent.has_task_at(Position::BeforeModel);
+    let mut messages = conversation::extend(turn, has_hook);
+    if has_hook {
+        messages = hooks::before_model(turn, compiled, &messages)?;
     }
-    conversation::ask(&mut turn, llm.clone(), &messages);
-    hooks::add(&mut turn, compiled, Position::AfterModel)?;
-    guardrails::add(&mut turn, Scope::AgentOutput, llm);
+    conversation::ask(turn, llm.clone(), &messages);
+    hooks::add(turn, compiled, Position::AfterModel)?;
+    guardrails::add(turn, Scope::AgentOutput, llm);
+    Ok(())
+}
 
+/// Runs the record's calls, and gives the expression that says whether another turn follows.
+fn finish_turn(turn: &mut Chain<'_>, compiled: &mut Compiled, below: &Below) -> Result<String, Surprise> {
     let mut with_results = None;
-    if !run.agent.tools.is_empty() {
+    if !turn.agent.tools.is_empty() {
         let mut tools = turn.branch();
         hooks::add(&mut tools, compiled, Position::BeforeTool)?;
         approval::add(&mut tools, compiled)?;
-        calls::add(&mut tools, compiled, children)?;
+        calls::add(&mut tools, compiled, &below.tools)?;
         hooks::add(&mut tools, compiled, Position::AfterTool)?;
         with_results = Some(tools.record.clone());
         turn.when("tool_router", "record.calls.length > 0 && !record.end", tools.steps);
     }
-    let again = conversation::settle(&mut turn, with_results);
-    Ok((turn, again))
+    Ok(conversation::settle(turn, with_results))
 }

@@ -5,11 +5,12 @@ use serde_json::Value;
 use crate::sealed::seal;
 
 /// The files in `js/lib`, which a script names in its `// uses:` line.
-const LIBRARIES: [(&str, &str); 7] = [
+const LIBRARIES: [(&str, &str); 8] = [
     ("sealed", include_str!("js/lib/sealed.js")),
     ("admit", include_str!("js/lib/admit.js")),
     ("expose", include_str!("js/lib/expose.js")),
     ("inert", include_str!("js/lib/inert.js")),
+    ("member", include_str!("js/lib/member.js")),
     ("reply", include_str!("js/lib/reply.js")),
     ("render", include_str!("js/lib/render.js")),
     ("request", include_str!("js/lib/request.js")),

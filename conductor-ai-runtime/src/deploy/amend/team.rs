@@ -5,7 +5,7 @@
 //! the whole state packed into one sealed string. Each member's own amended workflow takes the place
 //! of the one that the server compiled from its outline.
 
-use conductor_ai::__runtime::{AgentSpec, Team};
+use conductor_ai::__runtime::{AgentSpec, Job, Team};
 use conductor_ai::Strategy;
 use serde_json::{Value, json};
 
@@ -31,12 +31,17 @@ pub(super) fn add(
     team: &Team,
     tasks: &[Step],
     members: &[(String, Value)],
+    jobs: &[Job],
 ) -> Result<(), Surprise> {
     let open = run.inline("open", Script::new(include_str!("js/open_team.js")), Value::Null);
-    let mut rewiring = Rewiring { run, team, members, open, latest: None, outputs: Vec::new() };
+    let mut rewiring =
+        Rewiring { run, team, members, open, latest: None, outputs: Vec::new(), worker_tasks: Vec::new() };
     let mut tasks = json!(tasks);
     rewiring.walk(&mut tasks);
-    let outputs = rewiring.outputs;
+    let Rewiring { outputs, worker_tasks, .. } = rewiring;
+    if let Some(task) = worker_tasks.iter().find(|task| jobs.iter().all(|job| job.task != **task)) {
+        return Err(format!("it has the task `{task}`, which nothing would serve"));
+    }
     if let Some((name, _)) = members.iter().find(|(name, _)| outputs.iter().all(|(found, _)| found != name)) {
         return Err(format!("it has no step for the member `{name}`"));
     }
@@ -52,16 +57,24 @@ pub(super) fn add(
         Strategy::Swarm(..) => {
             ("summary", json!({"summary": output_of("final"), "handoff": output_of("handoff_check")}))
         }
-        _ => ("transcript", json!({"transcript": "${workflow.variables.conversation}"})),
+        Strategy::RoundRobin(_) | Strategy::Random(_) | Strategy::Manual(_) => {
+            ("transcript", json!({"transcript": "${workflow.variables.conversation}"}))
+        }
+        _ => return Err("its strategy is not one that the server compiles".to_owned()),
     };
     inputs["packed"] = json!("${workflow.variables._agent_state}");
-    if run.agent.blueprint().jobs.iter().any(|job| job.task == format!("{}_termination", run.agent.name)) {
+    if worker_tasks.contains(&format!("{}_termination", run.agent.name)) {
         inputs["termination"] = json!(output_of("termination"));
     }
-    run.admit("close", Script::new(include_str!("js/close_team.js")).config(&json!({"mode": mode})), inputs);
+    close(run, Script::new(include_str!("js/close_team.js")).config(&json!({"mode": mode})), inputs);
+    Ok(())
+}
+
+/// Adds `script`, which returns the team's answer and its context in one record.
+pub(super) fn close(run: &mut Chain<'_>, script: Script, inputs: Value) {
+    run.admit("close", script, inputs);
     let closed = run.inline("closed", Script::new(include_str!("js/closed_team.js")), Value::Null);
     run.context = at(&closed, "output.result.context");
-    Ok(())
 }
 
 struct Rewiring<'a> {
@@ -73,6 +86,7 @@ struct Rewiring<'a> {
     latest: Option<String>,
     /// Each member's name, and the expression for its output.
     outputs: Vec<(String, String)>,
+    worker_tasks: Vec<String>,
 }
 
 impl Rewiring<'_> {
@@ -113,6 +127,10 @@ impl Rewiring<'_> {
                 }
             }
             "INLINE" if is("select") => self.select(step),
+            // Nothing reads it, and a `-` in a member's name breaks its script.
+            "INLINE" if is("aggregate") => {
+                step["inputParameters"] = json!({"evaluatorType": "graaljs", "expression": "0"})
+            }
             "HUMAN" => {
                 step["inputParameters"]["wait"] =
                     json!(seal(&json!({"kind": "selection", "agents": self.names()})))
@@ -140,6 +158,11 @@ impl Rewiring<'_> {
                 if is("router") {
                     step["inputParameters"]["record"] = transcript;
                 }
+                // The server would write a `-` in the team's name as `_`.
+                if is("termination") {
+                    step["name"] = json!(format!("{}_termination", self.run.agent.name));
+                }
+                self.worker_tasks.extend(step["name"].as_str().map(str::to_owned));
             }
             _ => {}
         }
@@ -150,7 +173,7 @@ impl Rewiring<'_> {
         let is_swarm = matches!(self.team.strategy, Strategy::Swarm(..));
         let name = compiled_name.strip_suffix("_swarm_wf").filter(|_| is_swarm).unwrap_or(compiled_name);
         let Some((name, workflow)) = self.members.iter().find(|(member, _)| member == name) else { return };
-        step["subWorkflowParam"] = json!({"name": name, "version": 1, "workflowDefinition": workflow});
+        step["subWorkflowParam"] = workflow.clone();
         // These two travel with the state.
         step["inputParameters"]["media"] = json!([]);
         step["inputParameters"]["session_id"] = json!("");
@@ -167,10 +190,7 @@ impl Rewiring<'_> {
     fn select(&self, step: &mut Value) {
         let names = self.names();
         let may_follow = |from: &&str| {
-            let permitted = |index: &usize| {
-                self.team.strategy.turns().is_none_or(|turns| turns.permits(from, names[*index]))
-            };
-            (0..names.len()).filter(permitted).collect::<Vec<_>>()
+            (0..names.len()).filter(|index| self.team.permits(from, names[*index])).collect::<Vec<_>>()
         };
         let config = json!({
             "names": names,

@@ -23,7 +23,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub use self::reply::Reply;
 pub use self::request::{ModelRequest, OfferedTool};
 use super::failure;
-use crate::worker::lock;
+use crate::lock;
 use crate::{Result, random_id};
 
 type Responder = Arc<dyn Fn(&ModelRequest) -> Reply + Send + Sync>;

@@ -1,6 +1,5 @@
-// uses: sealed admit inert reply
+// uses: sealed admit inert member reply
 const { session, state: before, team } = JSON.parse($.record);
-const stateOf = (context) => JSON.parse(context[PACKED]).state;
 const finish = (text, state, more) => seal({ text, calls: [], session, state, team, ...more });
 
 if (config.mode === 'sequential' || config.mode === 'parallel') {

@@ -1,4 +1,4 @@
-// uses: sealed expose request
+// uses: sealed expose inert request
 const record = JSON.parse($.record);
 const { session, state, turn } = JSON.parse($.context);
 // A fork expands its tasks' inputs once more than other steps do.
@@ -63,8 +63,9 @@ const fill = {
     task.inputParameters.wait = seal({ kind: 'question', call: { id: call.id, name: call.name, arguments: args } });
   },
   agent(task, tool, args) {
-    task.subWorkflowParam = tool.options;
-    task.inputParameters = untag({ prompt: args.request, session_id: session ?? '' }, protect);
+    const { isForeign, ...workflow } = tool.options;
+    task.subWorkflowParam = workflow;
+    task.inputParameters = untag({ prompt: args.request, session_id: session ?? '' }, isForeign ? toInert : protect);
   },
   generate_video(task, tool, args) {
     toServer(task, tool, args);

@@ -1,9 +1,7 @@
-// uses: sealed inert
-const { text, history, session, state, media } = JSON.parse($.record);
-// A team's members are given one text, so earlier messages become part of it.
-const earlier = history.filter((message) => message.text).map((message) => '[' + message.role + ']: ' + message.text);
-const prompt = earlier.length ? [...earlier, '[user]: ' + text].join('\n\n') : text;
+// uses: sealed inert member
+const record = JSON.parse($.record);
+const { history, text, media } = record;
 return {
-  team: { prompt: toInert(prompt), context: { [PACKED]: seal({ session, state, media, turns: 0 }) } },
+  team: forMember(record),
   opening: seal([...history.map((message) => ({ ...message, seeded: true })), { role: 'user', text, media }]),
 };

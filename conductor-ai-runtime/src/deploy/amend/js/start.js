@@ -7,5 +7,5 @@ if (packed) {
   const { session, state, media, turns } = JSON.parse(packed);
   return seal({ ...own, text: fromInert(text), history: [], session, state, media, team: { media, turns } });
 }
-const { history = [] } = extras ? JSON.parse(extras) : {};
-return seal({ ...own, text, history, session: input.session_id || null, state, media: input.media ?? [] });
+const { history = [], plan } = extras ? JSON.parse(extras) : {};
+return seal({ ...own, text, history, plan, session: input.session_id || null, state, media: input.media ?? [] });
