@@ -54,6 +54,8 @@ pub(crate) struct CallInfo {
     /// Whether the `before_tool` task has decoded the arguments.
     #[serde(default)]
     pub decoded: bool,
+    /// For a turn's only call, whose task has no other input.
+    pub arguments: Option<Value>,
 }
 
 /// The input of a hook's or function guardrail's task. Each text is sealed.

@@ -22,7 +22,8 @@ pub(super) async fn serve(
     check_format(info.format)?;
     info.credentials.extend(tool.credentials.iter().cloned());
     let ctx = visit.context(info.context, &info.credentials)?;
-    let arguments = tool.decode(input.into(), if info.decoded { Form::Decoded } else { Form::Offered })?;
+    let arguments = info.arguments.unwrap_or(input.into());
+    let arguments = tool.decode(arguments, if info.decoded { Form::Decoded } else { Form::Offered })?;
 
     let secrets = info
         .credentials
@@ -93,6 +94,7 @@ fn from_server_workflow(input: &mut Map<String, Value>, tool: &ToolSpec) -> Call
         context: Context { session: None, state },
         credentials: [].into(),
         decoded: false,
+        arguments: None,
     }
 }
 

@@ -14,7 +14,7 @@ async fn frozen_count(by: u8, ctx: &ToolContext) -> Result<String, ToolError> {
 }
 
 /// Each task's name, its input, and the output that the workflow counts on.
-fn exchanges() -> [(&'static str, Value, Value); 4] {
+fn exchanges() -> [(&'static str, Value, Value); 5] {
     let step = |more: Value| {
         let mut input = json!({"format": 1, "credentials": [], "context": r#"{"session":"s","state":{}}"#});
         input.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -26,6 +26,11 @@ fn exchanges() -> [(&'static str, Value, Value); 4] {
             "frozen_count",
             json!({"by": 2, "_agent_call": call}),
             json!({"result": "s", "_state_updates": {"n": {"conductor-ai:number": "3.0"}}, "_state_removals": ["old"]}),
+        ),
+        (
+            "frozen_count",
+            json!({"_agent_call": r#"{"format":1,"session":"s","state":{},"credentials":[],"decoded":false,"arguments":{"by":4}}"#}),
+            json!({"result": "s", "_state_updates": {"n": {"conductor-ai:number": "4.0"}}, "_state_removals": ["old"]}),
         ),
         (
             "frozen_before_tool",
@@ -59,8 +64,9 @@ async fn a_worker_serves_the_tasks_of_format_1() {
         .build()
         .unwrap();
     scene.runtime.deploy(&agent).await.unwrap();
+    let mut steps = 0..;
     let tasks = exchanges().map(|(name, input, _)| {
-        json!({"name": name, "taskReferenceName": name, "type": "SIMPLE", "description": "conductor-ai call", "inputParameters": input})
+        json!({"name": name, "taskReferenceName": format!("step_{}", steps.next().unwrap()), "type": "SIMPLE", "description": "conductor-ai call", "inputParameters": input})
     });
     let start = json!({"name": "format_1", "workflowDef": {"name": "format_1", "schemaVersion": 2, "tasks": tasks}, "taskToDomain": {"*": scene.name}});
     let id = client()

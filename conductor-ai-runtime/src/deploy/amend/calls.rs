@@ -3,6 +3,9 @@
 //! The server's script chooses each call's task. It also lets `${..}` in arguments be expanded,
 //! encodes URLs twice and fixes the retries. Here it is wrapped, and the tasks that it returns are
 //! filled in. The results are read from the tasks themselves, since the join drops a failure's reason.
+//!
+//! The server looks at a join on a timer. So a turn with one call to a hosted tool skips the fork, and
+//! takes a step that stands ready for that tool. Its arguments are then inside `_agent_call`.
 
 use std::collections::BTreeMap;
 
@@ -16,8 +19,11 @@ use super::discovery::with_secret_references;
 use super::script::Script;
 use crate::Deployment;
 use crate::deploy::register::REDELIVERIES;
-use crate::deploy::workflow::at;
+use crate::deploy::workflow::{Step, at};
 use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
+
+/// The server copies each ready step into several records of every turn.
+const MAX_READY_STEPS: usize = 32;
 
 pub(super) fn add(
     chain: &mut Chain<'_>,
@@ -29,19 +35,35 @@ pub(super) fn add(
         servers.inputs.get("expression").and_then(Value::as_str).filter(|code| code.contains("dynamicTasks"));
     let expression = expression.ok_or("its `enrich_tools` step makes no `dynamicTasks`")?;
 
+    let hosted = chain.agent.tools.iter().map(tool_spec).filter(|tool| tool.is_hosted());
+    let ready: BTreeMap<&str, String> = hosted
+        .zip(0..MAX_READY_STEPS)
+        .map(|(tool, index)| (tool.name.as_str(), format!("lone_call_{index}")))
+        .collect();
     let tools: Vec<_> =
         chain.agent.tools.iter().map(|tool| settings(tool_spec(tool), chain.agent, children)).collect();
-    let config = json!({"tools": tools, "format": FORMAT, "marker": AMENDED_CALL, "redeliveries": REDELIVERIES, "finishVideo": FINISH_VIDEO});
-    let script = Script::new(include_str!("js/enrich_tools.js"))
-        .config(&config)
-        .define("serverTasks", &format!("($) => {expression}"));
+    let config = json!({"tools": tools, "ready": ready.iter().collect::<Vec<_>>(), "format": FORMAT, "marker": AMENDED_CALL, "redeliveries": REDELIVERIES, "finishVideo": FINISH_VIDEO});
+    // The server stores its long script five times in a turn, and a worker's task needs nothing from it.
+    let is_for_workers = chain.agent.tools.iter().map(tool_spec).all(ToolSpec::is_hosted);
+    let server_tasks = if is_for_workers {
+        "() => ({ dynamicTasks: [{ optional: true, inputParameters: {} }] })".to_owned()
+    } else {
+        format!("($) => {expression}")
+    };
+    let script =
+        Script::new(include_str!("js/enrich_tools.js")).config(&config).define("serverTasks", &server_tasks);
     let secrets = secrets(chain.agent, chain.agent.tools.iter().map(tool_spec));
     let inputs = json!({"context": chain.context, "catalog": chain.catalog, "secrets": secrets});
     let enrich = chain.inline("enrich_tools", script, inputs);
 
     let tasks = json!({"dynamicTasks": at(&enrich, "output.result.dynamicTasks")});
-    chain.steps.push(compiled.take("fork", "FORK_JOIN_DYNAMIC")?.with_inputs(tasks));
-    chain.steps.push(compiled.take("fork_join", "JOIN")?);
+    let fork = compiled.take("fork", "FORK_JOIN_DYNAMIC")?.with_inputs(tasks);
+    let forked = vec![fork, compiled.take("fork_join", "JOIN")?];
+    if ready.is_empty() {
+        chain.steps.extend(forked);
+    } else {
+        chain.steps.push(dispatch(chain, &enrich, ready, forked));
+    }
 
     let inputs = json!({
         "plan": at(&enrich, "output.result.plan"),
@@ -54,6 +76,23 @@ pub(super) fn add(
         inputs,
     );
     Ok(())
+}
+
+/// Takes the ready step that the script has chosen, or else the `forked` steps.
+fn dispatch(chain: &Chain<'_>, enrich: &str, ready: BTreeMap<&str, String>, forked: Vec<Step>) -> Step {
+    let case = |(tool, reference): (&str, String)| {
+        let step =
+            Step::new("SIMPLE", reference.clone(), json!({"_agent_call": at(enrich, "output.result.call")}))
+                .with("description", AMENDED_CALL)
+                .with("optional", true)
+                .with("retryCount", REDELIVERIES);
+        (reference, vec![Step { name: tool.to_owned(), ..step }])
+    };
+    let switch =
+        Step::new("SWITCH", chain.reference("dispatch"), json!({"step": at(enrich, "output.result.step")}))
+            .with("evaluatorType", "value-param")
+            .with("expression", "step");
+    Step { decision_cases: ready.into_iter().map(case).collect(), default_case: forked, ..switch }
 }
 
 fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, Deployment)]) -> Value {

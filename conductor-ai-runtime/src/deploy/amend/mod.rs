@@ -5,7 +5,7 @@
 //! ```text
 //! start  [before_agent]  [input guardrails  exit]  [instructions]  [discovery]
 //! loop:  conversation  [before_model  request]  llm  reply  [after_model]  [output guardrails]
-//!        [tool_router:  [before_tool]  [approval]  enrich_tools  fork  join  results  [after_tool]]
+//!        [tool_router:  [before_tool]  [approval]  enrich_tools  dispatch  results  [after_tool]]
 //!        settle
 //! exit  [after_agent]  output
 //! ```

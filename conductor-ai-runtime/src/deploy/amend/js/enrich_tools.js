@@ -28,8 +28,11 @@ const restore = (value, guide, path, decoded) => {
 };
 
 const dynamicTasks = [];
+let lone;
 const toWorker = (task, tool, args, decoded) => {
   const info = { format: config.format, session, state, credentials: tool.credentials, decoded };
+  const step = new Map(config.ready).get(tool.name);
+  lone = step && { step, info: { ...info, arguments: args } };
   Object.assign(task, { name: tool.name, type: 'SIMPLE', description: config.marker });
   task.inputParameters = { ...untag(args, protect), _agent_call: seal(info) };
 };
@@ -106,6 +109,10 @@ const plan = record.calls.map((call, index) => {
 });
 
 // A path that selects the tasks. With two names that no task has, it always gives a list.
-const names = ['-', '--', ...dynamicTasks.map((task) => task.taskReferenceName)];
-const selector = "['" + names.join("','") + "'].['referenceTaskName','taskType','status','output','reasonForIncompletion']";
-return { dynamicTasks, selector, plan: seal(plan) };
+const select = (names) =>
+  "['" + ['-', '--', ...names].join("','") + "'].['referenceTaskName','taskType','status','output','reasonForIncompletion']";
+if (lone && dynamicTasks.length === 1) {
+  plan.find((planned) => planned?.reference).reference = lone.step;
+  return { step: lone.step, call: seal(lone.info), selector: select([lone.step]), plan: seal(plan) };
+}
+return { step: 'fork', dynamicTasks, selector: select(dynamicTasks.map((task) => task.taskReferenceName)), plan: seal(plan) };
