@@ -28,7 +28,26 @@ pub(super) fn jar(cache: &Cache, java: &Path) -> Result<PathBuf> {
     }
     let (version, checksum) = release(variable("CONDUCTOR_SERVER_VERSION").as_deref())?;
     let name = format!("conductor-server-{version}-boot.jar");
-    fetch_once(cache, &name, checksum, |scratch| download(cache, java, version, scratch))
+    let directory = format!("conductor-server-{version}");
+    let _lock = cache.lock(&directory)?;
+    let directory = cache.0.join(directory);
+    if !directory.is_dir() {
+        let packed = fetch_once(cache, &name, checksum, |scratch| download(cache, java, version, scratch))?;
+        unpack(java, &packed, &directory)?;
+    }
+    Ok(directory.join(name))
+}
+
+/// Replaces the jar by a `directory` with its libraries, from which the server starts twice as fast.
+fn unpack(java: &Path, packed: &Path, directory: &Path) -> Result<()> {
+    let (scratch, log) = (packed.with_extension("unpacking"), packed.with_extension("log"));
+    drop(fs::remove_dir_all(&scratch));
+    let mut extract = command(java, None);
+    extract.args(["-Djarmode=tools", "-jar"]).arg(packed).args(["extract", "--destination"]).arg(&scratch);
+    Process::spawn(&mut extract, log.clone())?.finish("unpacking Conductor", || "not done yet".to_owned())?;
+    fs::rename(&scratch, directory).map_err(|error| unusable(directory, &error))?;
+    drop([packed, &log].map(fs::remove_file));
+    Ok(())
 }
 
 fn release(wanted: Option<&str>) -> Result<(&'static str, &'static str)> {

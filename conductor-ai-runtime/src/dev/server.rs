@@ -160,6 +160,8 @@ impl DevServer {
         let mut java = command(&self.java, Some(directory));
         java.current_dir(directory).env_clear().env("HOME", directory);
         java.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        // The first script also loads the engine, which on a busy machine outlasts the usual 4 s.
+        java.env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "60");
         java.envs(self.launch.environment.iter().map(|(name, value)| (name, value.expose())));
         // It lives for minutes, so the optimising compiler would cost more than it saves.
         java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx2g"]);
@@ -172,6 +174,8 @@ impl DevServer {
             ("server.address", "127.0.0.1"),
             ("server.port", &port),
             ("spring.datasource.url", "jdbc:sqlite:conductor.db?busy_timeout=15000&journal_mode=WAL"),
+            // With more, SQLite refuses a write that races another, and after ten tries the run fails.
+            ("spring.datasource.hikari.maximum-pool-size", "1"),
             ("conductor.workflow-message-queue.enabled", "true"),
         ]);
         settings.extend(self.launch.settings.iter().map(|(name, value)| (name.as_str(), value.expose())));
