@@ -11,12 +11,12 @@ use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, model, server, value};
+use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, server, value};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
-use crate::elsewhere::worker_process;
+use crate::elsewhere::{hosted_work, worker_process};
 use crate::steering::Gate;
 use crate::tools::echo;
 
@@ -31,10 +31,7 @@ async fn first_key(worker: &mut Child) -> String {
 #[tokio::test]
 async fn p32_another_worker_finishes_the_call_of_one_that_was_killed() {
     let scene = Scene::calling("work", json!({"n": 4}));
-    // Only its name and schema count here: the worker processes have the body.
-    let work = ToolDef::from_blocking_fn("work", "Double.", |_: serde_json::Value, _| Ok(()));
-    let work = work.with_input_schema(json!({"type": "object", "properties": {"n": {"type": "integer"}}}));
-    scene.runtime.deploy(&scene.agent().tool(work).build().unwrap()).await.unwrap();
+    scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
     let mut first = worker_process(&server().url(), &scene.name, 600_000).await;
     let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
     let key = first_key(&mut first).await;
@@ -231,58 +228,4 @@ async fn two_hundred_idle_tools_are_watched_in_one_request_and_health_follows_an
     };
     in_time(runtime.serve([&agent], observe)).await.unwrap();
     assert_eq!(scene.results(), [value("a")]);
-}
-
-#[tokio::test]
-async fn runs_on_three_replicas_end_right_through_seeded_faults() {
-    let runs: u64 = std::env::var("SOAK_RUNS").map_or(24, |runs| runs.trim().parse().unwrap());
-    let rng = Arc::new(std::sync::Mutex::new(fastrand::Rng::with_seed(7)));
-    let url = proxy(move |request: Passing| {
-        let fault = if request.is_to("/tasks") { rng.lock().unwrap().u8(..40) } else { u8::MAX };
-        async move {
-            match fault {
-                0 | 1 => StatusCode::SERVICE_UNAVAILABLE.into_response(),
-                2 => StatusCode::TOO_MANY_REQUESTS.into_response(),
-                3 => (tokio::time::sleep(Duration::from_millis(800)).await, request.forward().await).1,
-                // The server has done it, and the reply is lost.
-                4 => (request.forward().await, StatusCode::BAD_GATEWAY).1.into_response(),
-                _ => request.forward().await,
-            }
-        }
-    });
-    let (scene, bodies, url) = (Scene::new([]), Log::<String>::default(), url.await);
-    model().respond_with(&scene.name, |request| match request.tool_results().as_slice() {
-        [] => {
-            Reply::call("soaked", json!({"text": request.prompt()})).and_call("soaked", json!({"text": "b"}))
-        }
-        results => Reply::text(json!(results).to_string()),
-    });
-    let seen = bodies.clone();
-    let soaked = ToolDef::from_blocking_fn("soaked", "Echo.", move |arguments: serde_json::Value, ctx| {
-        seen.push(ctx.idempotency_key());
-        Ok(arguments["text"].clone())
-    });
-    let agent =
-        scene.agent().tool(soaked.with_input_schema(echo::tool().input_schema().clone())).build().unwrap();
-    scene.runtime.deploy(&agent).await.unwrap();
-    let replicas = [(); 3].map(|()| AgentRuntime::new(behind(url.clone(), &scene)).unwrap());
-    let serving = futures_util::future::join_all(
-        replicas.iter().map(|replica| replica.serve([&agent], std::future::pending::<()>())),
-    );
-    let running =
-        futures_util::StreamExt::for_each_concurrent(futures_util::stream::iter(0..runs), 12, async |run| {
-            let handle =
-                scene.runtime.client().start_deployed(&scene.name, format!("run {run}")).await.unwrap();
-            assert_eq!(
-                in_time(handle.result()).await.unwrap().text(),
-                json!([value(format!("run {run}")), value("b")]).to_string()
-            );
-        });
-    tokio::select! {
-        ended = serving => panic!("{ended:?}"),
-        () = running => {}
-    }
-    let distinct: std::collections::BTreeSet<String> = bodies.entries().into_iter().collect();
-    assert_eq!(distinct.len() as u64, 2 * runs);
-    println!("{} of {} tool bodies ran twice", bodies.entries().len() - distinct.len(), distinct.len());
 }

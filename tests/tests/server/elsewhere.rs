@@ -18,6 +18,12 @@ use crate::state::show_state;
 #[tool(external)]
 pub fn work(n: u64) -> u64;
 
+/// The same as a local tool, to deploy. Only its name and schema count: the worker process has the body.
+pub fn hosted_work() -> ToolDef {
+    ToolDef::from_blocking_fn("work", "Double.", |_: Value, _| Ok(()))
+        .with_input_schema(work::tool().input_schema().clone())
+}
+
 /// Starts the worker process, whose calls take `milliseconds`, and waits until it has polled.
 pub async fn worker_process(url: &str, domain: &str, milliseconds: u64) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_worker"));

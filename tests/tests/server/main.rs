@@ -28,6 +28,7 @@ mod plans;
 mod retries;
 mod schedules;
 mod settings;
+mod soak;
 mod state;
 mod steering;
 mod teams;

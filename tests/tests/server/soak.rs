@@ -1,0 +1,127 @@
+//! Many runs on three worker processes, through seeded faults and kills. `SOAK_RUNS` makes it long.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use conductor_ai_runtime::dev::{ModelRequest, Reply};
+use conductor_ai_tests::web::{Passing, proxy};
+use conductor_ai_tests::{Log, Scene, eventually, in_time, model, value};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::elsewhere::{hosted_work, worker_process};
+
+const RUNS_BETWEEN_KILLS: u64 = 20;
+const CALL_MILLISECONDS: u64 = 300;
+const MAX_GROWTH_KIB: u64 = 3 * 1024;
+
+async fn faulty_proxy() -> String {
+    let rng = Arc::new(Mutex::new(fastrand::Rng::with_seed(7)));
+    proxy(move |request: Passing| {
+        let fault = if request.is_to("/tasks") { rng.lock().unwrap().u8(..40) } else { u8::MAX };
+        async move {
+            match fault {
+                0 | 1 => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+                2 => StatusCode::TOO_MANY_REQUESTS.into_response(),
+                3 => (tokio::time::sleep(Duration::from_millis(800)).await, request.forward().await).1,
+                // The server has done it, and the reply is lost.
+                4 => (request.forward().await, StatusCode::BAD_GATEWAY).1.into_response(),
+                _ => request.forward().await,
+            }
+        }
+    })
+    .await
+}
+
+/// One call by itself, and then two together.
+fn respond(request: &ModelRequest) -> Reply {
+    let n: u64 = request.prompt().parse().unwrap();
+    match request.tool_results().as_slice() {
+        [] => Reply::call("work", json!({"n": n})),
+        [_] => Reply::call("work", json!({"n": n + 1})).and_call("work", json!({"n": n + 2})),
+        results => Reply::text(json!(results).to_string()),
+    }
+}
+
+struct Replica {
+    process: Child,
+    /// The key of each call that it has begun.
+    calls: Log<String>,
+}
+
+impl Replica {
+    async fn start(url: &str, domain: &str, all_calls: &Log<String>) -> Self {
+        let mut process = worker_process(url, domain, CALL_MILLISECONDS).await;
+        let (mut lines, calls) = (BufReader::new(process.stdout.take().unwrap()).lines(), Log::default());
+        let logs = [calls.clone(), all_calls.clone()];
+        tokio::spawn(async move {
+            while let Ok(Some(key)) = lines.next_line().await {
+                for log in &logs {
+                    log.push(&key);
+                }
+            }
+        });
+        Self { process, calls }
+    }
+
+    async fn kill_in_a_call(&mut self) {
+        let before = self.calls.entries().len();
+        eventually(async || self.calls.entries().len() > before).await;
+        self.process.kill().await.unwrap();
+    }
+
+    async fn resident_kib(&self) -> u64 {
+        let id = self.process.id().unwrap().to_string();
+        let output = Command::new("ps").args(["-o", "rss=", "-p", &id]).output().await.unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
+    }
+}
+
+#[tokio::test]
+async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memory() {
+    let runs: u64 = std::env::var("SOAK_RUNS").map_or(24, |runs| runs.trim().parse().unwrap());
+    let (scene, calls, url) = (Scene::new([]), Log::default(), faulty_proxy().await);
+    model().respond_with(&scene.name, respond);
+    scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
+    let start = || Replica::start(&url, &scene.name, &calls);
+    let (survivor, first, second) = tokio::join!(start(), start(), start());
+
+    let (begun, kills, early_kib) = (AtomicU64::new(0), AtomicU64::new(0), AtomicU64::new(0));
+    let running = stream::iter(0..runs).for_each_concurrent(12, async |n| {
+        begun.fetch_add(1, SeqCst);
+        let handle = scene.runtime.client().start_deployed(&scene.name, n.to_string()).await.unwrap();
+        let doubled = [n, n + 1, n + 2].map(|n| value(2 * n));
+        assert_eq!(in_time(handle.result()).await.unwrap().text(), json!(doubled).to_string());
+        if n == runs / 5 {
+            early_kib.store(survivor.resident_kib().await, SeqCst);
+        }
+    });
+    let killing = async {
+        let mut victims = [first, second];
+        loop {
+            eventually(async || begun.load(SeqCst) > kills.load(SeqCst) * RUNS_BETWEEN_KILLS).await;
+            victims[0].kill_in_a_call().await;
+            kills.fetch_add(1, SeqCst);
+            victims[0] = start().await;
+            victims.swap(0, 1);
+        }
+    };
+    tokio::select! {
+        () = running => {}
+        () = killing => {}
+    }
+
+    let (bodies, distinct) = (calls.entries().len(), BTreeSet::from_iter(calls.entries()).len());
+    let (kills, early_kib, late_kib) =
+        (kills.into_inner(), early_kib.into_inner(), survivor.resident_kib().await);
+    println!("{kills} kills; {} of {distinct} tool bodies ran again", bodies - distinct);
+    println!("a worker's memory: {early_kib} KiB after a fifth of the runs, {late_kib} KiB at the end");
+    assert_eq!((distinct as u64, kills > 0), (3 * runs, true));
+    assert!(late_kib < early_kib + MAX_GROWTH_KIB);
+}
