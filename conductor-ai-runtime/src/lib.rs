@@ -13,6 +13,7 @@ mod error;
 mod host;
 mod payload;
 mod record;
+mod result;
 mod run;
 mod sealed;
 mod worker;
@@ -25,8 +26,9 @@ pub use self::config::Config;
 pub use self::deploy::Deployment;
 pub use self::error::{Error, ErrorKind, Outcome, Result};
 pub use self::record::TokenUsage;
+pub use self::result::RunResult;
 pub use self::run::{
-    AgentClient, AgentRuntime, Event, RunHandle, RunInput, RunResult, Schedule, Status, Wait, WaitKind,
+    AgentClient, AgentRuntime, Event, RunHandle, RunInput, Schedule, Status, Wait, WaitKind,
 };
 pub use self::worker::Health;
 

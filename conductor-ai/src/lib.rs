@@ -67,7 +67,7 @@ pub use conductor_ai_macros::Tool;
 ///
 /// #[callbacks]
 /// impl CallbackHandler for Signature {
-///     async fn on_agent_end(&self, answer: &str, _: &HookContext) -> HookResult<String> {
+///     async fn on_agent_end(&self, answer: String, _: &HookContext) -> HookResult<String> {
 ///         Ok(Some(format!("{answer}\n\nYour support team")))
 ///     }
 /// }

@@ -3,6 +3,8 @@
 
 #![expect(clippy::missing_panics_doc, reason = "a helper fails its test by panicking")]
 
+#[cfg(test)]
+mod api;
 pub mod notebook;
 pub mod web;
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use conductor_ai::Agent;
 
-use super::{RunHandle, RunInput, RunResult};
+use super::handle::Follow;
+use super::{RunHandle, RunInput};
 use crate::client::Api;
 use crate::deploy::{self, Deployer};
-use crate::{Config, Deployment, Error, ErrorKind, Result};
+use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult};
 
 /// Deploys agents, and starts and steers runs, without serving any of their tasks.
 ///
@@ -70,7 +71,7 @@ impl AgentClient {
 
     /// Starts such an agent and waits for its answer. A wait for a person is an error.
     pub async fn run(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunResult> {
-        self.start(agent, input).await?.finish(true).await
+        self.start(agent, input).await?.finish(Follow::FromStartToWait).await
     }
 
     /// Starts the highest version of an agent that another process has deployed, and serves.

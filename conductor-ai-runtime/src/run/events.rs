@@ -11,12 +11,12 @@ use futures_util::{Stream, StreamExt, stream};
 use serde::Deserialize;
 
 use super::pulse::{Pulse, patiently};
-use super::{RunHandle, RunResult, Wait};
-use crate::Result;
+use super::{RunHandle, Wait};
 use crate::client::{Execution, TaskRecord};
 use crate::payload::Entry;
 use crate::record::{completed_calls, sealed_output};
 use crate::sealed::unseal;
+use crate::{Result, RunResult};
 
 /// Something that has happened in a run, or in one of its sub-agents.
 #[derive(Debug)]

@@ -7,12 +7,12 @@ use std::time::Duration;
 use serde_json::Value;
 use tracing::Instrument;
 
+use super::Wait;
 use super::hosting::Hosting;
 use super::pulse::{Pulse, patiently};
 use super::reading::conclude;
-use super::{RunResult, Wait};
 use crate::client::{Api, WorkflowStatus};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, RunResult};
 
 /// Follows and steers one run. It holds only the run's id, so any process can make one.
 ///
@@ -46,6 +46,16 @@ pub enum Status {
     Ended,
 }
 
+/// How far to follow a run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Follow {
+    ToEnd,
+    /// Or to the end, if that comes first.
+    ToWait,
+    /// The same, for a run that is too new to be worth a first look.
+    FromStartToWait,
+}
+
 enum Reached {
     End(Result<RunResult>),
     Wait(Wait),
@@ -71,7 +81,7 @@ impl RunHandle {
     ///
     /// Only an answer is `Ok`. For any other end, see [`Error::outcome`].
     pub async fn result(&self) -> Result<RunResult> {
-        self.finish(false).await
+        self.finish(Follow::ToEnd).await
     }
 
     /// As [`result`](Self::result), but gives up after `limit`. The run goes on.
@@ -96,9 +106,23 @@ impl RunHandle {
         Wait::find_all(&self.api, self.id()?).await
     }
 
+    /// The wait with this [id](Wait::id), for an answer that comes in a later request or another process.
+    ///
+    /// If that wait is over, the error's kind is [`ErrorKind::NothingWaiting`].
+    pub async fn wait(&self, wait_id: impl AsRef<str>) -> Result<Wait> {
+        let (id, wait_id) = (&self.execution_id, wait_id.as_ref().trim());
+        self.waits().await?.into_iter().find(|wait| wait.id().eq_ignore_ascii_case(wait_id)).ok_or_else(
+            || {
+                let message =
+                    format!("run {id} has no open wait {wait_id:?}; `waits` gives those that it has");
+                Error::new(ErrorKind::NothingWaiting, message).of_run(id)
+            },
+        )
+    }
+
     /// Waits until it needs a person or a message. `None` if it ends first.
     pub async fn next_wait(&self) -> Result<Option<Wait>> {
-        Ok(match self.follow(true).await? {
+        Ok(match self.follow(Follow::ToWait).await? {
             Reached::Wait(wait) => Some(wait),
             Reached::End(_) => None,
         })
@@ -119,9 +143,9 @@ impl RunHandle {
         self.only_wait().await?.respond(response).await
     }
 
-    /// With `or_wait`, a wait is an error, since the caller has no handle to answer it with.
-    pub(super) async fn finish(&self, or_wait: bool) -> Result<RunResult> {
-        match self.follow(or_wait).await? {
+    /// A wait that is reached is an error, since the caller has no handle to answer it with.
+    pub(super) async fn finish(&self, how: Follow) -> Result<RunResult> {
+        match self.follow(how).await? {
             Reached::End(result) => result,
             Reached::Wait(wait) => {
                 let id = &self.execution_id;
@@ -133,11 +157,11 @@ impl RunHandle {
         }
     }
 
-    async fn follow(&self, or_wait: bool) -> Result<Reached> {
+    async fn follow(&self, how: Follow) -> Result<Reached> {
         let id = self.id()?;
         let following = async {
             let mut pulse = Pulse::new(&self.api, id);
-            let mut hint = None;
+            let mut hint = if how == Follow::FromStartToWait { pulse.next_milestone().await } else { None };
             loop {
                 if hint.as_deref() == Some("done")
                     || patiently(|| self.api.status(id)).await?.status.has_ended()
@@ -147,7 +171,9 @@ impl RunHandle {
                         self.hosting.iter().for_each(|hosting| hosting.release());
                         return Ok(Reached::End(patiently(|| conclude(&self.api, id, &execution)).await));
                     }
-                } else if or_wait && let Some(wait) = patiently(|| self.waits()).await?.into_iter().next() {
+                } else if how != Follow::ToEnd
+                    && let Some(wait) = patiently(|| self.waits()).await?.into_iter().next()
+                {
                     return Ok(Reached::Wait(wait));
                 }
                 hint = pulse.next_milestone().await;

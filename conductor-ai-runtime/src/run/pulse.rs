@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// A run that ends within this needs no look but its last.
-const FIRST_PAUSE_WITH_HINTS: Duration = Duration::from_millis(500);
+const FIRST_PAUSE_WITH_HINTS: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE_WITH_HINTS: Duration = Duration::from_secs(4);
 /// How soon a run that has gone quiet is first prodded. Later prods are a sixth of the quiet time apart.

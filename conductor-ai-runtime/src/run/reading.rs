@@ -4,12 +4,11 @@ use conductor_ai::__runtime::state_of;
 use conductor_ai::{CompletedCall, Message, ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::RunResult;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::payload::{Context, End, Entry};
 use crate::record::{Tally, sealed_output, tally};
 use crate::sealed::unseal;
-use crate::{Error, ErrorKind, Outcome, Result};
+use crate::{Error, ErrorKind, Outcome, Result, RunResult};
 
 /// The answer of a run that has ended, or the error that says why it has none.
 pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Result<RunResult> {

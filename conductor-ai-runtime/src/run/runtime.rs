@@ -7,11 +7,12 @@ use conductor_ai::__runtime::{Job, agent_spec};
 use conductor_ai::Agent;
 use tokio_util::sync::CancellationToken;
 
+use super::handle::Follow;
 use super::hosting::Hosting;
-use super::{AgentClient, RunHandle, RunInput, RunResult};
+use super::{AgentClient, RunHandle, RunInput};
 use crate::host::Host;
 use crate::worker::{Claim, Worker};
-use crate::{Config, Deployment, Error, ErrorKind, Health, Result, deploy};
+use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, deploy};
 
 /// Runs agents, and serves their tools, hooks and guardrails from this process.
 ///
@@ -74,7 +75,7 @@ impl AgentRuntime {
     /// If the run comes to wait for a person, that is an error of the kind [`ErrorKind::Waiting`],
     /// and the run stays open. An agent that may wait is better begun with [`start`](Self::start).
     pub async fn run(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunResult> {
-        self.start(agent, input).await?.finish(true).await
+        self.start(agent, input).await?.finish(Follow::FromStartToWait).await
     }
 
     /// Deploys the agents and serves all their runs, until `shutdown` completes.

@@ -16,6 +16,12 @@ use crate::{AgentBuilder, ToolDef};
 /// There is no shell: a command is split into words, and must begin with the words of an allowed
 /// one. Any further arguments are the model's choice, so allow only commands that are harmless with
 /// all of their options.
+///
+/// ```
+/// use conductor_ai::{Cli, ToolDef};
+///
+/// let git = ToolDef::cli("git", "Inspect the repository.", Cli::allow(["git status"]).working_dir("project"));
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Cli(CliSpec);

@@ -8,6 +8,13 @@ use crate::schema::Input;
 use crate::tool::ToolKind;
 
 /// The server behind a [`ToolDef::mcp`].
+///
+/// ```
+/// use conductor_ai::{Mcp, ToolDef};
+///
+/// let server = Mcp::url("https://tracker.example/mcp").header("Authorization", "Bearer ${TRACKER_KEY}");
+/// let tracker = ToolDef::mcp("tracker", server.only(["find_issue"])).with_credentials(["TRACKER_KEY"]);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Mcp(McpSpec);

@@ -7,6 +7,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 
@@ -52,8 +53,15 @@ pub struct ContextParts {
 /// assert_eq!(ctx.state().get("visits")?, Some(3));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct ToolContext(Arc<ContextParts>);
+
+/// An empty context, for a test.
+impl Default for ToolContext {
+    fn default() -> Self {
+        Self(Arc::new(ToolContextBuilder::default().parts))
+    }
+}
 
 impl ToolContext {
     /// Starts a context for a test.
@@ -141,11 +149,21 @@ impl ContextParts {
 }
 
 /// Fills a [`ToolContext`] for a test.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[must_use]
 pub struct ToolContextBuilder {
     parts: ContextParts,
     problem: Option<StateError>,
+}
+
+impl Default for ToolContextBuilder {
+    fn default() -> Self {
+        // With one key for all, two calls in a test would look like one that is repeated.
+        static CALLS: AtomicU64 = AtomicU64::new(0);
+        let idempotency_key =
+            format!("test:{}:{}", std::process::id(), CALLS.fetch_add(1, Ordering::Relaxed));
+        Self { parts: ContextParts { idempotency_key, ..ContextParts::default() }, problem: None }
+    }
 }
 
 impl ToolContextBuilder {
@@ -167,7 +185,14 @@ impl ToolContextBuilder {
         self
     }
 
-    /// Sets [`ToolContext::idempotency_key`].
+    /// Sets [`ToolContext::idempotency_key`]. Otherwise each context has a key of its own.
+    ///
+    /// ```
+    /// # use conductor_ai::ToolContext;
+    /// assert_eq!(ToolContext::builder().idempotency_key("a").build()?.idempotency_key(), "a");
+    /// assert_ne!(ToolContext::default().idempotency_key(), ToolContext::default().idempotency_key());
+    /// # Ok::<(), conductor_ai::StateError>(())
+    /// ```
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.parts.idempotency_key = key.into();
         self

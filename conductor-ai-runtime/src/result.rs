@@ -10,13 +10,13 @@ use crate::{Error, ErrorKind, Result, TokenUsage};
 /// A run's answer, and how it came about.
 #[derive(Clone, Debug, Default)]
 pub struct RunResult {
-    pub(super) execution_id: String,
-    pub(super) text: String,
-    pub(super) state: State,
-    pub(super) messages: Vec<Message>,
-    pub(super) tool_calls: Vec<CompletedCall>,
-    pub(super) member_answers: BTreeMap<String, String>,
-    pub(super) usage: TokenUsage,
+    pub(crate) execution_id: String,
+    pub(crate) text: String,
+    pub(crate) state: State,
+    pub(crate) messages: Vec<Message>,
+    pub(crate) tool_calls: Vec<CompletedCall>,
+    pub(crate) member_answers: BTreeMap<String, String>,
+    pub(crate) usage: TokenUsage,
 }
 
 impl RunResult {
