@@ -48,6 +48,8 @@ static MODEL: LazyLock<ScriptedModel> = LazyLock::new(|| ScriptedModel::start().
 static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {
     let start = || {
         let builder = DevServer::builder().model(&MODEL).secret("TOKEN", TOKEN).secret("OTHER", OTHER);
+        // No test searches for a task, and the index costs a write for each.
+        let builder = builder.setting("conductor.app.taskIndexingEnabled", "false");
         tokio::runtime::Runtime::new().unwrap().block_on(builder.start()).map_err(|error| error.to_string())
     };
     std::thread::spawn(start).join().unwrap()

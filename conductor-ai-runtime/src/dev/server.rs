@@ -22,7 +22,7 @@ const INHERITED: [&str; 3] = ["PATH", "SystemRoot", "TEMP"];
 /// A Conductor server that listens on loopback, at a free port, and keeps its data in a temporary
 /// directory. It ends when this is dropped and, on Unix, when this process dies in any way.
 ///
-/// It takes most of a minute to start, so share one among the tests of a binary. It needs no async
+/// It takes up to a minute to start, so share one among the tests of a binary. It needs no async
 /// runtime once it is up, and can live in a `static`.
 pub struct DevServer {
     // Dropped before the directory that it works in.
