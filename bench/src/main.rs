@@ -1,0 +1,57 @@
+//! Measures this SDK beside the official ones. `bench/run` builds and starts it.
+
+mod build_time;
+mod contestant;
+mod fake;
+mod report;
+mod runs;
+mod stage;
+mod worker;
+
+use anyhow::{Result, bail};
+
+use crate::stage::Stage;
+
+const PARTS: [&str; 5] = ["runs", "tasks", "idle", "scale", "build"];
+
+async fn measure(chosen: &[String]) -> Result<()> {
+    let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
+    let mut rows = Vec::new();
+    if PARTS[..4].iter().any(|part| wants(part)) {
+        let stage = Stage::start().await?;
+        if wants("runs") {
+            rows.extend(runs::compare(&stage).await?);
+        }
+        if wants("tasks") {
+            rows.extend(worker::busy(&stage).await?);
+        }
+        if wants("idle") {
+            rows.extend(worker::idle(&stage).await?);
+        }
+        if wants("scale") {
+            runs::scale(&stage).await?;
+        }
+    }
+    if wants("build") {
+        rows.extend(build_time::compare()?);
+    }
+    if !rows.is_empty() {
+        report::print(&rows);
+        report::draw(&rows, "target/performance.svg")?;
+        eprintln!("The chart is bench/target/performance.svg");
+    }
+    Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let chosen: Vec<String> = std::env::args().skip(1).map(|part| part.trim().to_lowercase()).collect();
+    if let Some(unknown) = chosen.iter().find(|part| !PARTS.contains(&part.as_str())) {
+        bail!("there is no part `{unknown}`; choose among {}", PARTS.join(", "));
+    }
+    // Contestants have process groups of their own, which Ctrl-C does not reach.
+    tokio::select! {
+        result = measure(&chosen) => result,
+        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+    }
+}

@@ -1,0 +1,81 @@
+//! Whole runs, on the real server.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+
+use crate::contestant::{ALL, Contestant, OURS, RUST_TUNED, Running};
+use crate::report::{Row, Target, figure};
+use crate::stage::Stage;
+
+const ROUNDS: usize = 5;
+const LANES: usize = 16;
+
+/// A peer's own `run` waits on a slow timer, so a tuned peer only serves, and is spared that.
+async fn run(
+    stage: &Stage,
+    who: Contestant,
+    running: &mut Running,
+    lanes: usize,
+    runs: usize,
+) -> Result<Vec<f64>> {
+    if !who.is_tuned {
+        return running.run(lanes, runs, 1).await;
+    }
+    let lane = async || {
+        let mut times = Vec::new();
+        for _ in 0..runs {
+            times.push(stage.run_by_name(&running.agent).await?);
+        }
+        anyhow::Ok(times)
+    };
+    Ok(try_join_all((0..lanes).map(|_| lane())).await?.concat())
+}
+
+pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
+    let mut alone = Row::new("One-tool run, ms", Target::AtMost(0.7, &ALL[1..]));
+    let mut together = Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, &ALL[1..]));
+    let start = async |who: Contestant| who.start(&stage.server.url(), 1, Duration::ZERO).await;
+    for who in [RUST_TUNED, OURS] {
+        run(stage, who, &mut start(who).await?, LANES, 8).await?;
+    }
+    for round in 1..=ROUNDS {
+        eprintln!("runs: round {round} of {ROUNDS}");
+        for who in ALL {
+            let mut running = start(who).await?;
+            run(stage, who, &mut running, 1, 1).await?;
+            for seconds in run(stage, who, &mut running, 1, 10).await? {
+                alone.add(who, seconds * 1000.0);
+            }
+            let began = Instant::now();
+            let runs = run(stage, who, &mut running, LANES, 3).await?.len();
+            together.add(who, runs as f64 / began.elapsed().as_secs_f64());
+        }
+    }
+    Ok(vec![alone, together])
+}
+
+/// Prints what ten times the usual size costs us. The time includes the deploy, and the server's work.
+pub async fn scale(stage: &Stage) -> Result<()> {
+    let measure = async |[tools, turns, lanes]: [usize; 3]| {
+        let began = Instant::now();
+        let mut running = OURS.start(&stage.server.url(), tools, Duration::ZERO).await?;
+        running.run(lanes, 1, turns).await?;
+        anyhow::Ok([began.elapsed().as_secs_f64(), running.cpu_seconds()? * 1000.0, running.peak_mib()?])
+    };
+    measure([1, 3, LANES]).await?;
+    println!("| Size | Elapsed, s | Our CPU, ms | Our peak memory, MiB |\n|---|---|---|---|");
+    for (title, usual, tenfold) in [
+        ("20 and 200 tools", [20, 1, 1], [200, 1, 1]),
+        ("10 and 100 turns", [1, 10, 1], [1, 100, 1]),
+        ("100 and 1,000 runs in flight", [1, 1, 100], [1, 1, 1000]),
+    ] {
+        let pairs = measure(usual).await?.into_iter().zip(measure(tenfold).await?);
+        let cells: Vec<String> =
+            pairs.map(|(usual, tenfold)| format!("{} and {}", figure(usual), figure(tenfold))).collect();
+        println!("| {title} | {} |", cells.join(" | "));
+    }
+    println!();
+    Ok(())
+}
