@@ -4,6 +4,7 @@
 //! queue has a loop that reserves slots, polls for that many tasks and spawns them.
 
 mod attempt;
+mod in_flight;
 mod queue;
 mod supervise;
 mod watcher;
@@ -20,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::attempt::Attempt;
+use self::in_flight::InFlight;
 use self::queue::Queue;
 use self::watcher::Pace;
 use crate::client::{Api, Task};
@@ -65,6 +67,7 @@ struct Shared<H> {
     config: Config,
     slots: Arc<Semaphore>,
     queues: Mutex<Queues<H>>,
+    in_flight: InFlight,
     pace: Pace,
     /// Set for good once the server refuses to report its queues.
     long_polls: AtomicBool,
@@ -94,6 +97,7 @@ impl<H: Handler> Worker<H> {
             slots: Arc::new(Semaphore::new(config.max_tasks)),
             config,
             queues: Mutex::new(Queues { open: BTreeMap::new(), is_watched: false }),
+            in_flight: InFlight::default(),
             pace: Pace::new(),
             long_polls: AtomicBool::new(false),
             connected: Mutex::new(None),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use backon::Retryable;
 use metrics::{Counter, Histogram, counter, histogram};
 use serde_json::json;
+use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use super::queue::{Queue, Slot};
@@ -49,6 +50,10 @@ pub(super) async fn supervise<H: Handler>(
     task: Task,
     mut slot: Option<Slot>,
 ) {
+    let entry = shared.in_flight.enter(&task.id).await;
+    if entry.has_waited && Box::pin(is_dealt_with(&shared, &task.id)).await {
+        return;
+    }
     let span = tracing::info_span!(
         "task",
         task = queue.task,
@@ -67,6 +72,7 @@ pub(super) async fn supervise<H: Handler>(
     let began = Instant::now();
     // Kept until the result is delivered, so that an outage cannot pile up results without bound.
     let mut kept = None;
+    let renewing = Mutex::new(());
     let run = async {
         let mut task = Arc::new(task);
         loop {
@@ -80,7 +86,11 @@ pub(super) async fn supervise<H: Handler>(
                     Arc::make_mut(&mut task).output_data = output;
                     kept = None;
                 }
-                report => return report,
+                // The server writes a renewed task back as it has read it, which could undo the result.
+                report => {
+                    drop(renewing.lock().await);
+                    return report;
+                }
             }
         }
     };
@@ -91,7 +101,7 @@ pub(super) async fn supervise<H: Handler>(
                 metrics.duration.record(began.elapsed());
                 update_for(report, unchanged, &queue.task, &metrics)
             }
-            () = keep_lease(&shared, &unchanged, lease) => {
+            () = keep_lease(&shared, &unchanged, lease, &renewing) => {
                 tracing::info!("the task was cancelled or handed to another worker, so it is abandoned");
                 return outcomes(&queue.task, "abandoned").increment(1);
             }
@@ -105,6 +115,12 @@ pub(super) async fn supervise<H: Handler>(
         shared.pace.quicken();
     };
     life.instrument(span).await;
+}
+
+/// Whether the copy that came first has ended the task, or put it back in its queue.
+async fn is_dealt_with<H>(shared: &Shared<H>, id: &str) -> bool {
+    let task = tokio::time::timeout(MAX_RENEWAL_INTERVAL, shared.api.task(id)).await;
+    matches!(task, Ok(Ok(task)) if task.status != TaskStatus::InProgress)
 }
 
 fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskMetrics) -> TaskUpdate {
@@ -139,7 +155,7 @@ fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskM
 }
 
 /// Returns once the task is no longer ours to finish.
-async fn keep_lease<H>(shared: &Shared<H>, unchanged: &TaskUpdate, lease: Duration) {
+async fn keep_lease<H>(shared: &Shared<H>, unchanged: &TaskUpdate, lease: Duration, renewing: &Mutex<()>) {
     let interval = if lease.is_zero() { MAX_RENEWAL_INTERVAL } else { (lease / 3).min(MAX_RENEWAL_INTERVAL) };
     let mut next = tokio::time::Instant::now();
     loop {
@@ -147,6 +163,7 @@ async fn keep_lease<H>(shared: &Shared<H>, unchanged: &TaskUpdate, lease: Durati
         tokio::time::sleep_until(next).await;
         // A request that stalls must not make the next renewal late.
         let renewal = Box::pin(async {
+            let _renewing = renewing.lock().await;
             drop(shared.api.update_task(&TaskUpdate { extend_lease: true, ..unchanged.clone() }).await);
             shared.api.task(&unchanged.task_id).await
         });

@@ -12,7 +12,7 @@ use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health};
 use conductor_ai_tests::web::{Passing, proxy};
 use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, server, value};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
@@ -65,6 +65,53 @@ async fn a_lease_is_renewed_so_a_long_body_runs_once() {
     scene.run(scene.agent().tools([sleeps, blocks])).await;
     assert_eq!(get("metadata/taskdefs/long_async").await["responseTimeoutSeconds"], 2);
     assert_eq!((log.entries().len(), scene.results()), (2, vec![value(()), value(())]));
+}
+
+#[tokio::test]
+async fn a_result_waits_for_a_renewal_that_is_under_way() {
+    let (gate, log) = (Gate::new(), Log::<&str>::default());
+    let (opener, seen) = (gate.clone(), log.clone());
+    let url = proxy(move |request: Passing| {
+        let (gate, log) = (opener.clone(), seen.clone());
+        async move {
+            let update: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+            if update["extendLease"] == true {
+                gate.open();
+                tokio::time::sleep(Duration::from_millis(300)).await;
+                log.push("renewal");
+            } else if update["status"] == "COMPLETED" {
+                log.push("result");
+            }
+            request.forward().await
+        }
+    })
+    .await;
+    let scene = Scene::calling("renewed_gate", json!({}));
+    let agent = scene.agent().tool(gate.tool("renewed_gate")).build().unwrap();
+    in_time(AgentRuntime::new(behind(url, &scene)).unwrap().run(&agent, "go")).await.unwrap();
+    assert_eq!(log.entries()[..2], ["renewal", "result"]);
+}
+
+#[tokio::test]
+async fn a_task_that_is_handed_out_twice_runs_once() {
+    let url = proxy(async |request: Passing| {
+        if !request.is_to("/poll/") {
+            return request.forward().await;
+        }
+        let tasks: Vec<Value> = serde_json::from_value(request.forward_json().await).unwrap();
+        Json([tasks.clone(), tasks].concat()).into_response()
+    })
+    .await;
+    let (scene, log) = (Scene::calling("counted", json!({})), Log::<()>::default());
+    let runs = log.clone();
+    let counted = ToolDef::from_blocking_fn("counted", "Count.", move |(): (), _| {
+        runs.push(());
+        Ok(())
+    });
+    let runtime = AgentRuntime::new(behind(url, &scene)).unwrap();
+    in_time(runtime.run(&scene.agent().tool(counted).build().unwrap(), "go")).await.unwrap();
+    in_time(runtime.shutdown()).await;
+    assert_eq!(log.entries().len(), 1);
 }
 
 #[tokio::test]
