@@ -15,6 +15,15 @@ pub(crate) const FORMAT: u32 = 1;
 /// key among the arguments.
 pub(crate) const AMENDED_CALL: &str = "conductor-ai call";
 
+/// The same for a call that has taken the shortcut. Its input is a [`StepInput`].
+pub(crate) const LONE_CALL: &str = "conductor-ai lone call";
+
+/// How the reference of such a task begins.
+pub(crate) const LONE_CALL_STEP: &str = "lone_call_";
+
+/// In its output: the `result` and the `changes` to the state, sealed, since no step seals them.
+pub(crate) const OUTCOME: &str = "_agent_outcome";
+
 /// The key in a run's `context` for what is not state.
 pub(crate) const EXTRAS: &str = "conductor-ai:input";
 
@@ -54,11 +63,9 @@ pub(crate) struct CallInfo {
     /// Whether the `before_tool` task has decoded the arguments.
     #[serde(default)]
     pub decoded: bool,
-    /// For a turn's only call, whose task has no other input.
-    pub arguments: Option<Value>,
 }
 
-/// The input of a hook's or function guardrail's task. Each text is sealed.
+/// The input of the task of a hook, a function guardrail or a lone call. Each text is sealed.
 #[derive(Deserialize)]
 pub(crate) struct StepInput {
     pub format: u32,
@@ -74,6 +81,8 @@ pub(crate) struct StepInput {
     /// The names of the guardrails that the workflow counts on this task to run, as `tool/name`.
     #[serde(default)]
     pub guardrails: BTreeSet<String>,
+    /// For a lone call: as the server has them from the model, and not sealed.
+    pub arguments: Option<Map<String, Value>>,
 }
 
 /// A tool of an MCP server, and the entry in the agent that it comes from.

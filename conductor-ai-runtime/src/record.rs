@@ -1,10 +1,10 @@
 //! What can be read from the server's record of a run.
 
-use conductor_ai::{CompletedCall, Message};
+use conductor_ai::{CompletedCall, Message, ToolCall};
 
 use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus};
-use crate::payload::{End, Entry};
+use crate::payload::{End, Entry, LONE_CALL_STEP};
 use crate::sealed::unseal;
 
 /// The tokens of all model calls in a run, those of its guardrails and sub-agents included.
@@ -60,8 +60,17 @@ pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
 
 /// Whether it is a tool call's task, named `call_{turn}_{index}`.
 fn is_call(task: &TaskRecord) -> bool {
+    is_numbered(task, "call_")
+}
+
+/// Whether it is the task of a call that has taken the shortcut.
+pub(crate) fn is_lone_call(task: &TaskRecord) -> bool {
+    is_numbered(task, LONE_CALL_STEP)
+}
+
+fn is_numbered(task: &TaskRecord, prefix: &str) -> bool {
     task.reference_task_name
-        .strip_prefix("call_")
+        .strip_prefix(prefix)
         .is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || c == '_'))
 }
 
@@ -80,4 +89,13 @@ pub(crate) fn completed_calls(turn: &[Entry]) -> impl Iterator<Item = CompletedC
     let results = own()
         .filter_map(|message| if let Message::Tool { result, .. } = message { Some(result) } else { None });
     calls.zip(results).map(|(call, result)| CompletedCall::new(call.clone(), result.clone()))
+}
+
+/// The calls in the output of a model's task.
+pub(crate) fn requested_calls(task: &TaskRecord) -> impl Iterator<Item = ToolCall> {
+    task.output_data["toolCalls"].as_array().into_iter().flatten().filter_map(|call| {
+        let mut arguments = call["inputParameters"].as_object().cloned().unwrap_or_default();
+        arguments.remove("method");
+        Some(ToolCall::new(call["taskReferenceName"].as_str()?, call["name"].as_str()?, arguments.into()))
+    })
 }

@@ -155,7 +155,8 @@ macro_rules! hooks {
                 })*
             }
 
-            pub(crate) fn has(&self, position: Position) -> bool {
+            /// Whether any handler is at `position`.
+            pub fn has(&self, position: Position) -> bool {
                 match position {
                     $(Position::$position => !self.$field.is_empty(),)*
                 }

@@ -41,6 +41,13 @@ impl Step {
             .with_inputs(inputs)
     }
 
+    /// A SWITCH on a JavaScript `expression`, as yet without cases.
+    pub fn switch(reference: String, expression: &str) -> Self {
+        Self::new("SWITCH", reference, Value::Null)
+            .with("evaluatorType", "graaljs")
+            .with("expression", expression)
+    }
+
     /// Adds the entries of an object to its inputs.
     pub fn with_inputs(mut self, inputs: Value) -> Self {
         if let Value::Object(inputs) = inputs {

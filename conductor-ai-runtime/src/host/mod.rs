@@ -82,31 +82,21 @@ impl Handler for Host {
             let input = task.input_data.clone();
             let visit =
                 Visit { task: &task, attempt, host: &self, failed_attempts: failed_attempts.unwrap_or(0) };
-            let (result, retries) = match &self.duty {
-                Duty::Tool(tool) => {
-                    (tool::serve(&visit, tool_spec(tool), input).await, tool_spec(tool).retries)
-                }
-                Duty::Hook { position, hooks, tools } => {
-                    (Box::pin(hook::serve(&visit, *position, hooks, tools, input)).await, Retries::default())
-                }
-                Duty::Guardrail(guardrail) => {
-                    (Box::pin(guardrail::serve(&visit, guardrail, input)).await, Retries::default())
-                }
-                Duty::Instructions(make) => {
-                    (Box::pin(hook::instructions(&visit, make, input)).await, Retries::default())
-                }
-                Duty::Condition { test, purpose } => {
-                    (Box::pin(team::condition(&visit, test, purpose, input)).await, Retries::default())
-                }
-                Duty::Router { route, members } => {
-                    (Box::pin(team::route(&visit, route, members, input)).await, Retries::default())
-                }
+            let result = match &self.duty {
+                Duty::Tool(tool) => return tool::serve(&visit, tool_spec(tool), input).await,
                 Duty::FinishVideo => return video::finish(&self.api, &task).await,
-                Duty::External => {
-                    (Err(ToolError::terminal("another process serves this task")), Retries::default())
+                Duty::Hook { position, hooks, tools } => {
+                    Box::pin(hook::serve(&visit, *position, hooks, tools, input)).await
                 }
+                Duty::Guardrail(guardrail) => Box::pin(guardrail::serve(&visit, guardrail, input)).await,
+                Duty::Instructions(make) => Box::pin(hook::instructions(&visit, make, input)).await,
+                Duty::Condition { test, purpose } => {
+                    Box::pin(team::condition(&visit, test, purpose, input)).await
+                }
+                Duty::Router { route, members } => Box::pin(team::route(&visit, route, members, input)).await,
+                Duty::External => Err(ToolError::terminal("another process serves this task")),
             };
-            result.map_or_else(|error| visit.failure(&error, retries), Report::Done)
+            visit.report(result, Retries::default())
         })
     }
 }
@@ -152,7 +142,11 @@ impl Visit<'_> {
         secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
     }
 
-    fn failure(&self, error: &ToolError, retries: Retries) -> Report {
+    fn report(&self, result: Result<Output, ToolError>, retries: Retries) -> Report {
+        let error = match result {
+            Ok(output) => return Report::Done(output),
+            Err(error) => error,
+        };
         let reason: String = self.masked(error.to_string()).chars().take(MAX_ERROR_CHARS).collect();
         let failed = self.failed_attempts.saturating_add(1);
         match retries.delay_after(failed).filter(|_| !error.is_terminal()) {

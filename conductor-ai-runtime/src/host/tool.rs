@@ -2,28 +2,69 @@
 
 use conductor_ai::__runtime::{Form, ToolKind, ToolSpec, state_changes};
 use conductor_ai::{ToolContext, ToolError};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Output, Secrets, Visit, check_format, entry, open, unreadable};
-use crate::payload::{AMENDED_CALL, CallInfo, Context, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
-use crate::sealed::tagged;
+use crate::payload::{
+    AMENDED_CALL, CallInfo, Context, FORMAT, LONE_CALL, MAX_RESULT_BYTES, MAX_RESULT_DEPTH, OUTCOME,
+    StepInput,
+};
+use crate::sealed::{seal, tagged};
+use crate::worker::Report;
 
-pub(super) async fn serve(
+const UPDATES: &str = "_state_updates";
+const REMOVALS: &str = "_state_removals";
+
+/// The workflow and the way in it by which a call has come.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Fork,
+    Shortcut,
+    /// A workflow that is not amended, such as one that another SDK deployed.
+    Server,
+}
+
+pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String, Value>) -> Report {
+    let source = match visit.task.step.description.as_deref() {
+        Some(AMENDED_CALL) => Source::Fork,
+        Some(LONE_CALL) => Source::Shortcut,
+        _ => Source::Server,
+    };
+    let mut report = visit.report(call(visit, tool, source, input).await, tool.retries);
+    if let (Source::Shortcut, Report::Done(output) | Report::Failed { output, .. }) = (source, &mut report) {
+        output.insert(OUTCOME.to_owned(), outcome(output).into());
+    }
+    report
+}
+
+fn outcome(output: &Output) -> String {
+    let result = output
+        .get("error")
+        .map_or_else(|| json!({"value": output.get("result")}), |error| json!({"error": error}));
+    let part = |key, otherwise| output.get(key).cloned().unwrap_or(otherwise);
+    let changes = json!({"updates": part(UPDATES, json!({})), "removals": part(REMOVALS, json!([]))});
+    seal(&json!({"result": result, "changes": [changes]}))
+}
+
+async fn call(
     visit: &Visit<'_>,
     tool: &ToolSpec,
-    mut input: Map<String, Value>,
+    source: Source,
+    input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
-    let is_amended = visit.task.step.description.as_deref() == Some(AMENDED_CALL);
-    let mut info = if is_amended {
-        open(input.get("_agent_call").and_then(Value::as_str).ok_or_else(unreadable)?)?
-    } else {
-        from_server_workflow(&mut input, tool)
+    let is_amended = source != Source::Server;
+    let (mut info, arguments) = match source {
+        Source::Fork => {
+            (open(input.get("_agent_call").and_then(Value::as_str).ok_or_else(unreadable)?)?, input)
+        }
+        Source::Shortcut => from_shortcut(input)?,
+        Source::Server => from_server_workflow(input, tool),
     };
     check_format(info.format)?;
     info.credentials.extend(tool.credentials.iter().cloned());
     let ctx = visit.context(info.context, &info.credentials)?;
-    let arguments = info.arguments.unwrap_or(input.into());
-    let arguments = tool.decode(arguments, if info.decoded { Form::Decoded } else { Form::Offered })?;
+    let arguments =
+        tool.decode(arguments.into(), if info.decoded { Form::Decoded } else { Form::Offered })?;
 
     let secrets = info
         .credentials
@@ -43,7 +84,7 @@ pub(super) async fn serve(
     let changes = state_changes(&ctx);
     if !changes.updates.is_empty() {
         let updates = changes.updates.into();
-        output.insert("_state_updates".to_owned(), if is_amended { tagged(updates) } else { updates });
+        output.insert(UPDATES.to_owned(), if is_amended { tagged(updates) } else { updates });
     }
     if !changes.removals.is_empty() {
         if !is_amended {
@@ -51,7 +92,7 @@ pub(super) async fn serve(
                 "the server's own workflow cannot remove a key from the state; turn amendments on",
             ));
         }
-        output.insert("_state_removals".to_owned(), changes.removals.into());
+        output.insert(REMOVALS.to_owned(), changes.removals.into());
     }
     Ok(output)
 }
@@ -82,20 +123,23 @@ async fn run(
     visit.attempt.run(work).await
 }
 
-/// For a task from a workflow that is not amended, such as one that another SDK deployed.
-fn from_server_workflow(input: &mut Map<String, Value>, tool: &ToolSpec) -> CallInfo {
+fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Value>), ToolError> {
+    let StepInput { format, context, credentials, arguments, .. } =
+        serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+    let mut arguments = arguments.unwrap_or_default();
+    // The server puts the tool's name there.
+    arguments.remove("method");
+    Ok((CallInfo { format, context: open(&context)?, credentials, decoded: false }, arguments))
+}
+
+fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (CallInfo, Map<String, Value>) {
     if input.get("method").is_some_and(|method| *method == *tool.name) {
         input.remove("method");
     }
     let state =
         input.remove("_agent_state").and_then(|state| serde_json::from_value(state).ok()).unwrap_or_default();
-    CallInfo {
-        format: FORMAT,
-        context: Context { session: None, state },
-        credentials: [].into(),
-        decoded: false,
-        arguments: None,
-    }
+    let context = Context { session: None, state };
+    (CallInfo { format: FORMAT, context, credentials: [].into(), decoded: false }, input)
 }
 
 pub(super) fn check_size(result: &Value) -> Result<(), ToolError> {

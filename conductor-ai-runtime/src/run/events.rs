@@ -14,7 +14,7 @@ use super::pulse::{Pulse, patiently};
 use super::{RunHandle, Wait};
 use crate::client::{Execution, TaskRecord};
 use crate::payload::Entry;
-use crate::record::{completed_calls, sealed_output};
+use crate::record::{completed_calls, is_lone_call, requested_calls, sealed_output};
 use crate::sealed::unseal;
 use crate::{Result, RunResult};
 
@@ -130,7 +130,11 @@ impl Reader {
     }
 
     async fn read(&mut self, id: &str, run: &Execution) -> Result<()> {
+        let mut model_call = None;
         for task in &run.tasks {
+            if task.task_type == "LLM_CHAT_COMPLETE" {
+                model_call = Some(task);
+            }
             if let Some(child) = task.sub_workflow_id.as_ref().filter(|child| !self.seen.contains(*child)) {
                 let api = self.handle.api.clone();
                 let execution = patiently(|| api.execution(child)).await?;
@@ -138,21 +142,29 @@ impl Reader {
                 self.seen.extend(execution.status.has_ended().then(|| child.clone()));
             }
             let key = format!("{id}/{}", task.reference_task_name);
-            if (task.task_type == "LLM_CHAT_COMPLETE" || !task.status.is_open()) && self.seen.insert(key) {
-                self.ready.extend(events_of(task, &run.agent_name));
+            let tells_at_once = task.task_type == "LLM_CHAT_COMPLETE" || is_lone_call(task);
+            if (tells_at_once || !task.status.is_open()) && self.seen.insert(key) {
+                self.ready.extend(events_of(task, model_call, &run.agent_name));
             }
         }
         Ok(())
     }
 }
 
-fn events_of(task: &TaskRecord, agent: &str) -> Vec<Event> {
+/// `model_call` is the latest one up to `task`.
+fn events_of(task: &TaskRecord, model_call: Option<&TaskRecord>, agent: &str) -> Vec<Event> {
     #[derive(Deserialize)]
     struct Planned {
         call: Option<ToolCall>,
     }
     let agent = || agent.trim_end_matches("_router_wf").to_owned();
-    if let Some(plan) = sealed_output(task, "plan") {
+    if is_lone_call(task) {
+        model_call
+            .into_iter()
+            .flat_map(requested_calls)
+            .map(|call| Event::ToolCall { agent: agent(), call })
+            .collect()
+    } else if let Some(plan) = sealed_output(task, "plan") {
         let plan: Vec<Option<Planned>> = unseal(plan).unwrap_or_default();
         plan.into_iter()
             .filter_map(|planned| planned?.call)

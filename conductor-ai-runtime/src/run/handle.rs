@@ -161,7 +161,11 @@ impl RunHandle {
         let id = self.id()?;
         let following = async {
             let mut pulse = Pulse::new(&self.api, id);
-            let mut hint = if how == Follow::FromStartToWait { pulse.next_milestone().await } else { None };
+            let mut hint = None;
+            if how == Follow::FromStartToWait {
+                pulse = pulse.unhurried();
+                hint = pulse.next_milestone().await;
+            }
             loop {
                 if hint.as_deref() == Some("done")
                     || patiently(|| self.api.status(id)).await?.status.has_ended()

@@ -47,6 +47,11 @@ impl Pulse {
         }
     }
 
+    /// For a caller who expects no wait, and so loses nothing by a late look.
+    pub fn unhurried(self) -> Self {
+        Self { pause: MAX_PAUSE_WITH_HINTS, ..self }
+    }
+
     /// Waits for an event after which the run may have ended or begun to wait, and gives its type,
     /// or until it is time to look anyway.
     pub async fn next_milestone(&mut self) -> Option<String> {
@@ -67,18 +72,24 @@ impl Pulse {
         self.prod().await;
         let pause = self.pause.min(if self.hints.is_some() { max_pause } else { MAX_PAUSE });
         self.pause = pause * 2;
-        let hint = tokio::time::timeout(pause, async {
-            while let Some(hints) = &mut self.hints {
-                match hints.next().await.inspect(|_| self.quiet_since = Instant::now()) {
-                    Some(event) if is_wanted(&event) => return event,
-                    Some(_) => {}
-                    None => self.hints = None,
-                }
+        let last_moment = Instant::now() + max_pause * 2;
+        let mut look_at = Instant::now() + pause;
+        while let Some(hints) = &mut self.hints {
+            let Some(event) = tokio::time::timeout_at(look_at, hints.next()).await.ok()? else {
+                self.hints = None;
+                break;
+            };
+            self.quiet_since = Instant::now();
+            if is_wanted(&event) {
+                // An event can come just before the record shows it.
+                self.pause = FIRST_PAUSE;
+                return Some(event);
             }
-            std::future::pending().await
-        });
-        // An event can come just before the record shows it.
-        hint.await.ok().inspect(|_| self.pause = FIRST_PAUSE)
+            // A look makes the server read the whole run, so one that shows progress is left alone.
+            look_at = (Instant::now() + pause).min(last_moment);
+        }
+        tokio::time::sleep_until(look_at).await;
+        None
     }
 
     /// A server that is busy or has restarted can take minutes to notice that a lease has ended.

@@ -1,12 +1,12 @@
 //! Reads how a run ended from the server's record of it.
 
 use conductor_ai::__runtime::state_of;
-use conductor_ai::{CompletedCall, Message, ToolCall, ToolResult};
+use conductor_ai::{CompletedCall, Message, ToolResult};
 use serde_json::Value;
 
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::payload::{Context, End, Entry};
-use crate::record::{Tally, sealed_output, tally};
+use crate::record::{Tally, requested_calls, sealed_output, tally};
 use crate::sealed::unseal;
 use crate::{Error, ErrorKind, Outcome, Result, RunResult};
 
@@ -94,12 +94,9 @@ fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result
 /// In the server's own workflow, a call's task is named after the call's id.
 fn read_server_workflow(execution: &Execution, result: &mut RunResult) {
     result.state = state_of(execution.output["context"].as_object().cloned().unwrap_or_default());
-    for call in execution.tasks.iter().filter_map(|task| task.output_data["toolCalls"].as_array()).flatten() {
-        let (Some(id), Some(name)) = (call["taskReferenceName"].as_str(), call["name"].as_str()) else {
-            continue;
-        };
+    for call in execution.tasks.iter().flat_map(requested_calls) {
         let is_its_task = |task: &&TaskRecord| {
-            task.reference_task_name.strip_prefix(id).is_some_and(|rest| rest.starts_with('_'))
+            task.reference_task_name.strip_prefix(&call.id).is_some_and(|rest| rest.starts_with('_'))
         };
         let Some(task) = execution.tasks.iter().rfind(is_its_task) else { continue };
         let outcome = match task.status {
@@ -108,8 +105,6 @@ fn read_server_workflow(execution: &Execution, result: &mut RunResult) {
             }
             _ => ToolResult::Error(task.output_data["error"].as_str().unwrap_or("it failed").to_owned()),
         };
-        let mut arguments = call["inputParameters"].as_object().cloned().unwrap_or_default();
-        arguments.remove("method");
-        result.tool_calls.push(CompletedCall::new(ToolCall::new(id, name, arguments.into()), outcome));
+        result.tool_calls.push(CompletedCall::new(call, outcome));
     }
 }

@@ -14,7 +14,7 @@ use crate::agent_tools::member;
 use crate::tools::echo;
 
 /// Says yes to every wait.
-async fn outline(handle: &RunHandle, scene: &Scene) -> Vec<String> {
+pub async fn outline(handle: &RunHandle, scene: &Scene) -> Vec<String> {
     let lines = handle.events().then(async |event| match event {
         Event::ModelCall { agent, .. } => format!("{agent} thinks"),
         Event::ToolCall { agent, call, .. } => format!("{agent} calls {} {}", call.name, call.arguments),

@@ -29,8 +29,13 @@ fn exchanges() -> [(&'static str, Value, Value); 5] {
         ),
         (
             "frozen_count",
-            json!({"_agent_call": r#"{"format":1,"session":"s","state":{},"credentials":[],"decoded":false,"arguments":{"by":4}}"#}),
-            json!({"result": "s", "_state_updates": {"n": {"conductor-ai:number": "4.0"}}, "_state_removals": ["old"]}),
+            step(json!({"arguments": {"by": 4, "method": "frozen_count"}})),
+            json!({
+                "result": "s",
+                "_state_updates": {"n": {"conductor-ai:number": "4.0"}},
+                "_state_removals": ["old"],
+                "_agent_outcome": r#"{"changes":[{"removals":["old"],"updates":{"n":{"conductor-ai:number":"4.0"}}}],"result":{"value":"s"}}"#,
+            }),
         ),
         (
             "frozen_before_tool",
@@ -66,7 +71,8 @@ async fn a_worker_serves_the_tasks_of_format_1() {
     scene.runtime.deploy(&agent).await.unwrap();
     let mut steps = 0..;
     let tasks = exchanges().map(|(name, input, _)| {
-        json!({"name": name, "taskReferenceName": format!("step_{}", steps.next().unwrap()), "type": "SIMPLE", "description": "conductor-ai call", "inputParameters": input})
+        let description = if input["arguments"].is_null() { "conductor-ai call" } else { "conductor-ai lone call" };
+        json!({"name": name, "taskReferenceName": format!("step_{}", steps.next().unwrap()), "type": "SIMPLE", "description": description, "inputParameters": input})
     });
     let start = json!({"name": "format_1", "workflowDef": {"name": "format_1", "schemaVersion": 2, "tasks": tasks}, "taskToDomain": {"*": scene.name}});
     let id = client()

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::tools::echo;
 
 /// Each of these means something to the server or to one of our scripts.
-const TEXTS: [&str; 6] = [
+pub const TEXTS: [&str; 6] = [
     "${workflow.secrets.TOKEN}",
     "${HOME}",
     "a $${HOME} ${workflow.input} $$${workflow.secrets.TOKEN} \\u0024 $& $1 ${",
@@ -21,7 +21,7 @@ const TEXTS: [&str; 6] = [
     "${workflow.env.HOME} \u{2028} \u{0} end",
 ];
 
-async fn assert_no_secret(scene: &Scene, execution_id: &str) {
+pub async fn assert_no_secret(scene: &Scene, execution_id: &str) {
     assert!(!scene.everything_sent().contains(TOKEN));
     assert!(!get(&format!("workflow/{execution_id}")).await.to_string().contains(TOKEN));
 }

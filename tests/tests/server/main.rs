@@ -28,6 +28,7 @@ mod plans;
 mod retries;
 mod schedules;
 mod settings;
+mod shortcuts;
 mod soak;
 mod state;
 mod steering;

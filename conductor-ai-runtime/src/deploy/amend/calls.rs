@@ -3,11 +3,8 @@
 //! The server's script chooses each call's task. It also lets `${..}` in arguments be expanded,
 //! encodes URLs twice and fixes the retries. Here it is wrapped, and the tasks that it returns are
 //! filled in. The results are read from the tasks themselves, since the join drops a failure's reason.
-//!
-//! The server looks at a join on a timer. So a turn with one call to a hosted tool skips the fork, and
-//! takes a step that stands ready for that tool. Its arguments are then inside `_agent_call`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use conductor_ai::__runtime::{AgentSpec, FINISH_VIDEO, McpServer, McpSpec, ToolKind, ToolSpec, tool_spec};
 use conductor_ai::Agent;
@@ -19,11 +16,8 @@ use super::discovery::with_secret_references;
 use super::script::Script;
 use crate::Deployment;
 use crate::deploy::register::REDELIVERIES;
-use crate::deploy::workflow::{Step, at};
+use crate::deploy::workflow::at;
 use crate::payload::{AMENDED_CALL, FORMAT, MAX_RESULT_BYTES, MAX_RESULT_DEPTH};
-
-/// The server copies each ready step into several records of every turn.
-const MAX_READY_STEPS: usize = 32;
 
 pub(super) fn add(
     chain: &mut Chain<'_>,
@@ -35,14 +29,9 @@ pub(super) fn add(
         servers.inputs.get("expression").and_then(Value::as_str).filter(|code| code.contains("dynamicTasks"));
     let expression = expression.ok_or("its `enrich_tools` step makes no `dynamicTasks`")?;
 
-    let hosted = chain.agent.tools.iter().map(tool_spec).filter(|tool| tool.is_hosted());
-    let ready: BTreeMap<&str, String> = hosted
-        .zip(0..MAX_READY_STEPS)
-        .map(|(tool, index)| (tool.name.as_str(), format!("lone_call_{index}")))
-        .collect();
     let tools: Vec<_> =
         chain.agent.tools.iter().map(|tool| settings(tool_spec(tool), chain.agent, children)).collect();
-    let config = json!({"tools": tools, "ready": ready.iter().collect::<Vec<_>>(), "format": FORMAT, "marker": AMENDED_CALL, "redeliveries": REDELIVERIES, "finishVideo": FINISH_VIDEO});
+    let config = json!({"tools": tools, "format": FORMAT, "marker": AMENDED_CALL, "redeliveries": REDELIVERIES, "finishVideo": FINISH_VIDEO});
     // The server stores its long script five times in a turn, and a worker's task needs nothing from it.
     let is_for_workers = chain.agent.tools.iter().map(tool_spec).all(ToolSpec::is_hosted);
     let server_tasks = if is_for_workers {
@@ -50,20 +39,22 @@ pub(super) fn add(
     } else {
         format!("($) => {expression}")
     };
-    let script =
-        Script::new(include_str!("js/enrich_tools.js")).config(&config).define("serverTasks", &server_tasks);
+    let kinds: BTreeSet<&str> = tools.iter().filter_map(|tool| tool["kind"].as_str()).collect();
+    let table = |side: usize| {
+        let entries = kinds.iter().filter_map(|kind| Some(format!("{kind}: {}", handlers(kind)?[side])));
+        format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
+    };
+    let script = Script::new(include_str!("js/enrich_tools.js"))
+        .config(&config)
+        .define("serverTasks", &server_tasks)
+        .define("fill", &table(0));
     let secrets = secrets(chain.agent, chain.agent.tools.iter().map(tool_spec));
     let inputs = json!({"context": chain.context, "catalog": chain.catalog, "secrets": secrets});
     let enrich = chain.inline("enrich_tools", script, inputs);
 
     let tasks = json!({"dynamicTasks": at(&enrich, "output.result.dynamicTasks")});
     let fork = compiled.take("fork", "FORK_JOIN_DYNAMIC")?.with_inputs(tasks);
-    let forked = vec![fork, compiled.take("fork_join", "JOIN")?];
-    if ready.is_empty() {
-        chain.steps.extend(forked);
-    } else {
-        chain.steps.push(dispatch(chain, &enrich, ready, forked));
-    }
+    chain.steps.extend([fork, compiled.take("fork_join", "JOIN")?]);
 
     let inputs = json!({
         "plan": at(&enrich, "output.result.plan"),
@@ -72,27 +63,30 @@ pub(super) fn add(
     chain.admit(
         "results",
         Script::new(include_str!("js/results.js"))
-            .config(&json!({"maxBytes": MAX_RESULT_BYTES, "maxDepth": MAX_RESULT_DEPTH})),
+            .config(&json!({"maxBytes": MAX_RESULT_BYTES, "maxDepth": MAX_RESULT_DEPTH}))
+            .define("read", &table(1)),
         inputs,
     );
     Ok(())
 }
 
-/// Takes the ready step that the script has chosen, or else the `forked` steps.
-fn dispatch(chain: &Chain<'_>, enrich: &str, ready: BTreeMap<&str, String>, forked: Vec<Step>) -> Step {
-    let case = |(tool, reference): (&str, String)| {
-        let step =
-            Step::new("SIMPLE", reference.clone(), json!({"_agent_call": at(enrich, "output.result.call")}))
-                .with("description", AMENDED_CALL)
-                .with("optional", true)
-                .with("retryCount", REDELIVERIES);
-        (reference, vec![Step { name: tool.to_owned(), ..step }])
-    };
-    let switch =
-        Step::new("SWITCH", chain.reference("dispatch"), json!({"step": at(enrich, "output.result.step")}))
-            .with("evaluatorType", "value-param")
-            .with("expression", "step");
-    Step { decision_cases: ready.into_iter().map(case).collect(), default_case: forked, ..switch }
+/// The functions in `js/lib` that fill in the task of a `kind` of tool, and read its result.
+fn handlers(kind: &str) -> Option<[&'static str; 2]> {
+    Some(match kind {
+        "transfer" => return None,
+        "local" => ["toLocal", "fromWorker"],
+        "external" => ["toExternal", "fromWorker"],
+        "hosted_mcp" => ["toHostedMcp", "fromHostedMcp"],
+        "mcp" => ["toMcp", "fromMcp"],
+        "http" => ["toHttp", "fromHttp"],
+        "human" => ["toHuman", "fromHuman"],
+        "agent" => ["toAgent", "fromAgent"],
+        "pull_workflow_messages" => ["toServer", "fromMessages"],
+        "rag_index" => ["toServer", "fromIndex"],
+        "rag_search" => ["toServer", "fromSearch"],
+        "generate_video" => ["toVideo", "fromMedia"],
+        _ => ["toServer", "fromMedia"],
+    })
 }
 
 fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, Deployment)]) -> Value {

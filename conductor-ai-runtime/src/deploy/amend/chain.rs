@@ -4,7 +4,7 @@ use conductor_ai::__runtime::AgentSpec;
 use serde_json::{Value, json};
 
 use super::script::Script;
-use crate::deploy::workflow::Step;
+use crate::deploy::workflow::{Step, at};
 use crate::payload::FORMAT;
 
 pub(super) struct Chain<'a> {
@@ -60,6 +60,14 @@ impl Chain<'_> {
         self.steps.push(step);
     }
 
+    /// As [`admit`](Self::admit), for a turn's first script. Later steps read the context from its
+    /// input, which stays the same when one of them is retried.
+    pub fn admit_with_context(&mut self, part: &str, script: Script, mut inputs: Value) {
+        inputs["context"] = self.context.as_str().into();
+        self.admit(part, script, inputs);
+        self.context = at(&self.reference(part), "input.context");
+    }
+
     /// Adds `steps`, to be run if a JavaScript `condition` on the `record` holds.
     ///
     /// When it does not, their outputs are those of an earlier turn.
@@ -76,9 +84,7 @@ impl Chain<'_> {
     }
 
     fn switch(&self, part: &str, expression: &str, case: &str, steps: Vec<Step>) -> Step {
-        let step = Step::new("SWITCH", self.reference(part), Value::Null)
-            .with("evaluatorType", "graaljs")
-            .with("expression", expression);
+        let step = Step::switch(self.reference(part), expression);
         self.with_record(Step { decision_cases: [(case.to_owned(), steps)].into(), ..step })
     }
 

@@ -4,7 +4,7 @@
 //! tool turns, and keeps it all in variables that are capped at 256 KB. Here the conversation is a
 //! list that each turn appends to, and the state travels beside it, unseen.
 
-use conductor_ai::__runtime::{AgentSpec, MAX_ARGUMENT_DEPTH};
+use conductor_ai::__runtime::{AgentSpec, MAX_ARGUMENT_DEPTH, Position};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -12,6 +12,9 @@ use super::script::Script;
 use crate::deploy::workflow::{Step, at};
 use crate::payload::EXTRAS;
 use crate::sealed::NOTHING;
+
+const OPEN: &str = "open";
+const SETTLE: &str = "settle";
 
 /// Seals the run's input. Until the loop, the record is the context too.
 pub(super) fn start(agent: &AgentSpec) -> Chain<'_> {
@@ -29,40 +32,38 @@ pub(super) fn start(agent: &AgentSpec) -> Chain<'_> {
     run
 }
 
-/// Begins a turn, and gives the expression for all messages so far.
+/// Adds the step that writes the first messages, and gives the chain for a turn of the loop after it.
+pub(super) fn open<'a>(run: &mut Chain<'a>) -> Chain<'a> {
+    // A reference to a step that has not run gives "null".
+    let latest = json!({"null": run.reference(OPEN), "INLINE": run.reference(SETTLE)});
+    let script = Script::new(include_str!("js/open.js")).config(&json!({"keepsLog": keeps_log(run.agent)}));
+    run.inline(OPEN, script, json!({"latest": latest}));
+    Chain { context: in_latest(run, "output.result.context"), ..run.branch() }
+}
+
+/// Whether the messages are also kept as we wrote them, in the list `log`.
+fn keeps_log(agent: &AgentSpec) -> bool {
+    agent.team.is_some() || agent.has_task_at(Position::BeforeModel)
+}
+
+/// The expression for `path` in the step that has ended the turn before, or else in the opening one.
+fn in_latest(chain: &Chain<'_>, path: &str) -> String {
+    let key = at(&chain.reference(SETTLE), "taskType");
+    at(&at(&chain.reference(OPEN), &format!("input.latest.{key}")), path)
+}
+
+/// The expression for the whole `list` so far.
 ///
-/// The step's input holds the earlier messages and its output only the new ones, since a loop keeps
-/// the outputs of all its turns in one payload of limited size.
-/// With `keeps_log` they are also kept as we wrote them, in the list `log`.
-pub(super) fn extend(turn: &mut Chain<'_>, keeps_log: bool) -> String {
-    let settle = turn.reference("settle");
-    let messages = accumulated(turn, "messages");
-    let inputs = json!({
-        "context": at(&settle, "output.result.context"),
-        "news": at(&settle, "output.result.news"),
-        "result": {"messages": messages, "log": if keeps_log { json!(accumulated(turn, "log")) } else { json!([]) }},
-    });
-    let script = Script::new(include_str!("js/conversation.js")).config(&json!({"keepsLog": keeps_log}));
-    let conversation = turn.inline("conversation", script, inputs);
-    turn.context = at(&conversation, "output.result.context");
-    messages
+/// A step's input holds the earlier entries and its output only the new ones, since a loop keeps the
+/// outputs of all its turns in one payload of limited size.
+pub(super) fn accumulated(chain: &Chain<'_>, list: &str) -> String {
+    in_latest(chain, &format!("['input','output'].result.{list}[*]"))
 }
 
-/// The expression for the `list` in the conversation step's input, followed by that in its output.
-pub(super) fn accumulated(turn: &Chain<'_>, list: &str) -> String {
-    at(&turn.reference("conversation"), &format!("['input','output'].result.{list}[*]"))
-}
-
-/// Calls the model with `messages`, and makes its reply the record.
-pub(super) fn ask(turn: &mut Chain<'_>, llm: Step, messages: &str) {
-    let llm = with_messages(llm, json!(messages));
-    let inputs = json!({"record": "", "output": llm.at("output"), "context": turn.context});
-    turn.steps.push(llm);
-    turn.admit(
-        "reply",
-        Script::new(include_str!("js/reply.js")).config(&json!({"maxDepth": MAX_ARGUMENT_DEPTH})),
-        inputs,
-    );
+/// Makes the model's `output` the record.
+pub(super) fn read_reply(turn: &mut Chain<'_>, output: &str) {
+    let script = Script::new(include_str!("js/reply.js")).config(&json!({"maxDepth": MAX_ARGUMENT_DEPTH}));
+    turn.admit_with_context("reply", script, json!({"record": "", "output": output}));
 }
 
 /// Makes a model call send these messages and no others.
@@ -73,18 +74,42 @@ pub(super) fn with_messages(mut llm: Step, messages: Value) -> Step {
     llm.with_inputs(json!({"previousResponseId": NOTHING}))
 }
 
-/// Ends a turn: records what happened, merges the state, and decides whether another follows.
-pub(super) fn settle(turn: &mut Chain<'_>, with_results: Option<String>) -> String {
-    let inputs = json!({
+/// Where a turn's steps leave what they have done, beside the record.
+pub(super) struct Done {
+    /// The expression for the record after the tool steps.
+    pub with_results: String,
+    /// What tells of a shortcut, if the turn has any.
+    pub shortcut: Option<Value>,
+}
+
+/// Ends a turn: records what happened, merges the state, and adds to the messages. Gives the
+/// expression that says whether another turn follows.
+pub(super) fn settle(turn: &mut Chain<'_>, done: Done) -> String {
+    let agent = turn.agent;
+    let log = if keeps_log(agent) { json!(accumulated(turn, "log")) } else { json!([]) };
+    let mut inputs = json!({
         "context": turn.context,
-        "withResults": with_results.unwrap_or_default(),
+        "withResults": done.with_results,
+        "result": {"messages": accumulated(turn, "messages"), "log": log},
         "stop": "${workflow.variables._stop_requested}",
         "signals": "${workflow.variables._signal_injection}",
+        "execution": "${workflow.workflowId}",
     });
-    let script =
-        Script::new(include_str!("js/settle.js")).config(&json!({"maxTurns": turn.agent.max_turns()}));
-    let settle = turn.inline("settle", script, inputs);
+    let mut read_shortcut = "() => null";
+    if let Some(shortcut) = done.shortcut {
+        inputs["shortcut"] = shortcut;
+        read_shortcut = "readShortcut";
+    }
+    let script = Script::new(include_str!("js/settle.js"))
+        .config(&json!({"name": agent.name, "maxTurns": agent.max_turns(), "keepsLog": keeps_log(agent)}))
+        .define("shortcut", read_shortcut);
+    let settle = turn.inline(SETTLE, script, inputs);
     turn.record = at(&settle, "output.result.record");
     turn.context = at(&settle, "output.result.context");
     at(&settle, "output.result.again")
+}
+
+/// The step that has written the run's output already, unless a later one has changed the record.
+pub(super) fn settled(run: &Chain<'_>) -> Option<String> {
+    Some(run.reference(SETTLE)).filter(|settle| run.record == at(settle, "output.result.record"))
 }

@@ -7,6 +7,7 @@ use conductor_ai::__runtime::{ToolKind, tool_spec};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
+use super::conversation;
 use super::script::Script;
 use crate::deploy::workflow::{Step, at};
 
@@ -32,12 +33,13 @@ pub(super) fn exit_if_ended(run: &mut Chain<'_>, part: &str) {
     run.when(part, "record.end", case.steps);
 }
 
-/// Adds the last step, and gives the workflow's output, in the keys that other SDKs and a swarm read.
+/// Gives the workflow's output, in the keys that other SDKs and a swarm read.
 pub(super) fn output(run: &mut Chain<'_>) -> Value {
-    let script = Script::new(include_str!("js/output.js")).config(&json!({"name": run.agent.name}));
-    let output =
-        run.inline("output", script, json!({"context": run.context, "execution": "${workflow.workflowId}"}));
-    let part = |key| at(&output, &format!("output.result.{key}"));
+    let step = conversation::settled(run).unwrap_or_else(|| {
+        let script = Script::new(include_str!("js/output.js")).config(&json!({"name": run.agent.name}));
+        run.inline("output", script, json!({"context": run.context, "execution": "${workflow.workflowId}"}))
+    });
+    let part = |key| at(&step, &format!("output.result.output.{key}"));
     let mut parameters = json!({"result": part("text"), "finishReason": "STOP", "context": part("state")});
     if run.agent.tools.iter().any(|tool| matches!(tool_spec(tool).kind, ToolKind::Transfer(_))) {
         for key in ["is_transfer", "transfer_to", "transfer_message"] {

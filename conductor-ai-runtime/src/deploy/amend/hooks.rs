@@ -36,12 +36,12 @@ pub(super) fn instructions(run: &mut Chain<'_>) {
     }
 }
 
-/// Gives the expression for the messages to send: the hook's, or else `messages`.
-pub(super) fn before_model(
-    turn: &mut Chain<'_>,
-    compiled: &mut Compiled,
-    messages: &str,
-) -> Result<String, Surprise> {
+/// Gives the expression for the messages to send: the hook's, or else the conversation's.
+pub(super) fn before_model(turn: &mut Chain<'_>, compiled: &mut Compiled) -> Result<String, Surprise> {
+    let messages = accumulated(turn, "messages");
+    if !turn.agent.has_task_at(Position::BeforeModel) {
+        return Ok(messages);
+    }
     let step = task(turn, compiled, Position::BeforeModel)?
         .with_inputs(json!({"record": "", "log": accumulated(turn, "log")}));
     let inputs = json!({"record": step.at("output.messages"), "result": {"messages": messages}});

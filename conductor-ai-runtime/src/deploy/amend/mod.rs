@@ -3,11 +3,13 @@
 //! The result has this shape, where the steps in brackets appear only when they are used:
 //!
 //! ```text
-//! start  [before_agent]  [input guardrails  exit]  [instructions]  [discovery]
-//! loop:  conversation  [before_model  request]  llm  reply  [after_model]  [output guardrails]
-//!        [tool_router:  [before_tool]  [approval]  enrich_tools  dispatch  results  [after_tool]]
+//! start  [before_agent]  [input guardrails  exit]  [instructions]  [discovery]  open
+//! loop:  [before_model  request]  llm
+//!        [shortcut:  a lone call, or nothing, or else the next two lines]
+//!          reply  [after_model]  [output guardrails]
+//!          [tool_router:  [before_tool]  [approval]  enrich_tools  fork  join  results  [after_tool]]
 //!        settle
-//! exit  [after_agent]  output
+//! exit  [after_agent  output]
 //! ```
 //!
 //! In a team, the server's steps for its strategy stand in place of the loop. One that runs a plan
@@ -29,6 +31,7 @@ mod js_regex;
 mod plan;
 mod routing;
 mod script;
+mod shortcut;
 mod team;
 
 use conductor_ai::__runtime::{AgentSpec, Job, Position, Scope, Team};
@@ -37,6 +40,7 @@ use serde_json::{Value, json};
 
 use self::chain::Chain;
 use self::compiled::{Compiled, Surprise};
+use self::conversation::Done;
 use super::Deployment;
 use super::workflow::{Step, Workflow};
 use crate::client::whole_seconds;
@@ -101,9 +105,8 @@ pub(super) fn amend(
     } else {
         hooks::instructions(&mut run);
         discovery::add(&mut run, &mut compiled, &mut llm)?;
-        let mut turn = run.branch();
-        ask_model(&mut turn, &mut compiled, &llm)?;
-        let again = finish_turn(&mut turn, &mut compiled, below)?;
+        let mut turn = conversation::open(&mut run);
+        let again = take_turn(&mut turn, &mut compiled, &llm, below)?;
         ending::repeat(&mut run, turn, &again);
     }
     ending::exit_if_ended(&mut run, "exit");
@@ -127,29 +130,35 @@ pub(super) fn amend(
     Ok(json!(workflow))
 }
 
-fn ask_model(turn: &mut Chain<'_>, compiled: &mut Compiled, llm: &Step) -> Result<(), Surprise> {
-    let has_hook = turn.agent.has_task_at(Position::BeforeModel);
-    let mut messages = conversation::extend(turn, has_hook);
-    if has_hook {
-        messages = hooks::before_model(turn, compiled, &messages)?;
-    }
-    conversation::ask(turn, llm.clone(), &messages);
-    hooks::add(turn, compiled, Position::AfterModel)?;
-    guardrails::add(turn, Scope::AgentOutput, llm);
-    Ok(())
+/// Adds a turn's steps, and gives the expression that says whether another turn follows.
+fn take_turn(
+    turn: &mut Chain<'_>,
+    compiled: &mut Compiled,
+    llm: &Step,
+    below: &Below,
+) -> Result<String, Surprise> {
+    let messages = hooks::before_model(turn, compiled)?;
+    turn.steps.push(conversation::with_messages(llm.clone(), json!(messages)));
+
+    let mut full = turn.branch();
+    conversation::read_reply(&mut full, &llm.at("output"));
+    hooks::add(&mut full, compiled, Position::AfterModel)?;
+    guardrails::add(&mut full, Scope::AgentOutput, llm);
+    let with_results = run_calls(&mut full, compiled, below)?;
+    let shortcut = shortcut::add(turn, full, llm);
+    Ok(conversation::settle(turn, Done { with_results, shortcut }))
 }
 
-/// Runs the record's calls, and gives the expression that says whether another turn follows.
-fn finish_turn(turn: &mut Chain<'_>, compiled: &mut Compiled, below: &Below) -> Result<String, Surprise> {
-    let mut with_results = None;
-    if !turn.agent.tools.is_empty() {
-        let mut tools = turn.branch();
-        hooks::add(&mut tools, compiled, Position::BeforeTool)?;
-        approval::add(&mut tools, compiled)?;
-        calls::add(&mut tools, compiled, &below.tools)?;
-        hooks::add(&mut tools, compiled, Position::AfterTool)?;
-        with_results = Some(tools.record.clone());
-        turn.when("tool_router", "record.calls.length > 0 && !record.end", tools.steps);
+/// Runs the record's calls, and gives the expression for the record with their results.
+fn run_calls(turn: &mut Chain<'_>, compiled: &mut Compiled, below: &Below) -> Result<String, Surprise> {
+    if turn.agent.tools.is_empty() {
+        return Ok(String::new());
     }
-    Ok(conversation::settle(turn, with_results))
+    let mut tools = turn.branch();
+    hooks::add(&mut tools, compiled, Position::BeforeTool)?;
+    approval::add(&mut tools, compiled)?;
+    calls::add(&mut tools, compiled, &below.tools)?;
+    hooks::add(&mut tools, compiled, Position::AfterTool)?;
+    turn.when("tool_router", "record.calls.length > 0 && !record.end", tools.steps);
+    Ok(tools.record)
 }

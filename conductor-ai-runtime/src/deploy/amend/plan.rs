@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::chain::Chain;
 use super::compiled::{Compiled, Surprise};
-use super::conversation::{self, accumulated};
+use super::conversation::{self, Done, accumulated};
 use super::script::Script;
-use super::{Below, discovery, ending, finish_turn, team};
+use super::{Below, discovery, ending, run_calls, team};
 use crate::deploy::workflow::{Step, at};
 
 const FORMAT: &str = r#"Do not do this yourself. Answer with a plan of tool calls, as JSON alone:
@@ -37,13 +37,13 @@ pub(super) fn add(
     run.admit("plan", Script::new(include_str!("js/plan.js")).config(&config), json!({"planner": answer}));
     let plan = run.record.clone();
 
-    let mut turn = run.branch();
-    conversation::extend(&mut turn, true);
+    let mut turn = conversation::open(run);
     let log = accumulated(&turn, "log");
     let script =
         Script::new(include_str!("js/next_steps.js")).config(&json!({"maxDepth": MAX_ARGUMENT_DEPTH}));
-    turn.admit("next_steps", script, json!({"context": turn.context, "log": log}));
-    let again = finish_turn(&mut turn, compiled, below)?;
+    turn.admit_with_context("next_steps", script, json!({"log": log}));
+    let with_results = run_calls(&mut turn, compiled, below)?;
+    let again = conversation::settle(&mut turn, Done { with_results, shortcut: None });
     ending::repeat(run, turn, &again);
 
     let mut inputs = json!({"context": run.context});

@@ -1,53 +1,97 @@
 //! Assembles the JavaScript that the server runs, from the files in `js/`.
+//!
+//! The server stores a script again with each task, and with each loop or switch around it, and a
+//! run's time grows with those bytes. So a script gets only the parts of `js/lib` that it needs.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use crate::sealed::seal;
 
-/// The files in `js/lib`, which a script names in its `// uses:` line.
-const LIBRARIES: [(&str, &str); 8] = [
-    ("sealed", include_str!("js/lib/sealed.js")),
-    ("admit", include_str!("js/lib/admit.js")),
-    ("expose", include_str!("js/lib/expose.js")),
-    ("inert", include_str!("js/lib/inert.js")),
-    ("member", include_str!("js/lib/member.js")),
-    ("reply", include_str!("js/lib/reply.js")),
-    ("render", include_str!("js/lib/render.js")),
-    ("request", include_str!("js/lib/request.js")),
+/// The files in `js/lib`. Each is a list of `const` definitions, which use only earlier ones.
+const LIBRARIES: [&str; 13] = [
+    include_str!("js/lib/sealed.js"),
+    include_str!("js/lib/admit.js"),
+    include_str!("js/lib/expose.js"),
+    include_str!("js/lib/inert.js"),
+    include_str!("js/lib/member.js"),
+    include_str!("js/lib/reply.js"),
+    include_str!("js/lib/render.js"),
+    include_str!("js/lib/log.js"),
+    include_str!("js/lib/output.js"),
+    include_str!("js/lib/request.js"),
+    include_str!("js/lib/restore.js"),
+    include_str!("js/lib/fill.js"),
+    include_str!("js/lib/read.js"),
 ];
 
 /// The body of a function that gets its step's inputs as `$`, and its settings as `config`.
 pub(super) struct Script {
     body: &'static str,
-    prelude: String,
+    config: String,
+    definitions: String,
 }
 
 impl Script {
     pub fn new(body: &'static str) -> Self {
-        Self { body, prelude: String::new() }
+        Self { body, config: String::new(), definitions: String::new() }
     }
 
     /// Sealed JSON is also a JavaScript value, in which no text can become code or an expression.
     pub fn config(self, config: &Value) -> Self {
-        self.define("config", &seal(config))
+        Self { config: format!("const config = {};\n", seal(config)), ..self }
     }
 
     pub fn define(mut self, name: &str, code: &str) -> Self {
-        self.prelude.extend(["const ", name, " = ", code, ";\n"]);
+        self.definitions.extend(["const ", name, " = ", code, ";\n"]);
         self
     }
 
-    /// Every task stores its script twice, so comments and indentation are left out.
     pub fn source(self) -> String {
-        let uses: Vec<&str> = self
-            .body
-            .lines()
-            .filter_map(|line| line.strip_prefix("// uses:"))
-            .flat_map(str::split_whitespace)
-            .collect();
-        let libraries = LIBRARIES.iter().filter(|(name, _)| uses.contains(name)).map(|(_, source)| *source);
-        let lines = libraries.chain([self.body]).flat_map(str::lines).map(str::trim);
-        let code: Vec<&str> = lines.filter(|line| !line.is_empty() && !line.starts_with("//")).collect();
-        format!("(function () {{\n{}{}\n}})()", self.prelude, code.join("\n"))
+        let own = self.definitions + &compact(self.body);
+        let library: Vec<String> =
+            LIBRARIES.iter().flat_map(|file| file.split("\nconst ").skip(1)).map(compact).collect();
+        let mut used: BTreeSet<&str> = words(&own).collect();
+        let mut needed = Vec::new();
+        for definition in library.iter().rev() {
+            if words(definition).next().is_some_and(|name| used.contains(name)) {
+                used.extend(words(definition));
+                needed.push(format!("const {definition}\n"));
+            }
+        }
+        needed.reverse();
+        format!("(function () {{\n{}{}{own}\n}})()", self.config, needed.concat())
+    }
+}
+
+/// Without comments and indentation.
+fn compact(code: &str) -> String {
+    let lines = code.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//"));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_script_gets_what_it_names_and_what_that_needs_and_no_more() {
+        let script = Script::new("// expose\nreturn isRecord($.x);").config(&json!("seal"));
+        let source = script.source();
+        let defined: Vec<_> =
+            source.lines().filter_map(|line| words(line.strip_prefix("const ")?).next()).collect();
+        assert_eq!(defined, ["config", "NUMBER_TAG", "isObject", "isTagged", "isRecord"]);
+    }
+
+    #[test]
+    fn every_library_begins_with_a_comment_so_its_first_definition_is_found() {
+        assert_eq!(LIBRARIES.into_iter().find(|file| !file.starts_with("//")), None);
     }
 }

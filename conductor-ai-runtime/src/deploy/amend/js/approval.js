@@ -1,4 +1,3 @@
-// uses: sealed admit
 if (!$.asked) return $.record;
 const record = JSON.parse($.record);
 const answer = admit($.answer) ?? {};

@@ -1,3 +1,2 @@
-// uses: inert
 const { text, session, media } = JSON.parse($.record);
 return { prompt: toInert(text), session: toInert(session ?? ''), media: media.map(toInert) };

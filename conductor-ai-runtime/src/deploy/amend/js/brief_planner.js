@@ -1,3 +1,2 @@
-// uses: sealed inert member
 const record = JSON.parse($.record);
 return forMember(record, '\n\n' + config.format + '\n' + asText(record.offered ?? config.tools));

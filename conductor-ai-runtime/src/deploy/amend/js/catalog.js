@@ -1,4 +1,3 @@
-// uses: sealed admit
 const record = JSON.parse($.record);
 const offered = [...config.fixed];
 const catalog = [];

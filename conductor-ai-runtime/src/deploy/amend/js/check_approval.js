@@ -1,4 +1,3 @@
-// uses: sealed expose
 const record = JSON.parse($.record);
 const pending = record.end ? [] : record.calls.filter((call) => !call.result);
 const reasons = pending.flatMap((call) => call.review ?? []);

@@ -1,4 +1,3 @@
-// uses: sealed admit inert member
 const record = JSON.parse($.record);
 const { session, state, team } = JSON.parse($.context);
 const fallback = record.end?.ofPlan ? admit($.fallback) : null;

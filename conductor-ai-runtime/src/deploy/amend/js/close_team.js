@@ -1,4 +1,3 @@
-// uses: sealed admit inert member reply
 const { session, state: before, team } = JSON.parse($.record);
 const finish = (text, state, more) => seal({ text, calls: [], session, state, team, ...more });
 

@@ -1,3 +1,2 @@
-// uses: sealed
 const { session, state, team, answers } = JSON.parse($.record);
 return { context: seal({ session, state, team }), answers: seal(answers ?? {}) };

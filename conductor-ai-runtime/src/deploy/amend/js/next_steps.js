@@ -1,10 +1,9 @@
-// uses: sealed admit
 const { turns, problem } = JSON.parse($.record);
 const { turn } = JSON.parse($.context);
 const fail = (reason) => seal({ text: '', calls: [], end: { kind: 'failed', reason, ofPlan: true } });
 if (problem) return fail(problem);
 
-const done = admit($.log).flatMap((part) => JSON.parse(part)).filter((message) => message.role === 'tool' && !message.seeded);
+const done = resultsIn($.log);
 const failed = done.find(({ result }) => result.error !== undefined);
 if (failed) return fail('step `' + failed.call_id + '` failed: ' + failed.result.error);
 const results = Object.fromEntries(done.map(({ call_id, result }) => [call_id, result.value]));

@@ -1,4 +1,3 @@
-// uses: sealed inert member
 const record = JSON.parse($.record);
 const { history, text, media } = record;
 return {

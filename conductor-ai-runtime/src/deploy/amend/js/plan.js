@@ -1,4 +1,3 @@
-// uses: sealed admit inert member
 const { offered = config.tools, catalog, plan: given, ...record } = JSON.parse($.record);
 const planner = given ? null : admit($.planner);
 const state = planner ? stateOf(planner.context) : record.state;

@@ -1,10 +1,4 @@
-// uses: sealed admit reply
-const { result, toolCalls, finishReason } = admit($.output);
-const { turn } = JSON.parse($.context);
-const calls = (toolCalls ?? []).map((call, index) => {
-  const { method, ...args } = call.inputParameters ?? {};
-  const named = { id: call.taskReferenceName || 'call_' + turn + '_' + index, name: call.name ?? '' };
-  if (!isTooDeep(args, config.maxDepth)) return { ...named, arguments: args };
-  return { ...named, arguments: {}, result: { error: 'Invalid arguments: they are nested more than ' + config.maxDepth + ' levels deep' } };
-});
-return seal({ text: replyText(result), calls, end: cutOff(finishReason) });
+const record = readReply($.output, JSON.parse($.context).turn);
+const result = { error: 'Invalid arguments: they are nested more than ' + config.maxDepth + ' levels deep' };
+const calls = record.calls.map((call) => isTooDeep(call.arguments, config.maxDepth) ? { ...call, arguments: {}, result } : call);
+return seal({ ...record, calls });

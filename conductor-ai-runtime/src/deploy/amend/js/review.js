@@ -1,4 +1,3 @@
-// uses: sealed admit
 const { review, ...record } = JSON.parse($.record);
 if (review === undefined) return $.record;
 const answer = admit($.answer) ?? {};

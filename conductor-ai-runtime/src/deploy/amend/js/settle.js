@@ -1,9 +1,9 @@
-// uses: sealed
-const reply = JSON.parse($.record);
 const context = JSON.parse($.context);
+const short = shortcut(context.turn);
+const reply = short ?? JSON.parse($.record);
 // Unless this turn had calls, the tool steps still hold those of an earlier one.
 const hasCalls = reply.calls.length > 0 && !reply.end;
-const done = hasCalls && $.withResults ? JSON.parse($.withResults) : reply;
+const done = short ?? (hasCalls && $.withResults ? JSON.parse($.withResults) : reply);
 let end = done.end;
 
 const state = new Map(Object.entries(context.state));
@@ -40,9 +40,8 @@ if (!isAnswer && !hasTurnsLeft) {
   const last = reply.refusal ? ', and the last answer was refused: ' + reply.refusal.reason : '; raise `max_turns`';
   end ??= { kind: 'turn_limit', reason: 'there was no answer after ' + context.turn + ' model calls' + last };
 }
-return {
-  again: !isAnswer && !end,
-  news: seal(news),
-  context: seal({ ...context, state: Object.fromEntries(state), turn: context.turn + 1, signals: context.signals + unread.length }),
-  record: seal({ text: isAnswer && !end && !done.transfer ? reply.text : '', calls: [], end, transfer: done.transfer }),
-};
+const next = { ...context, state: Object.fromEntries(state), turn: context.turn + 1, signals: context.signals + unread.length };
+const settled = { news: seal(news), context: seal(next) };
+if (!isAnswer && !end) return { ...settled, again: true, messages: render(news), log: config.keepsLog ? [settled.news] : [] };
+const record = { text: end || done.transfer ? '' : reply.text, calls: [], end, transfer: done.transfer };
+return { ...settled, again: false, record: seal(record), output: outputOf(record, next) };

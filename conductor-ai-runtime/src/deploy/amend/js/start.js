@@ -1,4 +1,3 @@
-// uses: sealed admit inert
 const input = admit($.input);
 const { [config.extras]: extras, [PACKED]: packed, ...state } = isRecord(input.context) ? input.context : {};
 const own = { calls: [], instructions: config.instructions };

@@ -1,4 +1,3 @@
-// uses: sealed admit
 const record = JSON.parse($.record);
 if (!isOpen(record)) return $.record;
 

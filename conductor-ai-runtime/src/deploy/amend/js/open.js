@@ -1,7 +1,3 @@
-// uses: sealed expose render
-if ($.news) {
-  return { context: $.context, messages: render(JSON.parse($.news)), log: config.keepsLog ? [$.news] : [] };
-}
 const { instructions, history, text, media, session, state, team } = JSON.parse($.record);
 const opening = [
   ...(instructions ? [{ role: 'system', text: instructions, private: true }] : []),
