@@ -1,12 +1,18 @@
 //! The routes that start, read and steer a run.
 
+use std::time::{Duration, Instant};
+
 use futures_util::stream::{self, BoxStream, StreamExt};
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sse_stream::SseStream;
 
 use super::{Api, TaskStatus};
 use crate::{ErrorKind, Result};
+
+const SWEEPERS_NAP: Duration = Duration::from_millis(100);
+const PROD_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) const MESSAGES_ARE_OFF: &str =
     "the server takes no messages; start it with `conductor.workflow-message-queue.enabled=true`";
@@ -84,7 +90,19 @@ impl Api {
         struct Started {
             execution_id: String,
         }
-        Ok(self.post(&["agent", "start"], start).json::<Started>().await?.execution_id)
+        let began = Instant::now();
+        let id = self.post(&["agent", "start"], start).json::<Started>().await?.execution_id;
+        // A start with a key is left to the sweeper, which naps unless the server is busy.
+        if began.elapsed() < SWEEPERS_NAP {
+            self.prod(&id).await;
+        }
+        Ok(id)
+    }
+
+    /// Asks the server to look at a run now. That is harmless at any time, and so is its failure.
+    pub async fn prod(&self, id: &str) {
+        let request = self.request(Method::PUT, &["workflow", "decide", id]);
+        drop(request.timeout(Some(PROD_TIMEOUT)).done_once().await);
     }
 
     /// Without the tasks, and with the reason if it has ended badly.

@@ -8,7 +8,6 @@ use std::time::Duration;
 use backon::Retryable;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use reqwest::Method;
 use tokio::time::Instant;
 
 use crate::client::{Api, patient_backoff};
@@ -93,13 +92,11 @@ impl Pulse {
     }
 
     /// A server that is busy or has restarted can take minutes to notice that a lease has ended.
-    /// Asking it to look at the run is harmless at any time.
     async fn prod(&mut self) {
         let quiet = self.quiet_since.elapsed();
         if quiet >= PROD_AFTER && self.prod_at <= Instant::now() {
             self.prod_at = Instant::now() + (quiet / 6).max(PROD_AFTER);
-            let request = self.api.request(Method::PUT, &["workflow", "decide", &self.execution_id]);
-            drop(request.timeout(Some(RECONNECT_AFTER)).done_once().await);
+            self.api.prod(&self.execution_id).await;
         }
     }
 }
