@@ -15,6 +15,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use self::auth::Tokens;
 pub(crate) use self::executions::{Execution, MESSAGES_ARE_OFF, Start, TaskRecord, WorkflowStatus};
@@ -23,6 +25,7 @@ use crate::{Config, Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const BETWEEN_SPARE_MOMENTS: Duration = Duration::from_millis(200);
 const MAX_MESSAGE_CHARS: usize = 600;
 
 #[derive(Clone)]
@@ -32,6 +35,8 @@ struct Connection {
     http: reqwest::Client,
     base: Url,
     tokens: Tokens,
+    /// When the next request that only a timer has prompted may go.
+    next_spare_moment: Mutex<Instant>,
 }
 
 /// A request that can be sent more than once.
@@ -50,7 +55,16 @@ impl Api {
             Some(client) => client.clone(),
             None => http_client(&base)?,
         };
-        Ok(Self(Arc::new(Connection { http, base, tokens: Tokens::new(config.auth.clone())? })))
+        let (tokens, next_spare_moment) = (Tokens::new(config.auth.clone())?, Mutex::new(Instant::now()));
+        Ok(Self(Arc::new(Connection { http, base, tokens, next_spare_moment })))
+    }
+
+    /// Takes a turn among all who look at a run on a timer. A thousand of those at their own pace
+    /// would leave the server no time for the runs.
+    pub async fn spare_moment(&self) {
+        let mut next = self.0.next_spare_moment.lock().await;
+        tokio::time::sleep_until(*next).await;
+        *next = Instant::now() + BETWEEN_SPARE_MOMENTS;
     }
 
     /// Each segment stays one segment, whatever it holds.

@@ -3,6 +3,7 @@
 //! The server's event stream misses events, repeats them and outlives its run, so it serves only as
 //! a hint. What a run has done is always read from its record, which a timer also prompts.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use backon::Retryable;
@@ -68,27 +69,48 @@ impl Pulse {
             let connection = tokio::time::timeout(RECONNECT_AFTER, self.api.event_types(&self.execution_id));
             self.hints = connection.await.ok().and_then(Result::ok);
         }
-        self.prod().await;
+        // Just after an event, a look is likely to find something.
+        let is_routine = self.pause >= FIRST_PAUSE_WITH_HINTS;
         let pause = self.pause.min(if self.hints.is_some() { max_pause } else { MAX_PAUSE });
         self.pause = pause * 2;
-        let last_moment = Instant::now() + max_pause * 2;
+        let (api, last_moment) = (self.api.clone(), Instant::now() + max_pause * 2);
         let mut look_at = Instant::now() + pause;
-        while let Some(hints) = &mut self.hints {
-            let Some(event) = tokio::time::timeout_at(look_at, hints.next()).await.ok()? else {
-                self.hints = None;
-                break;
-            };
-            self.quiet_since = Instant::now();
+        // A look makes the server read the whole run, so one that shows progress is left alone.
+        while let Ok(event) = tokio::time::timeout_at(look_at, self.hint()).await {
             if is_wanted(&event) {
-                // An event can come just before the record shows it.
-                self.pause = FIRST_PAUSE;
-                return Some(event);
+                return Some(self.hurry_after(event));
             }
-            // A look makes the server read the whole run, so one that shows progress is left alone.
             look_at = (Instant::now() + pause).min(last_moment);
         }
-        tokio::time::sleep_until(look_at).await;
+        if is_routine {
+            let mut turn = pin!(api.spare_moment());
+            loop {
+                tokio::select! {
+                    () = &mut turn => break,
+                    event = self.hint() => if is_wanted(&event) { return Some(self.hurry_after(event)) },
+                }
+            }
+        }
+        self.prod().await;
         None
+    }
+
+    /// Never completes without a stream.
+    async fn hint(&mut self) -> String {
+        if let Some(hints) = &mut self.hints
+            && let Some(event) = hints.next().await
+        {
+            self.quiet_since = Instant::now();
+            return event;
+        }
+        self.hints = None;
+        std::future::pending().await
+    }
+
+    /// An event can come just before the record shows it.
+    fn hurry_after(&mut self, event: String) -> String {
+        self.pause = FIRST_PAUSE;
+        event
     }
 
     /// A server that is busy or has restarted can take minutes to notice that a lease has ended.

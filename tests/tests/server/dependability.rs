@@ -9,9 +9,10 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentRuntime, Config, Health};
+use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, Health};
 use conductor_ai_tests::web::{Passing, proxy};
 use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, server, value};
+use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
@@ -112,6 +113,35 @@ async fn a_task_that_is_handed_out_twice_runs_once() {
     in_time(runtime.run(&scene.agent().tool(counted).build().unwrap(), "go")).await.unwrap();
     in_time(runtime.shutdown()).await;
     assert_eq!(log.entries().len(), 1);
+}
+
+#[tokio::test]
+async fn many_handles_take_turns_to_look_at_a_quiet_run() {
+    const HANDLES: usize = 100;
+    let looks = Arc::new(AtomicUsize::new(0));
+    let count = Arc::clone(&looks);
+    let url = proxy(move |request: Passing| {
+        count.fetch_add(usize::from(request.is_to("/status")), SeqCst);
+        request.forward()
+    })
+    .await;
+    let (scene, gate) = (Scene::calling("watched_gate", json!({})), Gate::new());
+    let agent = scene.agent().tool(gate.tool("watched_gate")).build().unwrap();
+    let id = scene.runtime.start(&agent, "go").await.unwrap().execution_id().to_owned();
+    gate.entered(1).await;
+
+    let handle = AgentClient::new(behind(url, &scene)).unwrap().handle(id);
+    let watching = async {
+        // Each looks once when it begins. Left to their own timers, all would have looked again.
+        eventually(async || looks.load(SeqCst) >= HANDLES).await;
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        gate.open();
+        looks.load(SeqCst)
+    };
+    let (looks, results) =
+        tokio::join!(watching, in_time(try_join_all((0..HANDLES).map(|_| handle.result()))));
+    assert_eq!(results.unwrap().len(), HANDLES);
+    assert!(looks < 2 * HANDLES, "{looks}");
 }
 
 #[tokio::test]
