@@ -1,7 +1,8 @@
 //! The loop of one queue.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use backon::BackoffBuilder;
 use metrics::{Counter, counter};
@@ -15,6 +16,9 @@ use crate::client::patient_backoff;
 
 /// The slots that one poll reserves are lost to other queues while it lasts.
 const MAX_BATCH: usize = 64;
+/// The server hands out a batch task by task. On a busy one, a large batch outlasts the request and
+/// the leases, and all of it is lost. So the batch shrinks after a poll that fails or takes this long.
+const SLOW_POLL: Duration = Duration::from_secs(1);
 const LONG_POLL: Duration = Duration::from_secs(1);
 
 pub(super) struct Queue<H> {
@@ -30,6 +34,7 @@ pub(super) struct Queue<H> {
     pub abort: CancellationToken,
     pub tracker: TaskTracker,
     slots: Arc<Semaphore>,
+    batch: AtomicUsize,
 }
 
 /// Room for one task, under the queue's limit and the worker's. Dropping it frees both.
@@ -49,6 +54,7 @@ impl<H: Handler> Queue<H> {
             abort: shared.abort.child_token(),
             tracker: TaskTracker::new(),
             slots: Arc::new(Semaphore::new(shared.config.max_tasks_per_tool)),
+            batch: AtomicUsize::new(MAX_BATCH),
         }
     }
 
@@ -83,7 +89,8 @@ impl<H: Handler> Queue<H> {
         while let Some(Some(first)) = self.stop.run_until_cancelled(self.slot(shared)).await {
             // A long poll holds back what it has until its batch is full, so it asks for one.
             let is_long = shared.uses_long_polls();
-            let (batch, wait) = if is_long { (1, LONG_POLL) } else { (MAX_BATCH, Duration::ZERO) };
+            let (batch, wait) =
+                if is_long { (1, LONG_POLL) } else { (self.batch.load(Relaxed), Duration::ZERO) };
             let mut slots: Vec<Slot> = [first]
                 .into_iter()
                 .chain(std::iter::from_fn(|| self.free_slot(shared)))
@@ -91,8 +98,11 @@ impl<H: Handler> Queue<H> {
                 .collect();
             let asked = slots.len();
             polls.increment(1);
+            let began = Instant::now();
             // A poll is never dropped: the server would still hand it a task.
             let polled = shared.api.poll(&self.task, self.domain.as_deref(), &shared.id, asked, wait).await;
+            let is_quick = polled.is_ok() && began.elapsed() < SLOW_POLL;
+            self.batch.store(if is_quick { batch * 2 } else { batch / 4 }.clamp(1, MAX_BATCH), Relaxed);
             shared.note_contact(polled.as_ref().err());
             let Ok(tasks) = polled else {
                 drop(slots);

@@ -145,6 +145,23 @@ async fn many_handles_take_turns_to_look_at_a_quiet_run() {
 }
 
 #[tokio::test]
+async fn a_server_that_cannot_hand_out_a_large_batch_is_asked_for_less() {
+    let url = proxy(async |request: Passing| {
+        let mut parameters = request.parts.uri.query().unwrap_or_default().split('&');
+        let count = parameters.find_map(|parameter| parameter.strip_prefix("count=")?.parse::<u32>().ok());
+        if request.is_to("/poll/") && count > Some(4) {
+            return StatusCode::GATEWAY_TIMEOUT.into_response();
+        }
+        request.forward().await
+    })
+    .await;
+    let scene = Scene::calling("echo", json!({"text": "a"}));
+    let agent = scene.agent().tool(echo::tool()).build().unwrap();
+    in_time(AgentRuntime::new(behind(url, &scene)).unwrap().run(&agent, "go")).await.unwrap();
+    assert_eq!(scene.results(), [value("a")]);
+}
+
+#[tokio::test]
 async fn a_slow_tool_cannot_starve_another() {
     let calls = (0..3)
         .fold(Reply::text(""), |reply, _| reply.and_call("slow_gate", json!({})))
