@@ -8,15 +8,14 @@ mod runs;
 mod stage;
 mod worker;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
 const PARTS: [&str; 5] = ["runs", "tasks", "idle", "scale", "build"];
 
-async fn measure(chosen: &[String]) -> Result<()> {
+async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    let mut rows = Vec::new();
     if PARTS[..4].iter().any(|part| wants(part)) {
         let stage = Stage::start().await?;
         if wants("runs") {
@@ -35,11 +34,6 @@ async fn measure(chosen: &[String]) -> Result<()> {
     if wants("build") {
         rows.extend(build_time::compare()?);
     }
-    if !rows.is_empty() {
-        report::print(&rows);
-        report::draw(&rows, "target/performance.svg")?;
-        eprintln!("The chart is bench/target/performance.svg");
-    }
     Ok(())
 }
 
@@ -49,9 +43,17 @@ async fn main() -> Result<()> {
     if let Some(unknown) = chosen.iter().find(|part| !PARTS.contains(&part.as_str())) {
         bail!("there is no part `{unknown}`; choose among {}", PARTS.join(", "));
     }
+    let mut rows = Vec::new();
     // Contestants have process groups of their own, which Ctrl-C does not reach.
-    tokio::select! {
-        result = measure(&chosen) => result,
-        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+    let result = tokio::select! {
+        result = measure(&chosen, &mut rows) => result,
+        _ = tokio::signal::ctrl_c() => Err(anyhow!("interrupted")),
+    };
+    // What was measured before a failure still holds.
+    if !rows.is_empty() {
+        report::print(&rows);
+        report::draw(&rows, "target/performance.svg")?;
+        eprintln!("The chart is bench/target/performance.svg");
     }
+    result
 }
