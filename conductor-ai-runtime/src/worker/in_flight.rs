@@ -19,19 +19,20 @@ pub(super) struct InFlight {
 pub(super) struct Entry<'a> {
     tasks: &'a InFlight,
     id: String,
-    /// Whether another copy was here first.
-    pub has_waited: bool,
 }
 
 impl InFlight {
+    /// `None` if another copy is here.
+    pub fn try_enter(&self, id: &str) -> Option<Entry<'_>> {
+        lock(&self.ids).insert(id.to_owned()).then(|| Entry { tasks: self, id: id.to_owned() })
+    }
+
     pub async fn enter(&self, id: &str) -> Entry<'_> {
-        let mut has_waited = false;
         loop {
             let left = self.left.notified();
-            if lock(&self.ids).insert(id.to_owned()) {
-                return Entry { tasks: self, id: id.to_owned(), has_waited };
+            if let Some(entry) = self.try_enter(id) {
+                return entry;
             }
-            has_waited = true;
             left.await;
         }
     }

@@ -50,10 +50,17 @@ pub(super) async fn supervise<H: Handler>(
     task: Task,
     mut slot: Option<Slot>,
 ) {
-    let entry = shared.in_flight.enter(&task.id).await;
-    if entry.has_waited && Box::pin(is_dealt_with(&shared, &task.id)).await {
-        return;
-    }
+    let _entry = if let Some(entry) = shared.in_flight.try_enter(&task.id) {
+        entry
+    } else {
+        // The first copy may need the slot for its next attempt.
+        slot = None;
+        let entry = shared.in_flight.enter(&task.id).await;
+        if Box::pin(is_dealt_with(&shared, &task.id)).await {
+            return;
+        }
+        entry
+    };
     let span = tracing::info_span!(
         "task",
         task = queue.task,
