@@ -66,6 +66,13 @@ impl Step {
         at(&self.reference, path)
     }
 
+    /// Calls `visit` on it and on all the steps inside it.
+    pub fn visit(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        let cases = self.decision_cases.values_mut().flatten();
+        cases.chain(&mut self.default_case).chain(&mut self.loop_over).for_each(|child| child.visit(visit));
+    }
+
     /// Moves it and all the steps inside it to `flat`.
     pub fn flatten_into(mut self, flat: &mut Vec<Self>) {
         let cases = std::mem::take(&mut self.decision_cases).into_values().flatten();

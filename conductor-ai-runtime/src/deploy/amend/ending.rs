@@ -8,14 +8,18 @@ use serde_json::{Value, json};
 
 use super::chain::Chain;
 use super::conversation;
-use super::script::Script;
+use super::script::{self, Script};
 use crate::deploy::workflow::{Step, at};
 
 /// Adds the loop, which runs `turn` for as long as the expression `again` is true.
 pub(super) fn repeat(run: &mut Chain<'_>, turn: Chain<'_>, again: &str) {
     let step = Step::new("DO_WHILE", run.reference("loop"), json!({"again": again}))
         .with("loopCondition", "$.again === true");
-    run.steps.push(Step { loop_over: turn.steps, ..step });
+    let mut step = Step { loop_over: turn.steps, ..step };
+    if let Some(first) = run.steps.first_mut() {
+        script::keep_once(&mut step, first);
+    }
+    run.steps.push(step);
     run.record = turn.record;
     run.context = turn.context;
 }
@@ -30,7 +34,17 @@ pub(super) fn exit_if_ended(run: &mut Chain<'_>, part: &str) {
         "workflowOutput": {"end": at(&explain, "output.result.end")},
     });
     case.steps.push(Step::new("TERMINATE", run.reference(&format!("{part}_terminate")), inputs));
-    run.when(part, "record.end", case.steps);
+    match conversation::settled(run) {
+        // This spares the server a JavaScript engine.
+        Some(settle) => {
+            let inputs = json!({"hasEnded": at(&settle, "output.result.hasEnded")});
+            let switch = Step::new("SWITCH", run.reference(part), inputs)
+                .with("evaluatorType", "value-param")
+                .with("expression", "hasEnded");
+            run.steps.push(Step { decision_cases: [("true".to_owned(), case.steps)].into(), ..switch });
+        }
+        None => run.when(part, "record.end", case.steps),
+    }
 }
 
 /// Gives the workflow's output, in the keys that other SDKs and a swarm read.

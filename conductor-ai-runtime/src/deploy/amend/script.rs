@@ -1,12 +1,14 @@
 //! Assembles the JavaScript that the server runs, from the files in `js/`.
 //!
 //! The server stores a script again with each task, and with each loop or switch around it, and a
-//! run's time grows with those bytes. So a script gets only the parts of `js/lib` that it needs.
+//! run's time grows with those bytes. So a script gets only the parts of `js/lib` that it needs,
+//! and stands outside the loop where it can.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::deploy::workflow::Step;
 use crate::sealed::seal;
 
 /// The files in `js/lib`. Each is a list of `const` definitions, which use only earlier ones.
@@ -65,10 +67,41 @@ impl Script {
     }
 }
 
-/// Without comments and indentation.
+/// Moves the scripts of the INLINE steps in `repeated` to the input of an `earlier` step, from where
+/// they are read. A SWITCH cannot take its script from elsewhere.
+pub(super) fn keep_once(repeated: &mut Step, earlier: &mut Step) {
+    let mut scripts = Vec::new();
+    repeated.visit(&mut |step| {
+        if let Some(script) = step.inputs.get_mut("expression").filter(|_| step.kind == "INLINE") {
+            let place = earlier.at(&format!("input.scripts[{}]", scripts.len()));
+            scripts.push(std::mem::replace(script, place.into()));
+        }
+    });
+    earlier.inputs.insert("scripts".to_owned(), scripts.into());
+}
+
+/// Without comments, and without the spaces that mean nothing.
 fn compact(code: &str) -> String {
     let lines = code.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//"));
-    lines.collect::<Vec<_>>().join("\n")
+    lines.map(squeeze).collect::<Vec<_>>().join("\n")
+}
+
+fn squeeze(line: &str) -> String {
+    // Only a parser can tell where a regular expression or an escaped quote ends.
+    let (plain, rest) = line.split_at(line.find(['/', '"', '\\']).unwrap_or(line.len()));
+    let is_punctuation = |c: char| "()[]{},;:?=<>&|!".contains(c);
+    let mut squeezed = String::new();
+    let mut is_quoted = false;
+    let mut chars = plain.chars().peekable();
+    while let Some(c) = chars.next() {
+        is_quoted ^= c == '\'';
+        let borders_punctuation =
+            squeezed.ends_with(is_punctuation) || chars.peek().copied().is_some_and(is_punctuation);
+        if c != ' ' || is_quoted || !borders_punctuation {
+            squeezed.push(c);
+        }
+    }
+    squeezed + rest
 }
 
 fn words(code: &str) -> impl Iterator<Item = &str> {
@@ -88,6 +121,18 @@ mod tests {
         let defined: Vec<_> =
             source.lines().filter_map(|line| words(line.strip_prefix("const ")?).next()).collect();
         assert_eq!(defined, ["config", "NUMBER_TAG", "isObject", "isTagged", "isRecord"]);
+    }
+
+    #[test]
+    fn spaces_stay_in_text_in_patterns_and_between_words() {
+        for (line, squeezed) in [
+            ("const a = f(b, ', and: ') ? c : d - -1;", "const a=f(b,', and: ')?c:d - -1;"),
+            ("f(a, 'it\\'s: b', c);", "f(a,'it\\'s: b', c);"),
+            (r#"f(a, "it's: b", /[ ,]/);"#, r#"f(a,"it's: b", /[ ,]/);"#),
+            ("f(a, /(b| )'/, ' ; ');", "f(a,/(b| )'/, ' ; ');"),
+        ] {
+            assert_eq!(squeeze(line), squeezed);
+        }
     }
 
     #[test]

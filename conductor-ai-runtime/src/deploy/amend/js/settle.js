@@ -44,4 +44,4 @@ const next = { ...context, state: Object.fromEntries(state), turn: context.turn 
 const settled = { news: seal(news), context: seal(next) };
 if (!isAnswer && !end) return { ...settled, again: true, messages: render(news), log: config.keepsLog ? [settled.news] : [] };
 const record = { text: end || done.transfer ? '' : reply.text, calls: [], end, transfer: done.transfer };
-return { ...settled, again: false, record: seal(record), output: outputOf(record, next) };
+return { ...settled, again: false, hasEnded: Boolean(end), record: seal(record), output: outputOf(record, next) };
