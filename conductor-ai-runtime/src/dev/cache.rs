@@ -23,6 +23,23 @@ impl Cache {
         created.map(Self).map_err(|error| unusable(&directory, &error))
     }
 
+    /// The path of `entry`. If it is missing, `make` creates it under that name in a scratch directory.
+    /// It is moved here only once it is whole, so finding it here is enough.
+    pub fn fill_once(&self, entry: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let path = self.0.join(entry);
+        let _lock = self.lock(entry)?;
+        if path.exists() {
+            return Ok(path);
+        }
+        let scratch = self.0.join(format!("{entry}.partial"));
+        drop(fs::remove_dir_all(&scratch));
+        fs::create_dir_all(&scratch).map_err(|error| unusable(&scratch, &error))?;
+        let made = make(&scratch)
+            .and_then(|()| fs::rename(scratch.join(entry), &path).map_err(|error| unusable(&path, &error)));
+        drop(fs::remove_dir_all(&scratch));
+        made.map(|()| path)
+    }
+
     /// Waits until no other process is filling `entry`. The system ends the lock with its holder.
     pub fn lock(&self, entry: &str) -> Result<File> {
         let path = self.0.join(format!("{entry}.lock"));

@@ -29,24 +29,20 @@ pub(super) fn jar(cache: &Cache, java: &Path) -> Result<PathBuf> {
     let (version, checksum) = release(variable("CONDUCTOR_SERVER_VERSION").as_deref())?;
     let name = format!("conductor-server-{version}-boot.jar");
     let directory = format!("conductor-server-{version}");
-    let _lock = cache.lock(&directory)?;
-    let directory = cache.0.join(directory);
-    if !directory.is_dir() {
+    let unpacked = cache.fill_once(&directory, |scratch| {
         let packed = fetch_once(cache, &name, checksum, |scratch| download(cache, java, version, scratch))?;
-        unpack(java, &packed, &directory)?;
-    }
-    Ok(directory.join(name))
+        unpack(java, &packed, &scratch.join(&directory))
+    })?;
+    Ok(unpacked.join(name))
 }
 
 /// Replaces the jar by a `directory` with its libraries, from which the server starts twice as fast.
 fn unpack(java: &Path, packed: &Path, directory: &Path) -> Result<()> {
-    let (scratch, log) = (packed.with_extension("unpacking"), packed.with_extension("log"));
-    drop(fs::remove_dir_all(&scratch));
     let mut extract = command(java, None);
-    extract.args(["-Djarmode=tools", "-jar"]).arg(packed).args(["extract", "--destination"]).arg(&scratch);
-    Process::spawn(&mut extract, log.clone())?.finish("unpacking Conductor", || "not done yet".to_owned())?;
-    fs::rename(&scratch, directory).map_err(|error| unusable(directory, &error))?;
-    drop([packed, &log].map(fs::remove_file));
+    extract.args(["-Djarmode=tools", "-jar"]).arg(packed).args(["extract", "--destination"]).arg(directory);
+    Process::spawn(&mut extract, directory.with_file_name("unpack.log"))?
+        .finish("unpacking Conductor", || "not done yet".to_owned())?;
+    drop(fs::remove_file(packed));
     Ok(())
 }
 
@@ -61,32 +57,22 @@ fn release(wanted: Option<&str>) -> Result<(&'static str, &'static str)> {
     })
 }
 
-/// The file gets its name only once it is whole and checked, so finding it there is enough.
 fn fetch_once(
     cache: &Cache,
     name: &str,
     checksum: &str,
     fetch: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let path = cache.0.join(name);
-    let _lock = cache.lock(name)?;
-    if path.is_file() {
-        return Ok(path);
-    }
-    let scratch = cache.0.join(format!("{name}.partial"));
-    drop(fs::remove_dir_all(&scratch));
-    fs::create_dir_all(&scratch).map_err(|error| unusable(&scratch, &error))?;
-    let fetched = fetch(&scratch).and_then(|()| {
+    cache.fill_once(name, |scratch| {
+        fetch(scratch)?;
         let file = scratch.join(name);
         match sha256(&file).map_err(|error| unusable(&file, &error))? {
-            found if found == checksum => fs::rename(&file, &path).map_err(|error| unusable(&path, &error)),
+            found if found == checksum => Ok(()),
             found => Err(failure(format!(
                 "`{name}` has the sha256 {found}, not {checksum}; check your Maven mirror"
             ))),
         }
-    });
-    drop(fs::remove_dir_all(&scratch));
-    fetched.map(|()| path)
+    })
 }
 
 fn download(cache: &Cache, java: &Path, version: &str, scratch: &Path) -> Result<()> {
