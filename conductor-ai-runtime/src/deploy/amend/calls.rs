@@ -40,14 +40,14 @@ pub(super) fn add(
         format!("($) => {expression}")
     };
     let kinds: BTreeSet<&str> = tools.iter().filter_map(|tool| tool["kind"].as_str()).collect();
-    let table = |side: usize| {
-        let entries = kinds.iter().filter_map(|kind| Some(format!("{kind}: {}", handlers(kind)?[side])));
+    let table = |function: fn(Handlers) -> &'static str| {
+        let entries = kinds.iter().filter_map(|kind| Some(format!("{kind}: {}", function(handlers(kind)?))));
         format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
     };
     let script = Script::new(include_str!("js/enrich_tools.js"))
         .config(&config)
         .define("serverTasks", &server_tasks)
-        .define("fill", &table(0));
+        .define("fill", &table(|handlers| handlers.fill));
     let secrets = secrets(chain.agent, chain.agent.tools.iter().map(tool_spec));
     let inputs = json!({"context": chain.context, "catalog": chain.catalog, "secrets": secrets});
     let enrich = chain.inline("enrich_tools", script, inputs);
@@ -64,29 +64,35 @@ pub(super) fn add(
         "results",
         Script::new(include_str!("js/results.js"))
             .config(&json!({"maxBytes": MAX_RESULT_BYTES, "maxDepth": MAX_RESULT_DEPTH}))
-            .define("read", &table(1)),
+            .define("read", &table(|handlers| handlers.read)),
         inputs,
     );
     Ok(())
 }
 
-/// The functions in `js/lib` that fill in the task of a `kind` of tool, and read its result.
-fn handlers(kind: &str) -> Option<[&'static str; 2]> {
-    Some(match kind {
+/// The functions in `js/lib` that fill in the task of one kind of tool, and read its result.
+struct Handlers {
+    fill: &'static str,
+    read: &'static str,
+}
+
+fn handlers(kind: &str) -> Option<Handlers> {
+    let (fill, read) = match kind {
         "transfer" => return None,
-        "local" => ["toLocal", "fromWorker"],
-        "external" => ["toExternal", "fromWorker"],
-        "hosted_mcp" => ["toHostedMcp", "fromHostedMcp"],
-        "mcp" => ["toMcp", "fromMcp"],
-        "http" => ["toHttp", "fromHttp"],
-        "human" => ["toHuman", "fromHuman"],
-        "agent" => ["toAgent", "fromAgent"],
-        "pull_workflow_messages" => ["toServer", "fromMessages"],
-        "rag_index" => ["toServer", "fromIndex"],
-        "rag_search" => ["toServer", "fromSearch"],
-        "generate_video" => ["toVideo", "fromMedia"],
-        _ => ["toServer", "fromMedia"],
-    })
+        "local" => ("toLocal", "fromWorker"),
+        "external" => ("toExternal", "fromWorker"),
+        "hosted_mcp" => ("toHostedMcp", "fromHostedMcp"),
+        "mcp" => ("toMcp", "fromMcp"),
+        "http" => ("toHttp", "fromHttp"),
+        "human" => ("toHuman", "fromHuman"),
+        "agent" => ("toAgent", "fromAgent"),
+        "pull_workflow_messages" => ("toServer", "fromMessages"),
+        "rag_index" => ("toServer", "fromIndex"),
+        "rag_search" => ("toServer", "fromSearch"),
+        "generate_video" => ("toVideo", "fromMedia"),
+        _ => ("toServer", "fromMedia"),
+    };
+    Some(Handlers { fill, read })
 }
 
 fn settings(tool: &ToolSpec, agent: &AgentSpec, children: &[(Agent, Deployment)]) -> Value {
