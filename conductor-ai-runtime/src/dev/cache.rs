@@ -34,10 +34,10 @@ impl Cache {
         let scratch = self.0.join(format!("{entry}.partial"));
         drop(fs::remove_dir_all(&scratch));
         fs::create_dir_all(&scratch).map_err(|error| unusable(&scratch, &error))?;
-        let made = make(&scratch)
+        let filled = make(&scratch)
             .and_then(|()| fs::rename(scratch.join(entry), &path).map_err(|error| unusable(&path, &error)));
         drop(fs::remove_dir_all(&scratch));
-        made.map(|()| path)
+        filled.map(|()| path)
     }
 
     /// Waits until no other process is filling `entry`. The system ends the lock with its holder.
