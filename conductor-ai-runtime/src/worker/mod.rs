@@ -5,6 +5,7 @@
 
 mod attempt;
 mod in_flight;
+mod pace;
 mod queue;
 mod supervise;
 mod watcher;
@@ -22,8 +23,8 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use self::attempt::Attempt;
 use self::in_flight::InFlight;
+use self::pace::Pace;
 use self::queue::Queue;
-use self::watcher::Pace;
 use crate::client::{Api, Task};
 use crate::{Config, Error, lock, random_id};
 
@@ -128,7 +129,7 @@ impl<H: Handler> Worker<H> {
 
     /// Says that tasks are about to come, so that the queues are watched closely for a while.
     pub fn expect_work(&self) {
-        self.0.pace.quicken();
+        self.0.pace.expect_work();
     }
 
     pub fn health(&self) -> Health {
@@ -144,7 +145,7 @@ impl<H: Handler> Worker<H> {
         for (queue, _) in std::mem::take(&mut self.0.queues().open).into_values() {
             queue.stop.cancel();
         }
-        self.0.pace.quicken();
+        self.0.pace.expect_work();
         drain(&[(&self.0.tracker, &self.0.abort)], self.0.config.shutdown_grace).await;
     }
 }

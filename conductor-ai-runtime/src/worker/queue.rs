@@ -118,7 +118,7 @@ impl<H: Handler> Queue<H> {
                 );
             }
             if received > 0 {
-                shared.pace.quicken();
+                shared.pace.note_tasks();
             }
             if received < asked && !is_long {
                 return;

@@ -119,7 +119,7 @@ pub(super) async fn supervise<H: Handler>(
             }
         };
         deliver(&shared, &queue, &update).await;
-        shared.pace.quicken();
+        shared.pace.note_result();
     };
     life.instrument(span).await;
 }

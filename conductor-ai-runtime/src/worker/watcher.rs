@@ -1,45 +1,12 @@
 //! Asks, in one request, which queues hold work.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::Notify;
-use tokio::time::Instant;
-
 use super::Shared;
-use crate::lock;
 
-const QUICKEST: Duration = Duration::from_millis(10);
-const SLOWEST: Duration = Duration::from_millis(125);
 const PAUSE_IN_OUTAGE: Duration = Duration::from_millis(500);
-/// Looking every eighth of the time since the last task adds at most that share to a wait.
-const SHARE_OF_QUIET_TIME: u32 = 8;
-
-/// How often to look: often just after there was work, and seldom once it has been quiet.
-pub(super) struct Pace {
-    last_work: Mutex<Instant>,
-    quickened: Notify,
-}
-
-impl Pace {
-    pub fn new() -> Self {
-        Self { last_work: Mutex::new(Instant::now()), quickened: Notify::new() }
-    }
-
-    pub fn quicken(&self) {
-        *lock(&self.last_work) = Instant::now();
-        self.quickened.notify_waiters();
-    }
-
-    async fn pause(&self) {
-        let pause = (lock(&self.last_work).elapsed() / SHARE_OF_QUIET_TIME).min(SLOWEST);
-        tokio::time::sleep(QUICKEST).await;
-        if pause > QUICKEST {
-            drop(tokio::time::timeout(pause.saturating_sub(QUICKEST), self.quickened.notified()).await);
-        }
-    }
-}
 
 /// Runs until no queue is open.
 pub(super) async fn watch<H>(shared: Arc<Shared<H>>) {
