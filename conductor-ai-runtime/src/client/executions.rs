@@ -1,17 +1,19 @@
 //! The routes that start, read and steer a run.
 
+use std::future::ready;
 use std::time::{Duration, Instant};
 
-use futures_util::stream::{self, BoxStream, StreamExt};
-use reqwest::Method;
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+use reqwest::{Method, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sse_stream::SseStream;
 
-use super::{Api, TaskStatus};
+use super::{Api, REQUEST_TIMEOUT, TaskStatus};
 use crate::{ErrorKind, Result};
 
 const SWEEPERS_NAP: Duration = Duration::from_millis(100);
+const OPENED: &str = "opened";
 const PROD_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) const MESSAGES_ARE_OFF: &str =
@@ -150,14 +152,23 @@ impl Api {
         }
     }
 
-    /// The type of each event that the server sends, until the connection ends.
-    pub async fn event_types(&self, id: &str) -> Result<BoxStream<'static, String>> {
-        let response = self.get(&["agent", "stream", id]).timeout(None).send().await?;
-        let chunks = stream::try_unfold(response, |mut response| async move {
-            Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
-        });
-        let frames =
-            SseStream::from_bytes_stream(chunks).take_while(|frame| std::future::ready(frame.is_ok()));
-        Ok(frames.filter_map(|frame| std::future::ready(frame.ok().and_then(|frame| frame.event))).boxed())
+    /// The type of each event that the server sends, until the connection ends. The first is `OPENED`,
+    /// which a busy server may take long to give.
+    pub fn event_types(&self, id: &str) -> BoxStream<'static, String> {
+        let (api, id) = (self.clone(), id.to_owned());
+        let opening = async move {
+            let request = api.get(&["agent", "stream", &id]).timeout(None);
+            tokio::time::timeout(REQUEST_TIMEOUT, request.send()).await.ok()?.ok()
+        };
+        stream::once(opening).filter_map(ready).flat_map(event_types).boxed()
     }
+}
+
+fn event_types(response: Response) -> impl Stream<Item = String> {
+    let chunks = stream::try_unfold(response, |mut response| async move {
+        Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
+    });
+    let frames = SseStream::from_bytes_stream(chunks).take_while(|frame| ready(frame.is_ok()));
+    let events = frames.filter_map(|frame| ready(frame.ok().and_then(|frame| frame.event)));
+    stream::iter([OPENED.to_owned()]).chain(events)
 }

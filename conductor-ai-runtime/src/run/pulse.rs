@@ -66,8 +66,10 @@ impl Pulse {
     async fn next(&mut self, is_wanted: fn(&str) -> bool, max_pause: Duration) -> Option<String> {
         if self.hints.is_none() && self.connect_at <= Instant::now() {
             self.connect_at = Instant::now() + RECONNECT_AFTER;
-            let connection = tokio::time::timeout(RECONNECT_AFTER, self.api.event_types(&self.execution_id));
-            self.hints = connection.await.ok().and_then(Result::ok);
+            // One that is slow to open is kept: asking again would only add to a busy server's work.
+            let mut hints = self.api.event_types(&self.execution_id);
+            let is_refused = tokio::time::timeout(RECONNECT_AFTER, hints.next()).await == Ok(None);
+            self.hints = (!is_refused).then_some(hints);
         }
         // Just after an event, a look is likely to find something.
         let is_routine = self.pause >= FIRST_PAUSE_WITH_HINTS;

@@ -145,6 +145,34 @@ async fn many_handles_take_turns_to_look_at_a_quiet_run() {
 }
 
 #[tokio::test]
+async fn an_event_stream_that_is_slow_to_open_is_asked_for_once() {
+    let (asked, opened) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let counts = (Arc::clone(&asked), Arc::clone(&opened));
+    let url = proxy(move |request: Passing| {
+        let (asked, opened) = counts.clone();
+        async move {
+            if request.is_to("/stream/") {
+                asked.fetch_add(1, SeqCst);
+                tokio::time::sleep(Duration::from_secs(4)).await;
+                opened.fetch_add(1, SeqCst);
+            }
+            request.forward().await
+        }
+    })
+    .await;
+    let (scene, gate) = (Scene::calling("slowly_watched_gate", json!({})), Gate::new());
+    let agent = scene.agent().tool(gate.tool("slowly_watched_gate")).build().unwrap();
+    let runtime = AgentRuntime::new(behind(url, &scene)).unwrap();
+    let release = async {
+        gate.entered(1).await;
+        eventually(async || opened.load(SeqCst) > 0).await;
+        gate.open();
+    };
+    tokio::join!(in_time(runtime.run(&agent, "go")), release).0.unwrap();
+    assert_eq!(asked.load(SeqCst), 1);
+}
+
+#[tokio::test]
 async fn a_server_that_cannot_hand_out_a_large_batch_is_asked_for_less() {
     let url = proxy(async |request: Passing| {
         let mut parameters = request.parts.uri.query().unwrap_or_default().split('&');
