@@ -18,8 +18,9 @@ const SOURCE_TOKEN_LIFETIME: Duration = Duration::from_secs(60);
 /// How long a refused key is left alone, however many requests want a token.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
-/// Shared, so that a request can say which token was refused.
-pub(super) type Token = Arc<HeaderValue>;
+/// Shared, so that a request can say which token was refused. It is empty from a server that has no
+/// route for tokens, which is asked again too if it then refuses a request.
+pub(super) type Token = Arc<Option<HeaderValue>>;
 
 pub(super) struct Tokens {
     auth: Auth,
@@ -28,8 +29,8 @@ pub(super) struct Tokens {
 }
 
 struct Fetched {
-    /// `None` from a server without authentication; otherwise an error is the refusal's message.
-    token: Result<Option<Token>, String>,
+    /// An error is the refusal's message.
+    token: Result<Token, String>,
     until: Instant,
 }
 
@@ -48,18 +49,19 @@ impl Tokens {
             return Ok(None);
         }
         let mut latest = self.latest.lock().await;
-        let is_refused = |fetched: &Fetched| matches!((&fetched.token, refused), (Ok(Some(token)), Some(refused)) if Arc::ptr_eq(token, refused));
+        let is_refused = |fetched: &Fetched| matches!((&fetched.token, refused), (Ok(token), Some(refused)) if Arc::ptr_eq(token, refused));
         let fetched =
             match latest.take().filter(|fetched| Instant::now() < fetched.until && !is_refused(fetched)) {
                 Some(fetched) => fetched,
                 None => self.fetch(api).await?,
             };
-        latest.insert(fetched).token.clone().map_err(|message| Error::new(ErrorKind::Unauthorized, message))
+        let token = latest.insert(fetched).token.clone();
+        token.map(Some).map_err(|message| Error::new(ErrorKind::Unauthorized, message))
     }
 
     pub fn sign(&self, request: RequestBuilder, token: Option<&Token>) -> RequestBuilder {
-        match token {
-            Some(token) => request.header(&self.header, &**token),
+        match token.and_then(|token| token.as_ref().as_ref()) {
+            Some(value) => request.header(&self.header, value),
             None => request,
         }
     }
@@ -75,7 +77,7 @@ impl Tokens {
                 let request = api.post(&["token"], &json!({"keyId": key, "keySecret": secret.expose()}));
                 let text = match request.successful(request.transmit(|request| request).await?).await {
                     Ok(response) => Ok(Some(request.read::<Reply>(response).await?.token)),
-                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                    Err(error) if error.status() == Some(404) => Ok(None),
                     Err(error) if error.is_retryable() => return Err(error),
                     Err(_) => {
                         Err("the server refused the key; check CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET"
@@ -93,15 +95,15 @@ impl Tokens {
                 (Ok(Some(text.map_err(failed)?)), SOURCE_TOKEN_LIFETIME)
             }
         };
-        let token = text.and_then(|text| text.as_deref().map(header_value).transpose());
+        let token = text.and_then(|text| text.as_deref().map(header_value).transpose()).map(Arc::new);
         let until = Instant::now() + if token.is_ok() { lifetime } else { PAUSE_AFTER_REFUSAL };
         Ok(Fetched { token, until })
     }
 }
 
-fn header_value(text: &str) -> Result<Token, String> {
+fn header_value(text: &str) -> Result<HeaderValue, String> {
     let mut value = HeaderValue::from_str(text.trim())
         .map_err(|_| "the token holds characters that no header may".to_owned())?;
     value.set_sensitive(true);
-    Ok(Arc::new(value))
+    Ok(value)
 }

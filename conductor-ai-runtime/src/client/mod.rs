@@ -125,16 +125,24 @@ impl Request<'_> {
         Self { timeout, ..self }
     }
 
-    /// Sends it once, or twice if the token had expired.
+    /// Sends it again only after a reply that shows that it had no effect.
     pub async fn send(&self) -> Result<Response> {
-        let tokens = &self.api.0.tokens;
-        let token = tokens.current(self.api, None).await?;
-        let mut response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
-        if token.is_some() && matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            let token = tokens.current(self.api, token.as_ref()).await?;
-            response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+        // A 404 that is not JSON may be from a gateway that has lost its route to the server. If the
+        // server answers, it is the server's after all, unless the route has only just come back.
+        let is_doubtful =
+            |error: &Error| error.kind() == ErrorKind::Unreachable && error.status() == Some(404);
+        let error = match self.send_signed().await {
+            Err(error) if is_doubtful(&error) => error,
+            sent => return sent,
+        };
+        if Box::pin(self.api.get(&["version"]).send_signed()).await.is_err() {
+            let message = format!(
+                "{error}; no Conductor server answers there, so start it, or set CONDUCTOR_SERVER_URL"
+            );
+            return Err(Error::new(ErrorKind::Unreachable, message).with_status(404));
         }
-        self.successful(response).await
+        let sent = Box::pin(self.send_signed()).await;
+        sent.map_err(|error| if is_doubtful(&error) { error.with_kind(ErrorKind::NotFound) } else { error })
     }
 
     /// Sends it once, and reads the reply as JSON.
@@ -164,6 +172,18 @@ impl Request<'_> {
         // A connection is reused only once its reply has been read.
         drop(self.send().await?.bytes().await);
         Ok(())
+    }
+
+    /// Sends it once, or twice if the token had expired.
+    async fn send_signed(&self) -> Result<Response> {
+        let tokens = &self.api.0.tokens;
+        let token = tokens.current(self.api, None).await?;
+        let mut response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+        if token.is_some() && matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let token = tokens.current(self.api, token.as_ref()).await?;
+            response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+        }
+        self.successful(response).await
     }
 
     async fn transmit(&self, sign: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Result<Response> {
@@ -197,22 +217,20 @@ impl Request<'_> {
         if status.is_success() {
             return Ok(response);
         }
+        let is_refusal = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        // A refusal of credentials may repeat them.
+        let body = if is_refusal { String::new() } else { response.text().await.unwrap_or_default() };
         let (kind, remedy) = match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => (
+            _ if is_refusal => (
                 ErrorKind::Unauthorized,
                 "; check CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET, or the token source",
             ),
-            StatusCode::NOT_FOUND => (ErrorKind::NotFound, ""),
+            StatusCode::NOT_FOUND if body.starts_with('{') => (ErrorKind::NotFound, ""),
+            StatusCode::NOT_FOUND => (ErrorKind::Unreachable, ""),
             _ if status.is_redirection() => {
                 (ErrorKind::Server, "; set CONDUCTOR_SERVER_URL to where it redirects")
             }
             _ => (ErrorKind::Server, ""),
-        };
-        // A refusal of credentials may repeat them.
-        let body = if kind == ErrorKind::Unauthorized {
-            String::new()
-        } else {
-            response.text().await.unwrap_or_default()
         };
         let message =
             format!("{} {} gave {status}{}{remedy}", self.method, self.url.path(), explanation(&body));

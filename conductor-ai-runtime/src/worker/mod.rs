@@ -4,6 +4,7 @@
 //! queue has a loop that reserves slots, polls for that many tasks and spawns them.
 
 mod attempt;
+mod contact;
 mod in_flight;
 mod pace;
 mod queue;
@@ -22,11 +23,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::attempt::Attempt;
+use self::contact::Contact;
 use self::in_flight::InFlight;
 use self::pace::Pace;
 use self::queue::Queue;
 use crate::client::{Api, Task};
-use crate::{Config, Error, lock, random_id};
+use crate::{Config, lock, random_id};
 
 /// What serves the tasks of one queue. Two are equal if they are one implementation.
 pub(crate) trait Handler: PartialEq + Send + Sync + 'static {
@@ -54,9 +56,9 @@ pub(crate) enum Report {
 pub enum Health {
     /// It hosts nothing at the moment.
     Idle,
-    /// The server answered its latest request for work.
+    /// The server answers its requests for work.
     Serving,
-    /// The server did not, or has not yet. It keeps trying.
+    /// Some of those fail, or none has been answered yet. It keeps trying.
     Disconnected,
 }
 
@@ -70,9 +72,9 @@ struct Shared<H> {
     queues: Mutex<Queues<H>>,
     in_flight: InFlight,
     pace: Pace,
-    /// Set for good once the server refuses to report its queues.
+    /// Set while the server refuses to report its queues.
     long_polls: AtomicBool,
-    connected: Mutex<Option<bool>>,
+    contact: Contact,
     /// The parent of each queue's `abort`.
     abort: CancellationToken,
     tracker: TaskTracker,
@@ -101,7 +103,7 @@ impl<H: Handler> Worker<H> {
             in_flight: InFlight::default(),
             pace: Pace::new(),
             long_polls: AtomicBool::new(false),
-            connected: Mutex::new(None),
+            contact: Contact::default(),
             abort: CancellationToken::new(),
             tracker: TaskTracker::new(),
         }))
@@ -133,10 +135,12 @@ impl<H: Handler> Worker<H> {
     }
 
     pub fn health(&self) -> Health {
-        match *lock(&self.0.connected) {
-            _ if self.0.queues().open.is_empty() => Health::Idle,
-            Some(true) => Health::Serving,
-            _ => Health::Disconnected,
+        if self.0.queues().open.is_empty() {
+            Health::Idle
+        } else if self.0.contact.is_connected() {
+            Health::Serving
+        } else {
+            Health::Disconnected
         }
     }
 
@@ -153,17 +157,6 @@ impl<H: Handler> Worker<H> {
 impl<H> Shared<H> {
     fn queues(&self) -> MutexGuard<'_, Queues<H>> {
         lock(&self.queues)
-    }
-
-    /// Logs an outage when it begins and when it ends, and not in between.
-    fn note_contact(&self, failure: Option<&Error>) {
-        match (lock(&self.connected).replace(failure.is_none()), failure) {
-            (None | Some(true), Some(error)) => {
-                tracing::warn!(%error, "cannot get tasks; retrying until it works")
-            }
-            (Some(false), None) => tracing::info!("getting tasks again"),
-            _ => {}
-        }
     }
 
     fn uses_long_polls(&self) -> bool {

@@ -85,7 +85,7 @@ impl<H: Handler> Queue<H> {
     async fn take_tasks(self: &Arc<Self>, shared: &Arc<Shared<H>>) {
         let polls: Counter = counter!("conductor_ai_polls_total", "task" => self.task.clone());
         let metrics = Arc::new(TaskMetrics::new(&self.task));
-        let mut pauses = patient_backoff().build();
+        let (mut pauses, mut caller) = (patient_backoff().build(), shared.contact.caller());
         while let Some(Some(first)) = self.stop.run_until_cancelled(self.slot(shared)).await {
             // A long poll holds back what it has until its batch is full, so it asks for one.
             let is_long = shared.uses_long_polls();
@@ -103,7 +103,7 @@ impl<H: Handler> Queue<H> {
             let polled = shared.api.poll(&self.task, self.domain.as_deref(), &shared.id, asked, wait).await;
             let is_quick = polled.is_ok() && began.elapsed() < SLOW_POLL;
             self.batch.store(if is_quick { batch * 2 } else { batch / 4 }.clamp(1, MAX_BATCH), Relaxed);
-            shared.note_contact(polled.as_ref().err());
+            caller.note(polled.as_ref().err());
             let Ok(tasks) = polled else {
                 drop(slots);
                 self.stop.run_until_cancelled(tokio::time::sleep(pauses.next().unwrap_or(LONG_POLL))).await;

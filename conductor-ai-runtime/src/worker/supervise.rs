@@ -11,13 +11,13 @@ use tracing::Instrument;
 
 use super::queue::{Queue, Slot};
 use super::{Attempt, Handler, Report, Shared};
-use crate::Error;
 use crate::client::{Task, TaskStatus, TaskUpdate, patient_backoff};
+use crate::{Error, ErrorKind};
 
 /// A worker is never told of a cancellation, so it asks at least this often.
 const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
-/// The server also gives 500 for a request that will never do, so these are not retried for ever.
-const MAX_INTERNAL_ERRORS: u32 = 30;
+/// A 500 or a 403 can also be for a result that will never do, so these are not retried for ever.
+const MAX_DOUBTFUL_ERRORS: u32 = 30;
 /// Once the grace period is over, delivery gets this much longer.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
 const MAX_REASON_CHARS: usize = 500;
@@ -181,10 +181,11 @@ async fn keep_lease<H>(shared: &Shared<H>, unchanged: &TaskUpdate, lease: Durati
 }
 
 async fn deliver<H>(shared: &Shared<H>, queue: &Queue<H>, update: &TaskUpdate) {
-    let mut internal_errors = 0;
+    let mut doubtful_errors = 0;
     let may_pass = |error: &Error| {
-        internal_errors += u32::from(error.status() == Some(500));
-        (error.is_retryable() || error.status() == Some(401)) && internal_errors < MAX_INTERNAL_ERRORS
+        doubtful_errors += u32::from(matches!(error.status(), Some(403 | 500)));
+        (error.is_retryable() || error.kind() == ErrorKind::Unauthorized)
+            && doubtful_errors < MAX_DOUBTFUL_ERRORS
     };
     let out_of_time = async {
         queue.abort.cancelled().await;

@@ -1,40 +1,67 @@
 //! Asks, in one request, which queues hold work.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use super::Shared;
+use super::queue::Queue;
 
 const PAUSE_IN_OUTAGE: Duration = Duration::from_millis(500);
+/// A refusal may be a gateway's, and pass. So the question is put again, ever less often.
+const FIRST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
+const MAX_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
 /// Runs until no queue is open.
 pub(super) async fn watch<H>(shared: Arc<Shared<H>>) {
-    loop {
-        let open: Vec<_> = {
-            let mut queues = shared.queues();
-            queues.is_watched = !queues.open.is_empty() && !shared.uses_long_polls();
-            if !queues.is_watched {
-                return queues.open.values().for_each(|(queue, _)| queue.wake.notify_one());
+    let mut caller = shared.contact.caller();
+    let (mut ask_at, mut pause_after_refusal) = (Instant::now(), FIRST_PAUSE_AFTER_REFUSAL);
+    while let Some(open) = open_queues(&shared) {
+        if shared.uses_long_polls() {
+            // One that has been opened since the refusal has not begun to poll.
+            for queue in &open {
+                queue.wake.notify_one();
             }
-            queues.open.values().map(|(queue, _)| Arc::clone(queue)).collect()
-        };
+            if Instant::now() < ask_at {
+                shared.pace.pause().await;
+                continue;
+            }
+        }
         let names: Vec<&str> = open.iter().map(|queue| queue.name.as_str()).collect();
         match shared.api.queue_sizes(&names).await {
             Ok(sizes) => {
-                shared.note_contact(None);
+                caller.note(None);
+                if shared.long_polls.swap(false, Relaxed) {
+                    tracing::info!("the server reports its queues again");
+                    pause_after_refusal = FIRST_PAUSE_AFTER_REFUSAL;
+                }
                 let busy = open.iter().filter(|queue| sizes.get(&queue.name).is_some_and(|size| *size > 0));
                 busy.for_each(|queue| queue.wake.notify_one());
                 shared.pace.pause().await;
             }
-            Err(error) if matches!(error.status(), Some(400 | 403..=406 | 410 | 414 | 501)) => {
-                tracing::info!(%error, "the server does not report its queues, so each is polled by itself");
-                shared.long_polls.store(true, Ordering::Relaxed);
+            Err(error)
+                if shared.uses_long_polls()
+                    || matches!(error.status(), Some(400 | 403..=406 | 410 | 414 | 501)) =>
+            {
+                // From here on, the polls tell whether the server is there.
+                caller = shared.contact.caller();
+                if !shared.long_polls.swap(true, Relaxed) {
+                    tracing::info!(%error, "the server does not report its queues, so each is polled by itself");
+                }
+                ask_at = Instant::now() + pause_after_refusal;
+                pause_after_refusal = (pause_after_refusal * 2).min(MAX_PAUSE_AFTER_REFUSAL);
             }
             Err(error) => {
-                shared.note_contact(Some(&error));
+                caller.note(Some(&error));
                 tokio::time::sleep(PAUSE_IN_OUTAGE).await;
             }
         }
     }
+}
+
+/// With none, the watch is over, and the next claim begins another.
+fn open_queues<H>(shared: &Shared<H>) -> Option<Vec<Arc<Queue<H>>>> {
+    let mut queues = shared.queues();
+    queues.is_watched = !queues.open.is_empty();
+    queues.is_watched.then(|| queues.open.values().map(|(queue, _)| Arc::clone(queue)).collect())
 }

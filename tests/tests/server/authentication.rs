@@ -114,6 +114,28 @@ async fn a_wrong_key_is_a_clear_error_and_is_not_tried_again_at_once() {
 }
 
 #[tokio::test]
+async fn a_token_is_asked_for_again_when_a_server_that_seemed_open_wants_one() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let url = proxy(move |request: Passing| {
+        let is_first = request.is_to("/token") && asked.fetch_add(1, SeqCst) == 0;
+        async move {
+            if is_first {
+                StatusCode::NOT_FOUND.into_response()
+            } else if request.is_to("/token") {
+                Json(json!({"token": "dummy"})).into_response()
+            } else if request.parts.headers.contains_key("x-authorization") {
+                request.forward().await
+            } else {
+                StatusCode::UNAUTHORIZED.into_response()
+            }
+        }
+    })
+    .await;
+    let scene = Scene::new([done()]).configured(|_| Config::new(url).key("key", "dummy"));
+    assert_eq!(scene.run(scene.agent()).await.text(), "done");
+}
+
+#[tokio::test]
 async fn a_server_without_authentication_ignores_a_key() {
     let scene = Scene::new([done()]).configured(|config| config.key("key", "dummy"));
     assert_eq!(scene.run(scene.agent()).await.text(), "done");

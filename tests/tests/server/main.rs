@@ -16,6 +16,7 @@ mod elsewhere;
 mod events;
 mod external_agents;
 mod format_1;
+mod gateway;
 mod guardrails;
 mod http;
 mod literal_text;

@@ -129,3 +129,32 @@ async fn an_outage_is_logged_once_and_an_unserved_task_is_named() {
         [1, 1]
     );
 }
+
+#[tokio::test]
+async fn polls_that_fail_while_the_queues_are_reported_are_one_outage() {
+    let lines = Lines::default();
+    let _capturing = lines.capture();
+    let polls = Arc::new(AtomicUsize::new(0));
+    let count = Arc::clone(&polls);
+    let url = proxy(move |request: Passing| {
+        let fails = request.is_to("/poll/") && count.fetch_add(1, SeqCst) < 5;
+        async move { if fails { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
+    });
+    let scene = Scene::calling("echo", json!({"text": "a"}));
+    let agent = scene.agent().tool(echo::tool()).build().unwrap();
+    let runtime = AgentRuntime::new(Config::new(url.await).domain(&scene.name)).unwrap();
+    let handle = runtime.start(&agent, "go").await.unwrap();
+    let mut healths = Vec::new();
+    eventually(async || {
+        healths.extend((2..=5).contains(&polls.load(SeqCst)).then(|| runtime.health()));
+        polls.load(SeqCst) > 5
+    })
+    .await;
+    in_time(handle.result()).await.unwrap();
+    healths.dedup();
+    assert_eq!(healths, [Health::Disconnected]);
+    assert_eq!(
+        ["cannot get tasks", "getting tasks again"].map(|line| lines.text().matches(line).count()),
+        [1, 1]
+    );
+}
