@@ -106,6 +106,21 @@ impl Api {
         self.post(&["tasks"], update).timeout(Some(WORKER_TIMEOUT)).done_once().await
     }
 
+    /// Whether the server has made another task in place of this one.
+    pub async fn has_retry(&self, run: &str, task: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Run {
+            tasks: Vec<Link>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Link {
+            retried_task_id: Option<String>,
+        }
+        let run: Run = self.get(&["workflow", run]).timeout(Some(WORKER_TIMEOUT)).json_once().await?;
+        Ok(run.tasks.iter().any(|link| link.retried_task_id.as_deref() == Some(task)))
+    }
+
     /// How many tasks wait in each of these queues, and perhaps in others.
     pub async fn queue_sizes(&self, queues: &[&str]) -> Result<HashMap<String, u64>> {
         let request = if queues.iter().map(|name| name.len() + "&taskType=".len()).sum::<usize>()

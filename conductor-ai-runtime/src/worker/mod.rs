@@ -6,6 +6,7 @@
 mod attempt;
 mod contact;
 mod in_flight;
+mod lease;
 mod pace;
 mod queue;
 mod supervise;

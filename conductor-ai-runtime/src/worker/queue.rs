@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use backon::BackoffBuilder;
 use metrics::{Counter, counter};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -112,10 +113,8 @@ impl<H: Handler> Queue<H> {
             pauses = patient_backoff().build();
             let received = tasks.len();
             for task in tasks {
-                self.track(
-                    shared,
-                    supervise(Arc::clone(shared), Arc::clone(self), Arc::clone(&metrics), task, slots.pop()),
-                );
+                let (worker, queue, metrics) = (Arc::clone(shared), Arc::clone(self), Arc::clone(&metrics));
+                self.track(shared, supervise(worker, queue, metrics, task, began, slots.pop()));
             }
             if received > 0 {
                 shared.pace.note_tasks();

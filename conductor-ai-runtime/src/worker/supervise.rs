@@ -1,21 +1,20 @@
 //! The life of one task: its lease is renewed while it runs, and its result is delivered.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use backon::Retryable;
 use metrics::{Counter, Histogram, counter, histogram};
 use serde_json::json;
-use tokio::sync::Mutex;
+use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::lease::{Lease, MAX_RENEWAL_INTERVAL};
 use super::queue::{Queue, Slot};
 use super::{Attempt, Handler, Report, Shared};
 use crate::client::{Task, TaskStatus, TaskUpdate, patient_backoff};
 use crate::{Error, ErrorKind};
 
-/// A worker is never told of a cancellation, so it asks at least this often.
-const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
 /// A 500 or a 403 can also be for a result that will never do, so these are not retried for ever.
 const MAX_DOUBTFUL_ERRORS: u32 = 30;
 /// Once the grace period is over, delivery gets this much longer.
@@ -48,6 +47,7 @@ pub(super) async fn supervise<H: Handler>(
     queue: Arc<Queue<H>>,
     metrics: Arc<TaskMetrics>,
     task: Task,
+    polled_at: Instant,
     mut slot: Option<Slot>,
 ) {
     let _entry = if let Some(entry) = shared.in_flight.try_enter(&task.id) {
@@ -74,12 +74,11 @@ pub(super) async fn supervise<H: Handler>(
         output_data: task.output_data.clone(),
         ..TaskUpdate::default()
     };
-    let lease = Duration::from_secs(task.response_timeout_seconds);
+    let lease = Lease::new(&shared.api, &unchanged, task.response_timeout_seconds, polled_at);
     metrics.queue_wait.record(Duration::from_millis(task.queue_wait_time.try_into().unwrap_or_default()));
     let began = Instant::now();
     // Kept until the result is delivered, so that an outage cannot pile up results without bound.
     let mut kept = None;
-    let renewing = Mutex::new(());
     let run = async {
         let mut task = Arc::new(task);
         loop {
@@ -93,9 +92,8 @@ pub(super) async fn supervise<H: Handler>(
                     Arc::make_mut(&mut task).output_data = output;
                     kept = None;
                 }
-                // The server writes a renewed task back as it has read it, which could undo the result.
                 report => {
-                    drop(renewing.lock().await);
+                    lease.await_renewal().await;
                     return report;
                 }
             }
@@ -106,19 +104,19 @@ pub(super) async fn supervise<H: Handler>(
             biased;
             report = run => {
                 metrics.duration.record(began.elapsed());
-                update_for(report, unchanged, &queue.task, &metrics)
+                update_for(report, unchanged.clone(), &queue.task, &metrics)
             }
-            () = keep_lease(&shared, &unchanged, lease, &renewing) => {
+            () = lease.keep() => {
                 tracing::info!("the task was cancelled or handed to another worker, so it is abandoned");
                 return outcomes(&queue.task, "abandoned").increment(1);
             }
             () = queue.abort.cancelled() => {
                 tracing::warn!("the task did not finish within the shutdown grace, so it is handed back");
                 outcomes(&queue.task, "handed_back").increment(1);
-                unchanged
+                unchanged.clone()
             }
         };
-        deliver(&shared, &queue, &update).await;
+        deliver(&shared, &queue, &lease, &update).await;
         shared.pace.note_result();
     };
     life.instrument(span).await;
@@ -161,26 +159,14 @@ fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskM
     }
 }
 
-/// Returns once the task is no longer ours to finish.
-async fn keep_lease<H>(shared: &Shared<H>, unchanged: &TaskUpdate, lease: Duration, renewing: &Mutex<()>) {
-    let interval = if lease.is_zero() { MAX_RENEWAL_INTERVAL } else { (lease / 3).min(MAX_RENEWAL_INTERVAL) };
-    let mut next = tokio::time::Instant::now();
-    loop {
-        next = (next + interval).max(tokio::time::Instant::now());
-        tokio::time::sleep_until(next).await;
-        // A request that stalls must not make the next renewal late.
-        let renewal = Box::pin(async {
-            let _renewing = renewing.lock().await;
-            drop(shared.api.update_task(&TaskUpdate { extend_lease: true, ..unchanged.clone() }).await);
-            shared.api.task(&unchanged.task_id).await
-        });
-        if matches!(tokio::time::timeout(interval, renewal).await, Ok(Ok(task)) if !task.status.is_open()) {
-            return;
+async fn deliver<H>(shared: &Shared<H>, queue: &Queue<H>, lease: &Lease<'_>, update: &TaskUpdate) {
+    let offer = || async {
+        if lease.secure().await? {
+            return shared.api.update_task(update).await;
         }
-    }
-}
-
-async fn deliver<H>(shared: &Shared<H>, queue: &Queue<H>, update: &TaskUpdate) {
+        tracing::info!("the lease has ended and the task runs again, so this result is dropped");
+        Ok(())
+    };
     let mut doubtful_errors = 0;
     let may_pass = |error: &Error| {
         doubtful_errors += u32::from(matches!(error.status(), Some(403 | 500)));
@@ -193,7 +179,7 @@ async fn deliver<H>(shared: &Shared<H>, queue: &Queue<H>, update: &TaskUpdate) {
     };
     let error = tokio::select! {
         biased;
-        sent = (|| shared.api.update_task(update)).retry(patient_backoff()).when(may_pass) => sent.err().map(|error| error.to_string()),
+        sent = offer.retry(patient_backoff()).when(may_pass) => sent.err().map(|error| error.to_string()),
         () = out_of_time => Some("the worker has shut down".to_owned()),
     };
     if let Some(error) = error {

@@ -21,7 +21,7 @@ use crate::elsewhere::{hosted_work, worker_process};
 use crate::steering::Gate;
 use crate::tools::echo;
 
-fn behind(url: String, scene: &Scene) -> Config {
+pub fn behind(url: String, scene: &Scene) -> Config {
     Config::new(url).domain(&scene.name)
 }
 
@@ -43,54 +43,6 @@ async fn p32_another_worker_finishes_the_call_of_one_that_was_killed() {
     in_time(handle.result()).await.unwrap();
     println!("the run ended {:?} after the kill", killed.elapsed());
     assert_eq!((scene.results(), first_key(&mut second).await), (vec![value(8)], key));
-}
-
-#[tokio::test]
-async fn a_lease_is_renewed_so_a_long_body_runs_once() {
-    let calls = Reply::call("long_async", json!({})).and_call("long_blocking", json!({}));
-    let scene = Scene::new([calls, done()]).configured(|config| config.lease(Duration::from_secs(2)));
-    let (duration, log) = (Duration::from_secs(7), Log::<()>::default());
-    let (first, second) = (log.clone(), log.clone());
-    let sleeps = ToolDef::from_fn("long_async", "Sleep.", move |(): (), _| {
-        first.push(());
-        async move {
-            tokio::time::sleep(duration).await;
-            Ok(())
-        }
-    });
-    let blocks = ToolDef::from_blocking_fn("long_blocking", "Block.", move |(): (), _| {
-        second.push(());
-        std::thread::sleep(duration);
-        Ok(())
-    });
-    scene.run(scene.agent().tools([sleeps, blocks])).await;
-    assert_eq!(get("metadata/taskdefs/long_async").await["responseTimeoutSeconds"], 2);
-    assert_eq!((log.entries().len(), scene.results()), (2, vec![value(()), value(())]));
-}
-
-#[tokio::test]
-async fn a_result_waits_for_a_renewal_that_is_under_way() {
-    let (gate, log) = (Gate::new(), Log::<&str>::default());
-    let (opener, seen) = (gate.clone(), log.clone());
-    let url = proxy(move |request: Passing| {
-        let (gate, log) = (opener.clone(), seen.clone());
-        async move {
-            let update: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-            if update["extendLease"] == true {
-                gate.open();
-                tokio::time::sleep(Duration::from_millis(300)).await;
-                log.push("renewal");
-            } else if update["status"] == "COMPLETED" {
-                log.push("result");
-            }
-            request.forward().await
-        }
-    })
-    .await;
-    let scene = Scene::calling("renewed_gate", json!({}));
-    let agent = scene.agent().tool(gate.tool("renewed_gate")).build().unwrap();
-    in_time(AgentRuntime::new(behind(url, &scene)).unwrap().run(&agent, "go")).await.unwrap();
-    assert_eq!(log.entries()[..2], ["renewal", "result"]);
 }
 
 #[tokio::test]

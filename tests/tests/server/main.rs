@@ -19,6 +19,7 @@ mod format_1;
 mod gateway;
 mod guardrails;
 mod http;
+mod leases;
 mod literal_text;
 mod mcp;
 mod media;
