@@ -127,7 +127,7 @@ impl Request<'_> {
 
     /// Sends it again only after a reply that shows that it had no effect.
     pub async fn send(&self) -> Result<Response> {
-        // A 404 that is not JSON may be from a gateway that has lost its route to the server. If the
+        // A 404 of another form may be from a gateway that has lost its route to the server. If the
         // server answers, it is the server's after all, unless the route has only just come back.
         let is_doubtful =
             |error: &Error| error.kind() == ErrorKind::Unreachable && error.status() == Some(404);
@@ -225,7 +225,8 @@ impl Request<'_> {
                 ErrorKind::Unauthorized,
                 "; check CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET, or the token source",
             ),
-            StatusCode::NOT_FOUND if body.starts_with('{') => (ErrorKind::NotFound, ""),
+            // The server's own errors have this field.
+            StatusCode::NOT_FOUND if body.contains(r#""retryable""#) => (ErrorKind::NotFound, ""),
             StatusCode::NOT_FOUND => (ErrorKind::Unreachable, ""),
             _ if status.is_redirection() => {
                 (ErrorKind::Server, "; set CONDUCTOR_SERVER_URL to where it redirects")

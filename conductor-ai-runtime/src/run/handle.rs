@@ -79,7 +79,8 @@ impl RunHandle {
 
     /// Waits for the end, through any waits and any outage of the server.
     ///
-    /// Only an answer is `Ok`. For any other end, see [`Error::outcome`].
+    /// Only an answer is `Ok`. For any other end, see [`Error::outcome`]. A refusal of the
+    /// credentials is an error too, after which the run goes on, and this can be called again.
     pub async fn result(&self) -> Result<RunResult> {
         self.finish(Follow::ToEnd).await
     }
@@ -183,7 +184,9 @@ impl RunHandle {
                 hint = pulse.next_milestone().await;
             }
         };
-        following.instrument(tracing::info_span!("run", execution_id = id)).await
+        let reached: Result<Reached> =
+            following.instrument(tracing::info_span!("run", execution_id = id)).await;
+        reached.map_err(|error| error.of_run(id))
     }
 
     async fn only_wait(&self) -> Result<Wait> {

@@ -41,7 +41,7 @@ impl Gateway {
 
 #[tokio::test]
 async fn a_handle_and_a_result_outlast_a_gateway_that_has_lost_its_route() {
-    for refusal in [NO_ROUTE, (StatusCode::NOT_FOUND, "")] {
+    for refusal in [NO_ROUTE, (StatusCode::NOT_FOUND, r#"{"message":"no route"}"#)] {
         let (scene, gate) = (Scene::calling("routed_gate", json!({})), Gate::new());
         let gateway = Gateway::default();
         let agent = scene.agent().tool(gate.tool("routed_gate")).build().unwrap();
@@ -70,6 +70,8 @@ async fn a_result_outlasts_a_gateway_that_forbids_everything() {
     gateway.is_down.store(true, SeqCst);
     // The second is for a body that runs again.
     (0..2).for_each(|_| gate.open());
+    let error = in_time(handle.result()).await.unwrap_err();
+    assert_eq!((error.kind(), error.execution_id()), (ErrorKind::Unauthorized, Some(handle.execution_id())));
     gateway.refuses("/api/tasks").await;
     gateway.is_down.store(false, SeqCst);
     in_time(handle.result()).await.unwrap();
