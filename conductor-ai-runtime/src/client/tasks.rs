@@ -106,6 +106,11 @@ impl Api {
         self.post(&["tasks"], update).timeout(Some(WORKER_TIMEOUT)).done_once().await
     }
 
+    /// It has the longer timeout, since a result may be waiting for it on a slow server.
+    pub async fn renew_lease(&self, unchanged: &TaskUpdate) -> Result<()> {
+        self.post(&["tasks"], &TaskUpdate { extend_lease: true, ..unchanged.clone() }).done_once().await
+    }
+
     /// Whether the server has made another task in place of this one.
     pub async fn has_retry(&self, run: &str, task: &str) -> Result<bool> {
         #[derive(Deserialize)]
@@ -117,7 +122,7 @@ impl Api {
         struct Link {
             retried_task_id: Option<String>,
         }
-        let run: Run = self.get(&["workflow", run]).timeout(Some(WORKER_TIMEOUT)).json_once().await?;
+        let run: Run = self.get(&["workflow", run]).json_once().await?;
         Ok(run.tasks.iter().any(|link| link.retried_task_id.as_deref() == Some(task)))
     }
 

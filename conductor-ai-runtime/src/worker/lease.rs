@@ -14,6 +14,9 @@ use crate::client::{Api, TaskUpdate};
 
 /// A worker is never told of a cancellation, so it asks at least this often.
 pub(super) const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
+/// After this, the server answers a prod without having made a decision.
+const SERVERS_WAIT_FOR_LOCK: Duration = Duration::from_millis(500);
+const MAX_PRODS: u32 = 3;
 
 pub(super) struct Lease<'a> {
     api: &'a Api,
@@ -46,8 +49,8 @@ impl<'a> Lease<'a> {
             tokio::time::sleep_until(next).await;
             let is_lost = Box::pin(async {
                 let mut renewals = self.renewals.lock().await;
-                (self.renew(&mut renewals).await.is_ok() && self.is_replaced(&mut renewals).await)
-                    || self.api.task(&self.unchanged.task_id).await.is_ok_and(|task| !task.status.is_open())
+                drop(self.renew(&mut renewals).await);
+                self.api.task(&self.unchanged.task_id).await.is_ok_and(|task| !task.status.is_open())
             });
             // A request that stalls must not make the next renewal late.
             if tokio::time::timeout(interval, is_lost).await == Ok(true) {
@@ -67,27 +70,32 @@ impl<'a> Lease<'a> {
         if renewals.latest.elapsed() > self.term / 3 * 2 {
             Box::pin(self.renew(&mut renewals)).await?;
         }
-        Ok(!self.is_replaced(&mut renewals).await)
+        Ok(!(renewals.may_have_lapsed && Box::pin(self.is_replaced()).await?))
     }
 
     async fn renew(&self, renewals: &mut Renewals) -> Result<()> {
         let sent_at = Instant::now();
-        self.api.update_task(&TaskUpdate { extend_lease: true, ..self.unchanged.clone() }).await?;
+        self.api.renew_lease(self.unchanged).await?;
         renewals.may_have_lapsed |= renewals.latest.elapsed() >= self.term;
         renewals.latest = sent_at;
         Ok(())
     }
 
-    /// For a lease that has been renewed. A run that cannot be read must not hold its result back.
-    async fn is_replaced(&self, renewals: &mut Renewals) -> bool {
-        if !renewals.may_have_lapsed {
-            return false;
-        }
+    /// For a lease that has been renewed, so that no new timeout can begin.
+    async fn is_replaced(&self) -> Result<bool> {
         let TaskUpdate { workflow_instance_id: run, task_id, .. } = self.unchanged;
-        // A decision takes the run's lock, so one that is timing the task out ends first.
-        Box::pin(self.api.prod(run)).await;
-        let has_retry = Box::pin(self.api.has_retry(run, task_id)).await.ok();
-        renewals.may_have_lapsed = has_retry != Some(false);
-        has_retry == Some(true)
+        // A decision that is timing the task out holds the run's lock, which a quick prod has had since.
+        for _ in 0..MAX_PRODS {
+            let began = Instant::now();
+            self.api.prod(run).await;
+            if began.elapsed() < SERVERS_WAIT_FOR_LOCK {
+                break;
+            }
+        }
+        match self.api.has_retry(run, task_id).await {
+            // A worker that may not read runs must still deliver.
+            Err(error) if !error.is_retryable() => Ok(false),
+            has_retry => has_retry,
+        }
     }
 }

@@ -31,6 +31,9 @@ use self::queue::Queue;
 use crate::client::{Api, Task};
 use crate::{Config, lock, random_id};
 
+/// Once the grace period is over, delivery gets this much longer.
+const LAST_CHANCE: Duration = Duration::from_secs(3);
+
 /// What serves the tasks of one queue. Two are equal if they are one implementation.
 pub(crate) trait Handler: PartialEq + Send + Sync + 'static {
     fn handle(self: Arc<Self>, task: Arc<Task>, attempt: Attempt) -> BoxFuture<Report>;
@@ -216,6 +219,21 @@ async fn drain(parts: &[(&TaskTracker, &CancellationToken)], grace: Duration) {
         for (_, abort) in parts {
             abort.cancel();
         }
-        finished().await;
+        // A request can be stuck for much longer, such as behind a token source that hangs.
+        drop(tokio::time::timeout(LAST_CHANCE + Duration::from_secs(1), finished()).await);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_that_hangs_holds_a_shutdown_four_seconds_past_its_grace() {
+        let (tracker, abort, began) =
+            (TaskTracker::new(), CancellationToken::new(), tokio::time::Instant::now());
+        tracker.spawn(tokio::time::sleep(Duration::from_secs(3600)));
+        drain(&[(&tracker, &abort)], Duration::from_secs(25)).await;
+        assert_eq!((began.elapsed(), abort.is_cancelled()), (Duration::from_secs(29), true));
     }
 }

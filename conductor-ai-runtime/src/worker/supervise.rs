@@ -11,14 +11,12 @@ use tracing::Instrument;
 
 use super::lease::{Lease, MAX_RENEWAL_INTERVAL};
 use super::queue::{Queue, Slot};
-use super::{Attempt, Handler, Report, Shared};
+use super::{Attempt, Handler, LAST_CHANCE, Report, Shared};
 use crate::client::{Task, TaskStatus, TaskUpdate, patient_backoff};
 use crate::{Error, ErrorKind};
 
 /// A 500 or a 403 can also be for a result that will never do, so these are not retried for ever.
 const MAX_DOUBTFUL_ERRORS: u32 = 30;
-/// Once the grace period is over, delivery gets this much longer.
-const LAST_CHANCE: Duration = Duration::from_secs(3);
 const MAX_REASON_CHARS: usize = 500;
 
 pub(super) struct TaskMetrics {

@@ -81,11 +81,22 @@ impl Running {
     async fn in_a_call_to(tool: &str) -> Self {
         let (is_cut_off, finished) = (Arc::new(AtomicBool::new(false)), Log::<Value>::default());
         let (cut, seen) = (Arc::clone(&is_cut_off), finished.clone());
+        let has_read = Arc::new(AtomicBool::new(false));
         let url = proxy(move |request: Passing| {
             let update: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-            let fails = update["taskId"].is_string() && cut.load(SeqCst);
-            (!fails && update["status"] == "COMPLETED").then(|| seen.push(update["taskId"].clone()));
-            async move { if fails { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
+            let is_read = request.parts.method == "GET" && request.is_to("/api/workflow/");
+            // The first look for a retry fails too.
+            let fails = (update["taskId"].is_string() && cut.load(SeqCst))
+                || (is_read && !has_read.swap(true, SeqCst));
+            let seen = seen.clone();
+            async move {
+                if fails {
+                    return StatusCode::BAD_GATEWAY.into_response();
+                }
+                let reply = request.forward().await;
+                (update["status"] == "COMPLETED").then(|| seen.push(update["taskId"].clone()));
+                reply
+            }
         });
         let (scene, gate) = (Scene::calling(tool, json!({})), Gate::new());
         let runtime = AgentRuntime::new(behind(url.await, &scene).lease(LEASE)).unwrap();
