@@ -9,19 +9,32 @@ use crate::contestant::{OURS, RUST};
 use crate::report::{Row, Target};
 
 const SCRATCH: &str = "target/cold";
+const ROUNDS: usize = 3;
 
 pub fn compare() -> Result<Vec<Row>> {
-    let mut row = Row::new("Cold debug build, s", Target::AtMost(0.75, &[RUST]));
-    for (who, directory) in [(OURS, "ours"), (RUST, "rust-sdk")] {
-        drop(std::fs::remove_dir_all(SCRATCH));
-        let (manifest, began) = (format!("contestants/{directory}/Cargo.toml"), Instant::now());
-        let arguments = ["build", "--frozen", "--manifest-path", &manifest, "--target-dir", SCRATCH];
-        let output = Command::new("cargo").args(arguments).output()?;
-        let log = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "{log}");
-        row.add(who, began.elapsed().as_secs_f64());
-        eprintln!("build: {} compiles {} crates", who.name, log.matches("Compiling ").count());
+    let row = |title| Row::new(title, Target::AtMost(0.75, &[RUST]));
+    let (mut usual, mut without_tls) = (row("Cold debug build, s"), row("The same, ours without TLS, s"));
+    for round in 1..=ROUNDS {
+        eprintln!("build: round {round} of {ROUNDS}");
+        usual.add(OURS, seconds("ours", &[])?);
+        let peer = seconds("rust-sdk", &[])?;
+        usual.add(RUST, peer);
+        without_tls.add(RUST, peer);
+        without_tls.add(OURS, seconds("ours", &["--no-default-features"])?);
     }
     std::fs::remove_dir_all(SCRATCH)?;
-    Ok(vec![row])
+    Ok(vec![usual, without_tls])
+}
+
+fn seconds(contestant: &str, options: &[&str]) -> Result<f64> {
+    drop(std::fs::remove_dir_all(SCRATCH));
+    let (manifest, began) = (format!("contestants/{contestant}/Cargo.toml"), Instant::now());
+    let arguments = ["build", "--frozen", "--manifest-path", &manifest, "--target-dir", SCRATCH];
+    // Cargo builds a path dependency incrementally, which is slower, and a user's download not.
+    let output =
+        Command::new("cargo").args(arguments).args(options).env("CARGO_INCREMENTAL", "0").output()?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{log}");
+    eprintln!("build: {contestant} {options:?} compiles {} crates", log.matches("Compiling ").count());
+    Ok(began.elapsed().as_secs_f64())
 }

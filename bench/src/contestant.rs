@@ -97,6 +97,13 @@ impl Running {
         Ok(self.total(|stat| stat.utime + stat.stime)? / procfs::ticks_per_second() as f64)
     }
 
+    /// Of the first process's living threads. The ticks of `cpu_seconds` are too coarse for one run.
+    pub fn exact_cpu_seconds(&self) -> Result<f64> {
+        let threads = procfs::process::Process::new(self.group)?.tasks()?;
+        let nanoseconds = threads.filter_map(|thread| Some(thread.ok()?.schedstat().ok()?.sum_exec_runtime));
+        Ok(nanoseconds.sum::<u64>() as f64 / 1e9)
+    }
+
     pub fn resident_mib(&self) -> Result<f64> {
         Ok(self.total(|stat| stat.rss * procfs::page_size())? / MIB)
     }

@@ -62,7 +62,11 @@ pub async fn scale(stage: &Stage) -> Result<()> {
         let began = Instant::now();
         let mut running = OURS.start(&stage.server.url(), tools, Duration::ZERO).await?;
         running.run(lanes, 1, turns).await?;
-        anyhow::Ok([began.elapsed().as_secs_f64(), running.cpu_seconds()? * 1000.0, running.peak_mib()?])
+        anyhow::Ok([
+            began.elapsed().as_secs_f64(),
+            running.exact_cpu_seconds()? * 1000.0,
+            running.peak_mib()?,
+        ])
     };
     measure([1, 3, LANES]).await?;
     println!("| Size | Elapsed, s | Our CPU, ms | Our peak memory, MiB |\n|---|---|---|---|");
