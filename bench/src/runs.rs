@@ -11,6 +11,9 @@ use crate::stage::Stage;
 
 const ROUNDS: usize = 5;
 const LANES: usize = 16;
+const RUNS_PER_ROUND: usize = 10;
+/// How often an idle server looks for model calls.
+const SERVERS_CYCLE: Duration = Duration::from_millis(150);
 
 /// A peer's own `run` waits on a slow timer, so a tuned peer only serves, and is spared that.
 async fn run(
@@ -33,8 +36,15 @@ async fn run(
     Ok(try_join_all((0..lanes).map(|_| lane())).await?.concat())
 }
 
+/// Spreads the starts evenly over the server's cycle, as those of unrelated runs are.
+fn pause_before(round: usize, run: usize) -> Duration {
+    let share = (run * ROUNDS + round) as f64 / (RUNS_PER_ROUND * ROUNDS) as f64;
+    SERVERS_CYCLE.mul_f64(2.0 + share)
+}
+
 pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
     let mut alone = Row::new("One-tool run, ms", Target::AtMost(0.7, &ALL[1..]));
+    let mut back_to_back = Row::new("The same, back to back, ms", Target::AtMost(0.7, &ALL[1..]));
     let mut together = Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, &ALL[1..]));
     let start = async |who: Contestant| who.start(&stage.server.url(), 1, Duration::ZERO).await;
     for who in [RUST_TUNED, OURS] {
@@ -45,15 +55,19 @@ pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
         for who in ALL {
             let mut running = start(who).await?;
             run(stage, who, &mut running, 1, 1).await?;
-            for seconds in run(stage, who, &mut running, 1, 10).await? {
-                alone.add(who, seconds * 1000.0);
+            for seconds in run(stage, who, &mut running, 1, RUNS_PER_ROUND).await? {
+                back_to_back.add(who, seconds * 1000.0);
+            }
+            for index in 0..RUNS_PER_ROUND {
+                tokio::time::sleep(pause_before(round, index)).await;
+                alone.add(who, run(stage, who, &mut running, 1, 1).await?[0] * 1000.0);
             }
             let began = Instant::now();
             let runs = run(stage, who, &mut running, LANES, 3).await?.len();
             together.add(who, runs as f64 / began.elapsed().as_secs_f64());
         }
     }
-    Ok(vec![alone, together])
+    Ok(vec![alone, back_to_back, together])
 }
 
 /// Prints what ten times the usual size costs us. The time includes the deploy, and the server's work.
