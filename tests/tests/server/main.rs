@@ -27,6 +27,7 @@ mod monitoring;
 mod outcomes;
 mod people;
 mod plans;
+mod released;
 mod retries;
 mod schedules;
 mod settings;
