@@ -27,6 +27,7 @@ mod monitoring;
 mod outcomes;
 mod people;
 mod plans;
+mod quirks;
 mod released;
 mod retries;
 mod schedules;
