@@ -25,8 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use self::config::Config;
 pub use self::deploy::Deployment;
 pub use self::error::{Error, ErrorKind, Outcome, Result};
-pub use self::record::TokenUsage;
-pub use self::result::RunResult;
+pub use self::result::{RunResult, TokenUsage};
 pub use self::run::{
     AgentClient, AgentRuntime, Event, RunHandle, RunInput, Schedule, Status, Wait, WaitKind,
 };

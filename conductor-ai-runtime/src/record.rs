@@ -2,27 +2,10 @@
 
 use conductor_ai::{CompletedCall, Message, ToolCall};
 
-use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus};
 use crate::payload::{End, Entry, LONE_CALL_STEP};
 use crate::sealed::unseal;
-
-/// The tokens of all model calls in a run, those of its guardrails and sub-agents included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TokenUsage {
-    /// Sent to models.
-    pub input: u64,
-    /// Written by models.
-    pub output: u64,
-}
-
-impl TokenUsage {
-    /// Both together.
-    pub fn total(self) -> u64 {
-        self.input.saturating_add(self.output)
-    }
-}
+use crate::{Result, TokenUsage};
 
 /// What a run and the runs below it have done.
 #[derive(Default)]

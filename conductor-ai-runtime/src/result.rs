@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 
 use conductor_ai::{CompletedCall, Message, State, StateView};
-use serde::de::DeserializeOwned;
-
-use crate::{Error, ErrorKind, Result, TokenUsage};
 
 /// A run's answer, and how it came about.
 #[derive(Clone, Debug, Default)]
@@ -28,17 +25,6 @@ impl RunResult {
     /// The answer. One that is a JSON object comes back as equal JSON, without its spacing.
     pub fn text(&self) -> &str {
         &self.text
-    }
-
-    /// The answer, read as JSON.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.text).map_err(|error| {
-            Error::new(
-                ErrorKind::Decode,
-                format!("the answer is not a `{}`: {error}", std::any::type_name::<T>()),
-            )
-            .of_run(&self.execution_id)
-        })
     }
 
     /// The state that the tools left.
@@ -64,5 +50,22 @@ impl RunResult {
     /// The tokens that it used.
     pub fn usage(&self) -> TokenUsage {
         self.usage
+    }
+}
+
+/// The tokens of all model calls in a run, those of its guardrails and sub-agents included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TokenUsage {
+    /// Sent to models.
+    pub input: u64,
+    /// Written by models.
+    pub output: u64,
+}
+
+impl TokenUsage {
+    /// Both together.
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
     }
 }

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use reqwest::{Method, Response};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sse_stream::SseStream;
 
 use super::{Api, REQUEST_TIMEOUT, TaskStatus};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 const SWEEPERS_NAP: Duration = Duration::from_millis(100);
 const OPENED: &str = "opened";
@@ -136,9 +136,15 @@ impl Api {
         self.get(&["workflow", id]).query("includeTasks", "false").json().await
     }
 
-    /// Sent once: a second message would be another message.
-    pub async fn send_message(&self, id: &str, message: &Value) -> Result<()> {
-        self.post(&["workflow", id, "messages"], message).done_once().await
+    /// Sent once: a second message would be another message. The server takes only an object.
+    pub async fn send_message(&self, id: &str, message: Value) -> Result<()> {
+        let message = if message.is_object() { message } else { json!({"message": message}) };
+        match self.post(&["workflow", id, "messages"], &message).done_once().await {
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.has_message_queue().await? => {
+                Err(Error::new(ErrorKind::Server, MESSAGES_ARE_OFF))
+            }
+            sent => sent,
+        }
     }
 
     /// With the queue off, the server has no such route. With it on, it looks for the run.

@@ -6,8 +6,8 @@ use conductor_ai::__runtime::{Form, GuardrailSpec, Hooks, Position, Scope, ToolS
 use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, ToolResult};
 use serde_json::Value;
 
+use super::chain::Chain;
 use super::guardrail::{Judgement, judge};
-use super::hook::Chain;
 use super::tool::check_size;
 use crate::payload::{Discovered, End, Progress, Record, Refusal, StepInput};
 

@@ -4,7 +4,7 @@ use conductor_ai::__runtime::{Check, GuardrailSpec, Pattern};
 use conductor_ai::{HookContext, ToolError, Verdict};
 use serde_json::{Map, Value};
 
-use super::hook::{Chain, blame};
+use super::chain::{Chain, blame};
 use super::{Output, Visit, entry, open};
 use crate::payload::Record;
 

@@ -1,9 +1,10 @@
 //! A hook's task.
 
-use conductor_ai::__runtime::{ComputedInstructions, Hook, Hooks, Position};
-use conductor_ai::{HookContext, Message, ModelReply, ToolCall, ToolDef, ToolError};
+use conductor_ai::__runtime::{ComputedInstructions, Hooks, Position};
+use conductor_ai::{Message, ModelReply, ToolCall, ToolDef, ToolError};
 use serde_json::{Map, Value};
 
+use super::chain::{Chain, blame};
 use super::{Output, Visit, calls, entry, open};
 use crate::payload::{Entry, Record};
 use crate::sealed::seal;
@@ -66,36 +67,4 @@ pub(super) async fn instructions(
     let both = [&made, fixed].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
     record.rest.insert("instructions".to_owned(), both.into());
     Ok(entry("record", seal(&record)))
-}
-
-/// Runs the user code of one task.
-pub(super) struct Chain<'a> {
-    pub visit: &'a Visit<'a>,
-    pub ctx: HookContext,
-    pub position: Position,
-}
-
-impl Chain<'_> {
-    /// Asks each hook in turn, until one overrides `value`.
-    pub async fn first_override<T, R>(&self, hooks: &[Hook<T, R>], value: &T) -> Result<Option<R>, ToolError>
-    where
-        T: Clone + Send + Sync + 'static,
-        R: Send + 'static,
-    {
-        for hook in hooks {
-            let result = self.visit.attempt.run(hook.call((value.clone(), self.ctx.clone()))).await;
-            if let Some(replacement) =
-                result.map_err(|error| blame(&format!("the hook `{}`", self.position.hook_name()), &error))?
-            {
-                return Ok(Some(replacement));
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// The same error, saying whose it is.
-pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
-    let message = format!("{culprit} failed: {error}");
-    if error.is_terminal() { ToolError::terminal(message) } else { message.into() }
 }

@@ -1,6 +1,7 @@
 //! Turns tools, callbacks and guardrails into what a worker serves.
 
 mod calls;
+mod chain;
 #[cfg(feature = "cli")]
 mod cli;
 mod guardrail;

@@ -4,7 +4,7 @@ use conductor_ai::__runtime::{Purpose, RouteFn, Test};
 use conductor_ai::{HookContext, ToolError, ToolResult};
 use serde_json::{Map, Value, json};
 
-use super::hook::blame;
+use super::chain::blame;
 use super::{Output, Visit, entry, open};
 use crate::payload::LatestTurn;
 use crate::record::tally;

@@ -1,5 +1,6 @@
 //! Starting runs, following them, and steering them.
 
+mod answer;
 mod client;
 mod events;
 mod handle;

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::wait::SETTLING_TIME;
 use super::{RunHandle, WaitKind};
-use crate::client::{Api, MESSAGES_ARE_OFF};
 use crate::deploy::{is_amended, is_team};
 use crate::sealed::{seal, unseal};
 use crate::{Error, ErrorKind, Result};
@@ -86,8 +85,8 @@ impl RunHandle {
             .collect::<Vec<_>>()
             .as_slice()
         {
-            [only] => self.steered(post_message(&self.api, &only.execution_id, message.into()).await),
-            _ => self.steered(post_message(&self.api, self.id()?, message.into()).await),
+            [only] => self.steered(self.api.send_message(&only.execution_id, message.into()).await),
+            _ => self.steered(self.api.send_message(self.id()?, message.into()).await),
         }
     }
 
@@ -133,15 +132,5 @@ impl RunHandle {
     fn too_late(&self) -> Error {
         let id = &self.execution_id;
         Error::new(ErrorKind::NotRunning, format!("run {id} is not running; see its `status`")).of_run(id)
-    }
-}
-
-pub(super) async fn post_message(api: &Api, execution_id: &str, message: Value) -> Result<()> {
-    let message = if message.is_object() { message } else { json!({"message": message}) };
-    match api.send_message(execution_id, &message).await {
-        Err(error) if error.kind() == ErrorKind::NotFound && !api.has_message_queue().await? => {
-            Err(Error::new(ErrorKind::Server, MESSAGES_ARE_OFF))
-        }
-        sent => sent,
     }
 }

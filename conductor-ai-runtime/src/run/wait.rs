@@ -7,7 +7,6 @@ use conductor_ai::ToolCall;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::steering::post_message;
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
 use crate::sealed::{from_inert, unseal};
 use crate::{Error, ErrorKind, Result, random_id};
@@ -194,7 +193,7 @@ impl Wait {
         if !self.api.task(&self.task_id).await?.status.is_open() {
             return Err(self.over());
         }
-        post_message(&self.api, &self.execution_id, message).await?;
+        self.api.send_message(&self.execution_id, message).await?;
         for _ in 0..MAX_LOOKS {
             tokio::time::sleep(SETTLING_TIME).await;
             if !self.api.task(&self.task_id).await.is_ok_and(|task| task.status.is_open()) {

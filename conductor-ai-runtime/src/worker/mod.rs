@@ -8,6 +8,7 @@ mod contact;
 mod in_flight;
 mod lease;
 mod pace;
+mod polling;
 mod queue;
 mod supervise;
 mod watcher;

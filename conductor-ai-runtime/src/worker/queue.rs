@@ -1,26 +1,12 @@
-//! The loop of one queue.
+//! One queue that is served, and the slots of its tasks.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
-use backon::BackoffBuilder;
-use metrics::{Counter, counter};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::supervise::{TaskMetrics, supervise};
 use super::{Handler, Shared};
-use crate::client::patient_backoff;
-
-/// The slots that one poll reserves are lost to other queues while it lasts.
-const MAX_BATCH: usize = 64;
-/// The server hands out a batch task by task. On a busy one, a large batch outlasts the request and
-/// the leases, and all of it is lost. So the batch shrinks after a poll that fails or takes this long.
-const SLOW_POLL: Duration = Duration::from_secs(1);
-const LONG_POLL: Duration = Duration::from_secs(1);
 
 pub(super) struct Queue<H> {
     pub task: String,
@@ -35,7 +21,6 @@ pub(super) struct Queue<H> {
     pub abort: CancellationToken,
     pub tracker: TaskTracker,
     slots: Arc<Semaphore>,
-    batch: AtomicUsize,
 }
 
 /// Room for one task, under the queue's limit and the worker's. Dropping it frees both.
@@ -55,20 +40,7 @@ impl<H: Handler> Queue<H> {
             abort: shared.abort.child_token(),
             tracker: TaskTracker::new(),
             slots: Arc::new(Semaphore::new(shared.config.max_tasks_per_tool)),
-            batch: AtomicUsize::new(MAX_BATCH),
         }
-    }
-
-    pub fn spawn(self, shared: &Arc<Shared<H>>) -> Arc<Self> {
-        let queue = Arc::new(self);
-        let (own, worker) = (Arc::clone(&queue), Arc::clone(shared));
-        queue.track(shared, async move {
-            while own.stop.run_until_cancelled(own.wake.notified()).await.is_some() {
-                // Boxed, so that a queue that is idle holds next to no memory.
-                Box::pin(own.take_tasks(&worker)).await;
-            }
-        });
-        queue
     }
 
     /// The queue's own slot comes first, so that a full queue holds none of the worker's.
@@ -77,55 +49,8 @@ impl<H: Handler> Queue<H> {
         Some(Slot { _permits: [own, Arc::clone(&shared.slots).acquire_owned().await.ok()?] })
     }
 
-    fn free_slot(&self, shared: &Shared<H>) -> Option<Slot> {
+    pub fn free_slot(&self, shared: &Shared<H>) -> Option<Slot> {
         let own = Arc::clone(&self.slots).try_acquire_owned().ok()?;
         Some(Slot { _permits: [own, Arc::clone(&shared.slots).try_acquire_owned().ok()?] })
-    }
-
-    /// Polls until the queue is empty or closed.
-    async fn take_tasks(self: &Arc<Self>, shared: &Arc<Shared<H>>) {
-        let polls: Counter = counter!("conductor_ai_polls_total", "task" => self.task.clone());
-        let metrics = Arc::new(TaskMetrics::new(&self.task));
-        let (mut pauses, mut caller) = (patient_backoff().build(), shared.contact.caller());
-        while let Some(Some(first)) = self.stop.run_until_cancelled(self.slot(shared)).await {
-            // A long poll holds back what it has until its batch is full, so it asks for one.
-            let is_long = shared.uses_long_polls();
-            let (batch, wait) =
-                if is_long { (1, LONG_POLL) } else { (self.batch.load(Relaxed), Duration::ZERO) };
-            let mut slots: Vec<Slot> = [first]
-                .into_iter()
-                .chain(std::iter::from_fn(|| self.free_slot(shared)))
-                .take(batch)
-                .collect();
-            let asked = slots.len();
-            polls.increment(1);
-            let began = Instant::now();
-            // A poll is never dropped: the server would still hand it a task.
-            let polled = shared.api.poll(&self.task, self.domain.as_deref(), &shared.id, asked, wait).await;
-            let is_quick = polled.is_ok() && began.elapsed() < SLOW_POLL;
-            self.batch.store(if is_quick { batch * 2 } else { batch / 4 }.clamp(1, MAX_BATCH), Relaxed);
-            caller.note(polled.as_ref().err());
-            let Ok(tasks) = polled else {
-                drop(slots);
-                self.stop.run_until_cancelled(tokio::time::sleep(pauses.next().unwrap_or(LONG_POLL))).await;
-                continue;
-            };
-            pauses = patient_backoff().build();
-            let received = tasks.len();
-            for task in tasks {
-                let (worker, queue, metrics) = (Arc::clone(shared), Arc::clone(self), Arc::clone(&metrics));
-                self.track(shared, supervise(worker, queue, metrics, task, began, slots.pop()));
-            }
-            if received > 0 {
-                shared.pace.note_tasks();
-            }
-            if received < asked && !is_long {
-                return;
-            }
-        }
-    }
-
-    fn track(&self, shared: &Shared<H>, future: impl Future<Output = ()> + Send + 'static) {
-        shared.tracker.spawn(self.tracker.track_future(future));
     }
 }

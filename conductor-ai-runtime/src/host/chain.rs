@@ -1,0 +1,38 @@
+//! Asking a task's hooks, one after another.
+
+use conductor_ai::__runtime::{Hook, Position};
+use conductor_ai::{HookContext, ToolError};
+
+use super::Visit;
+
+/// Runs the user code of one task.
+pub(super) struct Chain<'a> {
+    pub visit: &'a Visit<'a>,
+    pub ctx: HookContext,
+    pub position: Position,
+}
+
+impl Chain<'_> {
+    /// Asks each hook in turn, until one overrides `value`.
+    pub async fn first_override<T, R>(&self, hooks: &[Hook<T, R>], value: &T) -> Result<Option<R>, ToolError>
+    where
+        T: Clone + Send + Sync + 'static,
+        R: Send + 'static,
+    {
+        for hook in hooks {
+            let result = self.visit.attempt.run(hook.call((value.clone(), self.ctx.clone()))).await;
+            if let Some(replacement) =
+                result.map_err(|error| blame(&format!("the hook `{}`", self.position.hook_name()), &error))?
+            {
+                return Ok(Some(replacement));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The same error, saying whose it is.
+pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
+    let message = format!("{culprit} failed: {error}");
+    if error.is_terminal() { ToolError::terminal(message) } else { message.into() }
+}
