@@ -115,7 +115,8 @@ impl Config {
         self
     }
 
-    /// With `false`, the server's own workflow runs, and whatever needs an amendment is refused.
+    /// With `false`, the workflow that the server compiles runs in place of ours, and whatever that
+    /// cannot do is refused.
     pub fn amendments(mut self, amend: bool) -> Self {
         self.amendments = amend;
         self

@@ -11,12 +11,11 @@ mod deploy;
 pub mod dev;
 mod error;
 mod host;
-mod payload;
-mod record;
+mod protocol;
 mod result;
 mod run;
-mod sealed;
 mod worker;
+mod workflow;
 
 use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
@@ -30,6 +29,7 @@ pub use self::run::{
     AgentClient, AgentRuntime, Event, RunHandle, RunInput, Schedule, Status, Wait, WaitKind,
 };
 pub use self::worker::Health;
+pub use self::workflow::Workflow;
 
 /// 128 bits, from the keys that the standard library draws from the system.
 fn random_id() -> String {

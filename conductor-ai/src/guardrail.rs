@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::names::{check_name, split_model, tidy_model};
+use crate::names::{check_name, check_task_name, split_model, tidy_model};
 use crate::schema::shape::Pattern;
 use crate::work::Callable;
 use crate::{HookContext, ToolError};
@@ -272,6 +272,7 @@ impl GuardrailSpec {
                 Some("the policy is empty; say what is allowed".to_owned())
             }
             Check::Model { model, .. } => split_model(model).err(),
+            Check::External => check_task_name(&self.name).err(),
             _ => None,
         };
         let broken = rules.into_iter().filter(|(broken, _)| *broken).map(|(_, problem)| problem.to_owned());

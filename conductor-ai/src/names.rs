@@ -2,6 +2,52 @@
 
 pub(crate) const MAX_LENGTH: usize = 64;
 
+/// The types of the tasks that the server runs itself.
+const SERVER_TASKS: [&str; 42] = [
+    "AGENT",
+    "CALL_MCP_TOOL",
+    "CANCEL_AGENT",
+    "DECISION",
+    "DO_WHILE",
+    "DYNAMIC",
+    "EVENT",
+    "EXCLUSIVE_JOIN",
+    "FORK",
+    "GENERATE_AUDIO",
+    "GENERATE_IMAGE",
+    "GENERATE_PDF",
+    "GENERATE_VIDEO",
+    "GET_AGENT_CARD",
+    "HTTP",
+    "HUMAN",
+    "INLINE",
+    "JDBC",
+    "JOIN",
+    "JSON_JQ_TRANSFORM",
+    "KAFKA_PUBLISH",
+    "LAMBDA",
+    "LIST_API_TOOLS",
+    "LIST_MCP_TOOLS",
+    "LLM_CHAT_COMPLETE",
+    "LLM_GENERATE_EMBEDDINGS",
+    "LLM_GET_EMBEDDINGS",
+    "LLM_INDEX_TEXT",
+    "LLM_SEARCH_EMBEDDINGS",
+    "LLM_SEARCH_INDEX",
+    "LLM_STORE_EMBEDDINGS",
+    "LLM_TEXT_COMPLETE",
+    "NOOP",
+    "PLANNER_CONTEXT_FETCH",
+    "PLAN_AND_COMPILE",
+    "PULL_WORKFLOW_MESSAGES",
+    "SET_VARIABLE",
+    "START_WORKFLOW",
+    "SUB_WORKFLOW",
+    "SWITCH",
+    "TERMINATE",
+    "WAIT",
+];
+
 fn is_word(name: &str, also: &[char]) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || also.contains(&c))
@@ -15,6 +61,14 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
     Err(format!(
         "the name must be 1 to {MAX_LENGTH} letters, digits, `_` or `-`, and start with a letter or `_`"
     ))
+}
+
+/// For a name that is also that of a worker's task, which the server would take for one of its own.
+pub(crate) fn check_task_name(name: &str) -> Result<(), String> {
+    if SERVER_TASKS.contains(&name) {
+        return Err("the server has a task of this name; write it in lower case".to_owned());
+    }
+    Ok(())
 }
 
 pub(crate) fn check_agent_name(name: &str) -> Result<(), String> {

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 pub use crate::agent::{
-    ANSWER_CHECK, AgentConfig, AgentSpec, Blueprint, ComputedInstructions, Duty, FINISH_VIDEO, Job,
+    ANSWER_CHECK, AgentConfig, AgentSpec, ComputedInstructions, Duty, FINISH_VIDEO, Job, ServerModel, Tuning,
+    answer_task,
 };
-pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskSpec};
+pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
-pub use crate::team::{MAX_PLAN_STEPS, Purpose, RouteFn, Team, Test};
+pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
 pub use crate::tool::{Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
 use crate::{Agent, CredentialError, ToolContext, ToolDef};

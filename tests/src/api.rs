@@ -17,7 +17,7 @@ shareable!(ai: ModelReply, OnFail, Plan, Planner, ReasoningEffort, RetryPolicy, 
 shareable!(ai: StateError, StateView, Strategy, TerminalError, ToolCall, ToolContext, ToolContextBuilder);
 shareable!(ai: ToolDef, ToolError, ToolResult, Turns, VectorStore, Verdict);
 shareable!(runtime: AgentClient, AgentRuntime, Config, Deployment, Error, ErrorKind, Event, Health, Outcome);
-shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind);
+shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind, Workflow);
 shareable!(dev: DevServer, DevServerBuilder, ModelRequest, OfferedTool, Reply, ScriptedModel);
 
 #[expect(dead_code, reason = "it only has to compile")]

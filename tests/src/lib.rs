@@ -199,6 +199,14 @@ pub async fn get(path: &str) -> Value {
     web::client().get(format!("{}/{path}", server().url())).send().await.unwrap().json().await.unwrap()
 }
 
+/// Posts to the server's API without the SDK, and gives the text of its reply.
+pub async fn post(path: &str, body: &Value) -> String {
+    let reply = web::client().post(format!("{}/{path}", server().url())).json(body).send().await.unwrap();
+    let (status, text) = (reply.status(), reply.text().await.unwrap());
+    assert!(status.is_success(), "{text}");
+    text
+}
+
 /// What user code saw, for the test to look at.
 #[derive(Debug)]
 pub struct Log<T>(Arc<Mutex<Vec<T>>>);

@@ -147,17 +147,6 @@ impl Api {
         }
     }
 
-    /// With the queue off, the server has no such route. With it on, it looks for the run.
-    pub async fn has_message_queue(&self) -> Result<bool> {
-        const NO_RUN: &str = "no-such-run";
-        match self.post(&["workflow", NO_RUN, "messages"], &Map::new()).done().await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Ok(!error.to_string().contains("No static resource"))
-            }
-            sent => sent.map(|()| true),
-        }
-    }
-
     /// The type of each event that the server sends, until the connection ends. The first is `OPENED`,
     /// which a busy server may take long to give.
     pub fn event_types(&self, id: &str) -> BoxStream<'static, String> {

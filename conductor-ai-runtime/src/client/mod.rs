@@ -3,6 +3,7 @@
 mod auth;
 mod executions;
 mod metadata;
+mod server;
 mod tasks;
 
 use std::error::Error as _;
@@ -82,11 +83,6 @@ impl Api {
 
     pub fn post(&self, segments: &[&str], body: &impl serde::Serialize) -> Request<'_> {
         Request { body: serde_json::to_vec(body).ok(), ..self.request(Method::POST, segments) }
-    }
-
-    pub async fn server_version(&self) -> String {
-        let text = async { self.get(&["version"]).send().await.ok()?.text().await.ok() };
-        text.await.unwrap_or_else(|| "of unknown version".to_owned())
     }
 
     fn unreachable(&self, error: &reqwest::Error) -> Error {

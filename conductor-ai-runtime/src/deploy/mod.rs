@@ -1,24 +1,23 @@
-//! Deploying an agent: compile, amend, register.
+//! Deploying an agent: check, generate, register.
 
-mod amend;
 mod register;
 mod support;
 mod unamended;
-mod workflow;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
-use conductor_ai::__runtime::{AgentSpec, Blueprint, Job, agent_spec};
+use conductor_ai::__runtime::{AgentSpec, Job, agent_spec};
 use conductor_ai::Agent;
 use futures_util::future::BoxFuture;
-use serde_json::{Value, json};
-use tokio::sync::Mutex;
+use serde_json::Value;
+use tokio::sync::{Mutex, OnceCell};
 
-use self::amend::Below;
-pub(crate) use self::register::{is_amended, is_team};
+#[cfg(feature = "dev")]
+pub(crate) use self::support::TESTED_VERSIONS;
 use crate::client::Api;
-use crate::sealed::literal;
+use crate::protocol::stamp::Stamp;
+use crate::workflow::{self, Deployed, Resolved};
 use crate::{Config, Error, ErrorKind, Result};
 
 /// An agent's workflow on the server.
@@ -26,7 +25,8 @@ use crate::{Config, Error, ErrorKind, Result};
 pub struct Deployment {
     pub(crate) name: String,
     pub(crate) version: u32,
-    pub(crate) amended: bool,
+    /// `None` for a workflow that the server compiled.
+    pub(crate) format: Option<u32>,
     pub(crate) runs_plans: bool,
     /// The tasks of its runs that are left to other processes.
     pub(crate) external_tasks: BTreeSet<String>,
@@ -43,8 +43,14 @@ impl Deployment {
         self.version
     }
 
-    fn external_jobs(&self) -> impl Iterator<Item = Job> {
-        self.external_tasks.iter().cloned().map(Job::external)
+    fn new(name: &str, version: u32, stamp: Stamp) -> Self {
+        Self {
+            name: name.to_owned(),
+            version,
+            format: stamp.format,
+            runs_plans: stamp.plans,
+            external_tasks: stamp.tasks,
+        }
     }
 }
 
@@ -53,11 +59,12 @@ pub(crate) struct Deployer {
     config: Config,
     /// Held during a deploy too, so that runs that start together deploy once.
     known: Mutex<Vec<(Weak<AgentSpec>, Deployment)>>,
+    server_checked: OnceCell<()>,
 }
 
 impl Deployer {
     pub fn new(api: Api, config: Config) -> Self {
-        Self { api, config, known: Mutex::default() }
+        Self { api, config, known: Mutex::default(), server_checked: OnceCell::new() }
     }
 
     /// Unless `afresh`, an agent that this process has deployed costs no request.
@@ -74,93 +81,58 @@ impl Deployer {
         if let Some((_, deployment)) = known.iter().find(|(other, _)| other.ptr_eq(&spec)) {
             return Ok(deployment.clone());
         }
-        let deployment = Box::pin(self.upload(agent_spec(agent))).await?;
+        let deployment = self.upload(agent_spec(agent)).await?;
         known.push((spec, deployment.clone()));
         Ok(deployment)
     }
 
-    async fn upload(&self, agent: &AgentSpec) -> Result<Deployment> {
-        if agent.external {
-            return find(&self.api, &agent.name).await;
-        }
-        let (mut blueprint, amended) = (agent.blueprint(), self.config.amendments);
-        let own_jobs = blueprint.jobs.len();
-        let workflow = self.workflow(agent, &mut blueprint).await?;
-        let jobs = blueprint.jobs;
-        register::task_definitions(&self.api, &jobs[..own_jobs], self.config.lease).await?;
-        let version = register::workflow(&self.api, agent, workflow, amended, &jobs).await?;
-        let is_ours = |task: &String| jobs.iter().any(|job| job.is_local() && job.task == *task);
-        let external_tasks = jobs.iter().map(|job| job.task.clone()).filter(|task| !is_ours(task)).collect();
-        Ok(Deployment {
-            name: agent.name.clone(),
-            version,
-            amended,
-            runs_plans: runs_plans(agent),
-            external_tasks,
-        })
-    }
-
-    /// Compiles and amends it. The agents that are its tools are deployed, and its members put in.
-    ///
-    /// The tasks of external agents are added to the blueprint's jobs.
-    fn workflow<'a>(
-        &'a self,
-        agent: &'a AgentSpec,
-        blueprint: &'a mut Blueprint,
-    ) -> BoxFuture<'a, Result<Value>> {
+    fn upload<'a>(&'a self, agent: &'a AgentSpec) -> BoxFuture<'a, Result<Deployment>> {
         Box::pin(async move {
-            let compiled = self.compile(agent, blueprint).await?;
-            if !self.config.amendments {
-                return Ok(compiled);
+            if agent.external {
+                return find(&self.api, &agent.name).await;
             }
-            let mut below = Below::default();
-            for child in agent.children() {
-                let deployment = self.upload(agent_spec(child)).await?;
-                blueprint.jobs.extend(deployment.external_jobs());
-                below.tools.push((child.clone(), deployment));
-            }
-            for member in agent.team.iter().flat_map(|team| &team.members).map(agent_spec) {
-                if member.external {
-                    let deployment = find(&self.api, &member.name).await?;
-                    blueprint.jobs.extend(deployment.external_jobs());
-                    below.refer_to(member, &deployment);
-                } else {
-                    let mut own = member.blueprint();
-                    below.put_in(&member.name, &self.workflow(member, &mut own).await?);
-                    blueprint.jobs.extend(own.jobs.into_iter().filter(|job| !job.is_local()));
-                }
-            }
-            match amend::amend(compiled, agent, &blueprint.jobs, &below) {
-                Ok(amended) => Ok(amended),
-                Err(surprise) => {
-                    let version = self.api.server_version().await;
-                    let remedy = "use a version that is supported, or run the server's own workflow with `Config::amendments(false)`";
-                    Err(refused(
-                        agent,
-                        &format!(
-                            "Conductor {version} compiled a workflow of an unknown shape ({surprise}); {remedy}"
-                        ),
-                    ))
-                }
-            }
+            let mut resolved = Resolved::default();
+            self.prepare(agent, &mut resolved).await?;
+            let workflow = if self.config.amendments {
+                workflow::compile(agent, &resolved).to_json()
+            } else {
+                unamended::compile(&self.api, agent).await?
+            };
+            let (jobs, mut stamp) = (agent.jobs(), Stamp::of(&workflow));
+            register::task_definitions(&self.api, &jobs, self.config.lease).await?;
+            let version = register::workflow(&self.api, &agent.name, workflow).await?;
+            stamp.tasks.retain(|task| !jobs.iter().any(|job| job.is_local() && job.task == *task));
+            Ok(Deployment::new(&agent.name, version, stamp))
         })
     }
 
-    async fn compile(&self, agent: &AgentSpec, blueprint: &Blueprint) -> Result<Value> {
-        let needs_amendments = if self.config.amendments { None } else { unamended::check(agent).err() };
-        if let Some(problem) = needs_amendments.or(support::check(&self.api, agent).await?) {
+    /// Checks an agent and the members whose workflows are inside its own. Deploys the agents that
+    /// are their tools, and looks up their external members.
+    async fn prepare(&self, agent: &AgentSpec, resolved: &mut Resolved) -> Result<()> {
+        if let Some(problem) = self.problem(agent).await? {
             return Err(refused(agent, &problem));
         }
         for warning in agent.warnings() {
             tracing::warn!(agent = agent.name, "{warning}");
         }
-        self.api.compile(&literal(json!(blueprint.config))).await.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => refused(
-                agent,
-                "the server has no agent API; use Conductor 3.32 with `conductor.integrations.ai.enabled`",
-            ),
-            _ => error,
-        })
+        let members = agent.team.iter().flat_map(|team| &team.members);
+        let (external, inline): (Vec<_>, Vec<_>) = members.partition(|member| agent_spec(member).external);
+        for below in agent.children().chain(external) {
+            let Deployment { version, format, external_tasks, .. } = self.upload(agent_spec(below)).await?;
+            resolved.insert(below.clone(), Deployed { version: Some(version), format, external_tasks });
+        }
+        for member in inline {
+            Box::pin(self.prepare(agent_spec(member), resolved)).await?;
+        }
+        Ok(())
+    }
+
+    async fn problem(&self, agent: &AgentSpec) -> Result<Option<String>> {
+        if let (false, Err(problem)) = (self.config.amendments, unamended::check(agent)) {
+            return Ok(Some(problem));
+        }
+        self.server_checked.get_or_try_init(|| support::check_server(&self.api)).await?;
+        support::check_agent(&self.api, agent).await
     }
 }
 
@@ -168,13 +140,9 @@ fn refused(agent: &AgentSpec, problem: &str) -> Error {
     Error::new(ErrorKind::Deploy, format!("agent `{}` cannot be deployed: {problem}", agent.name))
 }
 
-fn runs_plans(agent: &AgentSpec) -> bool {
-    agent.team.as_ref().is_some_and(|team| team.planners().is_some())
-}
-
 /// Every task that a run of `agent` can hand to a worker.
 pub(crate) fn jobs(agent: &Agent) -> Vec<Job> {
-    agent_spec(agent).blueprint().jobs
+    agent_spec(agent).jobs()
 }
 
 /// The highest version of the agent `name`.
@@ -188,16 +156,11 @@ pub(crate) async fn find(api: &Api, name: &str) -> Result<Deployment> {
             format!("the server has no agent `{name}`; deploy or serve it first"),
         ));
     };
-    if register::is_stateful(&workflow) {
+    let stamp = Stamp::of(&workflow);
+    if stamp.stateful {
         return Err(stateful_elsewhere(name));
     }
-    Ok(Deployment {
-        name: name.to_owned(),
-        version,
-        amended: register::is_amended(&workflow),
-        runs_plans: register::runs_plans(&workflow),
-        external_tasks: register::worker_tasks(&workflow),
-    })
+    Ok(Deployment::new(name, version, stamp))
 }
 
 pub(crate) fn stateful_elsewhere(name: &str) -> Error {

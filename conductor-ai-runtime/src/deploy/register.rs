@@ -3,73 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use conductor_ai::__runtime::{AgentSpec, Job};
+use conductor_ai::__runtime::Job;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::Api;
-use crate::payload::FORMAT;
+use crate::protocol::limits::REDELIVERIES;
+use crate::protocol::stamp::Stamp;
 use crate::{Error, ErrorKind, Result, hex};
 
-/// How often a task whose worker went silent is handed to another. A failure of the tool itself is
-/// retried by the worker, and does not count.
-pub(super) const REDELIVERIES: u32 = 10;
-
-const METADATA_KEY: &str = "conductor_ai";
 const MAX_VERSIONS_SEARCHED: usize = 50;
 /// How often to start over when another process deploys at the same moment.
 const MAX_RACES: usize = 8;
 const PARALLEL_READS: usize = 8;
 
-pub(crate) fn is_amended(workflow: &Value) -> bool {
-    workflow["metadata"][METADATA_KEY]["format"].is_number()
-}
-
-pub(crate) fn is_team(workflow: &Value) -> bool {
-    workflow["metadata"]["agentDef"]["agents"].as_array().is_some_and(|members| !members.is_empty())
-        || runs_plans(workflow)
-}
-
-pub(super) fn runs_plans(workflow: &Value) -> bool {
-    workflow["metadata"][METADATA_KEY]["plans"] == true
-}
-
-pub(super) fn is_stateful(workflow: &Value) -> bool {
-    workflow["metadata"][METADATA_KEY]["stateful"] == true
-}
-
-/// The tasks that a stored workflow hands to workers, if this SDK deployed it.
-pub(super) fn worker_tasks(workflow: &Value) -> BTreeSet<String> {
-    serde_json::from_value(workflow["metadata"][METADATA_KEY]["tasks"].clone()).unwrap_or_default()
-}
-
 /// The version that holds this very workflow, which is created if there is none.
-pub(super) async fn workflow(
-    api: &Api,
-    agent: &AgentSpec,
-    mut workflow: Value,
-    amended: bool,
-    jobs: &[Job],
-) -> Result<u32> {
-    if !workflow["metadata"].is_object() {
-        return Err(Error::new(
-            ErrorKind::Server,
-            "the server compiled no agent; check CONDUCTOR_SERVER_URL",
-        ));
-    }
-    let name = &agent.name;
-    workflow["metadata"][METADATA_KEY] = json!({"stateful": agent.is_stateful()});
+pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Result<u32> {
     workflow.sort_all_objects();
-    let fingerprint = hex(&Sha256::digest(workflow.to_string()));
-    let tasks: BTreeSet<&String> = jobs.iter().map(|job| &job.task).collect();
-    workflow["metadata"][METADATA_KEY] = json!({"fingerprint": fingerprint, "format": amended.then_some(FORMAT), "tasks": tasks, "stateful": agent.is_stateful(), "plans": super::runs_plans(agent)});
+    let fingerprint = Some(hex(&Sha256::digest(workflow.to_string())));
+    Stamp { fingerprint: fingerprint.clone(), ..Stamp::of(&workflow) }.put_on(&mut workflow);
     let mut races = 0;
     loop {
         let versions = api.workflow_versions(name).await?;
         for (index, &version) in versions.iter().take(MAX_VERSIONS_SEARCHED).enumerate() {
             let stored = api.workflow(name, Some(version)).await?.unwrap_or_default();
-            if stored["metadata"][METADATA_KEY]["fingerprint"] == *fingerprint {
+            if Stamp::of(&stored).fingerprint == fingerprint {
                 if index > 0 {
                     tracing::warn!(
                         agent = name,

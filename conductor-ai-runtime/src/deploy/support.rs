@@ -1,12 +1,40 @@
-//! Whether this build and this server can run an agent's tools at all.
+//! Whether this build and this server can run an agent at all.
 
-use conductor_ai::__runtime::{AgentSpec, ToolKind, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, TaskKind, ToolKind, tool_spec};
 
-use crate::Result;
 use crate::client::{Api, MESSAGES_ARE_OFF};
+use crate::{Error, ErrorKind, Result};
+
+/// The versions of the server on which every quirk that we rely on is tested, newest first.
+pub(crate) const TESTED_VERSIONS: [&str; 2] = ["3.32.3", "3.32.1"];
+
+pub(super) async fn check_server(api: &Api) -> Result<()> {
+    if !api.has_agent_api().await? {
+        let problem =
+            "the server has no agent API; use Conductor 3.32 with `conductor.integrations.ai.enabled`";
+        return Err(Error::new(ErrorKind::Deploy, problem));
+    }
+    let version = api.server_version().await;
+    if !version.as_deref().is_some_and(|version| TESTED_VERSIONS.contains(&version)) {
+        tracing::warn!(
+            version = version.as_deref().unwrap_or("unknown"),
+            "this version of Conductor is untested, and an agent's workflow relies on details of the server; use {}",
+            TESTED_VERSIONS.join(" or ")
+        );
+    }
+    Ok(())
+}
 
 /// What is missing, if anything is.
-pub(super) async fn check(api: &Api, agent: &AgentSpec) -> Result<Option<String>> {
+pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<String>> {
+    // The server knows this spelling only while it has one of the two.
+    let is_bare_azure =
+        agent.server_model().is_some_and(|model| model.provider == "azureopenai") && agent.base_url.is_none();
+    if is_bare_azure && !api.may_have_provider("azureopenai").await {
+        let problem = "for `azureopenai/` the server needs the secret AZURE_OPENAI_API_KEY, or AZURE_OPENAI_BASE_URL; \
+                       add one, or write `azure_openai/` to use the server's own settings";
+        return Ok(Some(problem.to_owned()));
+    }
     for tool in agent.tools.iter().map(tool_spec) {
         let needs = |feature| {
             format!("the tool `{}` needs the `{feature}` feature of conductor-ai-runtime", tool.name)
@@ -14,7 +42,7 @@ pub(super) async fn check(api: &Api, agent: &AgentSpec) -> Result<Option<String>
         match &tool.kind {
             ToolKind::Cli(_) if !cfg!(feature = "cli") => return Ok(Some(needs("cli"))),
             ToolKind::Mcp(mcp) if mcp.hosted && !cfg!(feature = "mcp") => return Ok(Some(needs("mcp"))),
-            _ if tool.is_task("pull_workflow_messages") && !api.has_message_queue().await? => {
+            _ if tool.is_task(TaskKind::Messages) && !api.has_message_queue().await? => {
                 return Ok(Some(MESSAGES_ARE_OFF.to_owned()));
             }
             _ => {}

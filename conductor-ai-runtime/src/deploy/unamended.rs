@@ -1,11 +1,29 @@
-//! What the server's own workflow cannot do.
+//! The server's own workflow, for `Config::amendments(false)`.
 
-use conductor_ai::__runtime::{AgentSpec, Duty, ToolKind, tool_spec};
+use conductor_ai::__runtime::{AgentConfig, AgentSpec, Duty, ToolKind, tool_spec};
+use serde_json::{Value, json};
+
+use crate::client::Api;
+use crate::protocol::sealed::literal;
+use crate::workflow::{Resolved, stamp};
+use crate::{Error, ErrorKind, Result};
+
+pub(super) async fn compile(api: &Api, agent: &AgentSpec) -> Result<Value> {
+    let mut workflow = api.compile(&literal(json!(AgentConfig::new(agent)))).await?;
+    if !workflow["metadata"].is_object() {
+        return Err(Error::new(
+            ErrorKind::Server,
+            "the server compiled no agent; check CONDUCTOR_SERVER_URL",
+        ));
+    }
+    stamp(agent, &Resolved::default(), None).put_on(&mut workflow);
+    Ok(workflow)
+}
 
 /// Refuses each option that the server would accept and then ignore or get wrong.
 pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
     let tools = || agent.tools.iter().map(tool_spec);
-    let has_hooks = agent.blueprint().jobs.iter().any(|job| matches!(job.duty, Duty::Hook { .. }));
+    let has_hooks = agent.jobs().iter().any(|job| matches!(job.duty, Duty::Hook { .. }));
     let options = [
         (has_hooks, "callbacks and guardrails on tools"),
         (
@@ -16,6 +34,7 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         (tools().any(|tool| !matches!(tool.kind, ToolKind::Local(_) | ToolKind::External)), "built-in tools"),
         (agent.computed_instructions.is_some(), "`instructions_from`"),
         (agent.timeout.is_some(), "`timeout`"),
+        (agent.model_timeout.is_some(), "`model_timeout`"),
         (agent.team.is_some(), "teams"),
         (agent.is_stateful(), "`stateful`"),
         (!agent.credentials.is_empty(), "the agent's `credentials`"),

@@ -10,12 +10,13 @@ use super::cache::{Cache, unusable};
 use super::process::{Process, command};
 use super::{failure, java};
 use crate::config::variable;
+use crate::deploy::TESTED_VERSIONS;
 use crate::{Result, hex};
 
-/// The versions that are supported, newest first, with the sha256 of each.
-const RELEASES: [(&str, &str); 2] = [
-    ("3.32.3", "6b1615a5beb82bbbfa05219d0f1b84440aa8c0bef1371662803ef5588d7d507b"),
-    ("3.32.1", "f3699a34bb72c35c10469a063392e5de4900bc4568c8a4357a711186d6269d3f"),
+/// The sha256 of each version that is tested, in the same order.
+const CHECKSUMS: [&str; TESTED_VERSIONS.len()] = [
+    "6b1615a5beb82bbbfa05219d0f1b84440aa8c0bef1371662803ef5588d7d507b",
+    "f3699a34bb72c35c10469a063392e5de4900bc4568c8a4357a711186d6269d3f",
 ];
 const MEGABYTES: u64 = 458;
 
@@ -49,8 +50,8 @@ fn unpack(java: &Path, packed: &Path, directory: &Path) -> Result<()> {
 fn release(wanted: Option<&str>) -> Result<(&'static str, &'static str)> {
     let is_wanted =
         |version: &str| wanted.is_none_or(|wanted| wanted.trim_start_matches(['v', 'V']) == version);
-    RELEASES.into_iter().find(|(version, _)| is_wanted(version)).ok_or_else(|| {
-        let known = RELEASES.map(|(version, _)| version).join(" or ");
+    TESTED_VERSIONS.into_iter().zip(CHECKSUMS).find(|(version, _)| is_wanted(version)).ok_or_else(|| {
+        let known = TESTED_VERSIONS.join(" or ");
         failure(format!(
             "CONDUCTOR_SERVER_VERSION must be {known}; for another version, set CONDUCTOR_SERVER_JAR"
         ))

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use conductor_ai::__runtime::{Form, GuardrailSpec, Hooks, Position, Scope, ToolSpec, tool_spec};
+use conductor_ai::__runtime::{GuardrailSpec, Hooks, Position, Scope, ToolSpec, tool_spec};
 use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, ToolResult};
 use serde_json::Value;
 
 use super::chain::Chain;
 use super::guardrail::{Judgement, judge};
-use super::tool::check_size;
-use crate::payload::{Discovered, End, Progress, Record, Refusal, StepInput};
+use super::tool::decode_arguments;
+use crate::protocol::limits::check_result;
+use crate::protocol::payload::StepInput;
+use crate::protocol::record::{Discovered, End, EndKind, Progress, Record, Refusal};
 
 pub(super) async fn serve(
     chain: &Chain<'_>,
@@ -105,15 +107,14 @@ async fn after(
             Judgement::Refused(reason) => return Ok(refuse(call, guardrail, Scope::ToolOutput, reason)),
         }
     }
-    let too_large = if let ToolResult::Value(value) = &result { check_size(value).err() } else { None };
-    call.result = Some(too_large.map_or(result, |error| ToolResult::Error(error.to_string())));
+    let too_large = if let ToolResult::Value(value) = &result { check_result(value).err() } else { None };
+    call.result = Some(too_large.map_or(result, ToolResult::Error));
     Ok(None)
 }
 
 fn decode(tool: Option<&ToolSpec>, call: &mut Progress) -> Result<(), ToolError> {
     if let Some(tool) = tool {
-        let form = if call.decoded { Form::Decoded } else { Form::Offered };
-        call.call.arguments = tool.decode(call.call.arguments.clone(), form)?;
+        call.call.arguments = decode_arguments(tool, call.call.arguments.clone(), call.decoded)?;
         call.decoded = true;
     }
     Ok(())
@@ -129,12 +130,7 @@ fn refuse(call: &mut Progress, guardrail: &GuardrailSpec, scope: Scope, reason: 
     let what = if scope == Scope::ToolInput { "call" } else { "result" };
     call.result = Some(ToolResult::Error(format!("The {what} was refused. {reason}")));
     if action != OnFail::Retry {
-        return Some(End {
-            kind: "refused".to_owned(),
-            reason,
-            guardrail: guardrail.name.clone(),
-            text: None,
-        });
+        return Some(End { kind: EndKind::Refused, reason, guardrail: guardrail.name.clone(), text: None });
     }
     let key = format!("{what}/{}/{}", call.call.name, guardrail.name);
     call.refusal = Some(Refusal {

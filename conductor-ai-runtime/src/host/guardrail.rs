@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
 use super::{Output, Visit, entry, open};
-use crate::payload::Record;
+use crate::protocol::record::Record;
 
 /// The task of one of an agent's own guardrails. The workflow acts on the verdict.
 pub(super) async fn serve(

@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
 use super::{Output, Visit, calls, entry, open};
-use crate::payload::{Entry, Record};
-use crate::sealed::seal;
+use crate::protocol::payload::output;
+use crate::protocol::record::{Entry, Record};
+use crate::protocol::sealed::seal;
 
 pub(super) async fn serve(
     visit: &Visit<'_>,
@@ -19,15 +20,12 @@ pub(super) async fn serve(
     let (input, ctx) = visit.step(input)?;
     let chain = Chain { visit, ctx: ctx.into(), position };
     if position == Position::BeforeModel {
-        let parts: Vec<Vec<Entry>> = input.log.iter().map(|part| open(part)).collect::<Result<_, _>>()?;
-        let messages: Vec<Message> = parts.into_iter().flatten().map(|entry| entry.message).collect();
-        let replacement = chain.first_override(&hooks.before_model, &messages).await?;
-        return Ok(entry("messages", replacement.map(|messages| seal(&messages)).unwrap_or_default()));
+        return before_model(&chain, hooks, &input.log).await;
     }
     let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
     match position {
         // A member that transfers has given no answer.
-        Position::AfterAgent if record.rest.contains_key("transfer") => {}
+        Position::AfterAgent if record.transfer.is_some() => {}
         Position::BeforeAgent | Position::AfterAgent => {
             let hooks =
                 if position == Position::BeforeAgent { &hooks.before_agent } else { &hooks.after_agent };
@@ -51,7 +49,22 @@ pub(super) async fn serve(
         }
         _ => calls::serve(&chain, hooks, tools, &input, &mut record).await?,
     }
-    Ok(entry("record", seal(&record)))
+    Ok(entry(output::RECORD, seal(&record)))
+}
+
+async fn before_model(chain: &Chain<'_>, hooks: &Hooks, log: &[String]) -> Result<Output, ToolError> {
+    let parts: Vec<Vec<Entry>> = log.iter().map(|part| open(part)).collect::<Result<_, _>>()?;
+    let messages: Vec<Message> = parts.iter().flatten().map(|entry| entry.message.clone()).collect();
+    let Some(replacement) = chain.first_override(&hooks.before_model, &messages).await? else {
+        return Ok(entry(output::MESSAGES, ""));
+    };
+    // The workflow keeps the server from condensing this run's own prompt, so it must know which that is.
+    let log = || parts.iter().flatten();
+    let marked = |message: Message| {
+        let seeded = log().rfind(|entry| entry.message == message).is_some_and(|entry| entry.seeded);
+        Entry { message, private: false, seeded }
+    };
+    Ok(entry(output::MESSAGES, seal(&replacement.into_iter().map(marked).collect::<Vec<_>>())))
 }
 
 pub(super) async fn instructions(
@@ -63,8 +76,8 @@ pub(super) async fn instructions(
     let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
     let made = visit.attempt.run(compute.call((record.text.clone(), ctx.into()))).await;
     let made = made.map_err(|error| blame("`instructions_from`", &error))?;
-    let fixed = record.rest.get("instructions").and_then(Value::as_str).unwrap_or_default();
+    let fixed = record.instructions.as_deref().unwrap_or_default();
     let both = [&made, fixed].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
-    record.rest.insert("instructions".to_owned(), both.into());
-    Ok(entry("record", seal(&record)))
+    record.instructions = Some(both);
+    Ok(entry(output::RECORD, seal(&record)))
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::Secrets;
 use crate::client::http_client;
-use crate::payload::MAX_RESULT_BYTES;
+use crate::protocol::limits::MAX_RESULT_BYTES;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 

@@ -24,8 +24,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::client::{Api, Task};
-use crate::payload::{Context, FORMAT, StepInput};
-use crate::sealed::unseal;
+use crate::protocol::FORMAT;
+use crate::protocol::payload::StepInput;
+use crate::protocol::record::Context;
+use crate::protocol::sealed::unseal;
 use crate::worker::{Attempt, Handler, Report};
 
 /// In a task's output: how many attempts have failed. The server sends it back with the next.

@@ -6,11 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::chain::blame;
 use super::{Output, Visit, entry, open};
-use crate::payload::LatestTurn;
-use crate::record::tally;
-use crate::sealed::from_inert;
+use crate::protocol::FIRST_FORMAT;
+use crate::protocol::history::tally;
+use crate::protocol::payload::{DONE, StepInput, output};
+use crate::protocol::record::{LatestTurn, Record};
+use crate::protocol::sealed::from_inert;
 
-/// The outputs are in the shapes that the server's own steps read.
 pub(super) async fn condition(
     visit: &Visit<'_>,
     test: &Test,
@@ -18,14 +19,15 @@ pub(super) async fn condition(
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
     let (input, ctx) = visit.step(input)?;
-    let turn = Turn { visit, ctx: ctx.into(), latest: open(&input.context)? };
+    let turn = Turn { visit, ctx: ctx.into(), latest: open(&input.context)?, input };
     Ok(match purpose {
-        Purpose::Termination => entry("should_continue", !turn.meets(test).await?),
+        Purpose::Termination => entry(output::SHOULD_CONTINUE, !turn.meets(test).await?),
         Purpose::Gate => {
-            entry("result", json!({"decision": if turn.meets(test).await? { "stop" } else { "continue" }}))
+            let decision = if turn.meets(test).await? { output::STOP } else { output::CONTINUE };
+            entry("result", json!({output::DECISION: decision}))
         }
         Purpose::Handoff { from } => {
-            entry("handoff", from.contains(&turn.latest.speaker) && turn.meets(test).await?)
+            entry(output::HANDOFF, from.contains(&turn.latest.speaker) && turn.meets(test).await?)
         }
     })
 }
@@ -37,24 +39,28 @@ pub(super) async fn route(
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
     let (input, ctx) = visit.step(input)?;
-    let named =
-        visit.attempt.run(route.call((from_inert(&input.record.unwrap_or_default()), ctx.into()))).await;
+    let transcript = if input.format == FIRST_FORMAT {
+        from_inert(&input.record.unwrap_or_default())
+    } else {
+        input.transcript.iter().map(|part| open(part)).collect::<Result<Vec<String>, _>>()?.join("\n\n")
+    };
+    let named = visit.attempt.run(route.call((transcript, ctx.into()))).await;
     match named.map_err(|error| blame("the router", &error))? {
-        // The server would take it to mean that the work is done.
+        // The workflow would take it to mean that the work is done.
         Some(name) if !members.contains(&name) => Err(ToolError::terminal(format!(
             "the router named `{name}`; the members are {}",
             members.join(", ")
         ))),
-        name => Ok(entry("result", name.as_deref().unwrap_or("DONE"))),
+        name => Ok(entry("result", name.as_deref().unwrap_or(DONE))),
     }
 }
 
-/// The turn that a member has just finished. Its answer and calls are read from its record, since
-/// they could be more than a workflow's variables hold.
+/// The turn that a member has just finished.
 struct Turn<'a> {
     visit: &'a Visit<'a>,
     ctx: HookContext,
     latest: LatestTurn,
+    input: StepInput,
 }
 
 impl Turn<'_> {
@@ -90,6 +96,9 @@ impl Turn<'_> {
     }
 
     async fn answer(&self) -> Result<String, ToolError> {
+        if self.input.format > FIRST_FORMAT {
+            return Ok(open::<Record>(self.input.record.as_deref().unwrap_or_default())?.text);
+        }
         let output = self.visit.host.api.status(&self.latest.execution).await?.output;
         Ok(from_inert(output["result"].as_str().ok_or("the member's answer is not in its record yet")?))
     }

@@ -5,11 +5,12 @@ use conductor_ai::{ToolContext, ToolError};
 use serde_json::{Map, Value, json};
 
 use super::{Output, Secrets, Visit, check_format, entry, open, unreadable};
-use crate::payload::{
-    AMENDED_CALL, CallInfo, Context, FORMAT, LONE_CALL, MAX_RESULT_BYTES, MAX_RESULT_DEPTH, OUTCOME,
-    StepInput,
-};
-use crate::sealed::{seal, tagged};
+use crate::protocol::FIRST_FORMAT;
+use crate::protocol::history::warn_of_parsed_argument;
+use crate::protocol::limits::check_result;
+use crate::protocol::payload::{CALL_INFO, CallInfo, FORKED_CALL, LONE_CALL, StepInput, output};
+use crate::protocol::record::Context;
+use crate::protocol::sealed::{seal, tagged};
 use crate::worker::Report;
 
 const UPDATES: &str = "_state_updates";
@@ -20,19 +21,19 @@ const REMOVALS: &str = "_state_removals";
 enum Source {
     Fork,
     Shortcut,
-    /// A workflow that is not amended, such as one that another SDK deployed.
+    /// A workflow that the server compiled, such as one that another SDK deployed.
     Server,
 }
 
 pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String, Value>) -> Report {
     let source = match visit.task.step.description.as_deref() {
-        Some(AMENDED_CALL) => Source::Fork,
+        Some(FORKED_CALL) => Source::Fork,
         Some(LONE_CALL) => Source::Shortcut,
         _ => Source::Server,
     };
     let mut report = visit.report(call(visit, tool, source, input).await, tool.retries);
     if let (Source::Shortcut, Report::Done(output) | Report::Failed { output, .. }) = (source, &mut report) {
-        output.insert(OUTCOME.to_owned(), outcome(output).into());
+        output.insert(output::OUTCOME.to_owned(), outcome(output).into());
     }
     report
 }
@@ -52,19 +53,16 @@ async fn call(
     source: Source,
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
-    let is_amended = source != Source::Server;
+    let is_ours = source != Source::Server;
     let (mut info, arguments) = match source {
-        Source::Fork => {
-            (open(input.get("_agent_call").and_then(Value::as_str).ok_or_else(unreadable)?)?, input)
-        }
+        Source::Fork => (open(input.get(CALL_INFO).and_then(Value::as_str).ok_or_else(unreadable)?)?, input),
         Source::Shortcut => from_shortcut(input)?,
         Source::Server => from_server_workflow(input, tool),
     };
     check_format(info.format)?;
     info.credentials.extend(tool.credentials.iter().cloned());
     let ctx = visit.context(info.context, &info.credentials)?;
-    let arguments =
-        tool.decode(arguments.into(), if info.decoded { Form::Decoded } else { Form::Offered })?;
+    let arguments = decode_arguments(tool, arguments.into(), info.decoded)?;
 
     let secrets = info
         .credentials
@@ -78,16 +76,16 @@ async fn call(
             .await
             .map_err(|_| format!("it timed out after {limit:?}"))??,
     };
-    check_size(&result)?;
+    check_result(&result).map_err(ToolError::terminal)?;
 
     let mut output = entry("result", result);
     let changes = state_changes(&ctx);
     if !changes.updates.is_empty() {
         let updates = changes.updates.into();
-        output.insert(UPDATES.to_owned(), if is_amended { tagged(updates) } else { updates });
+        output.insert(UPDATES.to_owned(), if is_ours { tagged(updates) } else { updates });
     }
     if !changes.removals.is_empty() {
-        if !is_amended {
+        if !is_ours {
             return Err(ToolError::terminal(
                 "the server's own workflow cannot remove a key from the state; turn amendments on",
             ));
@@ -139,19 +137,22 @@ fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (Call
     let state =
         input.remove("_agent_state").and_then(|state| serde_json::from_value(state).ok()).unwrap_or_default();
     let context = Context { session: None, state };
-    (CallInfo { format: FORMAT, context, credentials: [].into(), decoded: false }, input)
+    (CallInfo { format: FIRST_FORMAT, context, credentials: [].into(), decoded: false }, input)
 }
 
-pub(super) fn check_size(result: &Value) -> Result<(), ToolError> {
-    if conductor_ai::__runtime::is_too_deep(result, MAX_RESULT_DEPTH) {
-        return Err(ToolError::terminal(format!(
-            "The result is nested more than {MAX_RESULT_DEPTH} levels deep."
-        )));
+/// Warns of what the server has done to a string before we see it, which cannot be undone.
+pub(super) fn decode_arguments(
+    tool: &ToolSpec,
+    arguments: Value,
+    is_decoded: bool,
+) -> Result<Value, ToolError> {
+    if is_decoded {
+        return tool.decode(arguments, Form::Decoded);
     }
-    match result.to_string().len() {
-        ..=MAX_RESULT_BYTES => Ok(()),
-        bytes => Err(ToolError::terminal(format!(
-            "The result is {bytes} bytes, and the limit is {MAX_RESULT_BYTES}. Ask for less at a time."
-        ))),
+    let mut values = arguments.as_object().into_iter().flat_map(Map::values);
+    if values.any(|value| value.is_array() || value.is_object()) && tool.guide().finds_parsed_text(&arguments)
+    {
+        warn_of_parsed_argument(&tool.name);
     }
+    tool.decode(arguments, Form::Offered)
 }

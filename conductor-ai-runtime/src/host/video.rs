@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Output;
 use crate::client::{Api, Task, TaskStatus, TaskUpdate};
+use crate::protocol::step::without_turn;
 use crate::worker::Report;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(2);
@@ -24,7 +25,7 @@ async fn has_ended(api: &Api, task: &Task) -> crate::Result<bool> {
         (&task.workflow_instance_id, task.input_data.get("video").and_then(|video| video.as_str()));
     let mut open = api.tasks_with_status(run, "SCHEDULED").await?;
     open.extend(api.tasks_with_status(run, "IN_PROGRESS").await?);
-    let is_video = |name: &str| name.split("__").next() == reference;
+    let is_video = |name: &str| Some(without_turn(name)) == reference;
     let Some(video) = open.into_iter().find(|other| is_video(&other.reference_task_name)) else {
         // It may have been between two states.
         let tasks = api.execution(run).await?.tasks;

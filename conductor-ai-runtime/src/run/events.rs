@@ -8,14 +8,14 @@ use std::collections::{HashSet, VecDeque};
 
 use conductor_ai::{CompletedCall, ToolCall};
 use futures_util::{Stream, StreamExt, stream};
-use serde::Deserialize;
 
 use super::pulse::{Pulse, patiently};
 use super::{RunHandle, Wait};
 use crate::client::{Execution, TaskRecord};
-use crate::payload::Entry;
-use crate::record::{completed_calls, is_lone_call, requested_calls, sealed_output};
-use crate::sealed::unseal;
+use crate::protocol::history::{
+    MODEL_TASK, completed_calls, is_agents_model_call, planned_calls, requested_calls,
+};
+use crate::protocol::step::is_lone_call;
 use crate::{Result, RunResult};
 
 /// Something that has happened in a run, or in one of its sub-agents.
@@ -132,7 +132,7 @@ impl Reader {
     async fn read(&mut self, id: &str, run: &Execution) -> Result<()> {
         let mut model_call = None;
         for task in &run.tasks {
-            if task.task_type == "LLM_CHAT_COMPLETE" {
+            if task.task_type == MODEL_TASK {
                 model_call = Some(task);
             }
             if let Some(child) = task.sub_workflow_id.as_ref().filter(|child| !self.seen.contains(*child)) {
@@ -142,7 +142,7 @@ impl Reader {
                 self.seen.extend(execution.status.has_ended().then(|| child.clone()));
             }
             let key = format!("{id}/{}", task.reference_task_name);
-            let tells_at_once = task.task_type == "LLM_CHAT_COMPLETE" || is_lone_call(task);
+            let tells_at_once = task.task_type == MODEL_TASK || is_lone_call(&task.reference_task_name);
             if (tells_at_once || !task.status.is_open()) && self.seen.insert(key) {
                 self.ready.extend(events_of(task, model_call, &run.agent_name));
             }
@@ -153,35 +153,14 @@ impl Reader {
 
 /// `model_call` is the latest one up to `task`.
 fn events_of(task: &TaskRecord, model_call: Option<&TaskRecord>, agent: &str) -> Vec<Event> {
-    #[derive(Deserialize)]
-    struct Planned {
-        call: Option<ToolCall>,
-    }
+    // In format 1, a router's model call is a workflow of its own.
     let agent = || agent.trim_end_matches("_router_wf").to_owned();
-    if is_lone_call(task) {
-        model_call
-            .into_iter()
-            .flat_map(requested_calls)
-            .map(|call| Event::ToolCall { agent: agent(), call })
-            .collect()
-    } else if let Some(plan) = sealed_output(task, "plan") {
-        let plan: Vec<Option<Planned>> = unseal(plan).unwrap_or_default();
-        plan.into_iter()
-            .filter_map(|planned| planned?.call)
-            .map(|call| Event::ToolCall { agent: agent(), call })
-            .collect()
-    } else if let Some(news) = sealed_output(task, "news") {
-        let news: Vec<Entry> = unseal(news).unwrap_or_default();
-        completed_calls(&news).map(|call| Event::ToolResult { agent: agent(), call }).collect()
-    } else if task.task_type == "LLM_CHAT_COMPLETE"
-        && task
-            .reference_task_name
-            .split("__")
-            .next()
-            .is_some_and(|step| step.ends_with("_llm") || step.ends_with("_final"))
-    {
-        vec![Event::ModelCall { agent: agent() }]
-    } else {
-        Vec::new()
+    if is_agents_model_call(task) {
+        return vec![Event::ModelCall { agent: agent() }];
     }
+    let lone =
+        model_call.filter(|_| is_lone_call(&task.reference_task_name)).into_iter().flat_map(requested_calls);
+    let started = lone.chain(planned_calls(task).filter_map(|planned| planned.call));
+    let ended = completed_calls(task).map(|call| Event::ToolResult { agent: agent(), call });
+    started.map(|call| Event::ToolCall { agent: agent(), call }).chain(ended).collect()
 }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::{Start, whole_seconds};
-use crate::payload::{EXTRAS, PACKED};
-use crate::sealed::{seal, tagged};
+use crate::protocol::payload::{EXTRAS, PACKED};
+use crate::protocol::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
@@ -116,8 +116,9 @@ impl RunInput {
     pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<String>) -> Result<Start> {
         self.check(deployment)?;
         let state = self.state.to_map().into_iter();
-        let exact =
-            |(key, value): (String, Value)| (key, if deployment.amended { tagged(value) } else { value });
+        let exact = |(key, value): (String, Value)| {
+            (key, if deployment.format.is_some() { tagged(value) } else { value })
+        };
         let extras = (!self.history.is_empty() || self.plan.is_some())
             .then(|| (EXTRAS.to_owned(), seal(&json!({"history": self.history, "plan": self.plan})).into()));
         Ok(Start {
@@ -151,7 +152,7 @@ impl RunInput {
             "the timeout is 0; leave it out to have none".to_owned()
         } else if self.idempotency_key.as_ref().is_some_and(String::is_empty) {
             "the idempotency key is empty; leave it out to have none".to_owned()
-        } else if !deployment.amended
+        } else if deployment.format.is_none()
             && (self.session_id.is_some() || self.timeout.is_some() || !self.history.is_empty())
         {
             "a session id, timeout or history cannot take effect on the server's own workflow; turn amendments on"

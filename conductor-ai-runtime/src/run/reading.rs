@@ -5,30 +5,32 @@ use conductor_ai::{CompletedCall, Message, ToolResult};
 use serde_json::Value;
 
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
-use crate::payload::{Context, End, Entry};
-use crate::record::{Tally, requested_calls, sealed_output, tally};
-use crate::sealed::unseal;
+use crate::protocol::history::{Note, requested_calls, start_of, tally};
+use crate::protocol::record::{Context, End, EndKind, Entry, Start};
+use crate::protocol::{FORMAT, stamp};
 use crate::{Error, ErrorKind, Outcome, Result, RunResult};
 
 /// The answer of a run that has ended, or the error that says why it has none.
 pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Result<RunResult> {
-    let Tally { usage, calls, end } = tally(api, execution).await?;
-    let mut result =
-        RunResult { execution_id: id.to_owned(), usage, tool_calls: calls, ..RunResult::default() };
+    let start = start_of(execution);
+    check_readable(api, id, execution, start.as_ref()).await.map_err(|error| error.of_run(id))?;
+    let tally = tally(api, execution).await?;
+    tally.warn_of_losses();
+    let mut result = RunResult {
+        execution_id: id.to_owned(),
+        usage: tally.usage,
+        tool_calls: tally.calls,
+        ..RunResult::default()
+    };
     let unreadable = |error| {
         Error::new(ErrorKind::Server, format!("the record of run {id} cannot be read: {error}")).of_run(id)
     };
-    let is_amended = execution
-        .tasks
-        .iter()
-        .any(|task| task.task_type == "SWITCH" && task.reference_task_name.ends_with("_start"));
-    if is_amended {
-        read_log(execution, &mut result).map_err(unreadable)?;
-    } else {
-        read_server_workflow(execution, &mut result);
+    match start {
+        Some(start) => read_log(execution, start, &mut result).map_err(unreadable)?,
+        None => read_server_workflow(execution, &mut result),
     }
 
-    let outcome = match (execution.status, end) {
+    let outcome = match (execution.status, tally.end) {
         (WorkflowStatus::Failed, Some(end)) => {
             return Err(Error::ended(outcome_of(&end), end.reason, result));
         }
@@ -46,17 +48,37 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
     Err(Error::ended(outcome, reason, result))
 }
 
+/// Fails unless it is an agent's run, in a format that we know.
+async fn check_readable(api: &Api, id: &str, execution: &Execution, start: Option<&Start>) -> Result<()> {
+    match start {
+        Some(Start { format, .. }) if *format > FORMAT => {
+            let message = format!(
+                "run {id} has format {format}, and this handle reads up to {FORMAT}; update conductor-ai"
+            );
+            Err(Error::new(ErrorKind::Server, message))
+        }
+        None if !stamp::is_agent(&api.workflow_record(id).await?["workflowDefinition"]) => {
+            let message = format!(
+                "{id} is a run of the workflow `{}`, which is no agent; check the execution id",
+                execution.agent_name
+            );
+            Err(Error::new(ErrorKind::NotFound, message))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn outcome_of(end: &End) -> Outcome {
     if let Some(text) = &end.text {
         return Outcome::InvalidAnswer { text: text.clone() };
     }
-    match end.kind.as_str() {
-        "rejected" => Outcome::Rejected,
-        "refused" => Outcome::Refused { guardrail: end.guardrail.clone() },
-        "turn_limit" => Outcome::TurnLimit,
-        "cut_off" => Outcome::CutOff,
-        "stopped" => Outcome::Stopped,
-        _ => Outcome::Failed,
+    match end.kind {
+        EndKind::Rejected => Outcome::Rejected,
+        EndKind::Refused => Outcome::Refused { guardrail: end.guardrail.clone() },
+        EndKind::TurnLimit => Outcome::TurnLimit,
+        EndKind::CutOff => Outcome::CutOff,
+        EndKind::Stopped => Outcome::Stopped,
+        EndKind::Failed => Outcome::Failed,
     }
 }
 
@@ -70,22 +92,14 @@ fn with_answer(mut result: RunResult, answer: &Value) -> RunResult {
     result
 }
 
-fn read_log(execution: &Execution, result: &mut RunResult) -> serde_json::Result<()> {
-    let start = execution.tasks.first().and_then(|task| task.output_data["selectedCase"].as_str());
-    if let Some(context) =
-        execution.tasks.iter().rev().find_map(|task| sealed_output(task, "context")).or(start)
-    {
-        result.state = state_of(unseal::<Context>(context)?.state);
-    }
-    if let Some(answers) = execution.tasks.iter().find_map(|task| sealed_output(task, "answers")) {
-        result.member_answers = unseal(answers)?;
-    }
-    for part in execution
-        .tasks
-        .iter()
-        .filter_map(|task| sealed_output(task, "opening").or(sealed_output(task, "news")))
-    {
-        let entries: Vec<Entry> = unseal(part)?;
+fn read_log(execution: &Execution, start: Start, result: &mut RunResult) -> serde_json::Result<()> {
+    let tasks = || execution.tasks.iter();
+    let context = tasks().rev().find_map(|task| Note::Context.read::<Context>(task)).transpose()?;
+    result.state = state_of(context.map_or(start.state, |context| context.state));
+    result.member_answers =
+        tasks().find_map(|task| Note::Answers.read(task)).transpose()?.unwrap_or_default();
+    for part in tasks().filter_map(|task| Note::Opening.read(task).or_else(|| Note::News.read(task))) {
+        let entries: Vec<Entry> = part?;
         result.messages.extend(entries.into_iter().filter(|entry| !entry.private).map(|entry| entry.message));
     }
     Ok(())

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::wait::SETTLING_TIME;
 use super::{RunHandle, WaitKind};
-use crate::deploy::{is_amended, is_team};
-use crate::sealed::{seal, unseal};
+use crate::protocol::payload::variable;
+use crate::protocol::sealed::{seal, unseal};
+use crate::protocol::stamp::{Stamp, is_team};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_WRITES: usize = 10;
@@ -41,7 +42,7 @@ impl RunHandle {
     /// Ends it once the current turn is over, unless that turn gives the answer.
     pub async fn stop(&self) -> Result<()> {
         self.lone_agents_record().await?;
-        self.write("stop", |variables| (variables["_stop_requested"] != true).then(|| json!({}))).await
+        self.write("stop", |variables| (variables[variable::STOP] != true).then(|| json!({}))).await
     }
 
     /// Tells the model something, as a user's message, once the current turn is over.
@@ -50,13 +51,13 @@ impl RunHandle {
     /// Signals do not reach sub-agents.
     pub async fn signal(&self, text: &str) -> Result<()> {
         let record = self.lone_agents_record().await?;
-        if !is_amended(&record["workflowDefinition"]) {
+        if Stamp::of(&record["workflowDefinition"]).format.is_none() {
             return Err(Error::invalid(
                 "a signal cannot take effect as text on the server's own workflow; turn amendments on",
             ));
         }
         let signals = |variables: &Value| -> Vec<String> {
-            let text = variables["_signal_injection"].as_str().filter(|text| !text.is_empty());
+            let text = variables[variable::SIGNALS].as_str().filter(|text| !text.is_empty());
             text.map(|text| unseal(text).unwrap_or_else(|_| vec![text.to_owned()])).unwrap_or_default()
         };
         let earlier = signals(&record["variables"]);

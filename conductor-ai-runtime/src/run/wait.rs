@@ -4,11 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use conductor_ai::ToolCall;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
-use crate::sealed::{from_inert, unseal};
+use crate::protocol::record::Awaited;
+use crate::protocol::sealed::{from_inert, unseal};
 use crate::{Error, ErrorKind, Result, random_id};
 
 /// In an answer: tells ours from one that another process gave at the same moment.
@@ -92,16 +92,6 @@ pub enum WaitKind {
         /// The step's input.
         input: Value,
     },
-}
-
-/// A wait's description, as a script seals it into the task's input.
-#[derive(Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-enum Described {
-    Approval { calls: Vec<ToolCall>, reasons: Vec<String> },
-    Review { guardrail: String, reason: String, content: String },
-    Question { call: ToolCall },
-    Selection { agents: Vec<String> },
 }
 
 impl Wait {
@@ -251,15 +241,17 @@ fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
         return None;
     }
     Some(match task.input_data["wait"].as_str().and_then(|sealed| unseal(sealed).ok()) {
-        Some(Described::Approval { calls, reasons }) => WaitKind::Approval { calls, concerns: reasons },
-        Some(Described::Review { guardrail, reason, content }) => {
+        Some(Awaited::Approval { calls, reasons }) => WaitKind::Approval { calls, concerns: reasons },
+        Some(Awaited::Review { guardrail, reason, content }) => {
             WaitKind::Review { guardrail, reason, content }
         }
-        Some(Described::Question { call }) => {
+        Some(Awaited::Question { call }) => {
             WaitKind::Question { question: text(&call.arguments["question"]), call }
         }
-        Some(Described::Selection { agents }) => {
-            WaitKind::Selection { agents, transcript: from_inert(&text(&task.input_data["conversation"])) }
+        Some(Awaited::Selection { agents, transcript }) => {
+            let transcript =
+                transcript.unwrap_or_else(|| from_inert(&text(&task.input_data["conversation"])));
+            WaitKind::Selection { agents, transcript }
         }
         None => WaitKind::Other { input: task.input_data.clone() },
     })

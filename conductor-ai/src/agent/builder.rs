@@ -107,6 +107,15 @@ impl AgentBuilder {
         self
     }
 
+    /// How long one model call may take before it is made again, rounded up to whole seconds.
+    ///
+    /// That is how a run goes on when the server was killed during a call. The default is ten
+    /// minutes. After four such attempts the run fails, so allow for the slowest reply.
+    pub fn model_timeout(mut self, timeout: Duration) -> Self {
+        self.spec.model_timeout = Some(timeout);
+        self
+    }
+
     /// The most tokens in one reply of the model. The default is the server's, 16,384.
     pub fn max_tokens(mut self, tokens: u32) -> Self {
         self.spec.max_tokens = Some(tokens);
@@ -114,6 +123,8 @@ impl AgentBuilder {
     }
 
     /// Where the server reaches the model's provider, in place of its own setting.
+    ///
+    /// A server that has no such setting then sends other agents' prompts there too, so a deploy warns.
     pub fn base_url(mut self, url: impl AsRef<str>) -> Self {
         self.spec.base_url = Some(url.as_ref().trim().trim_end_matches('/').to_owned());
         self

@@ -20,7 +20,7 @@ impl AgentSpec {
             return problems.into_iter().chain(has_settings.then(|| problem.to_owned())).collect();
         }
         problems.extend(self.setting_problems());
-        problems.extend(self.tuning.problems(self.provider(), self.max_tokens));
+        problems.extend(self.tuning.problems(self.provider(), self.max_tokens()));
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
@@ -33,9 +33,10 @@ impl AgentSpec {
         problems
     }
 
-    /// The provider's limits that hold only for some of its models, and that this agent passes.
+    /// What may go wrong, on some servers or with some of the provider's models.
     pub fn warnings(&self) -> Vec<String> {
-        self.breaches().into_iter().filter(|(fatal, _)| !fatal).map(|(_, breach)| breach).collect()
+        let breaches = self.breaches().into_iter().filter(|(fatal, _)| !fatal).map(|(_, breach)| breach);
+        breaches.chain(self.base_url_warning()).collect()
     }
 
     fn provider(&self) -> Provider {
@@ -58,6 +59,10 @@ impl AgentSpec {
             self.timeout
                 .filter(Duration::is_zero)
                 .map(|_| "the timeout is 0; leave it out to have none".to_owned()),
+            self.model_timeout
+                .filter(Duration::is_zero)
+                .map(|_| "`model_timeout` is 0; leave it out to have the default".to_owned()),
+            self.provider_problem(),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
             self.base_url
@@ -129,7 +134,7 @@ impl AgentSpec {
                 ));
             }
         }
-        let jobs = self.blueprint().jobs;
+        let jobs = self.jobs();
         for (index, job) in jobs.iter().enumerate() {
             if problems.is_empty() && jobs[..index].iter().any(|earlier| job.clashes_with(earlier)) {
                 problems.push(format!("two different things would be the task `{}`; rename one", job.task));

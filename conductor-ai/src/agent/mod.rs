@@ -1,9 +1,10 @@
 //! An agent: a model, its instructions, and the tools, hooks and guardrails around it.
 
 mod answer;
-mod blueprint;
 mod builder;
 mod check;
+mod jobs;
+mod provider;
 mod tuning;
 mod wire;
 
@@ -13,10 +14,10 @@ use std::time::Duration;
 
 pub use self::answer::ANSWER_CHECK;
 use self::answer::AnswerType;
-pub use self::blueprint::{Blueprint, Duty, FINISH_VIDEO, Job};
 pub use self::builder::AgentBuilder;
-pub use self::tuning::ReasoningEffort;
-pub(crate) use self::tuning::Tuning;
+pub use self::jobs::{Duty, FINISH_VIDEO, Job, answer_task};
+pub use self::provider::ServerModel;
+pub use self::tuning::{ReasoningEffort, Tuning};
 pub use self::wire::AgentConfig;
 use crate::callback::Hooks;
 use crate::guardrail::GuardrailSpec;
@@ -25,6 +26,10 @@ use crate::work::Callable;
 use crate::{HookContext, ToolDef, ToolError};
 
 const DEFAULT_MAX_TURNS: u32 = 100;
+/// The server's.
+const DEFAULT_MAX_TOKENS: u32 = 16_384;
+/// As long as the server waits for a provider.
+const DEFAULT_MODEL_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Makes a run's instructions from its prompt.
 pub type ComputedInstructions = Callable<(String, HookContext), Result<String, ToolError>>;
@@ -71,7 +76,8 @@ pub struct AgentSpec {
     pub external: bool,
     pub timeout: Option<Duration>,
     pub(crate) answer_type: Option<AnswerType>,
-    pub(crate) tuning: Tuning,
+    pub tuning: Tuning,
+    pub model_timeout: Option<Duration>,
     pub(crate) stateful: bool,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,
@@ -99,6 +105,16 @@ impl AgentSpec {
     /// See [`AgentBuilder::max_turns`].
     pub fn max_turns(&self) -> u32 {
         self.team.as_ref().and_then(Team::turn_limit).or(self.max_turns).unwrap_or(DEFAULT_MAX_TURNS)
+    }
+
+    /// See [`AgentBuilder::max_tokens`].
+    pub fn max_tokens(&self) -> u32 {
+        self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)
+    }
+
+    /// See [`AgentBuilder::model_timeout`].
+    pub fn model_timeout(&self) -> Duration {
+        self.model_timeout.unwrap_or(DEFAULT_MODEL_TIMEOUT)
     }
 }
 

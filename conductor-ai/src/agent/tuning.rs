@@ -4,8 +4,6 @@ use super::AgentBuilder;
 use crate::schema::rules::Provider;
 
 const MIN_THINKING_BUDGET: u32 = 1024;
-/// The server's.
-const DEFAULT_MAX_TOKENS: u32 = 16_384;
 
 /// How hard a reasoning model thinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +17,10 @@ pub enum ReasoningEffort {
     High,
 }
 
+/// The settings that only some providers take.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Tuning {
+#[expect(missing_docs, reason = "each is described at its setter")]
+pub struct Tuning {
     pub temperature: Option<f64>,
     pub reasoning_effort: Option<ReasoningEffort>,
     pub thinking_budget: Option<u32>,
@@ -50,18 +50,17 @@ impl AgentBuilder {
     }
 }
 
-impl ReasoningEffort {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-        }
-    }
-}
-
 impl Tuning {
-    pub fn problems(self, provider: Provider, max_tokens: Option<u32>) -> impl Iterator<Item = String> {
+    /// The reasoning effort, as providers spell it.
+    pub fn effort_name(self) -> Option<&'static str> {
+        self.reasoning_effort.map(|effort| match effort {
+            ReasoningEffort::Low => "low",
+            ReasoningEffort::Medium => "medium",
+            ReasoningEffort::High => "high",
+        })
+    }
+
+    pub(super) fn problems(self, provider: Provider, max_tokens: u32) -> impl Iterator<Item = String> {
         let rules = [
             (
                 self.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)),
@@ -89,9 +88,8 @@ impl Tuning {
                 "`thinking_budget` is offered only for anthropic; drop it",
             ),
             (
-                self.thinking_budget.is_some_and(|tokens| {
-                    !(MIN_THINKING_BUDGET..max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)).contains(&tokens)
-                }),
+                self.thinking_budget
+                    .is_some_and(|tokens| !(MIN_THINKING_BUDGET..max_tokens).contains(&tokens)),
                 "`thinking_budget` must be at least 1024, and below `max_tokens`",
             ),
         ];

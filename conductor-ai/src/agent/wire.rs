@@ -1,21 +1,19 @@
-//! An agent as the server's compiler reads it.
+//! An agent as the server describes it.
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{AgentSpec, ReasoningEffort};
-use crate::builtin::HttpSpec;
+use super::{AgentSpec, ServerModel};
+use crate::callback::Position;
 use crate::tool::{ToolKind, ToolSpec};
 
-/// The `agentConfig` of a compile request. Its text is as the user wrote it, not yet escaped.
+/// What the server's UI shows of an agent, and what its own compiler reads. Its text is as the
+/// user wrote it, not escaped.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentConfig {
-    name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    description: Option<String>,
+    #[serde(flatten)]
+    identity: Identity,
     instructions: String,
     max_turns: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,15 +27,26 @@ pub struct AgentConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking_config: Option<Value>,
     credentials: Vec<String>,
-    pub(super) tools: Vec<ToolConfig>,
-    pub(super) callbacks: Vec<CallbackConfig>,
-    #[serde(flatten)]
-    pub(super) team: Map<String, Value>,
+    tools: Vec<ToolConfig>,
+    callbacks: Vec<CallbackConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strategy: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    agents: Vec<Identity>,
+}
+
+#[derive(Debug, Serialize)]
+struct Identity {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct ToolConfig {
+struct ToolConfig {
     name: String,
     description: String,
     input_schema: Value,
@@ -48,51 +57,60 @@ pub(super) struct ToolConfig {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct CallbackConfig {
-    pub position: &'static str,
-    pub task_name: String,
+struct CallbackConfig {
+    position: &'static str,
+    task_name: String,
 }
 
 impl AgentConfig {
-    pub(super) fn new(agent: &AgentSpec) -> Self {
+    /// Describes `agent`.
+    pub fn new(agent: &AgentSpec) -> Self {
+        // A swarm's own agent is not one of its members there.
+        let members =
+            agent.team.iter().flat_map(|team| &team.members).filter(|member| member.name() != agent.name);
+        let hooked = Position::ALL.into_iter().filter(|position| agent.has_task_at(*position));
+        let callback = |position: Position| CallbackConfig {
+            position: position.name(),
+            task_name: agent.hook_task(position),
+        };
         Self {
-            name: agent.name.clone(),
-            model: agent.model.clone(),
-            description: agent.description.clone(),
+            identity: Identity::new(agent),
             instructions: agent.instructions.clone(),
             max_turns: agent.max_turns(),
             max_tokens: agent.max_tokens,
             base_url: agent.base_url.clone(),
             temperature: agent.tuning.temperature,
-            reasoning_effort: agent.tuning.reasoning_effort.map(ReasoningEffort::name),
+            reasoning_effort: agent.tuning.effort_name(),
             thinking_config: agent
                 .tuning
                 .thinking_budget
                 .map(|tokens| json!({"enabled": true, "budgetTokens": tokens})),
             credentials: agent.credentials.iter().cloned().collect(),
-            tools: Vec::new(),
-            callbacks: Vec::new(),
-            team: Map::new(),
+            tools: agent.tools.iter().map(|tool| ToolConfig::new(&tool.0, agent)).collect(),
+            callbacks: hooked.map(callback).collect(),
+            strategy: agent.team.as_ref().map(|team| team.strategy.name()),
+            agents: members.map(|member| Identity::new(&member.0)).collect(),
         }
     }
 }
 
+impl Identity {
+    fn new(agent: &AgentSpec) -> Self {
+        let model = agent.server_model().map(|ServerModel { provider, name }| format!("{provider}/{name}"));
+        Self { name: agent.name.clone(), model, description: agent.description.clone() }
+    }
+}
+
 impl ToolConfig {
-    pub(super) fn new(tool: &ToolSpec, agent: &AgentSpec) -> Self {
-        let (tool_type, config) = match &tool.kind {
+    fn new(tool: &ToolSpec, agent: &AgentSpec) -> Self {
+        let tool_type = match &tool.kind {
+            ToolKind::Http(http) if !http.hosted => "http",
+            ToolKind::Mcp(_) => "mcp",
+            ToolKind::Task(task) => task.kind.tool_type(),
+            ToolKind::Agent(_) => "agent_tool",
+            ToolKind::Transfer(_) => "handoff",
             // `external` is not a type that the server knows.
-            ToolKind::Local(_)
-            | ToolKind::Transfer(_)
-            | ToolKind::External
-            | ToolKind::Cli(_)
-            | ToolKind::Http(HttpSpec { hosted: true, .. }) => {
-                ("worker", json!({"credentials": agent.credentials_of(tool)}))
-            }
-            // These choose the type of a call's task. An amendment fills in its inputs.
-            ToolKind::Http(http) => ("http", json!({"method": http.method, "url": ""})),
-            ToolKind::Mcp(_) => ("mcp", json!({"server_url": tool.name})),
-            ToolKind::Task(task) => (task.tool_type, json!({})),
-            ToolKind::Agent(child) => ("agent_tool", json!({"workflowName": child.name()})),
+            ToolKind::Local(_) | ToolKind::External | ToolKind::Cli(_) | ToolKind::Http(_) => "worker",
         };
         Self {
             name: tool.name.clone(),
@@ -100,7 +118,7 @@ impl ToolConfig {
             input_schema: tool.schema_for(agent.model.as_deref().unwrap_or_default()),
             tool_type,
             approval_required: tool.may_need_approval(),
-            config,
+            config: json!({"credentials": agent.credentials_of(tool)}),
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{TaskSpec, text};
+use super::{TaskKind, TaskSpec, text};
 use crate::ToolDef;
+use crate::agent::ServerModel;
 use crate::names::{split_model, tidy_model};
 
 /// What a [`ToolDef::media`] makes, and with which model.
@@ -24,7 +25,7 @@ impl Media {
             json!({"type": "integer", "minimum": 1, "description": "In pixels. The default is 1024."});
         let properties =
             json!({"prompt": text("What the picture shows."), "width": pixels, "height": pixels});
-        Self::new("generate_image", &["prompt"], &["width", "height", "style", "n"], properties)
+        Self::new(TaskKind::Image, &["prompt"], &["width", "height", "style", "n"], properties)
             .by(model.as_ref())
     }
 
@@ -32,7 +33,7 @@ impl Media {
     pub fn audio(model: impl AsRef<str>, voice: impl Into<String>) -> Self {
         let properties = json!({"text": text("What is said.")});
         let mut audio =
-            Self::new("generate_audio", &["text"], &["voice", "speed", "responseFormat"], properties);
+            Self::new(TaskKind::Audio, &["text"], &["voice", "speed", "responseFormat"], properties);
         audio.task.settings["voice"] = voice.into().into();
         audio.by(model.as_ref())
     }
@@ -44,7 +45,7 @@ impl Media {
         let seconds = json!({"type": "integer", "minimum": 1, "description": "In seconds."});
         let properties = json!({"prompt": text("What the clip shows."), "duration": seconds});
         Self::new(
-            "generate_video",
+            TaskKind::Video,
             &["prompt"],
             &["duration", "size", "aspectRatio", "resolution"],
             properties,
@@ -55,12 +56,12 @@ impl Media {
     /// A PDF, from `markdown`. It may also take `pageSize`, `theme` and `baseFontSize`.
     pub fn pdf() -> Self {
         let properties = json!({"markdown": text("The document, in Western European characters only.")});
-        Self::new("generate_pdf", &["markdown"], &["pageSize", "theme", "baseFontSize"], properties)
+        Self::new(TaskKind::Pdf, &["markdown"], &["pageSize", "theme", "baseFontSize"], properties)
     }
 
     /// Where a PDF goes: a `file://` URL under the server's payload directory.
     pub fn output_location(mut self, url: impl AsRef<str>) -> Self {
-        if self.task.tool_type != "generate_pdf" {
+        if self.task.kind != TaskKind::Pdf {
             self.task
                 .problems
                 .push("the server chooses where all but a PDF goes; drop `output_location`".to_owned());
@@ -69,30 +70,18 @@ impl Media {
         self
     }
 
-    fn new(
-        tool_type: &'static str,
-        needed: &'static [&str],
-        optional: &'static [&str],
-        properties: Value,
-    ) -> Self {
-        let task = TaskSpec {
-            tool_type,
-            settings: json!({}),
-            needed,
-            optional: Some(optional),
-            problems: Vec::new(),
-        };
+    fn new(kind: TaskKind, needed: &'static [&str], optional: &'static [&str], properties: Value) -> Self {
+        let task =
+            TaskSpec { kind, settings: json!({}), needed, optional: Some(optional), problems: Vec::new() };
         Self { task, properties }
     }
 
     fn by(mut self, model: &str) -> Self {
-        match split_model(&tidy_model(model)) {
-            Ok((provider, model)) => {
-                self.task.settings["llmProvider"] = provider.into();
-                self.task.settings["model"] = model.into();
-            }
-            Err(problem) => self.task.problems.push(problem),
-        }
+        let model = tidy_model(model);
+        let ServerModel { provider, name } = ServerModel::new(&model);
+        self.task.settings["llmProvider"] = provider.into();
+        self.task.settings["model"] = name.into();
+        self.task.problems.extend(split_model(&model).err());
         self
     }
 }

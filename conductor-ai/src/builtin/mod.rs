@@ -22,7 +22,7 @@ pub use self::mcp::{Mcp, McpServer, McpSpec};
 pub use self::media::Media;
 pub use self::people::Inbox;
 pub use self::rag::VectorStore;
-pub use self::task::TaskSpec;
+pub use self::task::{TaskKind, TaskSpec};
 use crate::ToolDef;
 
 const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);

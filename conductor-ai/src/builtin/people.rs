@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::TaskSpec;
 use super::text;
+use super::{TaskKind, TaskSpec};
 use crate::ToolDef;
 
 const MAX_BATCH: u8 = 100;
@@ -39,7 +39,7 @@ impl ToolDef {
     /// The model gets what the person responds, or `approved` and `reason` if they approve or reject.
     pub fn human(name: impl Into<String>, description: impl Into<String>) -> Self {
         let task = TaskSpec {
-            tool_type: "human",
+            kind: TaskKind::Human,
             settings: json!({}),
             needed: &["question"],
             optional: None,
@@ -54,7 +54,7 @@ impl ToolDef {
     pub fn wait_for_message(name: impl Into<String>, description: impl Into<String>, inbox: Inbox) -> Self {
         let is_valid = (1..=MAX_BATCH).contains(&inbox.batch);
         let task = TaskSpec {
-            tool_type: "pull_workflow_messages",
+            kind: TaskKind::Messages,
             settings: json!({"batchSize": inbox.batch, "blocking": inbox.blocking}),
             needed: &[],
             optional: Some(&[]),

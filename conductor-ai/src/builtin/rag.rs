@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::TaskSpec;
 use super::text;
+use super::{TaskKind, TaskSpec};
 use crate::ToolDef;
+use crate::agent::ServerModel;
 use crate::names::{check_name, split_model, tidy_model};
 
 /// An index in one of the vector stores that the server is set up with. No call can leave it.
@@ -43,9 +44,8 @@ impl VectorStore {
         self
     }
 
-    fn task(&self, tool_type: &'static str, needed: &'static [&str], optional: &'static [&str]) -> TaskSpec {
-        let model = split_model(&self.embedding_model);
-        let (provider, embedding_model) = model.clone().unwrap_or_default();
+    fn task(&self, kind: TaskKind, needed: &'static [&str], optional: &'static [&str]) -> TaskSpec {
+        let model = ServerModel::new(&self.embedding_model);
         let names = [("store", &self.store), ("index", &self.index), ("namespace", &self.namespace)];
         let misnamed = names
             .into_iter()
@@ -55,15 +55,15 @@ impl VectorStore {
             "index": self.index,
             "namespace": self.namespace,
             "dimensions": self.dimensions,
-            "embeddingModelProvider": provider,
-            "embeddingModel": embedding_model,
+            "embeddingModelProvider": model.provider,
+            "embeddingModel": model.name,
         });
         TaskSpec {
-            tool_type,
+            kind,
             settings,
             needed,
             optional: Some(optional),
-            problems: misnamed.chain(model.err()).collect(),
+            problems: misnamed.chain(split_model(&self.embedding_model).err()).collect(),
         }
     }
 }
@@ -72,7 +72,11 @@ impl ToolDef {
     /// A tool that stores a `text` under a `docId`, as one vector. Its schema may add `metadata`.
     pub fn rag_index(name: impl Into<String>, description: impl Into<String>, store: &VectorStore) -> Self {
         let properties = json!({"text": text("The document."), "docId": text("Its id. A document with this id is replaced.")});
-        store.task("rag_index", &["text", "docId"], &["metadata"]).into_tool(name, description, &properties)
+        store.task(TaskKind::Index, &["text", "docId"], &["metadata"]).into_tool(
+            name,
+            description,
+            &properties,
+        )
     }
 
     /// A tool that returns the documents nearest to a `query`, at most `max_results` of them.
@@ -82,7 +86,7 @@ impl ToolDef {
         store: &VectorStore,
         max_results: u16,
     ) -> Self {
-        let mut task = store.task("rag_search", &["query"], &[]);
+        let mut task = store.task(TaskKind::Search, &["query"], &[]);
         task.settings["maxResults"] = max_results.into();
         task.problems.extend((max_results == 0).then(|| "`max_results` must be at least 1".to_owned()));
         task.into_tool(name, description, &json!({"query": text("What to look for.")}))

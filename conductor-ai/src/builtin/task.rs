@@ -9,8 +9,8 @@ use crate::tool::ToolKind;
 /// A server's task, and which of its inputs a model may give.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskSpec {
-    /// The tool's type on the wire.
-    pub tool_type: &'static str,
+    /// Which task it is.
+    pub kind: TaskKind,
     /// The inputs that we set.
     pub settings: Value,
     /// The inputs that a call must give.
@@ -19,6 +19,36 @@ pub struct TaskSpec {
     pub(super) optional: Option<&'static [&'static str]>,
     /// Mistakes in the settings, held until the agent is built.
     pub(super) problems: Vec<String>,
+}
+
+/// The server's own tasks that can be tools.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum TaskKind {
+    Human,
+    Messages,
+    Index,
+    Search,
+    Image,
+    Audio,
+    Video,
+    Pdf,
+}
+
+impl TaskKind {
+    /// As an agent's config names it.
+    pub(crate) fn tool_type(self) -> &'static str {
+        match self {
+            Self::Human => "human",
+            Self::Messages => "pull_workflow_messages",
+            Self::Index => "rag_index",
+            Self::Search => "rag_search",
+            Self::Image => "generate_image",
+            Self::Audio => "generate_audio",
+            Self::Video => "generate_video",
+            Self::Pdf => "generate_pdf",
+        }
+    }
 }
 
 impl TaskSpec {

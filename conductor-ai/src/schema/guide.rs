@@ -1,6 +1,7 @@
 //! The little of a shape that a workflow script needs to undo the server's rewriting.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::is_json_text;
 use super::portable::merged;
@@ -64,6 +65,22 @@ impl Guide {
         match self {
             Self::Fields { listed, .. } => listed,
             _ => &[],
+        }
+    }
+
+    /// Whether `value` has a list or an object where a string belongs, as it does once the server
+    /// has parsed that string as JSON.
+    pub fn finds_parsed_text(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Self::Text, Value::Array(_) | Value::Object(_)) => true,
+            (Self::Items(guide), Value::Array(items)) => {
+                items.iter().any(|item| guide.finds_parsed_text(item))
+            }
+            (Self::Fields { listed, .. }, Value::Object(given)) => listed.iter().any(|field| {
+                let value = given.get(&field.offered).or(given.get(&field.name));
+                value.is_some_and(|value| field.guide.finds_parsed_text(value))
+            }),
+            _ => false,
         }
     }
 

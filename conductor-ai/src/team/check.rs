@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::strategy::Rule;
-use super::wire::TRANSFER_PREFIX;
+use super::swarm::TRANSFER_PREFIX;
 use super::{Condition, Route, Strategy, Team};
 use crate::Agent;
 use crate::agent::{AgentSpec, Tuning};
 use crate::callback::Position;
+use crate::guardrail::Check;
 use crate::names::{MAX_LENGTH, split_model};
 use crate::tool::ToolKind;
 
@@ -20,13 +21,9 @@ impl Team {
         problems
     }
 
-    fn is_swarm(&self) -> bool {
-        matches!(self.strategy, Strategy::Swarm(..))
-    }
-
     /// In a swarm the team's own agent speaks too.
     fn speakers<'a>(&'a self, team: &'a AgentSpec) -> impl Iterator<Item = &'a AgentSpec> {
-        self.members.iter().map(|member| &*member.0).chain(self.is_swarm().then_some(team))
+        self.members.iter().map(|member| &*member.0).chain(self.strategy.is_swarm().then_some(team))
     }
 
     fn name_problems(&self, team: &AgentSpec) -> Vec<String> {
@@ -39,7 +36,7 @@ impl Team {
             }
         }
         let longest = MAX_LENGTH - TRANSFER_PREFIX.len();
-        for AgentSpec { name, tools, .. } in self.speakers(team).filter(|_| self.is_swarm()) {
+        for AgentSpec { name, tools, .. } in self.speakers(team).filter(|_| self.strategy.is_swarm()) {
             if name.len() > longest {
                 problems.push(format!("in a swarm a name may have {longest} characters; shorten `{name}`"));
             }
@@ -81,8 +78,9 @@ impl Team {
                 .collect()
         };
         // A gate tests the member that it names, and a handoff whoever has spoken.
-        let of_rule =
-            |Rule { agent, condition }: &Rule| absent(condition, (!self.is_swarm()).then_some(agent));
+        let of_rule = |Rule { agent, condition }: &Rule| {
+            absent(condition, (!self.strategy.is_swarm()).then_some(agent))
+        };
         let until = self.strategy.turns().and_then(|turns| turns.until.as_ref());
         self.strategy
             .rules()
@@ -137,7 +135,7 @@ impl Team {
     }
 
     fn idle_settings(&self, team: &AgentSpec) -> Vec<String> {
-        let (speaks, uses_model) = (self.is_swarm(), self.strategy.uses_model());
+        let (speaks, uses_model) = (self.strategy.is_swarm(), self.strategy.uses_model());
         let calls_tools = speaks || self.planners().is_some();
         let has_hook =
             |positions: [Position; 2]| positions.into_iter().any(|position| team.hooks.has(position));
@@ -145,6 +143,8 @@ impl Team {
             || !team.instructions.is_empty()
             || team.max_tokens.is_some()
             || team.base_url.is_some();
+        let mut guardrails = team.input_guardrails.iter().chain(&team.output_guardrails);
+        let has_judge = guardrails.any(|guardrail| matches!(guardrail.check, Check::Model { .. }));
         let settings = [
             (!calls_tools && !team.tools.is_empty(), "tools"),
             (!calls_tools && has_hook([Position::BeforeTool, Position::AfterTool]), "hooks on tool calls"),
@@ -153,6 +153,7 @@ impl Team {
             (!speaks && team.computed_instructions.is_some(), "`instructions_from`"),
             (!speaks && team.tuning != Tuning::default(), "a temperature, effort or thinking budget"),
             (!uses_model && has_model_settings, "a model, its instructions, `max_tokens` or `base_url`"),
+            (!uses_model && !has_judge && team.model_timeout.is_some(), "`model_timeout`"),
             (!uses_model && team.max_turns.is_some(), "`max_turns`"),
             (team.answer_type.is_some(), "`answer_type`"),
         ];

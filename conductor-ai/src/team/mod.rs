@@ -4,13 +4,13 @@ mod check;
 mod condition;
 mod plan;
 mod strategy;
-mod wire;
+mod swarm;
+mod tasks;
 
 pub use self::condition::{Condition, Test};
 pub use self::plan::Plan;
-use self::strategy::Route;
-pub use self::strategy::{Gates, Handoffs, Planner, RouteFn, Router, Strategy, Turns};
-pub use self::wire::Purpose;
+pub use self::strategy::{Gates, Handoffs, Planner, Route, RouteFn, Router, Strategy, Turns};
+pub use self::tasks::{Purpose, Question, TeamTask};
 use crate::{Agent, AgentBuilder};
 
 /// The most calls in a [`Plan`].
@@ -35,6 +35,11 @@ impl Team {
     pub fn planners(&self) -> Option<(&str, Option<&str>)> {
         let Strategy::PlanExecute(planner) = &self.strategy else { return None };
         Some((&planner.member, planner.fallback.as_deref()))
+    }
+
+    /// Its router, if it has one.
+    pub fn route(&self) -> Option<&Route> {
+        if let Strategy::Router(router) = &self.strategy { Some(&router.0) } else { None }
     }
 
     pub(crate) fn turn_limit(&self) -> Option<u32> {

@@ -135,7 +135,8 @@ pub type RouteFn = Callable<(String, HookContext), Result<Option<String>, ToolEr
 
 /// The parts of a [`Router`].
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Route {
+#[expect(missing_docs, reason = "each is described at its constructor")]
+pub enum Route {
     Model { model: String, instructions: String },
     Function(RouteFn),
 }
@@ -171,6 +172,25 @@ impl Strategy {
             Self::Sequential(Gates(rules)) | Self::Swarm(_, Handoffs(rules)) => rules,
             _ => &[],
         }
+    }
+
+    /// As the server spells it.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Sequential(_) => "sequential",
+            Self::Parallel => "parallel",
+            Self::Handoff => "handoff",
+            Self::Router(_) => "router",
+            Self::RoundRobin(_) => "round_robin",
+            Self::Random(_) => "random",
+            Self::Manual(_) => "manual",
+            Self::Swarm(..) => "swarm",
+            Self::PlanExecute(_) => "plan_execute",
+        }
+    }
+
+    pub(crate) fn is_swarm(&self) -> bool {
+        matches!(self, Self::Swarm(..))
     }
 
     pub(crate) fn uses_model(&self) -> bool {

@@ -5,31 +5,14 @@ use std::collections::BTreeSet;
 use super::retry::MAX_DELAY;
 use super::{Retries, ToolKind, ToolSpec};
 use crate::guardrail::{self, Scope};
-use crate::names::{check_credential, check_name};
+use crate::names::{check_credential, check_name, check_task_name};
 use crate::schema::Guide;
-
-/// The server would run a task of one of these names itself.
-const SERVER_TASKS: [&str; 14] = [
-    "AGENT",
-    "DECISION",
-    "DYNAMIC",
-    "EVENT",
-    "FORK",
-    "HTTP",
-    "HUMAN",
-    "INLINE",
-    "JOIN",
-    "LAMBDA",
-    "NOOP",
-    "SWITCH",
-    "TERMINATE",
-    "WAIT",
-];
 
 impl ToolSpec {
     /// Everything that keeps it from working in an agent that declares `agent_credentials`.
     pub(crate) fn problems(&self, agent_credentials: &BTreeSet<String>) -> Vec<String> {
         let mut problems: Vec<String> = check_name(&self.name).err().into_iter().collect();
+        problems.extend(check_task_name(&self.name).err());
         problems.extend(self.credentials.iter().find_map(|name| check_credential(name).err()));
         problems.extend(self.input.shape().err().map(str::to_owned));
         problems.extend(self.option_problems().map(str::to_owned));
@@ -70,10 +53,6 @@ impl ToolSpec {
         let has_worker_options =
             self.timeout.is_some() || self.retries != Retries::default() || self.stateful;
         let rules = [
-            (
-                SERVER_TASKS.contains(&self.name.as_str()),
-                "the server has a task of this name; write it in lower case",
-            ),
             (self.description.trim().is_empty(), "the description is empty; tell the model what it does"),
             (
                 has_worker_options && !self.is_hosted(),

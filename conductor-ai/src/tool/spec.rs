@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Retries;
-use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskSpec};
+use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskKind, TaskSpec};
 use crate::decode::{Form, conform};
 use crate::guardrail::GuardrailSpec;
 use crate::schema::rules::Provider;
@@ -97,9 +97,9 @@ impl ToolSpec {
         self.input.for_provider(Provider::of_model(model))
     }
 
-    /// Whether it is the server's task of this type on the wire.
-    pub fn is_task(&self, tool_type: &str) -> bool {
-        matches!(&self.kind, ToolKind::Task(task) if task.tool_type == tool_type)
+    /// Whether it is the server's task of this kind.
+    pub fn is_task(&self, kind: TaskKind) -> bool {
+        matches!(&self.kind, ToolKind::Task(task) if task.kind == kind)
     }
 
     /// What a workflow needs to restore the arguments of a tool that our worker does not decode.

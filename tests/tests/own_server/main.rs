@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod postgres;
+mod providers;
 
 use std::process::Stdio;
 use std::sync::Arc;

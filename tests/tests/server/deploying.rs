@@ -1,14 +1,14 @@
 //! Versions, the bare client, and the mistakes that a deploy or start reports.
 
-use axum::Json;
 use axum::response::IntoResponse;
 use conductor_ai::{Agent, Guardrail, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, Health, Outcome, RunInput};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Scene, assert_mentions, done, eventually, get, in_time, model, value};
-use serde_json::{Value, json};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, get, in_time, model, value};
+use serde_json::json;
 
+use crate::monitoring::Lines;
 use crate::state::show_state;
 use crate::tools::echo;
 
@@ -129,27 +129,54 @@ async fn one_runtime_refuses_two_implementations_of_one_name() {
 }
 
 #[tokio::test]
-async fn an_unknown_shape_names_the_version_and_the_setting() {
-    let changes: [fn(&mut Vec<Value>); 2] = [
-        |tasks| tasks.push(json!({"name": "n", "taskReferenceName": "novelty", "type": "NOOP"})),
-        |tasks| tasks.retain(|task| task["type"] != "DO_WHILE"),
-    ];
-    for (change, surprise) in changes.into_iter().zip(["the step `novelty`", "no LLM_CHAT_COMPLETE step"]) {
-        let url = proxy(move |request: Passing| async move {
-            if !request.is_to("/compile") {
-                return request.forward().await;
-            }
-            let mut compiled = request.forward_json().await;
-            change(compiled["workflowDef"]["tasks"].as_array_mut().unwrap());
-            Json(compiled).into_response()
+async fn only_without_amendments_is_the_server_asked_to_compile() {
+    for (amendments, compiles) in [(true, 0), (false, 1)] {
+        let paths = Log::<String>::default();
+        let seen = paths.clone();
+        let url = proxy(move |request: Passing| {
+            seen.push(request.parts.uri.path());
+            request.forward()
         });
         let agent = Scene::new([]).agent().tool(echo::tool()).build().unwrap();
-        let error = AgentClient::new(Config::new(url.await)).unwrap().deploy(&agent).await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Deploy);
-        for part in ["Conductor 3.32.", surprise, "Config::amendments(false)"] {
-            assert_mentions(&error, part);
-        }
+        AgentClient::new(Config::new(url.await).amendments(amendments))
+            .unwrap()
+            .deploy(&agent)
+            .await
+            .unwrap();
+        assert_eq!(paths.entries().iter().filter(|path| path.ends_with("/compile")).count(), compiles);
     }
+}
+
+#[tokio::test]
+async fn a_server_whose_version_is_untested_is_warned_of_once() {
+    let lines = Lines::default();
+    let _capturing = lines.capture();
+    let newer =
+        proxy(
+            async |request: Passing| {
+                if request.is_to("/api/version") { "3.33.0".into_response() } else { request.forward().await }
+            },
+        );
+    for (url, warnings) in [(conductor_ai_tests::server().url(), 0), (newer.await, 1)] {
+        let client = AgentClient::new(Config::new(url)).unwrap();
+        for _ in 0..2 {
+            client.deploy(&Scene::new([]).agent().build().unwrap()).await.unwrap();
+        }
+        assert_eq!(lines.text().matches("is untested").count(), warnings);
+    }
+    assert_mentions(&lines.text(), "3.33.0");
+}
+
+#[tokio::test]
+async fn a_server_without_the_agent_api_is_refused_at_deploy() {
+    let url = proxy(async |mut request: Passing| {
+        request.parts.uri = request.parts.uri.to_string().replace("/agent/", "/absent/").parse().unwrap();
+        request.forward().await
+    });
+    let agent = Scene::new([]).agent().build().unwrap();
+    let error = AgentClient::new(Config::new(url.await)).unwrap().deploy(&agent).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Deploy);
+    assert_mentions(&error, "conductor.integrations.ai.enabled");
 }
 
 #[tokio::test]

@@ -23,6 +23,8 @@ mod leases;
 mod literal_text;
 mod mcp;
 mod media;
+mod members;
+mod model_task;
 mod monitoring;
 mod outcomes;
 mod people;

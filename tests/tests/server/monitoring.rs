@@ -17,10 +17,10 @@ use serde_json::json;
 use crate::tools::echo;
 
 #[derive(Clone, Default)]
-struct Lines(Log<String>);
+pub struct Lines(Log<String>);
 
 impl Lines {
-    fn capture(&self) -> tracing::subscriber::DefaultGuard {
+    pub fn capture(&self) -> tracing::subscriber::DefaultGuard {
         // With a single subscriber, `tracing` would let another test's thread switch a call site off.
         static SECOND: std::sync::OnceLock<tracing::Dispatch> = std::sync::OnceLock::new();
         SECOND.get_or_init(|| {
@@ -32,7 +32,7 @@ impl Lines {
         )
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         self.0.entries().concat()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput};
-use conductor_ai_tests::{PROVIDERS, Scene, assert_mentions, done, in_time, model};
+use conductor_ai_tests::{PROVIDERS, Scene, assert_mentions, done, in_time, model, post};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -100,4 +100,34 @@ async fn bad_input_and_unknown_ids_are_refused() {
     for id in ["00000000-0000-0000-0000-000000000000", "../secrets", ""] {
         assert_eq!(in_time(scene.runtime.handle(id).result()).await.unwrap_err().kind(), ErrorKind::NotFound);
     }
+}
+
+#[tokio::test]
+async fn a_handle_to_a_workflow_that_is_no_agent_says_so() {
+    let steps = json!([{"name": "nothing", "taskReferenceName": "nothing", "type": "NOOP"}]);
+    let start =
+        json!({"name": "billing", "workflowDef": {"name": "billing", "schemaVersion": 2, "tasks": steps}});
+    let id = post("workflow", &start).await;
+    let error = in_time(Scene::new([]).runtime.handle(&id).result()).await.unwrap_err();
+    assert_eq!((error.kind(), error.outcome()), (ErrorKind::NotFound, None));
+    assert_mentions(&error, "the workflow `billing`, which is no agent");
+}
+
+#[tokio::test]
+async fn a_run_of_a_later_format_is_not_misread() {
+    let record = json!({"format": 99, "history": [], "state": {}}).to_string();
+    let first = json!({
+        "name": "any",
+        "taskReferenceName": "any",
+        "type": "SWITCH",
+        "evaluatorType": "value-param",
+        "expression": "record",
+        "inputParameters": {"record": record},
+        "decisionCases": {"never": []},
+    });
+    let start =
+        json!({"name": "later", "workflowDef": {"name": "later", "schemaVersion": 2, "tasks": [first]}});
+    let error =
+        in_time(Scene::new([]).runtime.handle(post("workflow", &start).await).result()).await.unwrap_err();
+    assert_mentions(&error, "has format 99, and this handle reads up to 2; update conductor-ai");
 }

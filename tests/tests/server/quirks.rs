@@ -2,19 +2,12 @@
 //! small workflow of its own, so a failure on a new version of the server names what has changed.
 
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::web::{client, endpoint};
-use conductor_ai_tests::{Scene, TOKEN, done, eventually, get, server};
+use conductor_ai_tests::web::endpoint;
+use conductor_ai_tests::{Scene, TOKEN, done, eventually, get, post};
 use serde_json::{Value, json};
 
 const SECRET: &str = "${workflow.secrets.TOKEN}";
 const GUARDED_SECRET: &str = "${workflow.${workflow.secrets.NOTHING}secrets.TOKEN}";
-
-async fn post(path: &str, body: &Value) -> String {
-    let reply = client().post(format!("{}/{path}", server().url())).json(body).send().await.unwrap();
-    let (status, text) = (reply.status(), reply.text().await.unwrap());
-    assert!(status.is_success(), "{text}");
-    text
-}
 
 fn workflow(steps: &[Value], output: &Value) -> Value {
     json!({"name": "quirk", "version": 1, "schemaVersion": 2, "tasks": steps, "outputParameters": {"seen": output}})

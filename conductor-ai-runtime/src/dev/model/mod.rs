@@ -123,7 +123,8 @@ fn chat(
         let request = read(body);
         stage.record(request.clone());
         let responder = lock(&stage.responders).get(&request.model).cloned();
-        let reply = match responder {
+        let token_limit = request.token_limit();
+        let mut reply = match responder {
             None => Reply::error(400, format!("the scripted model has no script for `{}`", request.model)),
             Some(responder) => {
                 let reply = tokio::task::spawn_blocking(move || responder(&request)).await;
@@ -133,6 +134,9 @@ fn chat(
         if let Some(status) = reply.status {
             let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
             return (status, Json(json!({"error": {"message": reply.text}})));
+        }
+        if reply.is_cut_off && reply.usage == (0, 0) {
+            reply.usage.1 = token_limit;
         }
         let fresh = |(name, arguments): &(String, Value)| {
             ToolCall::new(format!("call_{}", &random_id()[..16]), name, arguments.clone())

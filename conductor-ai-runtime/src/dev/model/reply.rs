@@ -35,7 +35,7 @@ impl Reply {
         self
     }
 
-    /// Says that it reached the token limit.
+    /// Says that it reached the token limit. Unless [`usage`](Self::usage) is set, it has used all those tokens.
     pub fn cut_off(self) -> Self {
         Self { is_cut_off: true, ..self }
     }

@@ -52,6 +52,12 @@ impl ModelRequest {
             .collect()
     }
 
+    /// The most tokens that it allows the reply, or 0.
+    pub(super) fn token_limit(&self) -> u32 {
+        let places = ["/max_output_tokens", "/max_tokens", "/options/num_predict"];
+        places.into_iter().find_map(|place| self.body.pointer(place)?.as_u64()?.try_into().ok()).unwrap_or(0)
+    }
+
     pub(super) fn new(transcript: Transcript, body: Value, schema_key: &str) -> Self {
         let offered = |tool: &Value| {
             let tool = tool.get("function").unwrap_or(tool);

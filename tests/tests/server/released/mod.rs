@@ -9,8 +9,7 @@ use conductor_ai::testing::check_schemas;
 use conductor_ai::{Agent, Condition, Message, Plan, Strategy, ToolCall, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunHandle, RunInput, RunResult, Wait, WaitKind};
-use conductor_ai_tests::web::client;
-use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, get, in_time, model, server, value};
+use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, get, in_time, model, post, value};
 use serde_json::{Value, json};
 
 use crate::events::outline;
@@ -38,17 +37,6 @@ async fn register(workflow: &Value) {
         }
     }
     post("metadata/workflow", workflow).await;
-}
-
-async fn post(path: &str, body: &Value) {
-    client()
-        .post(format!("{}/{path}", server().url()))
-        .json(body)
-        .send()
-        .await
-        .unwrap()
-        .error_for_status()
-        .unwrap();
 }
 
 /// Starts a run of the release's workflow for `agent` for each input, and then serves them from

@@ -1,0 +1,58 @@
+//! What a server is, and what it can do.
+
+use serde::Deserialize;
+use serde_json::Map;
+
+use super::Api;
+use crate::{ErrorKind, Result};
+
+const NO_RUN: &str = "no-such-run";
+const MAX_VERSION_CHARS: usize = 64;
+
+impl Api {
+    pub async fn server_version(&self) -> Option<String> {
+        let text = self.get(&["version"]).send().await.ok()?.text().await.ok()?;
+        Some(text.trim().chars().take(MAX_VERSION_CHARS).collect())
+    }
+
+    pub async fn has_agent_api(&self) -> Result<bool> {
+        has_route(self.get(&["agent", NO_RUN, "status"]).done().await)
+    }
+
+    pub async fn has_message_queue(&self) -> Result<bool> {
+        has_route(self.post(&["workflow", NO_RUN, "messages"], &Map::new()).done().await)
+    }
+
+    /// False only if the server says that it has neither a key nor a base URL for the provider.
+    pub async fn may_have_provider(&self, name: &str) -> bool {
+        #[derive(Deserialize)]
+        struct Status {
+            providers: Vec<Provider>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Provider {
+            name: String,
+            configured: bool,
+            base_url: Option<String>,
+        }
+        let is_unset = |provider: &Provider| {
+            provider.name == name && !provider.configured && provider.base_url.is_none()
+        };
+        !self
+            .get(&["providers", "status"])
+            .json::<Status>()
+            .await
+            .is_ok_and(|status| status.providers.iter().any(is_unset))
+    }
+}
+
+/// From the reply to a request for a run that does not exist. A server that has the route looks for the run.
+fn has_route(reply: Result<()>) -> Result<bool> {
+    match reply {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Ok(!error.to_string().contains("No static resource"))
+        }
+        reply => reply.map(|()| true),
+    }
+}

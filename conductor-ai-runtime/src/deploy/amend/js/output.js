@@ -1,1 +1,0 @@
-return { output: outputOf(JSON.parse($.record), JSON.parse($.context)) };

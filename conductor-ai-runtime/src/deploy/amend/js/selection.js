@@ -1,1 +1,0 @@
-return String(config.indexOf($.human_output.get('selected')));

@@ -1,0 +1,180 @@
+//! The records that steps pass to each other, as far as Rust reads or writes them.
+
+use conductor_ai::{Message, ToolCall, ToolResult};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::FIRST_FORMAT;
+
+/// What every step can know of its run.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Context {
+    pub session: Option<String>,
+    pub state: Map<String, Value>,
+}
+
+/// What a team's context also says of the latest turn.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct LatestTurn {
+    pub turns: u32,
+    pub speaker: String,
+    pub execution: String,
+}
+
+/// The first record of a run, by which a reader knows that the run is ours.
+#[derive(Deserialize)]
+pub(crate) struct Start {
+    /// Format 1 did not name itself.
+    #[serde(default = "first_format")]
+    pub format: u32,
+    #[expect(dead_code, reason = "it tells this record from any other JSON")]
+    history: IgnoredAny,
+    pub state: Map<String, Value>,
+}
+
+fn first_format() -> u32 {
+    FIRST_FORMAT
+}
+
+/// What passes from step to step: the prompt before the loop, a reply in it, the answer after it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub text: String,
+    #[serde(default)]
+    pub calls: Vec<Progress>,
+    /// Set by the step that finds that the run cannot go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<End>,
+    /// Before the loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    /// In place of an answer, from a member of a swarm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transfer: Option<Transfer>,
+    /// What only scripts read, which is passed on as it is.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+/// A call, and how far it has come.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Progress {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    #[serde(default)]
+    pub decoded: bool,
+    /// A call that has one before the fork does not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<ToolResult>,
+    /// Whether the `before_tool` task kept it from running.
+    #[serde(default)]
+    pub withheld: bool,
+    /// Counted against the guardrail's retries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+    /// Why a guardrail wants a person to approve it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<String>,
+}
+
+impl From<ToolCall> for Progress {
+    fn from(call: ToolCall) -> Self {
+        Self { call, decoded: false, withheld: false, result: None, refusal: None, review: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    /// What the count is kept under.
+    pub key: String,
+    pub guardrail: String,
+    pub reason: String,
+    pub max_retries: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Transfer {
+    to: String,
+    message: String,
+}
+
+/// How a run ends without an answer.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct End {
+    pub kind: EndKind,
+    #[serde(default)]
+    pub reason: String,
+    #[serde(default)]
+    pub guardrail: String,
+    /// An answer that did not fit its type.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum EndKind {
+    Rejected,
+    Refused,
+    TurnLimit,
+    CutOff,
+    Stopped,
+    #[serde(other)]
+    Failed,
+}
+
+/// A message in a run's log.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(flatten)]
+    pub message: Message,
+    /// For the model alone: a refused answer, the feedback on it, the instructions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
+    /// From an earlier run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seeded: bool,
+}
+
+/// What has been done with one call, before the fork.
+#[derive(Deserialize)]
+pub(crate) struct Planned {
+    /// Absent if it was not set running.
+    pub call: Option<ToolCall>,
+    /// Whether the server had parsed one of its string arguments as JSON.
+    #[serde(default)]
+    pub parsed: bool,
+}
+
+/// A tool of an MCP server, and the entry in the agent that it comes from.
+#[derive(Deserialize)]
+pub(crate) struct Discovered {
+    pub name: String,
+    pub source: String,
+}
+
+/// What a HUMAN step waits for, in its input `wait`.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Awaited {
+    Approval {
+        calls: Vec<ToolCall>,
+        reasons: Vec<String>,
+    },
+    Review {
+        guardrail: String,
+        reason: String,
+        content: String,
+    },
+    Question {
+        call: ToolCall,
+    },
+    /// In format 1 the transcript is the step's input `conversation`, as inert text.
+    Selection {
+        agents: Vec<String>,
+        transcript: Option<String>,
+    },
+}

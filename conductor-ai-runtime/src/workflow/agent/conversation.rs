@@ -1,0 +1,92 @@
+//! The conversation, which each turn appends to, and the state, which travels beside it unseen.
+
+use conductor_ai::__runtime::{AgentSpec, Position};
+use serde_json::{Value, json};
+
+use super::shortcut::FULL_TURN;
+use crate::protocol::payload::{output, variable};
+use crate::protocol::step::Step;
+use crate::workflow::chain::Chain;
+use crate::workflow::expr::Expr;
+use crate::workflow::hooks;
+use crate::workflow::model::Conversation;
+use crate::workflow::script::script;
+use crate::workflow::turns::{self, accumulated};
+
+/// Where a turn's steps leave what they have done, beside the record.
+pub(in crate::workflow) struct Done {
+    /// The record after the tool steps, if the agent has tools.
+    pub with_results: Option<Expr>,
+    /// What tells of a shortcut, if the turn has any.
+    pub shortcut: Option<Value>,
+}
+
+/// Whether the list `messages` is kept, in the server's form. A team that runs a plan has no use for it.
+fn asks_model(agent: &AgentSpec) -> bool {
+    agent.team.is_none()
+}
+
+/// Whether the list `log` is kept, with the messages as we wrote them.
+fn keeps_log(agent: &AgentSpec) -> bool {
+    agent.team.is_some() || agent.has_task_at(Position::BeforeModel)
+}
+
+/// Adds the step that writes the first messages, and gives the chain for a turn.
+pub(in crate::workflow) fn open<'a>(run: &mut Chain<'a>) -> Chain<'a> {
+    let config = json!({"keepsLog": keeps_log(run.agent), "asksModel": asks_model(run.agent)});
+    turns::open(run, script!("open", config))
+}
+
+/// Gives what the model is to be sent: the conversation, or what a hook puts in its place.
+pub(super) fn request(turn: &mut Chain<'_>) -> Conversation {
+    let open = turn.name(Step::Open);
+    let (messages, variables, padding) =
+        (accumulated(turn, "messages"), open.returned("variables"), open.returned("padding"));
+    if !turn.agent.has_task_at(Position::BeforeModel) {
+        return Conversation::Rendered { messages, variables, padding };
+    }
+    let hook =
+        turn.push(hooks::task(turn, Position::BeforeModel).with(json!({"log": accumulated(turn, "log")})));
+    let inputs = json!({
+        "replacement": hook.output().field(output::MESSAGES),
+        "result": {"messages": messages, "variables": variables, "padding": padding},
+    });
+    let request = turn.script(turn.name(Step::Request), script!("request"), inputs);
+    let chosen = request.at(&request.returned("side").to_string()).field("result");
+    Conversation::Rendered {
+        messages: chosen.field("messages"),
+        variables: chosen.field("variables"),
+        padding: chosen.field("padding"),
+    }
+}
+
+/// Adds the step that ends a turn, and gives whether another follows.
+pub(in crate::workflow) fn settle(turn: &mut Chain<'_>, done: &Done) -> Expr {
+    let agent = turn.agent;
+    let lists = [("messages", asks_model(agent)), ("log", keeps_log(agent))].into_iter();
+    let earlier: Value = lists
+        .filter(|(_, is_kept)| *is_kept)
+        .map(|(list, _)| (list, json!(accumulated(turn, list))))
+        .collect();
+    let inputs = json!({
+        "record": turn.record,
+        "context": turn.context,
+        "withResults": done.with_results,
+        "shortcut": done.shortcut,
+        "result": earlier,
+        "stop": Expr::of_run("variables").field(variable::STOP),
+        "signals": Expr::of_run("variables").field(variable::SIGNALS),
+        "execution": Expr::of_run("workflowId"),
+    });
+    let config = json!({
+        "name": agent.name,
+        "maxTurns": agent.max_turns(),
+        "keepsLog": keeps_log(agent),
+        "asksModel": asks_model(agent),
+        "full": FULL_TURN,
+    });
+    let settle = turn.script(turn.name(Step::Settle), script!("settle", config), inputs);
+    turn.record = settle.returned("record");
+    turn.context = settle.returned("context");
+    settle.returned("again")
+}

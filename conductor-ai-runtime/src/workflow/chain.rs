@@ -1,0 +1,129 @@
+//! A sequence of steps, each of which reads the record that an earlier one wrote.
+
+use conductor_ai::__runtime::AgentSpec;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::expr::{Expr, StepRef};
+use super::resolved::Resolved;
+use super::script::{Script, script};
+use super::task::{Code, Kind, Selector, Task};
+use crate::protocol::step::Step;
+
+pub(super) struct Chain<'a> {
+    pub agent: &'a AgentSpec,
+    pub resolved: &'a Resolved,
+    pub tasks: Vec<Task>,
+    /// The latest record.
+    pub record: Expr,
+    /// The run's session and state.
+    pub context: Expr,
+    /// The tools that were discovered.
+    pub catalog: Option<Expr>,
+}
+
+/// What `scripts/steps/when.js` can ask of the record.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Condition {
+    HasEnded,
+    HasCalls,
+    /// It is a prompt or an answer that nothing has refused yet.
+    IsOpen,
+    NeedsReview,
+    LacksPlan,
+    PlanHasFailed,
+}
+
+impl<'a> Chain<'a> {
+    /// Begins with the step that seals the run's input. Its record is the first context too.
+    pub fn start(agent: &'a AgentSpec, resolved: &'a Resolved) -> Self {
+        let start = StepRef::new(Step::Start.reference(&agent.name));
+        let (record, context) = (start.selected_case(), start.selected_case());
+        let mut run = Self { agent, resolved, tasks: Vec::new(), record, context, catalog: None };
+        let script = script!("start", json!({"instructions": agent.instructions}));
+        run.admit(start, script, json!({"input": Expr::of_run("input")}));
+        run
+    }
+
+    /// An empty chain that goes on from here, for a loop or a case.
+    pub fn branch(&self) -> Self {
+        Self {
+            tasks: Vec::new(),
+            record: self.record.clone(),
+            context: self.context.clone(),
+            catalog: self.catalog.clone(),
+            ..*self
+        }
+    }
+
+    pub fn name(&self, step: Step<'_>) -> StepRef {
+        StepRef::new(step.reference(&self.agent.name))
+    }
+
+    pub fn push(&mut self, task: Task) -> StepRef {
+        let name = task.name.clone();
+        self.tasks.push(task);
+        name
+    }
+
+    /// Adds a script that reads sealed text only, and returns an object.
+    pub fn script(&mut self, name: StepRef, script: Script, inputs: Value) -> StepRef {
+        self.push(Task::new(name, Kind::Script(Code::Own(script)), inputs))
+    }
+
+    /// Adds a script that may read text from outside, and gives the sealed text that it returns.
+    ///
+    /// It is a SWITCH without a case to take: only there does a script see `${workflow.secrets.X}`
+    /// as text, before the server has filled it in.
+    pub fn seal(&mut self, name: StepRef, script: Script, inputs: Value) -> Expr {
+        let kind =
+            Kind::Switch { selector: Selector::Script(script), cases: Vec::new(), default: Vec::new() };
+        self.push(Task::new(name, kind, inputs)).selected_case()
+    }
+
+    /// As [`seal`](Self::seal), for a script that returns the next record.
+    pub fn admit(&mut self, name: StepRef, script: Script, inputs: Value) {
+        self.record = self.seal(name, script, inputs);
+    }
+
+    /// Has later steps read the context from the input of a turn's first script, which stays the
+    /// same when one of them is retried.
+    pub fn hold_context(&mut self, first_script: &StepRef) {
+        self.context = first_script.input("context");
+    }
+
+    /// Adds the script that returns a team's answer as the next record, and its last context.
+    pub fn close(&mut self, script: Script, inputs: Value) {
+        let closed = self.script(self.name(Step::Close), script, inputs);
+        self.record = closed.returned("record");
+        self.context = closed.returned("context");
+    }
+
+    /// Adds `tasks`, to be run if `condition` holds for the record.
+    pub fn when(&mut self, name: StepRef, condition: Condition, tasks: Vec<Task>) {
+        let selector = Selector::Script(script!("when", condition));
+        let kind = Kind::Switch { selector, cases: vec![(true.to_string(), tasks)], default: Vec::new() };
+        self.push(Task::new(name, kind, json!({"record": self.record})));
+    }
+
+    /// Adds the cases, of which the one that `value` names is run.
+    pub fn choose(&mut self, name: StepRef, value: &Expr, cases: Vec<(String, Vec<Task>)>) {
+        let kind = Kind::Switch { selector: Selector::Value, cases, default: Vec::new() };
+        self.push(Task::new(name, kind, json!({"value": value})));
+    }
+
+    /// Adds `tasks`, to be run if `value` is `wanted`.
+    pub fn when_equal(&mut self, name: StepRef, value: &Expr, wanted: &impl ToString, tasks: Vec<Task>) {
+        self.choose(name, value, vec![(wanted.to_string(), tasks)]);
+    }
+
+    /// A step for our worker, with what each of those needs. `format` is that of its payload.
+    pub fn for_worker(&self, name: StepRef, kind: Kind, format: u32) -> Task {
+        Task::new(
+            name,
+            kind,
+            json!({"format": format, "context": self.context, "credentials": self.agent.credentials}),
+        )
+    }
+}

@@ -1,0 +1,36 @@
+//! Callbacks. A hook's task gets the record and returns it, changed or not.
+
+use conductor_ai::__runtime::{Position, tool_spec};
+use serde_json::json;
+
+use super::chain::Chain;
+use super::task::{Kind, Task};
+use crate::protocol::FIRST_FORMAT;
+use crate::protocol::payload::output;
+use crate::protocol::step::Step;
+
+/// Adds the task at `position`, if the agent has one there.
+pub(super) fn add(chain: &mut Chain<'_>, position: Position) {
+    if chain.agent.has_task_at(position) {
+        let guardrails = chain.agent.tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position));
+        let inputs = json!({"guardrails": guardrails.collect::<Vec<_>>(), "catalog": chain.catalog});
+        pass_record(chain, task(chain, position).with(inputs));
+    }
+}
+
+pub(super) fn add_instructions(run: &mut Chain<'_>) {
+    if run.agent.computed_instructions.is_some() {
+        let kind = Kind::Worker { task: run.agent.instructions_task() };
+        pass_record(run, run.for_worker(run.name(Step::Instructions), kind, FIRST_FORMAT));
+    }
+}
+
+pub(super) fn task(chain: &Chain<'_>, position: Position) -> Task {
+    let kind = Kind::Worker { task: chain.agent.hook_task(position) };
+    chain.for_worker(chain.name(Step::Hook(position)), kind, FIRST_FORMAT)
+}
+
+fn pass_record(chain: &mut Chain<'_>, task: Task) {
+    let task = task.with(json!({"record": chain.record}));
+    chain.record = chain.push(task).output().field(output::RECORD);
+}

@@ -1,0 +1,139 @@
+//! A workflow in the form that the server stores.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use super::task::{Child, Code, Definition, Kind, Selector, Task};
+use crate::client::whole_seconds;
+use crate::protocol::history::MODEL_TASK;
+use crate::protocol::limits::REDELIVERIES;
+use crate::protocol::payload::{FORKED_CALL, LONE_CALL};
+use crate::protocol::sealed::guarded;
+
+const JAVASCRIPT: &str = "graaljs";
+
+impl Definition {
+    pub(crate) fn to_json(&self) -> Value {
+        let mut workflow = json!({
+            "name": self.name,
+            "version": 1,
+            "schemaVersion": 2,
+            "inputParameters": ["prompt", "session_id", "media", "context"],
+            "tasks": list(&self.tasks),
+            "outputParameters": self.output,
+            "timeoutSeconds": self.timeout.map_or(0, whole_seconds),
+            "timeoutPolicy": "TIME_OUT_WF",
+            "metadata": {"classifier": "agent", "agent_sdk": "conductor", "agentDef": self.agent},
+        });
+        if let Some(description) = &self.description {
+            workflow["description"] = json!(description);
+        }
+        self.stamp.put_on(&mut workflow);
+        workflow.sort_all_objects();
+        workflow
+    }
+}
+
+fn list(tasks: &[Task]) -> Value {
+    tasks.iter().map(task).collect()
+}
+
+fn task(task: &Task) -> Value {
+    let (kind, fields) = type_and_fields(&task.kind);
+    let mut inputs = task.inputs.clone();
+    inputs.extend(entries(own_inputs(task)));
+    let common =
+        json!({"name": task.name, "taskReferenceName": task.name, "type": kind, "inputParameters": inputs});
+    entries(common).chain(entries(fields)).collect::<Map<_, _>>().into()
+}
+
+fn entries(object: Value) -> impl Iterator<Item = (String, Value)> {
+    if let Value::Object(entries) = object { entries } else { Map::new() }.into_iter()
+}
+
+/// What the server wants among the inputs of a kind of task.
+fn own_inputs(task: &Task) -> Value {
+    match &task.kind {
+        Kind::Script(Code::Own(script)) => {
+            json!({"evaluatorType": JAVASCRIPT, "expression": script.source()})
+        }
+        Kind::Script(Code::At(place)) => json!({"evaluatorType": JAVASCRIPT, "expression": place}),
+        Kind::DynamicFork => json!({"dynamicTasksInputs": {}}),
+        Kind::Human => {
+            json!({"__humanTaskDefinition": {"assignmentCompletionStrategy": "LEAVE_OPEN", "displayName": task.name}})
+        }
+        Kind::Terminate => json!({"terminationStatus": "FAILED"}),
+        _ => Value::Null,
+    }
+}
+
+fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
+    match kind {
+        Kind::Model { timeout } => {
+            (MODEL_TASK, json!({"name": "llm_chat_complete", "taskDefinition": model_retries(*timeout)}))
+        }
+        Kind::Worker { task } => ("SIMPLE", json!({"name": task})),
+        Kind::ToolListing { tool } => ("SIMPLE", json!({"name": tool, "description": FORKED_CALL})),
+        Kind::LoneCall { tool } => (
+            "SIMPLE",
+            json!({"name": tool, "description": LONE_CALL, "optional": true, "retryCount": REDELIVERIES}),
+        ),
+        Kind::Script(_) => ("INLINE", Value::Null),
+        Kind::Switch { selector, cases, default } => ("SWITCH", switch(selector, cases, default)),
+        Kind::Loop(body) => (
+            "DO_WHILE",
+            json!({"loopCondition": "$.again === true && $.isWanted !== false", "loopOver": list(body)}),
+        ),
+        Kind::Fork(tasks) => {
+            ("FORK_JOIN", json!({"forkTasks": tasks.chunks(1).map(list).collect::<Value>()}))
+        }
+        Kind::DynamicFork => (
+            "FORK_JOIN_DYNAMIC",
+            json!({"dynamicForkTasksParam": "dynamicTasks", "dynamicForkTasksInputParamName": "dynamicTasksInputs"}),
+        ),
+        Kind::Join(tasks) => ("JOIN", json!({"joinOn": tasks})),
+        Kind::Human => ("HUMAN", Value::Null),
+        Kind::Sub(child) => ("SUB_WORKFLOW", sub_workflow(child)),
+        Kind::ListMcpTools => ("LIST_MCP_TOOLS", json!({"name": "LIST_MCP_TOOLS"})),
+        Kind::Terminate => ("TERMINATE", Value::Null),
+    }
+}
+
+fn model_retries(timeout: Duration) -> Value {
+    json!({
+        "name": MODEL_TASK,
+        "retryCount": 3,
+        "retryDelaySeconds": 2,
+        "retryLogic": "EXPONENTIAL_BACKOFF",
+        "backoffScaleFactor": 2,
+        "responseTimeoutSeconds": whole_seconds(timeout),
+    })
+}
+
+fn switch(selector: &Selector, cases: &[(String, Vec<Task>)], default: &[Task]) -> Value {
+    let (evaluator, expression) = match selector {
+        Selector::Script(script) => (JAVASCRIPT, script.source()),
+        Selector::Value => ("value-param", "value"),
+    };
+    let mut cases: Map<_, _> = cases.iter().map(|(case, tasks)| (case.clone(), list(tasks))).collect();
+    // The server refuses a switch that has no case.
+    if cases.is_empty() {
+        cases.insert("never".to_owned(), json!([]));
+    }
+    json!({"evaluatorType": evaluator, "expression": expression, "decisionCases": cases, "defaultCase": list(default)})
+}
+
+fn sub_workflow(child: &Child) -> Value {
+    match child {
+        // The definition is part of the task's input. Unguarded, the secrets that it names would be
+        // filled in, and stored with the member's run.
+        Child::Inline(definition) => json!({
+            "name": definition.name,
+            "subWorkflowParam": {"name": definition.name, "version": 1, "workflowDefinition": guarded(definition.to_json())},
+        }),
+        Child::Deployed { name, version } => {
+            json!({"name": name, "subWorkflowParam": {"name": name, "version": version}})
+        }
+    }
+}

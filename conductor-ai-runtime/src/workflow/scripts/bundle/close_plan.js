@@ -1,0 +1,1 @@
+((inputs,config,result)=>{function o(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function r(t){return JSON.parse(t)}function s({record:t,context:e,heard:n,packed:c}){if(!n)return{record:t,context:e};let i={text:r(n).text,calls:[]};return{record:o(i),context:c?o({...r(e),state:r(c).state}):e}}result=s(inputs,config);return result})

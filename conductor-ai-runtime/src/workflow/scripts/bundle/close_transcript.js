@@ -1,0 +1,1 @@
+((inputs,config,result)=>{function e(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function r(t){return JSON.parse(t)}function c(t,o=[]){return[...Array.from(t,n=>r(n)),...o].join("\n\n")}function i({transcript:t,choice:o}){let n={text:c(t),calls:[],end:r(o).end};return{record:e(n)}}result=i(inputs,config);return result})

@@ -1,0 +1,1 @@
+((inputs,config,result)=>{function e(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function c(t){return JSON.parse(t)}function i({context:t},{names:n,followers:s,isRandom:u}){let o=n.indexOf(c(t).speaker??""),r=o<0?n:s[o];return u?e({next:r[Math.floor(Math.random()*r.length)]}):e({next:r.find(p=>n.indexOf(p)>o)??r[0]})}result=i(inputs,config);return result})

@@ -1,0 +1,1 @@
+((inputs,config,result)=>{function i(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function r(t){return JSON.parse(t)}function s(t,{speaker:e,execution:n},o){let{state:u}=o?r(o):t;return{...t,state:u,turns:t.turns+1,speaker:e,execution:n}}function f({record:t,context:e,packed:n}){return{context:i(s(r(e),r(t),n))}}result=f(inputs,config);return result})

@@ -1,0 +1,111 @@
+// The result in the output of a call's task, for each kind of tool.
+
+/** @import { Json, JsonObject, StateChanges, ToolKind, ToolResult } from '../records.js' */
+import { header } from './http.js';
+import { byteLength } from './limits.js';
+import { isRecord } from './sealed.js';
+
+/** @typedef {ToolResult & { changes?: StateChanges }} Outcome */
+/** @typedef {{ [Kind in ToolKind]?: (output: any) => Outcome }} OutputReaders */
+
+/**
+ * @typedef {object} McpOutput
+ * @property {{ type: string, text?: string, resource?: { text?: string } }[]} [content]
+ * @property {boolean} [isError]
+ * @property {Json} [structuredContent]
+ */
+
+/**
+ * @param {JsonObject} output
+ * @returns {Outcome}
+ */
+export function fromWorker({ _state_updates: updates, _state_removals: removals, ...rest }) {
+  const entries = Object.entries(rest).filter(([key]) => !key.startsWith('_agent_'));
+  return {
+    value: entries.length === 1 && entries[0][0] === 'result' ? entries[0][1] : Object.fromEntries(entries),
+    changes: {
+      updates: isRecord(updates) ? updates : {},
+      removals: Array.isArray(removals) ? removals.map(String) : [],
+    },
+  };
+}
+
+/**
+ * @param {McpOutput} output
+ * @returns {Outcome}
+ */
+function fromMcp({ content = [], isError, structuredContent }) {
+  const parts = content.map(
+    (item) => item.text ?? item.resource?.text ?? `[${item.type} content, which cannot be shown]`,
+  );
+  return isError ? { error: parts.join('\n') } : { value: structuredContent ?? parts.join('\n') };
+}
+
+/**
+ * @param {{ response: { statusCode: number, body?: Json, headers?: JsonObject | null } }} output
+ * @returns {Outcome}
+ */
+function fromHttp({ response: { statusCode, body = null, headers } }) {
+  // Of plain text that begins like JSON, such as "9 to 5", the server keeps only that beginning.
+  const isJson = /json/i.test(String(header(headers ?? {}, 'content-type')));
+  const isText = !isJson && ['string', 'number'].includes(typeof body);
+  const length = Number(String(header(headers ?? {}, 'content-length')));
+  if (isText && length > byteLength(String(body)) + '""\r\n'.length) {
+    return { error: 'The request was made, but the server cannot pass its reply on intact.' };
+  }
+  return { value: { status: statusCode, body } };
+}
+
+/**
+ * @param {JsonObject} output
+ * @returns {Outcome}
+ */
+function fromHuman(output) {
+  const answer = { ...output };
+  delete answer._agent_answer_id;
+  return { value: Object.keys(answer).join() === 'response' ? answer.response : answer };
+}
+
+/**
+ * @param {{ messages: { payload: Json }[] }} output
+ * @returns {Outcome}
+ */
+function fromMessages({ messages }) {
+  return { value: { messages: messages.map((message) => message.payload) } };
+}
+
+/**
+ * @param {{ result?: JsonObject[] | null }} output
+ * @returns {Outcome}
+ */
+function fromSearch({ result }) {
+  return {
+    value: (result ?? []).map(({ docId, text, score, metadata }) => ({ docId, text, score, metadata })),
+  };
+}
+
+/**
+ * @param {{ media?: { location: string, mimeType: string }[] | null }} output
+ * @returns {Outcome}
+ */
+function fromMedia({ media }) {
+  return {
+    value: { files: (media ?? []).map((file) => ({ location: file.location, type: file.mimeType })) },
+  };
+}
+
+/** @type {OutputReaders} */
+export const ALL_OUTPUT_READERS = {
+  local: fromWorker,
+  external: fromWorker,
+  hosted_mcp: ({ result }) => fromMcp(result),
+  mcp: fromMcp,
+  http: fromHttp,
+  human: fromHuman,
+  agent: ({ result }) => ({ value: result }),
+  messages: fromMessages,
+  index: () => ({ value: 'The document is indexed.' }),
+  search: fromSearch,
+  media: fromMedia,
+  video: fromMedia,
+};

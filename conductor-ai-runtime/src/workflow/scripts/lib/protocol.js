@@ -1,0 +1,19 @@
+// The names and limits that `protocol/` states for Rust. `cases.json` keeps the two the same.
+
+export const FORMAT = 2;
+export const FIRST_FORMAT = 1;
+
+export const NUMBER_TAG = 'conductor-ai:number';
+export const EXTRAS = 'conductor-ai:input';
+export const PACKED = 'conductor-ai:team';
+
+export const FORKED_CALL = 'conductor-ai call';
+export const CALL_STEP = 'call_';
+export const FINISH_VIDEO = 'conductor_ai_finish_video';
+export const DONE = 'DONE';
+
+export const REDELIVERIES = 10;
+export const MAX_RESULT_BYTES = 262144;
+export const MAX_RESULT_DEPTH = 100;
+export const MAX_ARGUMENT_DEPTH = 64;
+export const MAX_PLAN_STEPS = 200;

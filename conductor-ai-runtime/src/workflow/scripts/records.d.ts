@@ -1,0 +1,308 @@
+// The records that steps pass to each other. Those that Rust reads or writes too are in `protocol/`.
+
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+declare const sealed: unique symbol;
+/** A `T` as JSON text in which the server finds nothing to fill in. */
+export type Sealed<T> = string & { [sealed]: T };
+
+declare const foreign: unique symbol;
+/** A `T` made of the server's Java maps, lists and numbers. `admit` turns it into a plain one. */
+export type Foreign<T> = { [foreign]: T };
+
+// ---- Messages
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  arguments: Json;
+}
+
+export interface ToolResult {
+  value?: Json;
+  error?: string;
+}
+
+/** For the model alone, or from an earlier run. */
+interface Marks {
+  private?: boolean;
+  seeded?: boolean;
+}
+
+export interface Said extends Marks {
+  role: 'system' | 'user' | 'assistant';
+  text: string;
+  media?: string[];
+  tool_calls?: ToolCall[];
+}
+
+export interface Returned extends Marks {
+  role: 'tool';
+  call_id: string;
+  name: string;
+  result: ToolResult;
+}
+
+export type Entry = Said | Returned;
+
+// ---- What passes from step to step
+
+/** How a run ends without an answer. */
+export interface End {
+  kind: 'failed' | 'rejected' | 'refused' | 'turn_limit' | 'cut_off' | 'stopped';
+  reason?: string;
+  guardrail?: string;
+  /** An answer that did not fit its type. */
+  text?: string;
+  /** A plan has gone wrong, so its fallback may take over. */
+  ofPlan?: boolean;
+}
+
+/** A guardrail's refusal, after which the model may try again. */
+export interface Refusal {
+  /** What the count of refusals is kept under. */
+  key: string;
+  guardrail: string;
+  reason: string;
+  max_retries: number;
+  text?: string;
+}
+
+/** A call, and how far it has come. One that has a result before the fork does not run. */
+export interface Progress extends ToolCall {
+  decoded?: boolean;
+  result?: ToolResult;
+  refusal?: Refusal;
+  /** Why a guardrail wants a person to approve it. */
+  review?: string;
+}
+
+export interface Transfer {
+  to: string;
+  message: string;
+}
+
+export interface StateChanges {
+  updates: JsonObject;
+  removals: string[];
+}
+
+/** The prompt before the loop, a reply in it, and the answer after it. */
+export interface TurnRecord {
+  text: string;
+  calls: Progress[];
+  end?: End;
+  refusal?: Refusal;
+  /** Why a guardrail wants a person to look at the text. */
+  review?: string;
+  /** The approver's. */
+  comment?: string;
+  transfer?: Transfer;
+  changes?: StateChanges[];
+}
+
+/** The team that has started a member's run, as far as the member must know it. */
+export interface Caller {
+  format: number;
+  media: string[];
+  turns: number;
+}
+
+/** What every step can know of its run. */
+export interface Context {
+  session: string | null;
+  state: JsonObject;
+  team?: Caller;
+}
+
+/** The first record, which is the context too until there is another. */
+export interface StartRecord extends TurnRecord, Context {
+  format: number;
+  instructions: string;
+  history: Entry[];
+  media: string[];
+  plan?: Json;
+  /** Every tool, once those of MCP servers are known. */
+  offered?: OfferedTool[];
+  catalog?: Discovered[];
+}
+
+/** The context of a turn in an agent's loop. */
+export interface TurnContext extends Context {
+  turn: number;
+  refusals: { [key: string]: number };
+  /** How many signals the model has been given. */
+  signals: number;
+}
+
+// ---- Tools
+
+export interface OfferedTool {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+/** How to restore arguments that no worker of ours decodes. */
+export type Guide = 'keep' | 'text' | 'json' | { items: Guide } | { fields: FieldsGuide };
+
+export interface FieldsGuide {
+  listed: { name: string; offered: string; needed: boolean; guide: Guide }[];
+  open: boolean;
+  keepsNull?: boolean;
+}
+
+/** A tool of an MCP server. */
+export interface Discovered {
+  /** As the model knows it. */
+  name: string;
+  /** The agent's tool that stands for its server. */
+  source: string;
+  /** As its server knows it. */
+  original: string;
+  guide: Guide;
+}
+
+export interface HttpOptions {
+  method: string;
+  url: string;
+  headers: { [name: string]: string };
+  query: string[];
+  hasBody: boolean;
+  /** The one parameter that is the whole body. */
+  body: string | null;
+}
+
+/** One of the server's own tasks, with some inputs fixed. */
+export interface ServerTaskOptions {
+  name: string;
+  type: string;
+  settings: JsonObject;
+}
+
+/** The options of each kind of tool. */
+export interface ToolOptions {
+  local: undefined;
+  external: undefined;
+  hosted_mcp: undefined;
+  mcp: { mcpServer: string; headers: { [name: string]: string } };
+  http: HttpOptions;
+  human: undefined;
+  agent: { name: string; version: number | null; isForeign: boolean };
+  transfer: { to: string };
+  messages: ServerTaskOptions;
+  index: ServerTaskOptions;
+  search: ServerTaskOptions;
+  media: ServerTaskOptions;
+  video: ServerTaskOptions;
+}
+
+export type ToolKind = keyof ToolOptions;
+
+/** How a tool's calls are run. */
+export interface Route<Kind extends ToolKind = ToolKind> {
+  name: string;
+  kind: Kind;
+  options: ToolOptions[Kind];
+  guide: Guide | null;
+  credentials: string[];
+  /** For a discovered tool, its name on its server. */
+  original?: string;
+}
+
+/** What `dispatch` has done with one call. */
+export interface Planned {
+  call?: ToolCall;
+  /** The step that runs it. */
+  reference?: string;
+  kind?: ToolKind;
+  error?: string;
+  transfer?: Transfer;
+  /** The server had parsed one of its string arguments as JSON. */
+  parsed?: boolean;
+}
+
+// ---- Teams and plans
+
+/** How a member is spoken to: `docs/workflow.md` has the differences. */
+export type Dialect = 'current' | 'format_1' | 'foreign';
+
+export interface Member {
+  name: string;
+  dialect: Dialect;
+  /** The step that runs it. */
+  step: string;
+}
+
+/** The context of a team, which is also what a member is given and gives back. */
+export interface TeamContext extends Context {
+  /** Absent in format 1. */
+  format?: number;
+  media: string[];
+  turns: number;
+  /** Who had the latest turn, and in which run. */
+  speaker?: string;
+  execution?: string;
+}
+
+/** Who speaks next. Without `next`, the turns are over. */
+export interface Choice {
+  next?: string;
+  /** A line for the transcript. */
+  note?: string;
+  end?: End;
+}
+
+/** A member's answer. */
+export interface Heard extends TurnRecord {
+  speaker: string;
+  execution: string;
+}
+
+export interface PlanRecord extends StartRecord {
+  /** The calls of each turn. */
+  turns: ToolCall[][];
+  /** Why it has none. */
+  failure?: End;
+}
+
+// ---- The server's forms
+
+export interface ModelOutput {
+  result?: Json;
+  toolCalls?: { taskReferenceName?: string; name?: string; inputParameters?: JsonObject }[] | null;
+  finishReason?: string | null;
+  completionTokens?: number;
+  reasoningTokens?: number | null;
+  /** Only openai's API gives one. */
+  responseId?: string | null;
+}
+
+export interface MemberOutput {
+  result?: Json;
+  finishReason?: string | null;
+  context?: { [key: string]: Sealed<TeamContext> | undefined };
+  subWorkflowId: string;
+  transfer_to?: string;
+  transfer_message?: string;
+}
+
+export interface ServerMessage {
+  role: string;
+  message?: string;
+  media?: unknown;
+  toolCalls?: unknown[];
+}
+
+/** A task for a dynamic fork. */
+export interface ForkedTask {
+  name: string;
+  type: string;
+  inputParameters: { [name: string]: unknown };
+  taskReferenceName?: string;
+  description?: string;
+  optional?: boolean;
+  retryCount?: number;
+  subWorkflowParam?: { name: string; version: number | null };
+}

@@ -1,0 +1,36 @@
+// SWITCH. Reads whom a router has named.
+
+/** @import { Choice, Foreign, ModelOutput, Sealed } from '../records.js' */
+import { admit } from '../lib/admit.js';
+import { readAnswer } from '../lib/finish.js';
+import { asText, seal } from '../lib/sealed.js';
+
+/**
+ * A model may add punctuation or other words. A reply that names no member, or several, ends the turns.
+ * @param {string} reply
+ * @param {string[]} names
+ * @returns {string | undefined}
+ */
+function namedIn(reply, names) {
+  let rest = reply;
+  const named = [];
+  // Longest first, so that `tax-law` does not name `tax` too.
+  for (const name of [...names].sort((left, right) => right.length - left.length)) {
+    const without = rest.replace(new RegExp(`\\b${name}\\b`, 'gi'), '');
+    if (without !== rest) named.push(name);
+    rest = without;
+  }
+  return named.length === 1 ? named[0] : undefined;
+}
+
+/**
+ * @param {{ output: Foreign<ModelOutput> }} inputs
+ * @param {{ names: string[], maxTokens: number | null }} config A router that is a function has no tokens.
+ * @returns {Sealed<Choice>}
+ */
+export function run(inputs, { names, maxTokens }) {
+  const output = admit(inputs.output);
+  const { text, end } = maxTokens ? readAnswer(output, maxTokens) : { text: asText(output.result) };
+  const next = namedIn(text, names);
+  return seal(next ? { next, note: `[coordinator -> ${next}]` } : { end });
+}

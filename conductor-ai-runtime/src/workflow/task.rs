@@ -1,0 +1,119 @@
+//! A workflow as a tree of typed tasks.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::expr::{Expr, StepRef};
+use super::script::Script;
+use crate::protocol::stamp::Stamp;
+
+/// An agent's workflow.
+pub(crate) struct Definition {
+    pub(super) name: String,
+    pub(super) description: Option<String>,
+    pub(super) tasks: Vec<Task>,
+    pub(super) output: Value,
+    pub(super) timeout: Option<Duration>,
+    /// What the server's agent API and UI know of the agent.
+    pub(super) agent: Value,
+    pub(super) stamp: Stamp,
+}
+
+/// One step.
+pub(super) struct Task {
+    pub name: StepRef,
+    pub kind: Kind,
+    /// Any text in them that is not an [`Expr`] must be sealed or `literal`.
+    pub inputs: Map<String, Value>,
+}
+
+pub(super) enum Kind {
+    /// The server calls a model. It tries again if there is no reply within the timeout.
+    Model {
+        timeout: Duration,
+    },
+    /// A worker serves it, from the queue `task`.
+    Worker {
+        task: String,
+    },
+    /// As `Worker`, for a call that has taken the shortcut. Its failure is a result for the model.
+    LoneCall {
+        tool: String,
+    },
+    /// As `Worker`, to list the tools of an MCP server that our worker keeps a session with.
+    ToolListing {
+        tool: String,
+    },
+    /// An INLINE script, which may be given sealed text only.
+    Script(Code),
+    /// Takes the case that the selector names, or else the default.
+    Switch {
+        selector: Selector,
+        cases: Vec<(String, Vec<Task>)>,
+        default: Vec<Task>,
+    },
+    /// Repeats its body for as long as its input `again` is true, and `isWanted` is not false.
+    Loop(Vec<Task>),
+    /// Starts these at once. A `Join` must follow.
+    Fork(Vec<Task>),
+    /// Starts the tasks in its input `dynamicTasks`. A `Join` must follow.
+    DynamicFork,
+    /// Waits for these steps, or for those of a dynamic fork.
+    Join(Vec<StepRef>),
+    Human,
+    Sub(Child),
+    ListMcpTools,
+    /// Fails the run.
+    Terminate,
+}
+
+pub(super) enum Code {
+    Own(Script),
+    /// In the input of an earlier step.
+    At(Expr),
+}
+
+pub(super) enum Selector {
+    /// The one place where a script sees text from outside as it is.
+    Script(Script),
+    /// The input `value`. This spares the server a JavaScript engine.
+    Value,
+}
+
+/// The workflow of a member.
+pub(super) enum Child {
+    Inline(Box<Definition>),
+    /// Without a version, the highest.
+    Deployed {
+        name: String,
+        version: Option<u32>,
+    },
+}
+
+impl Task {
+    pub fn new(name: StepRef, kind: Kind, inputs: Value) -> Self {
+        Self { name, kind, inputs: Map::new() }.with(inputs)
+    }
+
+    /// Adds the entries of an object to its inputs. Null stands for an input that it does not have.
+    pub fn with(mut self, inputs: Value) -> Self {
+        if let Value::Object(inputs) = inputs {
+            self.inputs.extend(inputs.into_iter().filter(|(_, value)| !value.is_null()));
+        }
+        self
+    }
+
+    /// Calls `visit` on it and on all the steps inside it, but not on those of a member.
+    pub fn visit(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        match &mut self.kind {
+            Kind::Switch { cases, default, .. } => {
+                let inside = cases.iter_mut().flat_map(|(_, tasks)| tasks).chain(default);
+                inside.for_each(|task| task.visit(visit));
+            }
+            Kind::Loop(tasks) | Kind::Fork(tasks) => tasks.iter_mut().for_each(|task| task.visit(visit)),
+            _ => {}
+        }
+    }
+}

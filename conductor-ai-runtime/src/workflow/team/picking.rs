@@ -1,0 +1,126 @@
+//! Who speaks next, in a team whose members take turns. Each way gives a sealed `Choice`.
+
+use conductor_ai::__runtime::{Question, Route, Team, Tuning, agent_spec};
+use conductor_ai::{Agent, Strategy};
+use serde_json::json;
+
+use super::member::asking;
+use crate::protocol::FORMAT;
+use crate::protocol::payload::{DONE, output};
+use crate::protocol::step::{Part, Step};
+use crate::workflow::chain::Chain;
+use crate::workflow::expr::{Expr, StepRef};
+use crate::workflow::model::{self, Conversation, ModelCall};
+use crate::workflow::script::script;
+use crate::workflow::task::{Kind, Task};
+use crate::workflow::turns::accumulated;
+
+const ROUTER_MAX_TOKENS: u32 = 4096;
+
+fn names(team: &Team) -> Vec<&str> {
+    team.members.iter().map(Agent::name).collect()
+}
+
+/// Adds the steps that pick at the start of a turn.
+pub(super) fn add_before_turn(turn: &mut Chain<'_>, team: &Team) -> Expr {
+    match &team.strategy {
+        Strategy::Handoff | Strategy::Router(_) => by_router(turn, team),
+        Strategy::Manual(_) => by_person(turn, team),
+        // A swarm has picked at the end of the turn before.
+        Strategy::Swarm(..) => turn.name(Step::HandoffCheck).returned("choice"),
+        strategy => in_turn(turn, team, matches!(strategy, Strategy::Random(_))),
+    }
+}
+
+fn in_turn(turn: &mut Chain<'_>, team: &Team, is_random: bool) -> Expr {
+    let names = names(team);
+    let followers = |from: &&str| names.iter().filter(|to| team.permits(from, to)).collect::<Vec<_>>();
+    let config = json!({"names": names, "followers": names.iter().map(followers).collect::<Vec<_>>(), "isRandom": is_random});
+    turn.seal(turn.name(Step::Pick), script!("pick_in_turn", config), json!({"context": turn.context}))
+}
+
+fn by_person(turn: &mut Chain<'_>, team: &Team) -> Expr {
+    let (pick, names) = (turn.name(Step::Pick), names(team));
+    let shown = show_transcript(turn, Some(&names));
+    let inputs = json!({
+        "conversation": shown.returned("text"),
+        "wait": shown.returned("wait"),
+        "response_schema": {"type": "object", "required": ["selected"], "properties": {"selected": {"type": "string", "enum": names}}},
+    });
+    let answer = turn.push(Task::new(pick.part(Part::Human), Kind::Human, inputs)).output();
+    turn.seal(pick, script!("pick_selected", json!({"names": names})), json!({"output": answer}))
+}
+
+fn by_router(turn: &mut Chain<'_>, team: &Team) -> Expr {
+    let agent = turn.agent;
+    let function = team.tasks(&agent.name).into_iter().find(|task| task.question == Question::Router);
+    let (router, max_tokens) = if let Some(function) = function {
+        let task =
+            turn.for_worker(turn.name(Step::RouterFunction), Kind::Worker { task: function.name }, FORMAT);
+        (task.with(json!({"transcript": accumulated(turn, "transcript")})), None)
+    } else {
+        let (model, instructions) = match team.route() {
+            Some(Route::Model { model, instructions }) => (model.as_str(), instructions),
+            _ => (agent.model.as_deref().unwrap_or_default(), &agent.instructions),
+        };
+        let text = show_transcript(turn, None).returned("text");
+        let call = ModelCall {
+            model,
+            max_tokens: ROUTER_MAX_TOKENS,
+            tuning: Tuning { temperature: Some(0.0), ..Tuning::default() },
+            conversation: Conversation::Question {
+                instructions: router_instructions(instructions, &agent.name, team),
+                text,
+            },
+            tools: None,
+        };
+        (model::step(agent, turn.name(Step::RouterModel), call), Some(ROUTER_MAX_TOKENS))
+    };
+    let said = turn.push(router).output();
+    let script = script!("pick_routed", json!({"names": names(team), "maxTokens": max_tokens}));
+    turn.seal(turn.name(Step::Pick), script, json!({"output": said}))
+}
+
+fn router_instructions(own: &str, team_name: &str, team: &Team) -> String {
+    let describe = |member: &Agent| match &agent_spec(member).description {
+        Some(description) => format!("- {}: {description}", member.name()),
+        None => format!("- {}", member.name()),
+    };
+    let members = team.members.iter().map(describe).collect::<Vec<_>>().join("\n");
+    let task = format!(
+        "You are the coordinator of the team {team_name}, and choose who works next. Its members are:\n{members}\n\n\
+         The user's message is a request, followed by what has been said on it. If a line \"[someone -> {team_name}]\" \
+         passes work to your team, the last such line is your request.\n\
+         If some part of the request is still open and a member could deal with it, reply with that member's name. \
+         If every such part has been dealt with, reply {DONE}. Reply with that one word alone."
+    );
+    if own.is_empty() { task } else { format!("{own}\n\n{task}") }
+}
+
+fn show_transcript(turn: &mut Chain<'_>, to_pick_from: Option<&[&str]>) -> StepRef {
+    let script = script!("show_transcript", json!({"agents": to_pick_from}));
+    turn.script(
+        turn.name(Step::ShowTranscript),
+        script,
+        json!({"transcript": accumulated(turn, "transcript")}),
+    )
+}
+
+/// Adds the steps with which a swarm picks, after the step that has ended a turn. Gives whether
+/// another turn follows.
+pub(super) fn add_handoffs(turn: &mut Chain<'_>, team: &Team, settle: &StepRef) -> Expr {
+    let (mut rules, mut targets) = (Vec::new(), Vec::new());
+    for task in team.tasks(&turn.agent.name) {
+        if let Question::Handoff(target) = task.question {
+            rules.push(asking(turn, turn.name(Step::Rule(rules.len())), task.name));
+            targets.push(target);
+        }
+    }
+    let verdicts: Vec<Expr> = rules.iter().map(|rule| rule.name.output().field(output::HANDOFF)).collect();
+    if !rules.is_empty() {
+        turn.when_equal(turn.name(Step::Rules), &settle.returned("hasTransferred"), &false, rules);
+    }
+    let script = script!("handoff_check", json!({"names": names(team), "targets": targets}));
+    let inputs = json!({"record": turn.record, "hasTurnsLeft": settle.returned("again"), "rules": verdicts});
+    turn.script(turn.name(Step::HandoffCheck), script, inputs).returned("again")
+}

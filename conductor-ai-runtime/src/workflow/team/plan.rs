@@ -1,0 +1,76 @@
+//! Plan and execute. This is the loop of a lone agent, with a script that reads the plan in place
+//! of the model. So approvals, hooks, guardrails and the state reach each call as they do there.
+
+use conductor_ai::__runtime::Team;
+use serde_json::{Value, json};
+
+use super::member::{self, Member};
+use crate::protocol::step::{Part, Step};
+use crate::workflow::agent::{self, Done};
+use crate::workflow::chain::{Chain, Condition};
+use crate::workflow::expr::Expr;
+use crate::workflow::script::{Script, script};
+use crate::workflow::turns::{self, accumulated};
+
+const PLANNER_INSTRUCTIONS: &str = r#"Do not do this yourself. Answer with a plan of tool calls, as JSON alone:
+{"steps": [{"id": "a", "name": "a tool", "arguments": {}, "parallel": false}]}
+The steps run in order, and the last result is the answer. A step with "parallel": true runs at the same time as the one before it.
+Among arguments, {"$ref": "a"} stands for the result of the earlier step a, and {"$ref": "a/items/0"} for a part of it.
+The tools are:"#;
+
+pub(super) fn add(run: &mut Chain<'_>, team: &Team, planner: &str, fallback: Option<&str>) {
+    let find = |name: Option<&str>, step| {
+        let agent = team.members.iter().find(|member| Some(member.name()) == name)?;
+        Some(Member::new(run, agent, run.name(step)))
+    };
+    let (planner, fallback) = (find(Some(planner), Step::Planner), find(fallback, Step::Fallback));
+    agent::add_discovery(run);
+    if let Some(planner) = &planner {
+        add_planning(run, planner);
+    }
+    let plan = run.record.clone();
+
+    let mut turn = agent::open(run);
+    let next_steps = turn.name(Step::NextSteps);
+    let inputs = json!({"record": plan, "context": turn.context, "log": accumulated(&turn, "log")});
+    turn.admit(next_steps.clone(), script!("next_steps"), inputs);
+    turn.hold_context(&next_steps);
+    let with_results = agent::add_calls(&mut turn);
+    let again = agent::settle(&mut turn, &Done { with_results, shortcut: None });
+    turns::repeat(run, turn, &again, None);
+
+    if let Some(fallback) = &fallback {
+        add_fallback(run, fallback, &plan);
+    }
+}
+
+fn add_planning(run: &mut Chain<'_>, planner: &Member<'_>) {
+    let known = agent::known_tools(run.agent);
+    let brief = script!(
+        "brief_planner",
+        json!({"member": planner, "instructions": PLANNER_INSTRUCTIONS, "known": known})
+    );
+    let heard = ask(run, planner, Condition::LacksPlan, brief, json!({"record": run.record}));
+    let names: Vec<&Value> = known.iter().map(|tool| &tool["name"]).collect();
+    let inputs = json!({"record": run.record, "heard": heard, "packed": planner.packed()});
+    run.admit(run.name(Step::Plan), script!("plan", json!({"known": names})), inputs);
+}
+
+fn add_fallback(run: &mut Chain<'_>, fallback: &Member<'_>, plan: &Expr) {
+    let inputs =
+        json!({"record": run.record, "context": run.context, "plan": plan, "log": accumulated(run, "log")});
+    let heard = ask(run, fallback, Condition::PlanHasFailed, script!("brief_fallback", fallback), inputs);
+    let inputs =
+        json!({"record": run.record, "context": run.context, "heard": heard, "packed": fallback.packed()});
+    run.close(script!("close_plan"), inputs);
+}
+
+/// Runs `member` if `condition` holds, and gives its answer.
+fn ask(run: &mut Chain<'_>, member: &Member<'_>, condition: Condition, brief: Script, inputs: Value) -> Expr {
+    let mut case = run.branch();
+    let brief = case.script(member.step.part(Part::Brief), brief, inputs);
+    case.push(member.task(run, &brief, &brief.returned("packed")));
+    member::hear(&mut case, &member.step, &brief, member.is_foreign());
+    run.when(member.step.part(Part::Gate), condition, case.tasks);
+    case.record
+}

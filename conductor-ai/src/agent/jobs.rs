@@ -1,0 +1,206 @@
+//! The tasks that an agent hands to workers.
+
+use std::collections::BTreeSet;
+
+use super::{ANSWER_CHECK, AgentSpec, ComputedInstructions};
+use crate::builtin::TaskKind;
+use crate::callback::{Hooks, Position};
+use crate::guardrail::{Check, GuardrailSpec, Scope};
+use crate::team::{Purpose, RouteFn, Test};
+use crate::tool::{ToolKind, ToolSpec};
+use crate::{Agent, OnFail, ToolDef};
+
+/// The task that stands beside each video task, and ends it.
+pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
+
+/// The name of the worker task that decodes the typed answers of `agent`.
+pub fn answer_task(agent: &str) -> String {
+    format!("{agent}_answer_type")
+}
+
+/// A task name, and what serves it.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The name of the queue and of the task's definition.
+    pub task: String,
+    /// The secrets that the server must send with it.
+    pub credentials: BTreeSet<String>,
+    /// What is done with it.
+    pub duty: Duty,
+}
+
+/// What a worker does with a task.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Duty {
+    /// Runs a tool.
+    Tool(ToolDef),
+    /// Runs the chain of one hook, and around tool calls the guardrails of `tools` too.
+    #[expect(missing_docs, reason = "the names say it")]
+    Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef> },
+    /// Asks a function guardrail of the agent.
+    Guardrail(GuardrailSpec),
+    /// Makes a run's instructions.
+    Instructions(ComputedInstructions),
+    /// Applies a team's condition.
+    #[expect(missing_docs, reason = "the names say it")]
+    Condition { test: Test, purpose: Purpose },
+    /// Asks a team's router for one of `members`.
+    #[expect(missing_docs, reason = "the names say it")]
+    Router { route: RouteFn, members: Vec<String> },
+    /// Ends a video task that the server would leave open.
+    FinishVideo,
+    /// Nothing: another process serves it.
+    External,
+}
+
+impl Job {
+    /// A task that another process serves.
+    pub fn external(task: String) -> Self {
+        Self { task, credentials: BTreeSet::new(), duty: Duty::External }
+    }
+
+    /// Whether one queue would have two implementations.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
+    }
+
+    /// Whether our worker serves it.
+    pub fn is_local(&self) -> bool {
+        self.duty != Duty::External
+    }
+}
+
+impl AgentSpec {
+    /// Every task that its workflow, or that of an agent below it, hands to a worker.
+    pub fn jobs(&self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        let own_job = |task, duty| Job { task, credentials: self.credentials.clone(), duty };
+        for tool in &self.tools {
+            let duty = match &tool.0.kind {
+                _ if tool.0.is_hosted() => Duty::Tool(tool.clone()),
+                ToolKind::External => Duty::External,
+                _ if tool.0.is_task(TaskKind::Video) => {
+                    jobs.push(Job {
+                        task: FINISH_VIDEO.to_owned(),
+                        credentials: BTreeSet::new(),
+                        duty: Duty::FinishVideo,
+                    });
+                    continue;
+                }
+                _ => continue,
+            };
+            jobs.push(Job { task: tool.0.name.clone(), credentials: self.credentials_of(&tool.0), duty });
+        }
+        for position in Position::ALL.into_iter().filter(|position| self.has_task_at(*position)) {
+            let task = self.hook_task(position);
+            let is_around_tools = matches!(position, Position::BeforeTool | Position::AfterTool);
+            // An agent is served by one task, in whichever swarms it is a member.
+            let is_own = |tool: &&ToolDef| is_around_tools && !matches!(tool.0.kind, ToolKind::Transfer(_));
+            let tools = self.tools.iter().filter(is_own).cloned().collect();
+            jobs.push(own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools }));
+        }
+        for (scope, guardrails) in
+            [(Scope::AgentInput, &self.input_guardrails), (Scope::AgentOutput, &self.output_guardrails)]
+        {
+            jobs.extend(guardrails.iter().filter_map(|guardrail| match guardrail.check {
+                Check::Function(_) => {
+                    Some(own_job(self.guardrail_task(guardrail, scope), Duty::Guardrail(guardrail.clone())))
+                }
+                Check::External => Some(own_job(self.guardrail_task(guardrail, scope), Duty::External)),
+                Check::Pattern { .. } | Check::Model { .. } => None,
+            }));
+        }
+        jobs.extend(
+            self.computed_instructions
+                .clone()
+                .map(|make| own_job(self.instructions_task(), Duty::Instructions(make))),
+        );
+        let of_team = self.team.iter().flat_map(|team| team.tasks(&self.name));
+        jobs.extend(of_team.map(|task| own_job(task.name, task.duty)));
+        jobs.extend(self.below().flat_map(|child| child.0.jobs()));
+        jobs
+    }
+
+    /// Its members, and the agents that are its tools.
+    pub(crate) fn below(&self) -> impl Iterator<Item = &Agent> {
+        self.team.iter().flat_map(|team| &team.members).chain(self.children())
+    }
+
+    /// What its output guardrails are attached to.
+    pub fn output_scope(&self) -> Scope {
+        if self.team.is_some() { Scope::TeamOutput } else { Scope::AgentOutput }
+    }
+
+    /// The agents that are its tools, which are deployed by themselves.
+    pub fn children(&self) -> impl Iterator<Item = &Agent> {
+        self.tools
+            .iter()
+            .filter_map(|tool| if let ToolKind::Agent(child) = &tool.0.kind { Some(child) } else { None })
+    }
+
+    /// Whether `test` holds for it or for any agent below it.
+    pub(super) fn any_in_tree(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.below().any(|child| child.0.any_in_tree(test))
+    }
+
+    /// Whether a run's tasks must go to the process that started it.
+    pub fn is_stateful(&self) -> bool {
+        self.any_in_tree(&|agent| agent.stateful || agent.tools.iter().any(|tool| tool.0.stateful))
+    }
+
+    /// Whether a worker task stands at `position`: for a hook, for the guardrails of a tool, or to
+    /// decode arguments, so that an approver sees them as the tool will.
+    pub fn has_task_at(&self, position: Position) -> bool {
+        let decodes_for_approval = |tool: &ToolDef| tool.0.approval_required && tool.0.is_hosted();
+        (position == Position::BeforeTool && self.tools.iter().any(decodes_for_approval))
+            || self.hooks.has(position)
+            || self.tools.iter().any(|tool| !tool.0.guardrails_at(position).is_empty())
+    }
+
+    /// The name of the worker task at `position`.
+    pub fn hook_task(&self, position: Position) -> String {
+        format!("{}_{}", self.name, position.name())
+    }
+
+    /// The name of the worker task that makes a run's instructions.
+    pub fn instructions_task(&self) -> String {
+        format!("{}_instructions", self.name)
+    }
+
+    /// The name of the worker task of one of the agent's own guardrails.
+    pub fn guardrail_task(&self, guardrail: &GuardrailSpec, scope: Scope) -> String {
+        match (&guardrail.check, scope) {
+            _ if guardrail.name == ANSWER_CHECK => answer_task(&self.name),
+            (Check::External, _) => guardrail.name.clone(),
+            (_, Scope::AgentInput) => format!("{}_input_guardrail_{}", self.name, guardrail.name),
+            _ => format!("{}_output_guardrail_{}", self.name, guardrail.name),
+        }
+    }
+
+    /// The secrets that `tool` gets in this agent.
+    pub fn credentials_of(&self, tool: &ToolSpec) -> BTreeSet<String> {
+        &tool.credentials | &self.credentials
+    }
+}
+
+impl ToolSpec {
+    /// Its guardrails that run in the task at `position`.
+    pub fn guardrails_at(&self, position: Position) -> &[GuardrailSpec] {
+        match position {
+            Position::BeforeTool => &self.input_guardrails,
+            Position::AfterTool => &self.output_guardrails,
+            _ => &[],
+        }
+    }
+
+    /// A name for each of those, by which a workflow says that it counts on them.
+    pub fn guardrail_keys(&self, position: Position) -> impl Iterator<Item = String> {
+        self.guardrails_at(position).iter().map(|guardrail| format!("{}/{}", self.name, guardrail.name))
+    }
+
+    /// Whether a call to it can make a run wait for approval.
+    pub fn may_need_approval(&self) -> bool {
+        let asks = |guardrail: &GuardrailSpec| guardrail.otherwise(Scope::ToolInput) == OnFail::AskHuman;
+        self.approval_required || self.input_guardrails.iter().any(asks)
+    }
+}

@@ -1,0 +1,67 @@
+//! How the server's model tasks differ by provider.
+
+use super::AgentSpec;
+
+/// For these, the server takes a base URL only from its own settings.
+const IGNORE_BASE_URL: [&str; 6] =
+    ["google_gemini", "vertex_ai", "bedrock", "azure_openai", "huggingface", "litellm"];
+
+/// A model as the server's tasks name it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ServerModel<'a> {
+    /// In the spelling that the server knows however its key is set.
+    pub provider: &'a str,
+    /// The provider's name for the model.
+    pub name: &'a str,
+}
+
+impl<'a> ServerModel<'a> {
+    /// From `provider/model`, as `build()` has checked it.
+    pub fn new(model: &'a str) -> Self {
+        let (provider, name) = model.split_once('/').unwrap_or_default();
+        let provider = match provider {
+            "grok" => "Grok",
+            "gemini" => "google_gemini",
+            "aws_bedrock" => "bedrock",
+            other => other,
+        };
+        Self { provider, name }
+    }
+}
+
+impl AgentSpec {
+    /// Its own model. Some teams have none.
+    pub fn server_model(&self) -> Option<ServerModel<'_>> {
+        self.model.as_deref().map(ServerModel::new)
+    }
+
+    pub(super) fn provider_problem(&self) -> Option<String> {
+        let is_swarm = self.team.as_ref().is_some_and(|team| team.strategy.is_swarm());
+        let offers_tools = !self.tools.is_empty() || is_swarm;
+        let members = self.team.iter().filter(|_| is_swarm).flat_map(|team| &team.members);
+        let mut speakers =
+            members.map(|member| &*member.0).filter(|member| member.team.is_none()).chain([self]);
+        let on_cohere =
+            speakers.find(|agent| agent.server_model().is_some_and(|model| model.provider == "cohere"));
+        on_cohere.filter(|_| offers_tools).map(|agent| {
+            format!(
+                "the server sends cohere no tools, and `{}` needs some; choose another provider",
+                agent.name
+            )
+        })
+    }
+
+    pub(super) fn base_url_warning(&self) -> Option<String> {
+        let provider = self.base_url.as_ref().and(self.server_model())?.provider;
+        if IGNORE_BASE_URL.contains(&provider) {
+            return Some(format!(
+                "the server ignores `base_url` for {provider}; set the URL in the server's settings"
+            ));
+        }
+        let variable = format!("{}_BASE_URL", provider.to_uppercase().replace("AZUREOPENAI", "AZURE_OPENAI"));
+        Some(format!(
+            "once this agent has run, the server may send other agents' prompts for {provider} to its `base_url` too; \
+             set {variable} on the server to prevent that"
+        ))
+    }
+}
