@@ -31,6 +31,8 @@ const PYTHON_SDK: &[&str] = &["target/venv/bin/python", "contestants/python-sdk/
 
 pub const OURS: Contestant =
     Contestant { name: "conductor-ai", command: &["target/release/ours"], is_tuned: false };
+pub const RELEASED: Contestant =
+    Contestant { name: "Last release", command: &["target/release/released"], is_tuned: false };
 pub const RUST: Contestant = Contestant { name: "Rust SDK", command: RUST_SDK, is_tuned: false };
 pub const RUST_TUNED: Contestant = Contestant { name: "Rust SDK, tuned", command: RUST_SDK, is_tuned: true };
 pub const ALL: [Contestant; 5] = [
@@ -40,6 +42,9 @@ pub const ALL: [Contestant; 5] = [
     Contestant { name: "Python SDK", command: PYTHON_SDK, is_tuned: false },
     Contestant { name: "Python SDK, tuned", command: PYTHON_SDK, is_tuned: true },
 ];
+
+/// The last release takes part only in whole runs.
+pub const WITH_RELEASED: [Contestant; 6] = [OURS, RELEASED, ALL[1], ALL[2], ALL[3], ALL[4]];
 
 /// A contestant's process, and those that it has started. Dropping it kills them.
 pub struct Running {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use crate::contestant::{ALL, Contestant, OURS};
+use crate::contestant::{Contestant, OURS, WITH_RELEASED};
 
 /// What our figure must do.
 #[derive(Clone, Copy)]
@@ -63,10 +63,10 @@ pub fn figure(value: f64) -> String {
 }
 
 pub fn print(rows: &[Row]) {
-    println!("| Measure | {} | Target |", ALL.map(|contestant| contestant.name).join(" | "));
-    println!("|{}", "---|".repeat(ALL.len() + 2));
+    println!("| Measure | {} | Target |", WITH_RELEASED.map(|contestant| contestant.name).join(" | "));
+    println!("|{}", "---|".repeat(WITH_RELEASED.len() + 2));
     for row in rows {
-        let cells = ALL.map(|contestant| row.median(contestant).map(figure).unwrap_or_default());
+        let cells = WITH_RELEASED.map(|contestant| row.median(contestant).map(figure).unwrap_or_default());
         println!("| {} | {} | {} |", row.title, cells.join(" | "), row.verdict());
     }
 }
@@ -77,7 +77,7 @@ pub fn draw(rows: &[Row], path: &str) -> Result<()> {
     const LONGEST: f64 = 230.0;
     let rows: Vec<&Row> = rows.iter().filter(|row| !matches!(row.target, Target::UpTo(_))).collect();
     let lines = rows.len().div_ceil(2).max(1);
-    let root = SVGBackend::new(path, (860, 140 * u32::try_from(lines)?)).into_drawing_area();
+    let root = SVGBackend::new(path, (860, 158 * u32::try_from(lines)?)).into_drawing_area();
     root.fill(&WHITE)?;
     for (row, panel) in rows.iter().zip(root.split_evenly((lines, 2))) {
         let better = if matches!(row.target, Target::AtLeast(..)) { "more" } else { "less" };
@@ -86,7 +86,8 @@ pub fn draw(rows: &[Row], path: &str) -> Result<()> {
             (10, 10),
             ("sans-serif", 16),
         ))?;
-        let bars: Vec<_> = ALL.into_iter().filter_map(|who| Some((who, row.median(who)?))).collect();
+        let bars: Vec<_> =
+            WITH_RELEASED.into_iter().filter_map(|who| Some((who, row.median(who)?))).collect();
         let greatest = bars.iter().map(|(_, value)| *value).fold(f64::MIN_POSITIVE, f64::max);
         for (line, (who, value)) in (0..).zip(bars) {
             let (top, end) = (34 + line * BAR, 131 + (value / greatest * LONGEST) as i32);

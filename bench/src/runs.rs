@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
-use crate::contestant::{ALL, Contestant, OURS, RUST_TUNED, Running};
+use crate::contestant::{ALL, Contestant, OURS, RELEASED, RUST_TUNED, Running, WITH_RELEASED};
 use crate::report::{Row, Target, figure};
 use crate::stage::Stage;
 
@@ -47,12 +47,15 @@ pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
     let mut back_to_back = Row::new("The same, back to back, ms", Target::AtMost(0.7, &ALL[1..]));
     let mut together = Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, &ALL[1..]));
     let start = async |who: Contestant| who.start(&stage.server.url(), 1, Duration::ZERO).await;
-    for who in [RUST_TUNED, OURS] {
+    for who in [RUST_TUNED, RELEASED, OURS] {
         run(stage, who, &mut start(who).await?, LANES, 8).await?;
     }
     for round in 1..=ROUNDS {
         eprintln!("runs: round {round} of {ROUNDS}");
-        for who in ALL {
+        // Neither of our two versions is always the one that follows the other.
+        let mut order = WITH_RELEASED;
+        order.swap(0, round % 2);
+        for who in order {
             let mut running = start(who).await?;
             run(stage, who, &mut running, 1, 1).await?;
             for seconds in run(stage, who, &mut running, 1, RUNS_PER_ROUND).await? {
