@@ -18,6 +18,9 @@ jobs:
         with:
           distribution: temurin
           java-version: 21
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       # For the test that needs PostgreSQL.
       - uses: mamba-org/setup-micromamba@v2
       # The compile-fail tests hold the wording of 1.95, and 1.88 is the minimum.

@@ -37,12 +37,8 @@ pub(super) async fn judge(
     guardrail: &GuardrailSpec,
     content: &Value,
 ) -> Result<Judgement, ToolError> {
-    if let Check::Pattern { pattern: Ok(pattern), must_match } = &guardrail.check {
-        return Ok(match &guardrail.replacement {
-            _ if matches(pattern, content, !must_match) == *must_match => Judgement::Passed,
-            Some(replacement) => Judgement::Replaced(replace(pattern, content, replacement)),
-            None => Judgement::Refused(guardrail.pattern_reason()),
-        });
+    if let Some(judgement) = judge_by_pattern(guardrail, content) {
+        return Ok(judgement);
     }
     let text = content.as_str().map_or_else(|| content.to_string(), str::to_owned);
     Ok(match ask(chain.visit, chain.ctx.clone(), guardrail, text).await? {
@@ -56,6 +52,16 @@ pub(super) async fn judge(
         }
         Verdict::Fail { reason, .. } => Judgement::Refused(reason),
         _ => Judgement::Refused(String::new()),
+    })
+}
+
+/// `None` if the guardrail is no pattern.
+fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Option<Judgement> {
+    let Check::Pattern { pattern: Ok(pattern), must_match } = &guardrail.check else { return None };
+    Some(match &guardrail.replacement {
+        _ if matches(pattern, content, !must_match) == *must_match => Judgement::Passed,
+        Some(replacement) => Judgement::Replaced(replace(pattern, content, replacement)),
+        None => Judgement::Refused(guardrail.pattern_reason()),
     })
 }
 
@@ -107,5 +113,37 @@ fn replace(pattern: &Pattern, value: &Value, replacement: &str) -> Value {
             mended.into()
         }
         other => other.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use conductor_ai::__runtime::tool_spec;
+    use conductor_ai::{Guardrail, ToolDef};
+
+    use super::*;
+    use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn we_judge_by_patterns_as_the_scripts_do() {
+        for case in list(&section("verdicts")) {
+            let new =
+                if case["mustMatch"] == true { Guardrail::require_pattern } else { Guardrail::deny_pattern };
+            let guardrail = case["replacement"]
+                .as_str()
+                .into_iter()
+                .fold(new("g", text(case, "pattern")), Guardrail::replace_with);
+            let tool = ToolDef::external("tool", "A tool.").with_output_guardrail(guardrail);
+            for sample in list(&case["texts"]) {
+                let becomes = match judge_by_pattern(&tool_spec(&tool).output_guardrails[0], &sample["text"])
+                    .unwrap()
+                {
+                    Judgement::Passed => sample["text"].clone(),
+                    Judgement::Replaced(text) => text,
+                    Judgement::Refused(_) => Value::Null,
+                };
+                assert_eq!(becomes, sample["becomes"], "{case}");
+            }
+        }
     }
 }

@@ -23,7 +23,6 @@ impl Client {
     pub async fn send(
         &self,
         http: &HttpSpec,
-
         arguments: Value,
         secrets: &Secrets,
     ) -> Result<Value, ToolError> {
@@ -120,4 +119,30 @@ pub(super) fn headers(headers: &Headers, secrets: &Secrets) -> Result<HeaderMap,
         Ok((name.parse::<HeaderName>()?, value))
     };
     filled.map(header).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use percent_encoding::percent_decode_str;
+
+    use super::*;
+    use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn we_fill_in_urls_as_the_scripts_do() {
+        for case in list(&section("urls")) {
+            let http = HttpSpec {
+                method: text(case, "method").to_owned(),
+                url: text(case, "url").to_owned(),
+                headers: Headers::default(),
+                query: serde_json::from_value(case["query"].clone()).unwrap(),
+                hosted: true,
+                body: None,
+            };
+            let url = url(&http, &mut case["arguments"].as_object().unwrap().clone()).ok();
+            // The scripts leave the encoding to the server's task.
+            let decoded = url.as_ref().map(|url| percent_decode_str(url.as_str()).decode_utf8_lossy());
+            assert_eq!(decoded.as_deref(), case["requested"].as_str());
+        }
+    }
 }

@@ -156,3 +156,32 @@ pub(super) fn decode_arguments(
     }
     tool.decode(arguments, Form::Offered)
 }
+
+#[cfg(test)]
+mod tests {
+    use conductor_ai::__runtime::tool_spec;
+    use conductor_ai::ToolDef;
+    use serde_json::json;
+
+    use super::*;
+    use crate::protocol::cases::{list, section};
+
+    #[test]
+    fn we_decode_as_the_scripts_do() {
+        for case in list(&section("decoding")) {
+            let tool = ToolDef::external("tool", "A tool.").with_input_schema(case["schema"].clone());
+            let tool = tool_spec(&tool);
+            assert_eq!(json!(tool.guide()), case["guide"]);
+            for call in list(&case["calls"]) {
+                let decoded = decode_arguments(tool, call["given"].clone(), false);
+                if let Some(error) = call["error"].as_str() {
+                    let found = decoded.unwrap_err().to_string();
+                    assert!(found.contains(error), "{call}: {found}");
+                } else {
+                    assert_eq!(decoded.unwrap(), call["decoded"]);
+                    assert_eq!(tool.guide().finds_parsed_text(&call["given"]), call["parsed"], "{call}");
+                }
+            }
+        }
+    }
+}

@@ -24,3 +24,21 @@ pub(crate) fn check_result(result: &Value) -> Result<(), String> {
         )),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn we_limit_results_as_the_scripts_do() {
+        for case in list(&section("limits")) {
+            let count = |field| usize::try_from(case[field].as_u64().unwrap()).unwrap();
+            let innermost = json!(text(case, "text").repeat(count("times")));
+            let result = (0..count("depth")).fold(innermost, |inner, _| json!([inner]));
+            assert_eq!(check_result(&result).err().as_deref(), case["error"].as_str());
+        }
+    }
+}

@@ -3,6 +3,8 @@
 //! A newer worker or handle must finish the runs of an older workflow, so fields are only ever
 //! added, with a default. `workflow/scripts/records.d.ts` has the scripts' side.
 
+#[cfg(test)]
+pub(crate) mod cases;
 pub(crate) mod history;
 pub(crate) mod limits;
 pub(crate) mod payload;
@@ -17,3 +19,32 @@ pub(crate) const FORMAT: u32 = 2;
 
 /// A task whose payload has not changed since this format still names it, so that any worker serves it.
 pub(crate) const FIRST_FORMAT: u32 = 1;
+
+#[cfg(test)]
+mod tests {
+    use conductor_ai::__runtime::{FINISH_VIDEO, MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn we_state_names_and_limits_as_the_scripts_do() {
+        let constants = json!({
+            "FORMAT": FORMAT,
+            "FIRST_FORMAT": FIRST_FORMAT,
+            "NUMBER_TAG": sealed::NUMBER_TAG,
+            "EXTRAS": payload::EXTRAS,
+            "PACKED": payload::PACKED,
+            "FORKED_CALL": payload::FORKED_CALL,
+            "CALL_STEP": step::CALL_STEP,
+            "FINISH_VIDEO": FINISH_VIDEO,
+            "DONE": payload::DONE,
+            "REDELIVERIES": limits::REDELIVERIES,
+            "MAX_RESULT_BYTES": limits::MAX_RESULT_BYTES,
+            "MAX_RESULT_DEPTH": limits::MAX_RESULT_DEPTH,
+            "MAX_ARGUMENT_DEPTH": MAX_ARGUMENT_DEPTH,
+            "MAX_PLAN_STEPS": MAX_PLAN_STEPS,
+        });
+        assert_eq!(constants, cases::section("constants"));
+    }
+}

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value, json};
 
-const NUMBER_TAG: &str = "conductor-ai:number";
+pub(super) const NUMBER_TAG: &str = "conductor-ai:number";
 const MAX_SAFE_INTEGER: u128 = (1 << 53) - 1;
 
 /// A reference to a secret that no server has, which it replaces with nothing.
@@ -84,6 +84,30 @@ fn map_children(value: Value, change: fn(Value) -> Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn we_seal_as_the_scripts_do() {
+        for case in list(&section("sealing")) {
+            let value: Value = serde_json::from_str(text(case, "json")).unwrap();
+            assert_eq!(seal(&value), text(case, "sealed"));
+            assert_eq!(unseal::<Value>(text(case, "sealed")).unwrap().to_string(), text(case, "json"));
+        }
+    }
+
+    #[test]
+    fn we_guard_as_the_scripts_do() {
+        for case in list(&section("guarding")) {
+            assert_eq!(guarded(case["text"].clone()), case["guarded"]);
+        }
+    }
+
+    #[test]
+    fn we_read_inert_text_as_the_scripts_do() {
+        for case in list(&section("inert")) {
+            assert_eq!(from_inert(text(case, "inert")), text(case, "text"));
+        }
+    }
 
     #[test]
     fn sealed_text_has_no_dollar_and_opens_to_the_same_value() {

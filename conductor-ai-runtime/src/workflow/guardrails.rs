@@ -35,7 +35,7 @@ pub(super) fn add(chain: &mut Chain<'_>, scope: Scope) {
 }
 
 /// The `Config` of `scripts/steps/verdict.js`.
-pub(super) fn config(key: &str, guardrail: &GuardrailSpec, scope: Scope) -> Value {
+fn config(key: &str, guardrail: &GuardrailSpec, scope: Scope) -> Value {
     let judge = match &guardrail.check {
         Check::Pattern { pattern: Ok(pattern), must_match } => json!({"pattern": {
             "source": translate(&pattern.source),

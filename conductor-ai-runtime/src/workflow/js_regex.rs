@@ -76,3 +76,16 @@ fn assertion(look: Look) -> String {
         Look::WordEndHalfUnicode => format!("(?!{WORD})"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn the_scripts_are_tested_on_what_a_pattern_is_translated_to() {
+        for case in list(&section("verdicts")) {
+            assert_eq!(translate(text(case, "pattern")).unwrap(), text(case, "source"));
+        }
+    }
+}

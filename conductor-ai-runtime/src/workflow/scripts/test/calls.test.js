@@ -1,0 +1,114 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { seal, unseal } from '../lib/sealed.js';
+import { run as approval } from '../steps/approval.js';
+import { run as catalog } from '../steps/catalog.js';
+import { run as checkApproval } from '../steps/check_approval.js';
+import { run as dispatch } from '../steps/dispatch.js';
+import { run as dispatchLocal } from '../steps/dispatch_local.js';
+import { run as results } from '../steps/results.js';
+import { foreign } from './server.js';
+
+const route = (name, kind, options, more) => ({ name, kind, options, guide: null, credentials: [], ...more });
+const call = (name, args = {}, more = {}) => ({ id: 'same', name, arguments: args, ...more });
+const turn = (...calls) => ({
+  record: seal({ text: '', calls }),
+  context: seal({ session: 's', state: {}, turn: 2 }),
+});
+
+/** The results of the calls, if their tasks end with these fields. */
+function resultsOf(inputs, routes, ...ends) {
+  const { dynamicTasks, plan } = dispatch(inputs, routes);
+  const ended = ({ taskReferenceName, type }, index) => ({
+    referenceTaskName: `${taskReferenceName}__2`,
+    taskType: type,
+    status: 'COMPLETED',
+    ...ends[index],
+  });
+  return unseal(results({ record: inputs.record, plan, tasks: foreign(dynamicTasks.map(ended)) }));
+}
+
+test('both dispatchers make the same task of a local call, whose text no expansion changes', () => {
+  const [inputs, routes] = [turn(call('a', { text: '${HOME}' })), [route('a', 'local')]];
+  const [task] = dispatch(inputs, routes).dynamicTasks;
+  assert.deepEqual([task.taskReferenceName, task.inputParameters.text], ['call_2_0', '$${HOME}']);
+  assert.deepEqual(dispatchLocal(inputs, routes).dynamicTasks, [task]);
+});
+
+test('a call that cannot run is an error for the model, and the others run', () => {
+  const routes = [route('a', 'local'), route('signed', 'http', {}, { credentials: ['KEY'] })];
+  const refused = call('a', {}, { result: { error: 'Refused.' } });
+  const inputs = {
+    ...turn(call('absent'), call('signed'), refused, call('a')),
+    secrets: foreign({ KEY: null }),
+  };
+  const record = resultsOf(inputs, routes, { output: { result: 5, _state_updates: { n: 1 } } });
+  assert.deepEqual(
+    record.calls.map(({ result }) => result.error ?? result.value),
+    [
+      'There is no tool `absent`. The tools are: a, signed.',
+      "the credential `KEY` is missing; add it to the server's secrets",
+      'Refused.',
+      5,
+    ],
+  );
+  assert.deepEqual(record.changes, [{ updates: { n: 1 }, removals: [] }]);
+});
+
+test('a failure gives the best reason that its task has', () => {
+  const routes = [route('a', 'local'), route('child', 'agent', { name: 'child', version: 1 })];
+  const ends = [
+    { output: { error: 'own' }, reasonForIncompletion: 'server' },
+    { reasonForIncompletion: 'server' },
+    { output: { end: seal({ kind: 'turn_limit', reason: 'Slow.' }) } },
+  ];
+  const record = resultsOf(
+    turn(call('a'), call('a'), call('child')),
+    routes,
+    ...ends.map((end) => ({ ...end, status: 'FAILED' })),
+  );
+  assert.deepEqual(
+    record.calls.map(({ result }) => result.error),
+    ['own', 'server', 'The agent gave no answer (turn limit). Slow.'],
+  );
+});
+
+test('of two transfers the first counts', () => {
+  const routes = ['a', 'b'].map((to) => route(to, 'transfer', { to }));
+  const record = resultsOf(turn(call('b', { message: 'Yours.' }), call('a')), routes);
+  assert.deepEqual(
+    [record.transfer, record.calls[1].result],
+    [{ to: 'b', message: 'Yours.' }, { value: 'b takes over.' }],
+  );
+});
+
+test("a discovered tool runs under its own name, and needs its server's approval", () => {
+  const tools = [
+    { name: 'notes.add', inputSchema: { properties: { method: { type: ['string', 'null'] } } } },
+  ];
+  const discover = (only) =>
+    unseal(
+      catalog(
+        { record: seal({}), listings: foreign([{ tools }]) },
+        { sources: [{ name: 'notes', only }], known: [] },
+      ),
+    );
+  assert.match(discover(['absent']).end.reason, /has no tool `absent`; it has notes.add/);
+
+  const inputs = { ...turn(call('notes_add', { method_: [1] })), catalog: seal(discover(null).catalog) };
+  const { dynamicTasks, plan } = dispatch(inputs, [route('notes', 'mcp', { mcpServer: 'u' })]);
+  const { method, arguments: args } = dynamicTasks[0].inputParameters;
+  assert.deepEqual([method, args, unseal(plan)[0].parsed], ['notes.add', { method: '[1]' }, true]);
+  assert.deepEqual(
+    [['notes'], []].map((always) => checkApproval(inputs, { always }).isNeeded),
+    [true, false],
+  );
+});
+
+test('only a clear yes approves', () => {
+  const endAfter = (answer) =>
+    unseal(approval({ ...turn(), asked: true, answer: foreign(answer) })).end?.kind;
+  const answers = [{ approved: true }, { approved: ' TRUE ' }, { approved: 'yes' }, {}, null];
+  assert.deepEqual(answers.map(endAfter), [undefined, undefined, 'rejected', 'rejected', 'rejected']);
+});
