@@ -18,7 +18,9 @@ struct Chart {
 impl Definition {
     pub(super) fn to_mermaid(&self) -> String {
         let mut chart = Chart::default();
-        chart.workflow(self, Vec::new());
+        let ends = chart.workflow(self, Vec::new());
+        let completed = chart.node("((completed))");
+        chart.arrows_to(completed, ends);
         ["flowchart TD".to_owned()]
             .into_iter()
             .chain(chart.lines)
@@ -41,7 +43,7 @@ impl Chart {
 
     fn task(&mut self, task: &Task, prefix: &str, tails: Vec<Tail>) -> Vec<Tail> {
         let name = task.name.to_string();
-        let node = self.node(name.strip_prefix(prefix).unwrap_or(&name), &task.kind);
+        let node = self.node(&shape(name.strip_prefix(prefix).unwrap_or(&name), &task.kind));
         self.arrows_to(node, tails);
         let from_here = |label: Option<&str>| vec![(node, label.map(str::to_owned))];
         match &task.kind {
@@ -69,17 +71,7 @@ impl Chart {
         }
     }
 
-    fn node(&mut self, name: &str, kind: &Kind) -> usize {
-        let shape = match kind {
-            Kind::Model { .. } => format!("([\"{name}: model\"])"),
-            Kind::Worker { task } | Kind::LoneCall { tool: task } | Kind::ToolListing { tool: task } => {
-                format!("[/\"{name}: worker {task}\"/]")
-            }
-            Kind::Human => format!("[/\"{name}: person\"/]"),
-            Kind::Switch { cases, .. } if !cases.is_empty() => format!("{{\"{name}\"}}"),
-            Kind::Sub(_) => format!("[[\"{name}\"]]"),
-            _ => format!("[\"{name}\"]"),
-        };
+    fn node(&mut self, shape: &str) -> usize {
         self.nodes += 1;
         self.lines.push(format!("n{}{shape}", self.nodes));
         self.nodes
@@ -90,5 +82,18 @@ impl Chart {
             Some(label) => format!("n{tail} -->|\"{label}\"| n{node}"),
             None => format!("n{tail} --> n{node}"),
         }));
+    }
+}
+
+fn shape(name: &str, kind: &Kind) -> String {
+    match kind {
+        Kind::Model { .. } => format!("([\"{name}: model\"])"),
+        Kind::Worker { task } | Kind::LoneCall { tool: task } | Kind::ToolListing { tool: task } => {
+            format!("[/\"{name}: worker {task}\"/]")
+        }
+        Kind::Human => format!("[/\"{name}: person\"/]"),
+        Kind::Switch { cases, .. } if !cases.is_empty() => format!("{{\"{name}\"}}"),
+        Kind::Sub(_) => format!("[[\"{name}\"]]"),
+        _ => format!("[\"{name}\"]"),
     }
 }

@@ -1,0 +1,4 @@
+//! Tests of the runtime that need no server.
+
+mod layout;
+mod workflows;
