@@ -87,7 +87,8 @@ pub enum Outcome {
     },
     /// The turn limit came first.
     TurnLimit,
-    /// The provider ended the reply early, at the token limit or by its content filter.
+    /// The provider ended the reply early: at the token limit, at the end of the context window, by
+    /// its content filter or with a refusal. The reason says which.
     CutOff,
     /// It was asked to stop, and did at the end of a turn.
     Stopped,

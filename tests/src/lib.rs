@@ -31,6 +31,7 @@ use serde_json::Value;
     include_str!("../../docs/teams.md"),
     include_str!("../../docs/testing.md"),
     include_str!("../../docs/tools.md"),
+    include_str!("../../docs/workflow.md"),
 )]
 mod manual {}
 

@@ -107,10 +107,10 @@ impl AgentBuilder {
         self
     }
 
-    /// How long one model call may take before it is made again, rounded up to whole seconds.
+    /// How long the server waits for one model call before it makes it again, rounded up to whole seconds.
     ///
     /// That is how a run goes on when the server was killed during a call. The default is ten
-    /// minutes. After four such attempts the run fails, so allow for the slowest reply.
+    /// minutes, and the server takes up to two more to notice. Keep it above the slowest reply.
     pub fn model_timeout(mut self, timeout: Duration) -> Self {
         self.spec.model_timeout = Some(timeout);
         self

@@ -120,6 +120,6 @@ async fn a_model_call_is_made_again_after_a_crash(
     eventually(async || model.requests("slow").len() == 1).await;
     server.restart().await.unwrap();
     drop(restarted);
-    assert_eq!(in_time(handle.result()).await.unwrap().text(), "done");
+    assert_eq!(handle.result_within(Duration::from_secs(400)).await.unwrap().text(), "done");
     assert!(model.requests("slow").len() > 1);
 }

@@ -1,4 +1,4 @@
-//! All amendments in one run, since they can collide.
+//! All parts of the workflow in one run, since they can collide.
 
 use std::sync::Arc;
 
