@@ -4,7 +4,7 @@ use conductor_ai::{
     Agent, Gates, Guardrail, Handoffs, Http, Message, ReasoningEffort, Strategy, ToolDef, Turns,
 };
 use conductor_ai_runtime::RunInput;
-use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{Scene, TOKEN, done, get, model};
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ async fn a_teams_own_model_is_sent_the_true_text() {
     let transcript = format!("{TEXT}\n\n[coordinator -> {name}]\n\n[{name}]: {TEXT}");
     let requests = scene.requests();
     assert_eq!(
-        requests.iter().map(|request| request.prompt()).collect::<Vec<_>>(),
+        requests.iter().map(ModelRequest::prompt).collect::<Vec<_>>(),
         [TEXT, &transcript, &transcript]
     );
     for request in &requests {

@@ -55,7 +55,8 @@ async fn after_upgrade<const N: usize>(
         assert_eq!(run["workflowDefinition"]["metadata"]["conductor_ai"]["format"], 1);
         handles.push(handle);
     }
-    in_time(scene.runtime.serve([agent], follow(&scene, handles.try_into().unwrap()))).await.unwrap();
+    let following = Box::pin(follow(&scene, handles.try_into().unwrap()));
+    in_time(scene.runtime.serve([agent], following)).await.unwrap();
 }
 
 async fn finish(agent: &Agent, input: impl Into<RunInput>) -> RunResult {
