@@ -1,6 +1,6 @@
 //! Whether this build and this server can run an agent at all.
 
-use conductor_ai::__runtime::{AgentSpec, TaskKind, ToolKind, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, ServerModel, TaskKind, ToolKind, tool_spec};
 
 use crate::client::{Api, MESSAGES_ARE_OFF};
 use crate::{Error, ErrorKind, Result};
@@ -28,8 +28,9 @@ pub(super) async fn check_server(api: &Api) -> Result<()> {
 /// What is missing, if anything is.
 pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<String>> {
     // The server knows this spelling only while it has one of the two.
-    let is_bare_azure =
-        agent.server_model().is_some_and(|model| model.provider == "azureopenai") && agent.base_url.is_none();
+    let is_azure = |model: ServerModel<'_>| model.provider == "azureopenai";
+    let has_its_url = agent.base_url.is_some() && agent.server_model().is_some_and(is_azure);
+    let is_bare_azure = agent.server_models().any(is_azure) && !has_its_url;
     if is_bare_azure && !api.may_have_provider("azureopenai").await {
         let problem = "for `azureopenai/` the server needs the secret AZURE_OPENAI_API_KEY, or AZURE_OPENAI_BASE_URL; \
                        add one, or write `azure_openai/` to use the server's own settings";

@@ -1,6 +1,8 @@
 //! How the server's model tasks differ by provider.
 
 use super::AgentSpec;
+use crate::guardrail::Check;
+use crate::team::Route;
 
 /// For these, the server takes a base URL only from its own settings.
 const IGNORE_BASE_URL: [&str; 6] =
@@ -33,6 +35,20 @@ impl AgentSpec {
     /// Its own model. Some teams have none.
     pub fn server_model(&self) -> Option<ServerModel<'_>> {
         self.model.as_deref().map(ServerModel::new)
+    }
+
+    /// Its own model, its router's and its judges'.
+    pub fn server_models(&self) -> impl Iterator<Item = ServerModel<'_>> {
+        let router = self.team.iter().filter_map(|team| match team.route()? {
+            Route::Model { model, .. } => Some(model),
+            Route::Function(_) => None,
+        });
+        let guardrails = self.input_guardrails.iter().chain(&self.output_guardrails);
+        let judges = guardrails.filter_map(|guardrail| match &guardrail.check {
+            Check::Model { model, .. } => Some(model),
+            _ => None,
+        });
+        self.model.iter().chain(router).chain(judges).map(|model| ServerModel::new(model))
     }
 
     pub(super) fn provider_problem(&self) -> Option<String> {

@@ -4,7 +4,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use conductor_ai::{Agent, ToolDef};
+use conductor_ai::{Agent, Guardrail, ToolDef};
 use conductor_ai_runtime::dev::{DevServer, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Outcome};
 use conductor_ai_tests::web::serve;
@@ -66,9 +66,13 @@ async fn each_spelling_works_or_is_refused(runtime: &AgentRuntime) {
     for model in ["grok/grok-4", "gemini/gemini-2.5-flash", "google_gemini/gemini-2.5-flash"] {
         assert_eq!(in_time(runtime.run(&on(model), "STOP")).await.unwrap().text(), "Hello.", "{model}");
     }
-    let error = runtime.deploy(&on("azureopenai/gpt-4o")).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Deploy);
-    assert_mentions(&error, "write `azure_openai/`");
+    let judge = Guardrail::model("judge", "azureopenai/gpt-4o", "Be kind.");
+    let judged = Agent::builder("judged").model("grok/grok-4").output_guardrail(judge).build().unwrap();
+    for agent in [on("azureopenai/gpt-4o"), judged] {
+        let error = runtime.deploy(&agent).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Deploy);
+        assert_mentions(&error, "write `azure_openai/`");
+    }
 }
 
 async fn unfinished_replies_are_errors(runtime: &AgentRuntime) {
