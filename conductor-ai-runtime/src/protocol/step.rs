@@ -136,7 +136,10 @@ impl fmt::Display for Step<'_> {
             Self::InputGuardrail(index) => return write!(formatter, "input_guardrail_{index}"),
             Self::OutputGuardrail(index) => return write!(formatter, "output_guardrail_{index}"),
             Self::ListMcp(index) => return write!(formatter, "list_mcp_{index}"),
-            Self::Member(seat, index, name) => return write!(formatter, "{}_{index}_{name}", seat.name()),
+            Self::Member(seat, index, name) => {
+                // The server would take what follows `__` for the turn.
+                return write!(formatter, "{}_{index}_{}", seat.name(), name.trim_start_matches('_'));
+            }
             Self::Stage(index) => return write!(formatter, "stage_{index}"),
             Self::Rule(index) => return write!(formatter, "rule_{index}"),
             Self::Hook(position) => position.name(),

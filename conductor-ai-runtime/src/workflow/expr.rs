@@ -65,6 +65,11 @@ impl Expr {
         Self::of_run("secrets").field(name)
     }
 
+    /// As text that the server leaves alone, until it is [followed](Self::followed).
+    pub fn path(&self) -> &str {
+        &self.0
+    }
+
     /// The value at the path that is the value of this.
     pub fn followed(&self) -> Self {
         Self(self.to_string())

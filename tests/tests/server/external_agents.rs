@@ -82,6 +82,18 @@ async fn the_servers_own_workflow_can_be_a_member_or_a_tool_and_is_given_no_secr
 }
 
 #[tokio::test]
+async fn the_answer_of_another_sdks_agent_as_a_tool_has_no_word_joiners() {
+    let scene = Scene::new([]);
+    let foreign = member(&scene, "foreign", []).build().unwrap();
+    model().respond_with(foreign.name(), |request| Reply::text(request.prompt()));
+    AgentClient::new(scene.config().amendments(false)).unwrap().deploy(&foreign).await.unwrap();
+
+    model().script(&scene.name, [Reply::call(foreign.name(), json!({"request": "echo ${HOME}"})), done()]);
+    scene.run(scene.agent().tool(ToolDef::agent(&external(&foreign)))).await;
+    assert_eq!(scene.results(), [value("echo ${HOME}")]);
+}
+
+#[tokio::test]
 async fn an_external_agent_takes_no_settings_and_is_not_run_by_itself() {
     let scene = Scene::new([]);
     let reference = || Agent::builder("elsewhere").external();

@@ -85,6 +85,15 @@ async fn a_swarms_answer_is_written_with_its_settings() {
 }
 
 #[tokio::test]
+async fn a_member_whose_name_begins_with_an_underscore_is_heard() {
+    let scene = Scene::new([Reply::text("Heard.")]);
+    let helper = Agent::builder("_helper").model(format!("openai/{}", scene.name)).build().unwrap();
+    let members = [helper, saying(&scene, "b", "Two.")];
+    let result = scene.run(team(&scene, &members, Strategy::RoundRobin(Turns::up_to(2)))).await;
+    assert_eq!(result.text(), format!("go\n\n[_helper]: Heard.\n\n[{}_b]: Two.", scene.name));
+}
+
+#[tokio::test]
 async fn a_parallel_team_of_three_runs_with_the_largest_state() {
     let scene = Scene::new([]);
     let members = ["a", "b", "c"].map(|role| noting(&scene, role, role, "Done."));

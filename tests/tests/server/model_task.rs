@@ -69,6 +69,33 @@ async fn a_long_prompt_after_a_history_is_a_plain_message_and_counts_towards_the
 }
 
 #[tokio::test]
+async fn a_model_call_that_is_made_again_sends_the_same_request() {
+    let prompt = format!("{} {}", "Mind this. ".repeat(45), TEXTS.join(" "));
+    let hooks: [fn(AgentBuilder) -> AgentBuilder; 3] = [
+        |agent| agent,
+        |agent| agent.on_model_start(async |_, _| Ok(None)),
+        |agent| agent.on_model_start(async |messages, _| Ok(Some(messages))),
+    ];
+    for with_hook in hooks {
+        let (scene, family) = (Scene::new([]), "gpt-3.5-turbo");
+        let busy = || [Reply::error(400, "Try again.")];
+        let calls = (0..4).map(|_| Reply::call("bulk", json!({"bytes": 20_000})));
+        let replies = busy().into_iter().chain(calls).chain(busy()).chain(busy()).chain([done()]);
+        let agent = with_hook(on_known_model(&scene, family, replies).tool(bulk::tool()));
+        assert_eq!(scene.try_run(agent, after_history(&prompt)).await.unwrap().text(), "done");
+
+        let sent = model().requests(&format!("{family}-{}", scene.name));
+        assert_eq!(sent.len(), 8);
+        assert_eq!(sent[1].messages.last(), Some(&Message::user(&prompt)));
+        assert!(sent[7].tool_results().len() < 4, "the server has not condensed");
+        assert_eq!(
+            [&sent[1].body, &sent[6].body, &sent[7].body],
+            [&sent[0].body, &sent[5].body, &sent[5].body]
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_key_that_names_a_secret_stays_text_when_the_server_condenses() {
     let (scene, key) = (Scene::new([]), "${workflow.secrets.TOKEN}");
     let keyed = ToolDef::from_blocking_fn("keyed", "Return it.", move |(): (), ctx| {

@@ -1,6 +1,7 @@
 //! What our workflows count on the server to do, though it promises none of it. Each test runs a
 //! small workflow of its own, so a failure on a new version of the server names what has changed.
 
+use conductor_ai::Message;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{Scene, TOKEN, done, eventually, get, post};
@@ -183,6 +184,25 @@ async fn prompt_variables_are_filled_in_after_condensing_and_blank_instructions_
     let summary = sent.messages[1].text().unwrap();
     assert!(summary.contains("condensed") && summary.contains(&prompt), "{summary}");
     assert!(sent.body.to_string().len() < 60_000);
+}
+
+#[tokio::test]
+async fn a_retry_reads_its_inputs_afresh_sees_the_failed_attempt_and_gets_no_prompt_variables() {
+    let model = "retried-quirk";
+    conductor_ai_tests::model().script(model, [Reply::error(400, "Try again."), done()]);
+    let say = |text: &str| json!({"role": "user", "message": text});
+    let inputs = json!({
+        "messages": [say("${llm.status}."), say("$${name}")],
+        "promptVariables": {"name": "filled in"},
+        "instructions": " ",
+    });
+    let mut call = model_call(model, inputs);
+    call["taskDefinition"] = json!({"name": "llm", "retryCount": 1, "retryDelaySeconds": 0});
+    run(json!({}), &[call], 0).await;
+
+    let sent = conductor_ai_tests::model().requests(model);
+    let texts: Vec<_> = sent.iter().flat_map(|request| &request.messages).filter_map(Message::text).collect();
+    assert_eq!(texts, ["null.", "filled in", "FAILED.", "${name}"]);
 }
 
 #[tokio::test]

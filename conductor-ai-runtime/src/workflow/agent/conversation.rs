@@ -13,6 +13,13 @@ use crate::workflow::model::Conversation;
 use crate::workflow::script::script;
 use crate::workflow::turns::{self, accumulated};
 
+/// The input of the opening step that holds [`sources`].
+const SOURCES: &str = "sources";
+/// The model's step has not run yet, or only in an earlier turn.
+const BEFORE_A_CALL: [&str; 2] = ["null", "COMPLETED"];
+const DURING_A_CALL: [&str; 6] =
+    ["SCHEDULED", "IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "TIMED_OUT", "CANCELED"];
+
 /// Where a turn's steps leave what they have done, beside the record.
 pub(in crate::workflow) struct Done {
     /// The record after the tool steps, if the agent has tools.
@@ -34,27 +41,51 @@ fn keeps_log(agent: &AgentSpec) -> bool {
 /// Adds the step that writes the first messages, and gives the chain for a turn.
 pub(in crate::workflow) fn open<'a>(run: &mut Chain<'a>) -> Chain<'a> {
     let config = json!({"keepsLog": keeps_log(run.agent), "asksModel": asks_model(run.agent)});
-    turns::open(run, script!("open", config))
+    let tables = json!({SOURCES: asks_model(run.agent).then(|| sources(run))});
+    turns::open(run, script!("open", config), tables)
+}
+
+/// The paths of the messages to send: by where they would be, and then by the status of the model's step.
+///
+/// The server condenses messages and fills in a pinned prompt only for a call's first attempt, yet
+/// reads a retry's inputs afresh. So a retry takes the messages of the attempt before.
+fn sources(run: &Chain<'_>) -> Value {
+    let places = if run.agent.has_task_at(Position::BeforeModel) {
+        ["input", "output"].map(|side| (side, run.name(Step::Request).at(side).field("result.messages")))
+    } else {
+        turns::latest_steps(run).map(|(key, step)| (key, turns::accumulated_at(&step, "messages")))
+    };
+    let attempted = run.name(Step::Model).input("messages");
+    let by_status = |fresh: &Expr| -> Value {
+        let first = BEFORE_A_CALL.map(|status| (status, fresh.path()));
+        first.into_iter().chain(DURING_A_CALL.map(|status| (status, attempted.path()))).collect()
+    };
+    places.iter().map(|(place, fresh)| (*place, by_status(fresh))).collect()
+}
+
+fn messages_at(turn: &Chain<'_>, place: &Expr) -> Expr {
+    turn.name(Step::Open).input(SOURCES).field(place).field(turn.name(Step::Model).at("status")).followed()
 }
 
 /// Gives what the model is to be sent: the conversation, or what a hook puts in its place.
 pub(super) fn request(turn: &mut Chain<'_>) -> Conversation {
     let open = turn.name(Step::Open);
-    let (messages, variables, padding) =
-        (accumulated(turn, "messages"), open.returned("variables"), open.returned("padding"));
+    let (variables, padding) = (open.returned("variables"), open.returned("padding"));
     if !turn.agent.has_task_at(Position::BeforeModel) {
+        let messages = messages_at(turn, &turns::latest_key(turn));
         return Conversation::Rendered { messages, variables, padding };
     }
     let hook =
         turn.push(hooks::task(turn, Position::BeforeModel).with(json!({"log": accumulated(turn, "log")})));
     let inputs = json!({
         "replacement": hook.output().field(output::MESSAGES),
-        "result": {"messages": messages, "variables": variables, "padding": padding},
+        "result": {"messages": accumulated(turn, "messages"), "variables": variables, "padding": padding},
     });
     let request = turn.script(turn.name(Step::Request), script!("request"), inputs);
-    let chosen = request.at(&request.returned("side").to_string()).field("result");
+    let side = request.returned("side");
+    let chosen = request.at(&side.to_string()).field("result");
     Conversation::Rendered {
-        messages: chosen.field("messages"),
+        messages: messages_at(turn, &side),
         variables: chosen.field("variables"),
         padding: chosen.field("padding"),
     }

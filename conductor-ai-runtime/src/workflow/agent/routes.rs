@@ -30,7 +30,8 @@ enum Target<'a> {
     Mcp(McpRequest<'a>),
     Http(HttpOptions<'a>),
     Human,
-    Agent { name: &'a str, version: Option<u32>, is_foreign: bool },
+    Agent { name: &'a str, version: Option<u32> },
+    ForeignAgent { name: &'a str, version: Option<u32> },
     Transfer { to: &'a str },
     Messages(ServerTask<'a>),
     Index(ServerTask<'a>),
@@ -76,10 +77,10 @@ impl<'a> Route<'a> {
             ToolKind::Task(task) => server_target(tool, task),
             ToolKind::Agent(child) => {
                 let deployed = resolved.find(child);
-                Target::Agent {
-                    name: child.name(),
-                    version: deployed.version,
-                    is_foreign: deployed.format.is_none(),
+                let (name, version) = (child.name(), deployed.version);
+                match deployed.format {
+                    Some(_) => Target::Agent { name, version },
+                    None => Target::ForeignAgent { name, version },
                 }
             }
         };

@@ -189,7 +189,8 @@ export interface ToolOptions {
   mcp: { mcpServer: string; headers: { [name: string]: string } };
   http: HttpOptions;
   human: undefined;
-  agent: { name: string; version: number | null; isForeign: boolean };
+  agent: { name: string; version: number | null };
+  foreign_agent: { name: string; version: number | null };
   transfer: { to: string };
   messages: ServerTaskOptions;
   index: ServerTaskOptions;

@@ -20,7 +20,7 @@ const SUMMARY_INSTRUCTIONS: &str = "The user's message is a request, followed by
 pub(super) fn add(run: &mut Chain<'_>, team: &Team) {
     let is_routed = matches!(team.strategy, Strategy::Handoff | Strategy::Router(_));
     let is_swarm = matches!(team.strategy, Strategy::Swarm(..));
-    let mut turn = turns::open(run, script!("open_team"));
+    let mut turn = turns::open(run, script!("open_team"), json!({}));
     let choice = picking::add_before_turn(&mut turn, team);
     let settle = add_turn(&mut turn, team, if is_routed { Seat::Routed } else { Seat::InTurn }, &choice);
     let again =

@@ -8,6 +8,8 @@ const AT_TOKEN_LIMIT = /^(LENGTH|MAX_TOKENS)$/;
 const AT_END_OF_CONTEXT = /^(MODEL_CONTEXT_WINDOW_EXCEEDED|MODEL_LENGTH)$/;
 const FILTERED = /FILTER|REFUSAL|SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|GUARDRAIL/;
 
+export const OUT_OF_TOKENS = 'the reply reached the token limit; raise `max_tokens`';
+
 /** A reply that is truly empty still has a few tokens, which end the message. */
 const MAX_TOKENS_OF_EMPTY_REPLY = 4;
 
@@ -27,7 +29,7 @@ function cutOff(reason) {
 export function endOfFinish(finishReason) {
   const word = finishReason.toUpperCase();
   if (WHOLE.test(word)) return undefined;
-  if (AT_TOKEN_LIMIT.test(word)) return cutOff('the reply reached the token limit; raise `max_tokens`');
+  if (AT_TOKEN_LIMIT.test(word)) return cutOff(OUT_OF_TOKENS);
   if (AT_END_OF_CONTEXT.test(word))
     return cutOff(`the model's context window is full (${word}); send it less`);
   if (FILTERED.test(word))

@@ -61,7 +61,9 @@ function endOfForeign({ result, finishReason }) {
   if (result === undefined) return { kind: 'rejected' };
   if (finishReason === 'TOOL_CALLS')
     return { kind: 'turn_limit', reason: 'the external agent had not finished' };
-  return endOfFinish(finishReason ?? '');
+  const end = endOfFinish(finishReason ?? '');
+  // A workflow that is written by hand may have its own word for success.
+  return end?.kind === 'failed' && result ? undefined : end;
 }
 
 /**

@@ -2,6 +2,7 @@
 
 /** @import { Json, JsonObject, StateChanges, ToolKind, ToolResult } from '../records.js' */
 import { header } from './http.js';
+import { fromInert } from './inert.js';
 import { byteLength } from './limits.js';
 import { isRecord } from './sealed.js';
 
@@ -103,6 +104,7 @@ export const ALL_OUTPUT_READERS = {
   http: fromHttp,
   human: fromHuman,
   agent: ({ result }) => ({ value: result }),
+  foreign_agent: ({ result }) => ({ value: JSON.parse(fromInert(JSON.stringify(result ?? null))) }),
   messages: fromMessages,
   index: () => ({ value: 'The document is indexed.' }),
   search: fromSearch,

@@ -102,12 +102,12 @@ function humanTask({ route, call, args }) {
 }
 
 /**
- * @param {Order<'agent'>} order
+ * @param {Order<'agent' | 'foreign_agent'>} order
  * @returns {ForkedTask}
  */
 function agentTask({ route, args, context }) {
-  const { name, version, isForeign } = route.options;
-  const protect = isForeign ? toInert : guardForFork;
+  const { name, version } = route.options;
+  const protect = route.kind === 'foreign_agent' ? toInert : guardForFork;
   const inputParameters = {
     prompt: expose(args.request, protect),
     session_id: protect(context.session ?? ''),
@@ -153,6 +153,7 @@ export const ALL_TASK_MAKERS = {
   http: httpTask,
   human: humanTask,
   agent: agentTask,
+  foreign_agent: agentTask,
   messages: serverTask,
   index: serverTask,
   search: serverTask,

@@ -2,7 +2,7 @@
 
 /** @import { Choice, Foreign, ModelOutput, Sealed } from '../records.js' */
 import { admit } from '../lib/admit.js';
-import { readAnswer } from '../lib/finish.js';
+import { OUT_OF_TOKENS, readAnswer } from '../lib/finish.js';
 import { asText, seal } from '../lib/sealed.js';
 
 /**
@@ -31,6 +31,9 @@ function namedIn(reply, names) {
 export function run(inputs, { names, maxTokens }) {
   const output = admit(inputs.output);
   const { text, end } = maxTokens ? readAnswer(output, maxTokens) : { text: asText(output.result) };
+  if (end?.reason === OUT_OF_TOKENS) {
+    end.reason = `the router's reply reached its limit of ${maxTokens} tokens; route with a model that reasons less`;
+  }
   const next = namedIn(text, names);
   return seal(next ? { next, note: `[coordinator -> ${next}]` } : { end });
 }

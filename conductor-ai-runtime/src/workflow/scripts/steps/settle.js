@@ -152,7 +152,12 @@ function newsOf({ reply, done, hasCalls }, end) {
  */
 function readSignals(variable) {
   if (!variable) return [];
-  return variable.startsWith('["') ? unseal(/** @type {Sealed<string[]>} */ (variable)) : [variable];
+  try {
+    const signals = unseal(/** @type {Sealed<string[]>} */ (variable));
+    return signals.every((signal) => typeof signal === 'string') ? signals : [variable];
+  } catch {
+    return [variable];
+  }
 }
 
 /**

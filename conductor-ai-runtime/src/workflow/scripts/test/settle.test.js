@@ -67,7 +67,8 @@ test('a signal is given once, and reopens an answer only if a turn is left', () 
   const { again, news, context } = settle(ANSWER, { signals, context: { signals: 1 } });
   assert.deepEqual([again, news.at(-1).text, context.signals], [true, 'second', 2]);
   assert.equal(settle(ANSWER, { signals, context: { turn: 3 } }).output.text, 'done');
-  assert.equal(settle(ANSWER, { signals: 'from another SDK' }).news.at(-1).text, 'from another SDK');
+  for (const plain of ['from another SDK', '["a"] and b', '["a", 1]', '7'])
+    assert.equal(settle(ANSWER, { signals: plain }).news.at(-1).text, plain);
 });
 
 test('a run without an answer says why it ends', () => {

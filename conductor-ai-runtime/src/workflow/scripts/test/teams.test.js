@@ -39,9 +39,11 @@ test('a foreign member that completes without an answer ends the run', () => {
     {},
     { result: [], finishReason: 'TOOL_CALLS' },
     { result: 'ha', finishReason: 'LENGTH' },
+    { result: '', finishReason: 'MALFORMED_FUNCTION_CALL' },
     { result: 'Hi.' },
+    { result: 'Hi.', finishReason: 'COMPLETED' },
   ];
-  assert.deepEqual(outputs.map(endOf), ['rejected', 'turn_limit', 'cut_off', undefined]);
+  assert.deepEqual(outputs.map(endOf), ['rejected', 'turn_limit', 'cut_off', 'failed', undefined, undefined]);
 });
 
 test("a router's reply names one member, or else ends the turns", () => {
@@ -53,7 +55,9 @@ test("a router's reply names one member, or else ends the turns", () => {
     replies.map((reply) => pick(reply).next),
     ['tax', 'Sales', 'tax-law', undefined, undefined, undefined, undefined],
   );
-  assert.equal(pick('tax', 'MAX_TOKENS').end.kind, 'cut_off');
+  const { end } = pick('tax', 'MAX_TOKENS');
+  assert.equal(end.kind, 'cut_off');
+  assert.match(end.reason, /router's reply reached its limit of 100 tokens/);
 });
 
 test('turns go round in order, among those who may follow', () => {
