@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use conductor_ai::ModelError;
+
 use crate::RunResult;
 
 /// The result of anything that the runtime does.
@@ -29,6 +31,7 @@ struct Details {
     status: Option<u16>,
     execution_id: Option<String>,
     ending: Option<(Outcome, String, RunResult)>,
+    model_error: Option<ModelError>,
 }
 
 /// What went wrong.
@@ -69,7 +72,7 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// A model call, hook or guardrail failed for good.
+    /// A model call, hook or guardrail failed for good. For the first, see [`Error::model_error`].
     Failed,
     /// A person rejected a tool call.
     Rejected,
@@ -106,6 +109,7 @@ impl Error {
             status: None,
             execution_id: None,
             ending: None,
+            model_error: None,
         }))
     }
 
@@ -130,6 +134,12 @@ impl Error {
         let mut error = Self::new(ErrorKind::Run, format!("run {id} {how}{separator}{reason}")).of_run(&id);
         error.0.ending = Some((outcome, reason, progress));
         error
+    }
+
+    pub(crate) fn of_model(error: ModelError, progress: RunResult) -> Self {
+        let mut ended = Self::ended(Outcome::Failed, error.to_string(), progress);
+        ended.0.model_error = Some(error);
+        ended
     }
 
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
@@ -175,6 +185,11 @@ impl Error {
     /// The reason that the person, guardrail or server gave for that.
     pub fn reason(&self) -> Option<&str> {
         self.0.ending.as_ref().map(|(_, reason, _)| reason.as_str())
+    }
+
+    /// The provider's status and the kind of failure, if a model call has ended the run.
+    pub fn model_error(&self) -> Option<&ModelError> {
+        self.0.model_error.as_ref()
     }
 
     /// What the run had done by then. Its text is empty.

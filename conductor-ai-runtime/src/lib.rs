@@ -1,8 +1,9 @@
 //! Runs [`conductor_ai`] agents on a Conductor server.
 //!
-//! The server runs an agent's loop, calls the model and stores every step. [`AgentRuntime`] deploys
-//! the agent and serves its tools, hooks and guardrails as workers; [`AgentClient`] only starts and
-//! steers runs. The feature `dev` adds a local server and a scripted model, for tests.
+//! The server runs an agent's loop and stores every step. [`AgentRuntime`] deploys the agent and
+//! serves its tools, hooks and guardrails as workers, and with the feature `models` its hosted models
+//! too. [`AgentClient`] only starts and steers runs. The feature `dev` adds a local server and a
+//! scripted model, for tests.
 
 mod client;
 mod config;
@@ -11,6 +12,8 @@ mod deploy;
 pub mod dev;
 mod error;
 mod host;
+#[cfg(feature = "models")]
+mod model;
 mod protocol;
 mod result;
 mod run;
@@ -21,10 +24,13 @@ use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[doc(no_inline)]
+pub use conductor_ai::TokenUsage;
+
 pub use self::config::Config;
 pub use self::deploy::Deployment;
 pub use self::error::{Error, ErrorKind, Outcome, Result};
-pub use self::result::{RunResult, TokenUsage};
+pub use self::result::RunResult;
 pub use self::run::{
     AgentClient, AgentRuntime, Event, RunHandle, RunInput, Schedule, Status, Wait, WaitKind,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::{CompletedCall, Message, State, StateView};
+use conductor_ai::{CompletedCall, Message, State, StateView, TokenUsage};
 
 /// A run's answer, and how it came about.
 #[derive(Clone, Debug, Default)]
@@ -13,7 +13,7 @@ pub struct RunResult {
     pub(crate) messages: Vec<Message>,
     pub(crate) tool_calls: Vec<CompletedCall>,
     pub(crate) member_answers: BTreeMap<String, String>,
-    pub(crate) usage: TokenUsage,
+    pub(crate) usage: BTreeMap<String, TokenUsage>,
 }
 
 impl RunResult {
@@ -22,7 +22,7 @@ impl RunResult {
         &self.execution_id
     }
 
-    /// The answer. One that is a JSON object comes back as equal JSON, without its spacing.
+    /// The answer. If the server's model has written a JSON object, it comes back without its spacing.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -47,25 +47,13 @@ impl RunResult {
         self.member_answers.get(member).map(String::as_str)
     }
 
-    /// The tokens that it used.
+    /// The tokens of all its model calls, those of its guardrails and sub-agents included.
     pub fn usage(&self) -> TokenUsage {
-        self.usage
+        self.usage.values().copied().sum()
     }
-}
 
-/// The tokens of all model calls in a run, those of its guardrails and sub-agents included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TokenUsage {
-    /// Sent to models.
-    pub input: u64,
-    /// Written by models.
-    pub output: u64,
-}
-
-impl TokenUsage {
-    /// Both together.
-    pub fn total(self) -> u64 {
-        self.input.saturating_add(self.output)
+    /// The same for each model that has replied, by its name as `provider/model`.
+    pub fn usage_by_model(&self) -> impl Iterator<Item = (&str, TokenUsage)> {
+        self.usage.iter().map(|(model, usage)| (model.as_str(), *usage))
     }
 }

@@ -2,10 +2,10 @@
 
 use regex::Regex;
 
-use crate::names::{check_name, check_task_name, split_model, tidy_model};
+use crate::names::{check_name, check_task_name};
 use crate::schema::shape::Pattern;
 use crate::work::Callable;
-use crate::{HookContext, ToolError};
+use crate::{HookContext, Model, ToolError};
 
 const DEFAULT_MAX_RETRIES: u32 = 3;
 
@@ -94,7 +94,7 @@ pub struct GuardrailSpec {
 pub enum Check {
     Pattern { pattern: Result<Pattern, String>, must_match: bool },
     Function(Callable<(String, HookContext), Result<Verdict, ToolError>>),
-    Model { model: String, policy: String },
+    Model { model: Model, policy: String },
     External,
 }
 
@@ -139,9 +139,9 @@ impl Guardrail {
         Self::new(name, Check::Function(Callable::from_blocking(move |(text, ctx)| check(text, ctx))))
     }
 
-    /// Asks a model, written `provider/model`, whether the text keeps `policy`.
-    pub fn model(name: impl Into<String>, model: impl AsRef<str>, policy: impl Into<String>) -> Self {
-        Self::new(name, Check::Model { model: tidy_model(model.as_ref()), policy: policy.into() })
+    /// Asks a [`Model`], or one named `provider/model`, whether the text keeps `policy`.
+    pub fn model(name: impl Into<String>, model: impl Into<Model>, policy: impl Into<String>) -> Self {
+        Self::new(name, Check::Model { model: model.into(), policy: policy.into() })
     }
 
     /// Asks another process, which serves the task `name`.
@@ -271,7 +271,7 @@ impl GuardrailSpec {
             Check::Model { policy, .. } if policy.trim().is_empty() => {
                 Some("the policy is empty; say what is allowed".to_owned())
             }
-            Check::Model { model, .. } => split_model(model).err(),
+            Check::Model { model, .. } => model.problem(),
             Check::External => check_task_name(&self.name).err(),
             _ => None,
         };

@@ -29,6 +29,7 @@ mod decode;
 mod error;
 mod guardrail;
 mod message;
+mod model;
 mod names;
 mod schema;
 mod team;
@@ -103,7 +104,7 @@ pub use conductor_ai_macros::tool;
 /// ```
 pub use conductor_ai_macros::tools;
 
-pub use self::agent::{Agent, AgentBuilder, ReasoningEffort};
+pub use self::agent::{Agent, AgentBuilder, ReasoningEffort, ToolChoice};
 pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{
@@ -111,7 +112,8 @@ pub use self::context::{
 };
 pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
-pub use self::message::{CompletedCall, Message, ModelReply, ToolCall, ToolResult};
+pub use self::message::{CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
+pub use self::model::{Image, Model, ModelError, ModelErrorKind, TokenUsage, provider};
 pub use self::team::{Condition, Gates, Handoffs, Plan, Planner, Router, Strategy, Turns};
 pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
 

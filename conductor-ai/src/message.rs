@@ -19,7 +19,7 @@ pub enum Message {
     User {
         /// What it says.
         text: String,
-        /// The URLs of attached files.
+        /// The URLs of attached files. One from memory is a `data:` URL, or for a hook a short reference to that.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         media: Vec<String>,
     },
@@ -83,17 +83,33 @@ impl Message {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ModelReply {
-    /// The server drops what a model says beside tool calls.
+    /// Unless the model is hosted, the server drops what it says beside tool calls.
     pub text: String,
     /// With none, `text` is the agent's answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
+    /// What a hosted model thought first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
+}
+
+/// A model's thoughts. They go back to it in later turns, and to no other model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Reasoning {
+    /// As much of them as the provider shows.
+    pub text: String,
+    /// What else the provider wants back, such as signatures, in a form of its own.
+    pub opaque: Value,
+    /// Whose they are, as `provider/model`. The runtime sets it.
+    pub model: String,
 }
 
 impl ModelReply {
     /// A reply without tool calls.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), tool_calls: Vec::new() }
+        Self { text: text.into(), ..Self::default() }
     }
 }
 

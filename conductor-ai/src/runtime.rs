@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 pub use crate::agent::{
     ANSWER_CHECK, AgentConfig, AgentSpec, ComputedInstructions, Duty, FINISH_VIDEO, Job, ServerModel, Tuning,
-    answer_task,
+    answer_task, model_task, router_task,
 };
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
+pub use crate::model::{IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, data_url, split_data_url};
+use crate::provider::Live;
+use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
 pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
 pub use crate::tool::{Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
-use crate::{Agent, CredentialError, ToolContext, ToolDef};
+use crate::{Agent, CredentialError, Model, ToolContext, ToolDef};
 
 /// The parts of an agent.
 pub fn agent_spec(agent: &Agent) -> &Arc<AgentSpec> {
@@ -26,6 +31,21 @@ pub fn agent_spec(agent: &Agent) -> &Arc<AgentSpec> {
 /// The parts of a tool.
 pub fn tool_spec(tool: &ToolDef) -> &ToolSpec {
     &tool.0
+}
+
+/// A model, and then its fallbacks.
+pub fn model_chain(model: &Model) -> &[ModelSpec] {
+    &model.chain
+}
+
+/// A tool's portable schema, as the provider of `model` takes it.
+pub fn adapt_schema(schema: Value, model: &str) -> Value {
+    Provider::of_model(model).adapt(schema)
+}
+
+/// Passes each piece on as text and reasoning, of which one is empty.
+pub fn live_to(listener: impl Fn(&str, &str) + Send + Sync + 'static) -> Live {
+    Live(Some(Arc::new(listener)))
 }
 
 /// What has been done to a context's state.

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use conductor_ai as ai;
+use conductor_ai::{self as ai, provider};
 use conductor_ai_runtime::{self as runtime, dev};
 
 const fn is_shareable<T: Debug + Send + Sync + 'static>() {}
@@ -16,6 +16,8 @@ shareable!(ai: CredentialError, Gates, Guardrail, Handoffs, HookContext, Http, I
 shareable!(ai: ModelReply, OnFail, Plan, Planner, ReasoningEffort, RetryPolicy, Router, Secret, State);
 shareable!(ai: StateError, StateView, Strategy, TerminalError, ToolCall, ToolContext, ToolContextBuilder);
 shareable!(ai: ToolDef, ToolError, ToolResult, Turns, VectorStore, Verdict);
+shareable!(ai: Image, Model, ModelError, ModelErrorKind, Reasoning, ToolChoice);
+shareable!(provider: Finish, Live, Request, Response, Tool, Tuning);
 shareable!(runtime: AgentClient, AgentRuntime, Config, Deployment, Error, ErrorKind, Event, Health, Outcome);
 shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind, Workflow);
 shareable!(dev: DevServer, DevServerBuilder, ModelRequest, OfferedTool, Reply, ScriptedModel);

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use conductor_ai::{Agent, AgentBuilder, ToolResult};
+use conductor_ai::{Agent, AgentBuilder, Model, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, Config, RunHandle, RunInput, RunResult, Wait};
 use serde_json::Value;
@@ -25,6 +25,7 @@ use serde_json::Value;
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
     include_str!("../../docs/guardrails.md"),
+    include_str!("../../docs/models.md"),
     include_str!("../../docs/production.md"),
     include_str!("../../docs/running.md"),
     include_str!("../../docs/schemas.md"),
@@ -37,6 +38,14 @@ mod manual {}
 
 /// The providers that the scripted model speaks for.
 pub const PROVIDERS: [&str; 3] = ["openai", "anthropic", "ollama"];
+/// A model for each API that our worker is tested with.
+pub const HOSTED_MODELS: [&str; 5] = [
+    "openai/gpt-4o-mini",
+    "openai/gpt-5",
+    "anthropic/claude-sonnet-4-6",
+    "gemini/gemini-3-pro",
+    "ollama/qwen3:8b",
+];
 /// The value of the server's secret `TOKEN`.
 pub const TOKEN: &str = "dummy-token-value";
 /// The value of the server's secret `OTHER`.
@@ -66,6 +75,21 @@ pub fn model() -> &'static ScriptedModel {
     &MODEL
 }
 
+/// Whether the tests that hold for both kinds of model get hosted ones.
+pub fn tests_hosted_models() -> bool {
+    std::env::var("CONDUCTOR_AI_TEST_MODELS").is_ok_and(|kind| kind == "hosted")
+}
+
+/// The scripted model of this name, of the kind that is being tested.
+pub fn scripted(name: impl AsRef<str>) -> Model {
+    if tests_hosted_models() { model().hosted(name) } else { Model::server(name) }
+}
+
+/// What arrives of JSON text that a model has written. The server's model task drops its spacing.
+pub fn as_it_arrives(written: &str) -> String {
+    if tests_hosted_models() { written.to_owned() } else { written.replace(' ', "") }
+}
+
 /// One name for a test's agent, model script and task domain.
 #[derive(Debug)]
 pub struct Scene {
@@ -73,7 +97,8 @@ pub struct Scene {
     pub name: String,
     /// A runtime in the scene's domain.
     pub runtime: AgentRuntime,
-    provider: &'static str,
+    /// The model of its agent.
+    pub model: Model,
 }
 
 impl Scene {
@@ -84,10 +109,32 @@ impl Scene {
 
     /// With a model of `provider`.
     pub fn on(provider: &'static str, replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::with(|name| scripted(format!("{provider}/{name}")), replies)
+    }
+
+    /// With the server's openai model, whichever kind is being tested.
+    pub fn on_server(replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::with(|name| Model::server(format!("openai/{name}")), replies)
+    }
+
+    /// With a hosted model whose name begins with `family`, which is one of [`HOSTED_MODELS`].
+    pub fn hosted(family: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::with(|name| model().hosted(format!("{family}-{name}")), replies)
+    }
+
+    /// With the model that is made from the scene's name.
+    pub fn with(make_model: impl FnOnce(&str) -> Model, replies: impl IntoIterator<Item = Reply>) -> Self {
         static SCENES: AtomicUsize = AtomicUsize::new(0);
         let name = format!("scene{}", SCENES.fetch_add(1, Ordering::SeqCst));
-        model().script(&name, replies);
-        Self { runtime: AgentRuntime::new(server().config().domain(&name)).unwrap(), name, provider }
+        let runtime = AgentRuntime::new(server().config().domain(&name)).unwrap();
+        let scene = Self { runtime, model: make_model(&name), name };
+        model().script(scene.script(), replies);
+        scene
+    }
+
+    /// The name of its model's script.
+    pub fn script(&self) -> &str {
+        self.model.name().split_once('/').unwrap().1
     }
 
     /// With a model that calls one tool and then says "done".
@@ -108,12 +155,15 @@ impl Scene {
 
     /// The scene's agent, with its model.
     pub fn agent(&self) -> AgentBuilder {
-        Agent::builder(&self.name).model(format!("{}/{}", self.provider, self.name))
+        Agent::builder(&self.name).model(&self.model)
     }
 
     /// Runs `agent` to its answer.
     pub async fn run(&self, agent: AgentBuilder) -> RunResult {
-        self.try_run(agent, "go").await.unwrap()
+        match self.try_run(agent, "go").await {
+            Ok(result) => result,
+            Err(error) => panic!("{error:?}\n{}", steps(error.execution_id().unwrap_or("none")).await),
+        }
     }
 
     /// Runs `agent` to its end.
@@ -135,7 +185,7 @@ impl Scene {
 
     /// What the model has been sent.
     pub fn requests(&self) -> Vec<ModelRequest> {
-        model().requests(&self.name)
+        model().requests(self.script())
     }
 
     /// The latest of those.
@@ -198,6 +248,15 @@ pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
 /// Reads from the server's API without the SDK.
 pub async fn get(path: &str) -> Value {
     web::client().get(format!("{}/{path}", server().url())).send().await.unwrap().json().await.unwrap()
+}
+
+/// A line for each step of a run, to show where it has failed.
+async fn steps(execution_id: &str) -> String {
+    let record = get(&format!("workflow/{execution_id}")).await;
+    let line = |task: &Value| {
+        ["referenceTaskName", "status", "reasonForIncompletion"].map(|key| task[key].to_string()).join(" ")
+    };
+    record["tasks"].as_array().into_iter().flatten().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Posts to the server's API without the SDK, and gives the text of its reply.

@@ -7,9 +7,13 @@ use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use axum::response::IntoResponse;
 use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::{CallToolResult, ContentBlock};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
+
+/// The base64 of the image that its tool `sketch` gives.
+pub const SKETCH: &str = "c2tldGNo";
 
 /// The server.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +33,11 @@ impl Notebook {
         let mut notes = self.0.lock().unwrap();
         notes.push(note.text + &note.method.unwrap_or_default());
         notes.join("|")
+    }
+
+    #[tool(description = "Draw.")]
+    fn sketch(&self) -> CallToolResult {
+        CallToolResult::success(vec![ContentBlock::image(SKETCH, "image/png")])
     }
 
     #[tool(description = "Fail.")]

@@ -7,7 +7,7 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use reqwest::{Method, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sse_stream::SseStream;
+use sse_stream::{Sse, SseStream};
 
 use super::{Api, REQUEST_TIMEOUT, TaskStatus};
 use crate::{Error, ErrorKind, Result};
@@ -58,7 +58,11 @@ impl WorkflowStatus {
 pub(crate) struct Execution {
     pub status: WorkflowStatus,
     #[serde(default)]
+    pub execution_id: String,
+    #[serde(default)]
     pub agent_name: String,
+    #[serde(default, deserialize_with = "super::if_readable")]
+    pub input: Value,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub output: Value,
     pub reason_for_incompletion: Option<String>,
@@ -66,7 +70,7 @@ pub(crate) struct Execution {
     pub tasks: Vec<TaskRecord>,
 }
 
-/// A task of a run. The list in an [`Execution`] has no ids and no inputs.
+/// A task of a run. The list in an [`Execution`] has no ids, inputs or reasons.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TaskRecord {
@@ -78,10 +82,27 @@ pub(crate) struct TaskRecord {
     pub reference_task_name: String,
     pub status: TaskStatus,
     pub sub_workflow_id: Option<String>,
+    pub reason_for_incompletion: Option<String>,
+    /// Rises with each task of a run.
+    #[serde(default)]
+    pub seq: u64,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Value,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub output_data: Value,
+}
+
+/// An event of the server's stream.
+#[derive(Default, PartialEq)]
+pub(crate) struct ServerEvent {
+    pub kind: String,
+    data: String,
+}
+
+impl ServerEvent {
+    pub fn content(&self) -> Option<String> {
+        serde_json::from_str::<Value>(&self.data).ok()?["content"].as_str().map(str::to_owned)
+    }
 }
 
 impl Api {
@@ -147,23 +168,31 @@ impl Api {
         }
     }
 
-    /// The type of each event that the server sends, until the connection ends. The first is `OPENED`,
-    /// which a busy server may take long to give.
-    pub fn event_types(&self, id: &str) -> BoxStream<'static, String> {
+    /// Adds an event to a run's stream. The server keeps the latest 200, in one node's memory.
+    #[cfg(feature = "models")]
+    pub async fn push_event(&self, id: &str, kind: &str, content: &str) -> Result<()> {
+        let request = self.post(&["agent", "events", id], &json!({"type": kind, "content": content}));
+        request.timeout(Some(PROD_TIMEOUT)).done_once().await
+    }
+
+    /// Each event that the server sends, until the connection ends. The first is `OPENED`, which a
+    /// busy server may take long to give.
+    pub fn events(&self, id: &str) -> BoxStream<'static, ServerEvent> {
         let (api, id) = (self.clone(), id.to_owned());
         let opening = async move {
             let request = api.get(&["agent", "stream", &id]).timeout(None);
             tokio::time::timeout(REQUEST_TIMEOUT, request.send()).await.ok()?.ok()
         };
-        stream::once(opening).filter_map(ready).flat_map(event_types).boxed()
+        stream::once(opening).filter_map(ready).flat_map(events).boxed()
     }
 }
 
-fn event_types(response: Response) -> impl Stream<Item = String> {
+fn events(response: Response) -> impl Stream<Item = ServerEvent> {
     let chunks = stream::try_unfold(response, |mut response| async move {
         Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
     });
     let frames = SseStream::from_bytes_stream(chunks).take_while(|frame| ready(frame.is_ok()));
-    let events = frames.filter_map(|frame| ready(frame.ok().and_then(|frame| frame.event)));
-    stream::iter([OPENED.to_owned()]).chain(events)
+    let event = |frame: Sse| Some(ServerEvent { kind: frame.event?, data: frame.data.unwrap_or_default() });
+    let events = frames.filter_map(move |frame| ready(frame.ok().and_then(event)));
+    stream::iter([ServerEvent { kind: OPENED.to_owned(), ..ServerEvent::default() }]).chain(events)
 }

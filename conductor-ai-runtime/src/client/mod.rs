@@ -20,7 +20,9 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use self::auth::Tokens;
-pub(crate) use self::executions::{Execution, MESSAGES_ARE_OFF, Start, TaskRecord, WorkflowStatus};
+pub(crate) use self::executions::{
+    Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,
+};
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
 use crate::{Config, Error, ErrorKind, Result};
 
@@ -96,16 +98,19 @@ impl Api {
     }
 }
 
-pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client> {
+/// Without a `url`, for hosts on the internet.
+pub(crate) fn http_client<'a>(url: impl Into<Option<&'a Url>>) -> Result<reqwest::Client> {
     // A redirect would take the token's header to another host.
     let builder = reqwest::Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none());
-    let is_loopback = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    let builder = if is_loopback { builder.no_proxy() } else { builder };
+    let loopback =
+        url.into().filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+    let builder = if loopback.is_some() { builder.no_proxy() } else { builder };
     // Reading the system's roots costs memory, and fails on a machine that has none.
     #[cfg(feature = "tls")]
-    let builder = if is_loopback && url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    let builder =
+        if loopback.is_some_and(|url| url.scheme() == "http") { builder.tls_certs_only([]) } else { builder };
     builder
         .build()
         .map_err(|error| Error::invalid(format!("cannot set up HTTP: {error}; see `Config::http_client`")))

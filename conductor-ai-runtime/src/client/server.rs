@@ -23,6 +23,11 @@ impl Api {
         has_route(self.post(&["workflow", NO_RUN, "messages"], &Map::new()).done().await)
     }
 
+    /// False only if the server says that it has no such secret.
+    pub async fn may_have_secret(&self, name: &str) -> bool {
+        !matches!(self.get(&["secrets", name, "exists"]).json().await, Ok(false))
+    }
+
     /// False only if the server says that it has neither a key nor a base URL for the provider.
     pub async fn may_have_provider(&self, name: &str) -> bool {
         #[derive(Deserialize)]

@@ -28,6 +28,7 @@ pub struct Deployment {
     /// `None` for a workflow that the server compiled.
     pub(crate) format: Option<u32>,
     pub(crate) runs_plans: bool,
+    pub(crate) takes_attachments: bool,
     /// The tasks of its runs that are left to other processes.
     pub(crate) external_tasks: BTreeSet<String>,
 }
@@ -49,6 +50,7 @@ impl Deployment {
             version,
             format: stamp.format,
             runs_plans: stamp.plans,
+            takes_attachments: stamp.attachments,
             external_tasks: stamp.tasks,
         }
     }

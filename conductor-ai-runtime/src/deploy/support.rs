@@ -30,11 +30,24 @@ pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<S
     // The server knows this spelling only while it has one of the two.
     let is_azure = |model: ServerModel<'_>| model.provider == "azureopenai";
     let has_its_url = agent.base_url.is_some() && agent.server_model().is_some_and(is_azure);
-    let is_bare_azure = agent.server_models().any(is_azure) && !has_its_url;
+    let mut server_models =
+        agent.models().filter(|model| !model.is_hosted).map(|model| ServerModel::new(&model.name));
+    let is_bare_azure = server_models.any(is_azure) && !has_its_url;
     if is_bare_azure && !api.may_have_provider("azureopenai").await {
         let problem = "for `azureopenai/` the server needs the secret AZURE_OPENAI_API_KEY, or AZURE_OPENAI_BASE_URL; \
                        add one, or write `azure_openai/` to use the server's own settings";
         return Ok(Some(problem.to_owned()));
+    }
+    for model in agent.models() {
+        if let Some(name) = model.credential()
+            && !api.may_have_secret(name).await
+        {
+            return Ok(Some(format!(
+                "the key of `{}` is the credential `{name}`, which is missing; add it to the server's secrets, such as by \
+                 `CONDUCTOR_SECRET_{name}`",
+                model.name
+            )));
+        }
     }
     for tool in agent.tools.iter().map(tool_spec) {
         let needs = |feature| {

@@ -1,6 +1,6 @@
 //! The server's own workflow, for `Config::amendments(false)`.
 
-use conductor_ai::__runtime::{AgentConfig, AgentSpec, Duty, ToolKind, tool_spec};
+use conductor_ai::__runtime::{AgentConfig, AgentSpec, Duty, ModelSpec, ToolKind, tool_spec};
 use serde_json::{Value, json};
 
 use crate::client::Api;
@@ -35,6 +35,11 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         (agent.computed_instructions.is_some(), "`instructions_from`"),
         (agent.timeout.is_some(), "`timeout`"),
         (agent.model_timeout.is_some(), "`model_timeout`"),
+        (agent.has_hosted_model(), "`Model::hosted`"),
+        (
+            agent.own_models().any(ModelSpec::has_own_retry_time) || agent.own_models().count() > 1,
+            "`retry_for` and `fallback`",
+        ),
         (agent.team.is_some(), "teams"),
         (agent.is_stateful(), "`stateful`"),
         (!agent.credentials.is_empty(), "the agent's `credentials`"),

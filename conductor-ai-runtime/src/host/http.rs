@@ -1,5 +1,6 @@
 //! An HTTP tool that our worker runs.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use conductor_ai::__runtime::{Headers, HttpSpec};
@@ -85,7 +86,7 @@ fn url(http: &HttpSpec, left: &mut Map<String, Value>) -> Result<Url, ToolError>
         }
         url = url.replace(&format!("{{{slot}}}"), &encoded(&value));
     }
-    let names: Vec<String> =
+    let names: BTreeSet<String> =
         left.keys().filter(|name| !http.has_body() || http.query.contains(*name)).cloned().collect();
     for (name, value) in names.iter().filter_map(|name| left.remove_entry(name)) {
         for item in value

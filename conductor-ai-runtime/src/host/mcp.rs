@@ -87,7 +87,11 @@ async fn connect(mcp: &McpSpec, secrets: &Secrets) -> Result<RunningService<Role
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                 .custom_headers(headers)
                 .reinit_on_expired_session(true);
-            ().serve(StreamableHttpClientTransport::with_client(http_client(&url.parse()?)?, config)).await
+            ().serve(StreamableHttpClientTransport::with_client(
+                http_client(&url.parse::<reqwest::Url>()?)?,
+                config,
+            ))
+            .await
         }
         McpServer::Command(words) => {
             let program = words.first().map_or("", String::as_str);

@@ -9,6 +9,8 @@ mod hook;
 mod http;
 #[cfg(feature = "mcp")]
 mod mcp;
+#[cfg(feature = "models")]
+mod model;
 mod team;
 mod tool;
 mod video;
@@ -17,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use conductor_ai::__runtime::{
-    BoxFuture, ContextParts, Duty, Retries, Values, require_credentials, state_of, tool_spec,
+    BoxFuture, ContextParts, Duty, Retries, Values, model_chain, require_credentials, state_of, tool_spec,
 };
 use conductor_ai::{Secret, ToolContext, ToolError};
 use serde::de::DeserializeOwned;
@@ -40,22 +42,56 @@ const MAX_ERROR_CHARS: usize = 8000;
 type Secrets = BTreeMap<String, Secret>;
 type Output = Map<String, Value>;
 
+/// What all the handlers of one runtime share.
+pub(crate) struct Kit {
+    values: Values,
+    api: Api,
+    #[cfg(feature = "models")]
+    providers: Arc<crate::model::Providers>,
+    #[cfg(feature = "models")]
+    conversations: model::Conversations,
+}
+
+impl Kit {
+    pub fn new(values: Values, api: Api) -> Self {
+        Self {
+            values,
+            api,
+            #[cfg(feature = "models")]
+            providers: Arc::default(),
+            #[cfg(feature = "models")]
+            conversations: model::Conversations::default(),
+        }
+    }
+}
+
 /// The handler of one task name.
 pub(crate) struct Host {
     duty: Duty,
-    values: Values,
-    api: Api,
+    kit: Arc<Kit>,
     http: http::Client,
     #[cfg(feature = "mcp")]
     mcp: Arc<mcp::Session>,
 }
 
+/// Says what keeps this process from doing `duty`.
+pub(crate) fn check(duty: &Duty) -> Result<(), String> {
+    let Duty::Model(model) = duty else { return Ok(()) };
+    #[cfg(feature = "models")]
+    let check = crate::model::check;
+    #[cfg(not(feature = "models"))]
+    let check = |_| Err("it needs the `models` feature of conductor-ai-runtime");
+    model_chain(model).iter().try_for_each(|model| {
+        check(model)
+            .map_err(|problem| format!("the hosted model `{}` cannot be called: {problem}", model.name))
+    })
+}
+
 impl Host {
-    pub fn new(duty: Duty, values: Values, api: Api) -> Self {
+    pub fn new(duty: Duty, kit: Arc<Kit>) -> Self {
         Self {
             duty,
-            values,
-            api,
+            kit,
             http: http::Client::default(),
             #[cfg(feature = "mcp")]
             mcp: Arc::default(),
@@ -87,7 +123,7 @@ impl Handler for Host {
                 Visit { task: &task, attempt, host: &self, failed_attempts: failed_attempts.unwrap_or(0) };
             let result = match &self.duty {
                 Duty::Tool(tool) => return tool::serve(&visit, tool_spec(tool), input).await,
-                Duty::FinishVideo => return video::finish(&self.api, &task).await,
+                Duty::FinishVideo => return video::finish(&self.kit.api, &task).await,
                 Duty::Hook { position, hooks, tools } => {
                     Box::pin(hook::serve(&visit, *position, hooks, tools, input)).await
                 }
@@ -97,6 +133,13 @@ impl Handler for Host {
                     Box::pin(team::condition(&visit, test, purpose, input)).await
                 }
                 Duty::Router { route, members } => Box::pin(team::route(&visit, route, members, input)).await,
+                #[cfg(feature = "models")]
+                Duty::Model(model) => match Box::pin(model::serve(&visit, model, input)).await {
+                    Ok(report) => return report,
+                    Err(error) => Err(error),
+                },
+                #[cfg(not(feature = "models"))]
+                Duty::Model(_) => Err("this worker has no `models` feature".into()),
                 Duty::External => Err(ToolError::terminal("another process serves this task")),
             };
             visit.report(result, Retries::default())
@@ -116,7 +159,7 @@ impl Visit<'_> {
             failed_attempts: self.failed_attempts,
             credentials: delivered.map(|(name, value)| (name.clone(), Secret::new(value))).collect(),
             state: state_of(run.state),
-            values: self.host.values.clone(),
+            values: self.host.kit.values.clone(),
             cancellation: self.attempt.cancellation.clone(),
         }
         .into_context();

@@ -1,7 +1,7 @@
 //! The tasks of a team: its conditions and its router.
 
 use conductor_ai::__runtime::{Purpose, RouteFn, Test};
-use conductor_ai::{HookContext, ToolError, ToolResult};
+use conductor_ai::{HookContext, TokenUsage, ToolError, ToolResult};
 use serde_json::{Map, Value, json};
 
 use super::chain::blame;
@@ -65,7 +65,7 @@ struct Turn<'a> {
 
 impl Turn<'_> {
     async fn meets(&self, test: &Test) -> Result<bool, ToolError> {
-        let api = &self.visit.host.api;
+        let api = &self.visit.host.kit.api;
         Ok(match test {
             Test::Turns(count) => self.latest.turns >= *count,
             Test::Text(words) => self.answer().await?.to_lowercase().contains(words),
@@ -75,7 +75,8 @@ impl Turn<'_> {
                 met.map_err(|error| blame("a condition", &error))?
             }
             Test::Tokens(count) => {
-                tally(api, &api.execution(self.ctx.execution_id()).await?).await?.usage.total() >= *count
+                let usage = tally(api, &api.execution(self.ctx.execution_id()).await?).await?.usage;
+                usage.into_values().sum::<TokenUsage>().total() >= *count
             }
             Test::ToolResult { tool, text: words } => {
                 let calls = tally(api, &api.execution(&self.latest.execution).await?).await?.calls;
@@ -99,7 +100,7 @@ impl Turn<'_> {
         if self.input.format > FIRST_FORMAT {
             return Ok(open::<Record>(self.input.record.as_deref().unwrap_or_default())?.text);
         }
-        let output = self.visit.host.api.status(&self.latest.execution).await?.output;
+        let output = self.visit.host.kit.api.status(&self.latest.execution).await?.output;
         Ok(from_inert(output["result"].as_str().ok_or("the member's answer is not in its record yet")?))
     }
 }

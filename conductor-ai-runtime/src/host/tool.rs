@@ -9,7 +9,7 @@ use crate::protocol::FIRST_FORMAT;
 use crate::protocol::history::warn_of_parsed_argument;
 use crate::protocol::limits::check_result;
 use crate::protocol::payload::{CALL_INFO, CallInfo, FORKED_CALL, LONE_CALL, StepInput, output};
-use crate::protocol::record::Context;
+use crate::protocol::record::{Context, Record};
 use crate::protocol::sealed::{seal, tagged};
 use crate::worker::Report;
 
@@ -122,11 +122,17 @@ async fn run(
 }
 
 fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Value>), ToolError> {
-    let StepInput { format, context, credentials, arguments, .. } =
+    let StepInput { format, context, credentials, arguments, record, .. } =
         serde_json::from_value(input.into()).map_err(|_| unreadable())?;
-    let mut arguments = arguments.unwrap_or_default();
-    // The server puts the tool's name there.
-    arguments.remove("method");
+    let arguments = if let Some(record) = record {
+        let call = open::<Record>(&record)?.calls.pop().ok_or_else(unreadable)?.call;
+        serde_json::from_value(call.arguments).map_err(|_| unreadable())?
+    } else {
+        let mut arguments = arguments.unwrap_or_default();
+        // The server puts the tool's name there.
+        arguments.remove("method");
+        arguments
+    };
     Ok((CallInfo { format, context: open(&context)?, credentials, decoded: false }, arguments))
 }
 

@@ -1,24 +1,29 @@
 //! What can be read from the server's record of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use conductor_ai::__runtime::answer_task;
-use conductor_ai::{CompletedCall, Message, ToolCall};
+use conductor_ai::__runtime::{answer_task, model_task, router_task};
+use conductor_ai::{CompletedCall, Message, ModelError, TokenUsage, ToolCall};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::record::{End, Entry, Planned, Start};
+use super::failure;
+use super::model_call::Answered;
+use super::payload::output;
+use super::record::{End, Entry, Planned, Record, Start};
 use super::sealed::unseal;
-use super::step::{self, Step};
+use super::step::{self, MODEL_TASK, Step};
+use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus};
-use crate::{Result, TokenUsage};
-
-pub(crate) const MODEL_TASK: &str = "LLM_CHAT_COMPLETE";
 
 /// What a script leaves in its output, sealed, for those who read the run.
 #[derive(Clone, Copy)]
 pub(crate) enum Note {
     /// The first entries of the log.
     Opening,
+    /// The tools that a hosted model is offered.
+    #[cfg(feature = "models")]
+    Tools,
     /// The entries that a turn has added.
     News,
     /// The context from then on.
@@ -32,14 +37,20 @@ pub(crate) enum Note {
 impl Note {
     /// `None` if the task has no such note.
     pub fn read<T: DeserializeOwned>(self, task: &TaskRecord) -> Option<serde_json::Result<T>> {
+        self.sealed(task).map(unseal)
+    }
+
+    pub fn sealed(self, task: &TaskRecord) -> Option<&str> {
         let key = match self {
             Self::Opening => "opening",
+            #[cfg(feature = "models")]
+            Self::Tools => "tools",
             Self::News => "news",
             Self::Context => "context",
             Self::Plan => "plan",
             Self::Answers => "answers",
         };
-        task.output_data["result"][key].as_str().filter(|_| task.task_type == "INLINE").map(unseal)
+        task.output_data["result"][key].as_str().filter(|_| task.task_type == "INLINE")
     }
 }
 
@@ -51,11 +62,14 @@ pub(crate) fn start_of(execution: &Execution) -> Option<Start> {
 /// What a run and the runs below it have done.
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub usage: TokenUsage,
+    /// By the name of each model.
+    pub usage: BTreeMap<String, TokenUsage>,
     /// Its own calls and those of its members. An agent that is a tool counts as one call.
     pub calls: Vec<CompletedCall>,
     /// How it ended without an answer, or else how a member did.
     pub end: Option<End>,
+    /// The same for the failure of a model call.
+    pub model_error: Option<ModelError>,
     /// The agents of whose answers the server kept only the JSON at their start.
     pub parsed_answers: BTreeSet<String>,
     /// The same for the string arguments of tools that no worker of ours has warned of.
@@ -64,16 +78,20 @@ pub(crate) struct Tally {
 
 pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
     let end = execution.output["end"].as_str().and_then(|sealed| unseal(sealed).ok());
-    let mut total = Tally { end, ..Tally::default() };
+    let model_error = if end.is_none() { failure::of_run(api, execution).await? } else { None };
+    let mut total = Tally { end, model_error, ..Tally::default() };
+    let names = server_models(api, execution).await?;
     let answer_check = answer_task(&execution.agent_name);
     let expects_json = execution.tasks.iter().any(|task| task.task_type == answer_check);
     for task in &execution.tasks {
         if let Some(child) = &task.sub_workflow_id {
             total.add_below(task, Box::pin(tally(api, &api.execution(child).await?)).await?);
         }
-        if task.task_type == MODEL_TASK {
-            let tokens = |key: &str| task.output_data[key].as_u64().unwrap_or(0);
-            total.add_usage(TokenUsage { input: tokens("promptTokens"), output: tokens("completionTokens") });
+        if let Some(Answered { model, usage, .. }) = answered(task) {
+            total.add_usage(model, usage);
+        } else if task.task_type == MODEL_TASK && task.status == TaskStatus::Completed {
+            let model = names.get(step::without_turn(&task.reference_task_name));
+            total.add_usage(model.cloned().unwrap_or_default(), server_usage(task));
         }
         if !expects_json && has_parsed_answer(task) {
             total.parsed_answers.insert(execution.agent_name.clone());
@@ -83,6 +101,41 @@ pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
         total.calls.extend(completed_calls(task));
     }
     Ok(total)
+}
+
+/// The name of the model at each step at which the server calls one.
+async fn server_models(api: &Api, execution: &Execution) -> Result<BTreeMap<String, String>> {
+    if let Some(names) = start_of(execution).and_then(|start| start.models) {
+        return Ok(names);
+    }
+    if execution.tasks.iter().all(|task| task.task_type != MODEL_TASK) {
+        return Ok(BTreeMap::new());
+    }
+    // In any other workflow, only the inputs say.
+    let tasks = api.tasks_with_status(&execution.execution_id, "COMPLETED").await?;
+    let calls = tasks.iter().filter(|task| task.task_type == MODEL_TASK);
+    Ok(calls
+        .map(|task| {
+            (step::without_turn(&task.reference_task_name).to_owned(), failure::server_model_of(task))
+        })
+        .collect())
+}
+
+fn server_usage(task: &TaskRecord) -> TokenUsage {
+    let mut usage = TokenUsage::default();
+    [usage.input, usage.output, usage.reasoning] = ["promptTokens", "completionTokens", "reasoningTokens"]
+        .map(|key| task.output_data[key].as_u64().unwrap_or(0));
+    usage
+}
+
+/// Who has replied, if `task` is a finished call to a hosted model.
+pub(crate) fn answered(task: &TaskRecord) -> Option<Answered> {
+    Answered::deserialize(task.output_data.get(output::ANSWERED)?).ok()
+}
+
+/// The reply of such a call.
+pub(crate) fn hosted_reply(task: &TaskRecord) -> Option<Record> {
+    unseal(task.output_data[output::RECORD].as_str()?).ok()
 }
 
 pub(crate) fn warn_of_parsed_argument(tool: &str) {
@@ -104,14 +157,13 @@ impl Tally {
         }
     }
 
-    fn add_usage(&mut self, used: TokenUsage) {
-        self.usage.input = self.usage.input.saturating_add(used.input);
-        self.usage.output = self.usage.output.saturating_add(used.output);
+    fn add_usage(&mut self, model: String, used: TokenUsage) {
+        *self.usage.entry(model).or_default() += used;
     }
 
     /// Adds what the run that `task` started has done.
     fn add_below(&mut self, task: &TaskRecord, below: Self) {
-        self.add_usage(below.usage);
+        below.usage.into_iter().for_each(|(model, used)| self.add_usage(model, used));
         self.parsed_arguments.extend(below.parsed_arguments);
         // A planner is asked for JSON.
         if !Step::Planner.is(&task.reference_task_name) {
@@ -120,21 +172,30 @@ impl Tally {
         if !step::is_forked_call(&task.reference_task_name) {
             self.calls.extend(below.calls);
             self.end = self.end.take().or(below.end.filter(|_| task.status != TaskStatus::Completed));
+            self.model_error = self.model_error.take().or(below.model_error);
         }
     }
 }
 
-/// Whether it is a call to a model that speaks for an agent, as a guardrail's judge does not.
-pub(crate) fn is_agents_model_call(task: &TaskRecord) -> bool {
-    let steps = [Step::Model, Step::RouterModel, Step::FinalModel];
-    task.task_type == MODEL_TASK && steps.iter().any(|step| step.is(&task.reference_task_name))
+/// Whether it is a call to a model that speaks for `agent`, as a guardrail's judge does not.
+pub(crate) fn is_agents_model_call(task: &TaskRecord, agent: &str) -> bool {
+    let types = [MODEL_TASK.to_owned(), model_task(agent), router_task(agent)];
+    types.contains(&task.task_type) && speaks_for_agent(&task.reference_task_name)
+}
+
+fn speaks_for_agent(reference: &str) -> bool {
+    [Step::Model, Step::RouterModel, Step::FinalModel].iter().any(|step| step.is(reference))
 }
 
 /// The server reads an answer that begins with an object or with `null` as that value alone.
 fn has_parsed_answer(task: &TaskRecord) -> bool {
     let output = &task.output_data;
     let is_answer = output["finishReason"] == "STOP" && requested_calls(task).next().is_none();
-    is_answer && (output["result"].is_object() || output["result"].is_null()) && is_agents_model_call(task)
+    let is_parsed = output["result"].is_object() || output["result"].is_null();
+    is_answer
+        && is_parsed
+        && task.task_type == MODEL_TASK
+        && speaks_for_agent(step::first_attempt(&task.reference_task_name))
 }
 
 /// What has been done with the calls of a turn, if `task` dispatched them.
@@ -155,7 +216,7 @@ pub(crate) fn completed_calls(task: &TaskRecord) -> impl Iterator<Item = Complet
     calls.into_iter().zip(results).map(|(call, result)| CompletedCall::new(call, result))
 }
 
-/// The calls in the output of a model's task.
+/// The calls in the output of the server's model task.
 pub(crate) fn requested_calls(task: &TaskRecord) -> impl Iterator<Item = ToolCall> {
     task.output_data["toolCalls"].as_array().into_iter().flatten().filter_map(|call| {
         let mut arguments = call["inputParameters"].as_object().cloned().unwrap_or_default();

@@ -12,6 +12,19 @@ pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 /// retried by the worker, and does not count.
 pub(crate) const REDELIVERIES: u32 = 10;
 
+/// The largest reply of a hosted model, as JSON, with its calls and its reasoning.
+#[cfg(feature = "models")]
+pub(crate) const MAX_REPLY_BYTES: usize = 1024 * 1024;
+
+#[cfg(any(test, feature = "models"))]
+pub(crate) const OUT_OF_TOKENS: &str = "the reply reached the token limit; raise `max_tokens`";
+
+#[cfg(feature = "models")]
+pub(crate) fn reply_too_large() -> conductor_ai::ModelError {
+    let message = format!("the reply is over {MAX_REPLY_BYTES} bytes; lower `max_tokens`");
+    conductor_ai::ModelError::new(conductor_ai::ModelErrorKind::Other, message)
+}
+
 /// The error is for the model.
 pub(crate) fn check_result(result: &Value) -> Result<(), String> {
     if conductor_ai::__runtime::is_too_deep(result, MAX_RESULT_DEPTH) {

@@ -5,8 +5,11 @@
 
 #[cfg(test)]
 pub(crate) mod cases;
+pub(crate) mod failure;
 pub(crate) mod history;
 pub(crate) mod limits;
+pub(crate) mod live;
+pub(crate) mod model_call;
 pub(crate) mod payload;
 pub(crate) mod record;
 pub(crate) mod sealed;
@@ -22,7 +25,7 @@ pub(crate) const FIRST_FORMAT: u32 = 1;
 
 #[cfg(test)]
 mod tests {
-    use conductor_ai::__runtime::{FINISH_VIDEO, MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS};
+    use conductor_ai::__runtime::{FINISH_VIDEO, IMAGE_KEY, MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS};
     use serde_json::json;
 
     use super::*;
@@ -34,10 +37,13 @@ mod tests {
             "FIRST_FORMAT": FIRST_FORMAT,
             "NUMBER_TAG": sealed::NUMBER_TAG,
             "EXTRAS": payload::EXTRAS,
+            "ATTACHMENTS": payload::ATTACHMENTS,
+            "IMAGE_KEY": IMAGE_KEY,
             "PACKED": payload::PACKED,
             "FORKED_CALL": payload::FORKED_CALL,
             "CALL_STEP": step::CALL_STEP,
             "FINISH_VIDEO": FINISH_VIDEO,
+            "OUT_OF_TOKENS": limits::OUT_OF_TOKENS,
             "DONE": payload::DONE,
             "REDELIVERIES": limits::REDELIVERIES,
             "MAX_RESULT_BYTES": limits::MAX_RESULT_BYTES,

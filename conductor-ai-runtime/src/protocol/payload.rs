@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use conductor_ai::Message;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -19,6 +20,37 @@ pub(crate) const EXTRAS: &str = "conductor-ai:input";
 /// The key under which a team's context travels, sealed, to and from a member.
 pub(crate) const PACKED: &str = "conductor-ai:team";
 
+/// The key in a run's `context` for its files from memory, as `data:` URLs. No step copies them.
+pub(crate) const ATTACHMENTS: &str = "conductor-ai:attachments";
+
+/// What stands for one of those among a message's media. Its index follows.
+const ATTACHMENT: &str = "attachment:";
+
+pub(crate) fn attachment_reference(index: usize) -> String {
+    format!("{ATTACHMENT}{index}")
+}
+
+pub(crate) fn attachment_index(media: &str) -> Option<usize> {
+    media.strip_prefix(ATTACHMENT)?.parse().ok()
+}
+
+pub(crate) fn attachments_in(run_input: &Value) -> &[Value] {
+    run_input["context"][ATTACHMENTS].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Puts the files in place of the references to them.
+pub(crate) fn fill_in_attachments(messages: &mut [Message], files: &[Value]) {
+    for url in messages.iter_mut().flat_map(media_of) {
+        if let Some(file) = attachment_index(url).and_then(|index| files.get(index)?.as_str()) {
+            file.clone_into(url);
+        }
+    }
+}
+
+pub(crate) fn media_of(message: &mut Message) -> &mut [String] {
+    if let Message::User { media, .. } = message { media } else { &mut [] }
+}
+
 /// What a router says when the work is finished.
 pub(crate) const DONE: &str = "DONE";
 
@@ -29,8 +61,14 @@ pub(crate) const CALL_INFO: &str = "_agent_call";
 pub(crate) mod output {
     /// Of a lone call: its `result` and its `changes` to the state, sealed, since no step seals them.
     pub const OUTCOME: &str = "_agent_outcome";
-    /// Of a hook: the next record.
+    /// Of a hook or a hosted model: the next record.
     pub const RECORD: &str = "record";
+    /// Of a hosted model: the case that the turn takes.
+    pub const ROUTE: &str = "route";
+    /// Of a hosted model: an [`Answered`](crate::protocol::model_call::Answered).
+    pub const ANSWERED: &str = "_agent_model";
+    /// Of a hosted model that has failed for good: a `ModelError`.
+    pub const MODEL_ERROR: &str = "_agent_model_error";
     /// Of `before_model`: the messages to send in place of the conversation, or an empty text.
     pub const MESSAGES: &str = "messages";
     /// Of the condition that ends a team's turns.
@@ -81,6 +119,6 @@ pub(crate) struct StepInput {
     /// The names of the guardrails that the workflow counts on this task to run, as `tool/name`.
     #[serde(default)]
     pub guardrails: BTreeSet<String>,
-    /// For a lone call: as the server has them from the model, and not sealed.
+    /// For a lone call: as the server has them from its model, and not sealed. A hosted model gives a `record`.
     pub arguments: Option<Map<String, Value>>,
 }

@@ -1,6 +1,8 @@
 //! The records that steps pass to each other, as far as Rust reads or writes them.
 
-use conductor_ai::{Message, ToolCall, ToolResult};
+use std::collections::BTreeMap;
+
+use conductor_ai::{Message, Reasoning, ToolCall, ToolResult};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -33,6 +35,11 @@ pub(crate) struct Start {
     #[expect(dead_code, reason = "it tells this record from any other JSON")]
     history: IgnoredAny,
     pub state: Map<String, Value>,
+    /// The name of the model at each step at which the server calls one. Format 1 has none.
+    pub models: Option<BTreeMap<String, String>>,
+    /// Whether a reader gives the answer as one piece of text, since it was not sent live.
+    #[serde(default, rename = "tellsAnswer")]
+    pub tells_answer: bool,
 }
 
 fn first_format() -> u32 {
@@ -40,11 +47,14 @@ fn first_format() -> u32 {
 }
 
 /// What passes from step to step: the prompt before the loop, a reply in it, the answer after it.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub text: String,
     #[serde(default)]
     pub calls: Vec<Progress>,
+    /// A hosted model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
     /// Set by the step that finds that the run cannot go on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<End>,
@@ -56,7 +66,7 @@ pub(crate) struct Record {
     pub transfer: Option<Transfer>,
     /// What only scripts read, which is passed on as it is.
     #[serde(flatten)]
-    rest: Map<String, Value>,
+    pub rest: Map<String, Value>,
 }
 
 /// A call, and how far it has come.

@@ -14,6 +14,13 @@ const MAX_SAFE_INTEGER: u128 = (1 << 53) - 1;
 /// A reference to a secret that no server has, which it replaces with nothing.
 pub(crate) const NOTHING: &str = "${workflow.secrets.CONDUCTOR_AI_NOTHING}";
 
+/// The same text in every build, whether or not `serde_json` keeps the order of keys.
+pub(crate) fn seal_sorted(value: &impl Serialize) -> String {
+    let mut value = json!(value);
+    value.sort_all_objects();
+    seal(&value)
+}
+
 pub(crate) fn seal(value: &impl Serialize) -> String {
     tagged(json!(value)).to_string().replace('$', "\\u0024")
 }

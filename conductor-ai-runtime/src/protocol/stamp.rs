@@ -20,6 +20,9 @@ pub(crate) struct Stamp {
     pub tasks: BTreeSet<String>,
     pub stateful: bool,
     pub plans: bool,
+    /// Whether its models can be shown files from memory.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub attachments: bool,
 }
 
 impl Stamp {

@@ -8,6 +8,9 @@ use std::fmt;
 
 use conductor_ai::__runtime::Position;
 
+/// The type of the task in which the server calls a model.
+pub(crate) const MODEL_TASK: &str = "LLM_CHAT_COMPLETE";
+
 /// How the reference of a call's task in a fork begins. The turn and the call's index follow.
 pub(crate) const CALL_STEP: &str = "call_";
 /// The same for a call that has taken the shortcut. The tool's index follows.
@@ -96,6 +99,14 @@ pub(crate) enum Part {
     Exit,
     Explain,
     Terminate,
+    /// The steps that follow a failed call of the server's.
+    Recover,
+    Failure,
+    GiveUp,
+    Again,
+    Retry,
+    /// The same call, to the next model.
+    Next,
 }
 
 impl Step<'_> {
@@ -112,6 +123,12 @@ impl Step<'_> {
 /// In a loop, the server adds the turn's number to each reference.
 pub(crate) fn without_turn(reference: &str) -> &str {
     reference.split_once("__").map_or(reference, |(step, _)| step)
+}
+
+/// The step whose call this one makes again, or else this one.
+pub(crate) fn first_attempt(reference: &str) -> &str {
+    let [retry, next] = [Part::Retry, Part::Next].map(|part| format!("_{}", part.name()));
+    without_turn(reference).trim_end_matches(&retry).trim_end_matches(&next)
 }
 
 pub(crate) fn lone_call(tool_index: usize) -> String {
@@ -210,6 +227,12 @@ impl Part {
             Self::Exit => "exit",
             Self::Explain => "explain",
             Self::Terminate => "terminate",
+            Self::Recover => "recover",
+            Self::Failure => "failure",
+            Self::GiveUp => "give_up",
+            Self::Again => "again",
+            Self::Retry => "retry",
+            Self::Next => "next",
         }
     }
 }

@@ -54,7 +54,7 @@ impl AgentClient {
         self.deployer.deploy(agent, true).await
     }
 
-    /// Deploys and starts an agent that has no local tools, hooks or function guardrails.
+    /// Deploys and starts an agent that has no local tools, hooks, function guardrails or hosted models.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
         let jobs = deploy::jobs(agent);
         if let Some(job) = jobs.iter().find(|job| job.is_local()) {

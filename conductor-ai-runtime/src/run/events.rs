@@ -1,59 +1,32 @@
-//! A run's events.
+//! Reading a run's events.
 //!
-//! They are read from the run's record, and not from the server's stream, which has no call ids,
-//! misses server-side tools and deeper agents, and shows internal tasks. So none is lost or repeated,
-//! whatever happens to the connection.
+//! They come from the run's record, and not from the server's stream, which has no call ids, misses
+//! server-side tools and deeper agents, and shows internal tasks. So none is lost or repeated,
+//! whatever happens to the connection. Only live text comes from that stream, ahead of the record.
 
 use std::collections::{HashSet, VecDeque};
+use std::time::{Duration, Instant};
 
-use conductor_ai::{CompletedCall, ToolCall};
 use futures_util::{Stream, StreamExt, stream};
 
+use super::live::Replies;
 use super::pulse::{Pulse, patiently};
-use super::{RunHandle, Wait};
-use crate::client::{Execution, TaskRecord};
+use super::{Event, RunHandle};
+use crate::Result;
+use crate::client::{Execution, TaskRecord, WorkflowStatus};
 use crate::protocol::history::{
-    MODEL_TASK, completed_calls, is_agents_model_call, planned_calls, requested_calls,
+    answered, completed_calls, hosted_reply, is_agents_model_call, planned_calls, requested_calls, start_of,
 };
+use crate::protocol::live::call_id;
 use crate::protocol::step::is_lone_call;
-use crate::{Result, RunResult};
 
-/// Something that has happened in a run, or in one of its sub-agents.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Event {
-    /// An agent is asking its model.
-    #[non_exhaustive]
-    ModelCall {
-        /// The agent's name.
-        agent: String,
-    },
-    /// A tool has been set running, with these arguments.
-    #[non_exhaustive]
-    ToolCall {
-        /// The name of the agent that calls it.
-        agent: String,
-        /// The call.
-        call: ToolCall,
-    },
-    /// A call has its result. This comes once all calls of the turn have theirs.
-    #[non_exhaustive]
-    ToolResult {
-        /// The name of the agent that called it.
-        agent: String,
-        /// The call, and the result as the model sees it.
-        call: CompletedCall,
-    },
-    /// The run needs a person or a message.
-    Waiting(Wait),
-    /// Always the last event, with what [`RunHandle::result`] gives.
-    Ended(Result<RunResult>),
-}
+/// While one member writes, another may do things that send no event.
+const LOOK_BESIDE_TEXT_AFTER: Duration = Duration::from_secs(5);
 
 impl RunHandle {
     /// Its events from the beginning, through any outage of the server, up to [`Event::Ended`].
     ///
-    /// For a run that has already ended, that is the only one.
+    /// For a run that has already ended, that is the only one, after the text of any hosted model.
     ///
     /// ```no_run
     /// use conductor_ai_runtime::Event;
@@ -70,8 +43,8 @@ impl RunHandle {
     /// ```
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
         let pulse = Pulse::new(&self.api, &self.execution_id);
-        let reader =
-            Reader { handle: self.clone(), pulse, seen: HashSet::new(), ready: VecDeque::new(), looks: 0 };
+        let (seen, replies, ready) = Default::default();
+        let reader = Reader { handle: self.clone(), pulse, seen, replies, ready, looked_at: None };
         let next = async |reader: Option<Reader>| {
             let mut reader = reader?;
             let event = reader.next().await;
@@ -88,7 +61,8 @@ struct Reader {
     /// The steps, waits and ended sub-agents that have been reported.
     seen: HashSet<String>,
     ready: VecDeque<Event>,
-    looks: u64,
+    replies: Replies,
+    looked_at: Option<Instant>,
 }
 
 impl Reader {
@@ -97,13 +71,20 @@ impl Reader {
             if let Some(event) = self.ready.pop_front() {
                 return event;
             }
-            if self.looks > 0 {
-                self.pulse.next_of_any_kind().await;
+            if let Some(looked_at) = self.looked_at
+                && let Some(piece) = self.pulse.next_of_any_kind().await
+            {
+                // What led to a call is told before its text, so a call that is new needs a look.
+                let is_new = !self.replies.knows(&piece.call);
+                self.ready.extend(self.replies.hear(piece));
+                if !is_new && looked_at.elapsed() < LOOK_BESIDE_TEXT_AFTER {
+                    continue;
+                }
             }
             if let Err(error) = self.look().await {
                 self.ready.push_back(Event::Ended(Err(error)));
             }
-            self.looks += 1;
+            self.looked_at = Some(Instant::now());
         }
     }
 
@@ -111,10 +92,11 @@ impl Reader {
         let handle = self.handle.clone();
         let id = handle.id()?;
         let run = patiently(|| handle.api.execution(id)).await?;
-        if !run.status.has_ended() || self.looks > 0 {
-            self.read(id, &run).await?;
-        }
+        self.read(id, &run).await?;
         if run.status.has_ended() {
+            if self.looked_at.is_none() {
+                self.ready.retain(|event| matches!(event, Event::Text { .. } | Event::Reasoning { .. }));
+            }
             self.ready.push_back(Event::Ended(handle.result().await));
             return Ok(());
         }
@@ -130,37 +112,57 @@ impl Reader {
     }
 
     async fn read(&mut self, id: &str, run: &Execution) -> Result<()> {
+        // In format 1, a router's model call is a workflow of its own.
+        let agent = run.agent_name.trim_end_matches("_router_wf");
         let mut model_call = None;
         for task in &run.tasks {
-            if task.task_type == MODEL_TASK {
-                model_call = Some(task);
-            }
             if let Some(child) = task.sub_workflow_id.as_ref().filter(|child| !self.seen.contains(*child)) {
                 let api = self.handle.api.clone();
                 let execution = patiently(|| api.execution(child)).await?;
                 Box::pin(self.read(child, &execution)).await?;
                 self.seen.extend(execution.status.has_ended().then(|| child.clone()));
             }
-            let key = format!("{id}/{}", task.reference_task_name);
-            let tells_at_once = task.task_type == MODEL_TASK || is_lone_call(&task.reference_task_name);
-            if (tells_at_once || !task.status.is_open()) && self.seen.insert(key) {
-                self.ready.extend(events_of(task, model_call, &run.agent_name));
+            let key = call_id(id, &task.reference_task_name);
+            if is_agents_model_call(task, &run.agent_name) {
+                model_call = Some(task);
+                self.read_model_call(key, task, agent);
+            } else if (is_lone_call(&task.reference_task_name) || !task.status.is_open())
+                && self.seen.insert(key)
+            {
+                self.ready.extend(tool_events(task, model_call, agent));
             }
         }
+        let is_told =
+            run.status == WorkflowStatus::Completed && start_of(run).is_some_and(|start| start.tells_answer);
+        if let Some(answer) = run.output["result"].as_str().filter(|_| is_told) {
+            self.ready.extend(self.replies.finish(id, agent, answer, ""));
+        }
         Ok(())
+    }
+
+    fn read_model_call(&mut self, id: String, task: &TaskRecord, agent: &str) {
+        if !self.seen.contains(&id) {
+            self.ready.push_back(Event::ModelCall { agent: agent.to_owned() });
+            self.ready.extend(self.replies.announce(&id, agent));
+        }
+        if !self.replies.has_finished(&id)
+            && answered(task).is_some_and(|answered| answered.is_live)
+            && let Some(reply) = hosted_reply(task)
+        {
+            let reasoning = reply.reasoning.unwrap_or_default().text;
+            self.ready.extend(self.replies.finish(&id, agent, &reply.text, &reasoning));
+        }
+        self.seen.insert(id);
     }
 }
 
 /// `model_call` is the latest one up to `task`.
-fn events_of(task: &TaskRecord, model_call: Option<&TaskRecord>, agent: &str) -> Vec<Event> {
-    // In format 1, a router's model call is a workflow of its own.
-    let agent = || agent.trim_end_matches("_router_wf").to_owned();
-    if is_agents_model_call(task) {
-        return vec![Event::ModelCall { agent: agent() }];
-    }
-    let lone =
-        model_call.filter(|_| is_lone_call(&task.reference_task_name)).into_iter().flat_map(requested_calls);
+fn tool_events(task: &TaskRecord, model_call: Option<&TaskRecord>, agent: &str) -> Vec<Event> {
+    let lone = model_call.filter(|_| is_lone_call(&task.reference_task_name));
+    let hosted =
+        lone.and_then(hosted_reply).into_iter().flat_map(|reply| reply.calls).map(|progress| progress.call);
+    let lone = hosted.chain(lone.into_iter().flat_map(requested_calls));
     let started = lone.chain(planned_calls(task).filter_map(|planned| planned.call));
-    let ended = completed_calls(task).map(|call| Event::ToolResult { agent: agent(), call });
-    started.map(|call| Event::ToolCall { agent: agent(), call }).chain(ended).collect()
+    let ended = completed_calls(task).map(|call| Event::ToolResult { agent: agent.to_owned(), call });
+    started.map(|call| Event::ToolCall { agent: agent.to_owned(), call }).chain(ended).collect()
 }

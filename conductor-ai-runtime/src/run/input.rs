@@ -3,17 +3,21 @@
 use std::fmt;
 use std::time::Duration;
 
+use conductor_ai::__runtime::{IMAGE_TYPES, data_url, split_data_url};
 use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::{Start, whole_seconds};
-use crate::protocol::payload::{EXTRAS, PACKED};
+use crate::protocol::payload::{ATTACHMENTS, EXTRAS, PACKED, attachment_reference, media_of};
 use crate::protocol::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
+const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
+/// The server moves a step's input of 3 MB out of its database, and the first step is given all of a run's.
+const MAX_BYTES_WITH_ATTACHMENTS: usize = 3_000_000;
 
 /// A prompt, with what else a run starts with. A string converts to one.
 ///
@@ -29,6 +33,8 @@ pub struct RunInput {
     session_id: Option<String>,
     state: State,
     media: Vec<String>,
+    /// Of the media that have come from memory.
+    attached_bytes: usize,
     history: Vec<Message>,
     plan: Option<Plan>,
     idempotency_key: Option<String>,
@@ -45,6 +51,7 @@ impl RunInput {
             session_id: None,
             state: State::default(),
             media: Vec::new(),
+            attached_bytes: 0,
             history: Vec::new(),
             plan: None,
             idempotency_key: None,
@@ -61,7 +68,7 @@ impl RunInput {
 
     /// Adds an entry to the state that the tools share. The model does not see it.
     pub fn state(mut self, key: &str, value: impl Serialize) -> Self {
-        let problem = if [EXTRAS, PACKED].contains(&key) {
+        let problem = if [EXTRAS, PACKED, ATTACHMENTS].contains(&key) {
             Some(format!("the state's key `{key}` is reserved; choose another"))
         } else {
             self.state.set(key, value).err().map(|error| error.to_string())
@@ -84,9 +91,28 @@ impl RunInput {
         self
     }
 
-    /// Attaches a file to the prompt, by a URL that the server can read.
+    /// Attaches a file to the prompt, by a URL that the server can read, or a hosted model's provider.
     pub fn media(mut self, url: impl Into<String>) -> Self {
         self.media.push(url.into());
+        self
+    }
+
+    /// Attaches a PNG, JPEG, GIF, WebP or PDF file from memory, which only a hosted model can be shown.
+    ///
+    /// A run's files may take 2 MiB together. As base64, they and the rest of its input may take 3 MB.
+    ///
+    /// ```no_run
+    /// let input = conductor_ai_runtime::RunInput::new("What is this?").attach(std::fs::read("cat.png")?, "image/png");
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn attach(mut self, bytes: impl AsRef<[u8]>, media_type: &str) -> Self {
+        self.attached_bytes = self.attached_bytes.saturating_add(bytes.as_ref().len());
+        if self.attached_bytes <= MAX_ATTACHMENT_BYTES {
+            match data_url(bytes.as_ref(), media_type, &[&IMAGE_TYPES[..], &["application/pdf"]].concat()) {
+                Ok(url) => self.media.push(url),
+                Err(problem) => self.problem = self.problem.or(Some(problem)),
+            }
+        }
         self
     }
 
@@ -114,30 +140,65 @@ impl RunInput {
     }
 
     pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<String>) -> Result<Start> {
-        self.check(deployment)?;
+        let mut input = self.clone();
+        let files = if deployment.takes_attachments { input.take_files() } else { Vec::new() };
+        input.check(deployment)?;
+        let mut start = input.into_start(deployment, domain);
+        if !files.is_empty() {
+            start.context.insert(ATTACHMENTS.to_owned(), files.into());
+            if json!(start).to_string().len() > MAX_BYTES_WITH_ATTACHMENTS {
+                return Err(Error::invalid(format!(
+                    "with its files as base64, the run's input is over {MAX_BYTES_WITH_ATTACHMENTS} bytes; shrink them, or shorten the history"
+                )));
+            }
+        }
+        Ok(start)
+    }
+
+    /// Takes the files from memory out of the prompt and the history, and leaves references to them.
+    fn take_files(&mut self) -> Vec<String> {
+        let mut files = Vec::new();
+        for url in self.history.iter_mut().flat_map(media_of).chain(&mut self.media) {
+            if split_data_url(url).is_some() {
+                files.push(std::mem::replace(url, attachment_reference(files.len())));
+            }
+        }
+        files
+    }
+
+    fn into_start(self, deployment: &Deployment, domain: Option<String>) -> Start {
         let state = self.state.to_map().into_iter();
         let exact = |(key, value): (String, Value)| {
             (key, if deployment.format.is_some() { tagged(value) } else { value })
         };
         let extras = (!self.history.is_empty() || self.plan.is_some())
             .then(|| (EXTRAS.to_owned(), seal(&json!({"history": self.history, "plan": self.plan})).into()));
-        Ok(Start {
+        Start {
             name: deployment.name.clone(),
             version: deployment.version,
-            prompt: self.prompt.clone(),
-            media: self.media.clone(),
+            prompt: self.prompt,
+            media: self.media,
             context: state.map(exact).chain(extras).collect(),
-            session_id: self.session_id.clone(),
+            session_id: self.session_id,
             // With a key, a start whose reply was lost can be sent again.
-            idempotency_key: self.idempotency_key.clone().unwrap_or_else(random_id),
+            idempotency_key: self.idempotency_key.unwrap_or_else(random_id),
             run_id: domain,
             timeout_seconds: self.timeout.map(whole_seconds),
-        })
+        }
     }
 
     fn check(&self, deployment: &Deployment) -> Result<()> {
         let problem = if let Some(problem) = &self.problem {
             problem.clone()
+        } else if self.attached_bytes > MAX_ATTACHMENT_BYTES {
+            format!(
+                "the attached files are over {MAX_ATTACHMENT_BYTES} bytes; shrink them, or give a URL to `media`"
+            )
+        } else if self.attached_bytes > 0 && !deployment.takes_attachments {
+            format!(
+                "agent `{}` cannot be shown a file from memory; give it, or each of its members, a `Model::hosted`",
+                deployment.name
+            )
         } else if self.prompt.trim().is_empty() && self.media.is_empty() {
             "the prompt is empty; say what the agent should do".to_owned()
         } else if self.prompt.len() > MAX_PROMPT_BYTES {

@@ -2,10 +2,12 @@
 
 mod answer;
 mod client;
+mod event;
 mod events;
 mod handle;
 mod hosting;
 mod input;
+mod live;
 mod pulse;
 mod reading;
 mod runtime;
@@ -14,7 +16,7 @@ mod steering;
 mod wait;
 
 pub use self::client::AgentClient;
-pub use self::events::Event;
+pub use self::event::Event;
 pub use self::handle::{RunHandle, Status};
 pub use self::input::RunInput;
 pub use self::runtime::AgentRuntime;

@@ -11,7 +11,8 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::time::Instant;
 
-use crate::client::{Api, patient_backoff};
+use crate::client::{Api, ServerEvent, patient_backoff};
+use crate::protocol::live::Piece;
 use crate::{Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -26,7 +27,7 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(2);
 pub(super) struct Pulse {
     api: Api,
     execution_id: String,
-    hints: Option<BoxStream<'static, String>>,
+    hints: Option<BoxStream<'static, ServerEvent>>,
     connect_at: Instant,
     pause: Duration,
     quiet_since: Instant,
@@ -55,19 +56,31 @@ impl Pulse {
     /// Waits for an event after which the run may have ended or begun to wait, and gives its type,
     /// or until it is time to look anyway.
     pub async fn next_milestone(&mut self) -> Option<String> {
-        self.next(|event| ["done", "error", "waiting"].contains(&event), MAX_PAUSE_WITH_HINTS).await
+        let is_milestone = |event: &ServerEvent| ["done", "error", "waiting"].contains(&event.kind.as_str());
+        let event = self.next(is_milestone, MAX_PAUSE_WITH_HINTS).await?;
+        self.hurry();
+        Some(event.kind)
     }
 
-    /// Looks more often too, since much that happens in a run sends no event.
-    pub async fn next_of_any_kind(&mut self) {
-        self.next(|_| true, MAX_PAUSE).await;
+    /// Looks more often too, since much that happens in a run sends no event. Gives a piece of live
+    /// text, which needs no look, or else `None`.
+    pub async fn next_of_any_kind(&mut self) -> Option<Piece> {
+        let piece = Piece::of(&self.next(|_| true, MAX_PAUSE).await?);
+        if piece.is_none() {
+            self.hurry();
+        }
+        piece
     }
 
-    async fn next(&mut self, is_wanted: fn(&str) -> bool, max_pause: Duration) -> Option<String> {
+    async fn next(
+        &mut self,
+        is_wanted: fn(&ServerEvent) -> bool,
+        max_pause: Duration,
+    ) -> Option<ServerEvent> {
         if self.hints.is_none() && self.connect_at <= Instant::now() {
             self.connect_at = Instant::now() + RECONNECT_AFTER;
             // One that is slow to open is kept: asking again would only add to a busy server's work.
-            let mut hints = self.api.event_types(&self.execution_id);
+            let mut hints = self.api.events(&self.execution_id);
             let is_refused = tokio::time::timeout(RECONNECT_AFTER, hints.next()).await == Ok(None);
             self.hints = (!is_refused).then_some(hints);
         }
@@ -80,7 +93,7 @@ impl Pulse {
         // A look makes the server read the whole run, so one that shows progress is left alone.
         while let Ok(event) = tokio::time::timeout_at(look_at, self.hint()).await {
             if is_wanted(&event) {
-                return Some(self.hurry_after(event));
+                return Some(event);
             }
             look_at = (Instant::now() + pause).min(last_moment);
         }
@@ -89,7 +102,7 @@ impl Pulse {
             loop {
                 tokio::select! {
                     () = &mut turn => break,
-                    event = self.hint() => if is_wanted(&event) { return Some(self.hurry_after(event)) },
+                    event = self.hint() => if is_wanted(&event) { return Some(event) },
                 }
             }
         }
@@ -98,7 +111,7 @@ impl Pulse {
     }
 
     /// Never completes without a stream.
-    async fn hint(&mut self) -> String {
+    async fn hint(&mut self) -> ServerEvent {
         if let Some(hints) = &mut self.hints
             && let Some(event) = hints.next().await
         {
@@ -110,9 +123,8 @@ impl Pulse {
     }
 
     /// An event can come just before the record shows it.
-    fn hurry_after(&mut self, event: String) -> String {
+    fn hurry(&mut self) {
         self.pause = FIRST_PAUSE;
-        event
     }
 
     /// A server that is busy or has restarted can take minutes to notice that a lease has ended.

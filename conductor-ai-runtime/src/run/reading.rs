@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::protocol::history::{Note, requested_calls, start_of, tally};
+use crate::protocol::payload::{attachments_in, fill_in_attachments};
 use crate::protocol::record::{Context, End, EndKind, Entry, Start};
 use crate::protocol::{FORMAT, stamp};
 use crate::{Error, ErrorKind, Outcome, Result, RunResult};
@@ -28,6 +29,13 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
     match start {
         Some(start) => read_log(execution, start, &mut result).map_err(unreadable)?,
         None => read_server_workflow(execution, &mut result),
+    }
+
+    fill_in_attachments(&mut result.messages, attachments_in(&execution.input));
+    if let Some(error) =
+        tally.model_error.filter(|_| execution.status == WorkflowStatus::Failed && tally.end.is_none())
+    {
+        return Err(Error::of_model(error, result));
     }
 
     let outcome = match (execution.status, tally.end) {

@@ -10,11 +10,11 @@ use tokio_util::sync::CancellationToken;
 use super::handle::Follow;
 use super::hosting::Hosting;
 use super::{AgentClient, RunHandle, RunInput};
-use crate::host::Host;
+use crate::host::{self, Host, Kit};
 use crate::worker::{Claim, Worker};
 use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, deploy};
 
-/// Runs agents, and serves their tools, hooks and guardrails from this process.
+/// Runs agents, and serves their tools, hooks, guardrails and hosted models from this process.
 ///
 /// Clones are cheap, and share their workers and limits. It needs a tokio runtime.
 ///
@@ -29,6 +29,7 @@ use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, dep
 pub struct AgentRuntime {
     client: AgentClient,
     worker: Arc<Worker<Host>>,
+    kit: Arc<Kit>,
     shutdown: CancellationToken,
 }
 
@@ -36,8 +37,9 @@ impl AgentRuntime {
     /// Checks the settings. It makes no request.
     pub fn new(config: Config) -> Result<Self> {
         let client = AgentClient::new(config.clone())?;
+        let kit = Arc::new(Kit::new(config.values.clone(), client.api.clone()));
         let worker = Arc::new(Worker::new(client.api.clone(), config));
-        Ok(Self { client, worker, shutdown: CancellationToken::new() })
+        Ok(Self { client, worker, kit, shutdown: CancellationToken::new() })
     }
 
     /// With [`Config::from_env`].
@@ -98,6 +100,7 @@ impl AgentRuntime {
             return Err(deploy::stateful_elsewhere(agent.name()));
         }
         let jobs: Vec<Job> = agents.iter().flat_map(deploy::jobs).collect();
+        check(&jobs)?;
         let mut claim = None;
         let serving = async {
             for agent in &agents {
@@ -132,6 +135,7 @@ impl AgentRuntime {
 
     async fn start_hosted(&self, agent: &Agent, mut input: RunInput) -> Result<RunHandle> {
         let (jobs, mut domain) = (deploy::jobs(agent), self.client.config.domain.clone());
+        check(&jobs)?;
         if agent_spec(agent).is_stateful() {
             if let Some((job, _)) = jobs.iter().find(|job| !job.is_local()).zip(domain) {
                 let message = format!(
@@ -163,12 +167,7 @@ impl AgentRuntime {
         if self.shutdown.is_cancelled() {
             return Err(Error::new(ErrorKind::NotServed, "this runtime has been shut down; make a new one"));
         }
-        let host = |job: &Job| {
-            (
-                job.task.clone(),
-                Host::new(job.duty.clone(), self.client.config.values.clone(), self.client.api.clone()),
-            )
-        };
+        let host = |job: &Job| (job.task.clone(), Host::new(job.duty.clone(), Arc::clone(&self.kit)));
         self.worker.claim(domain, jobs.iter().filter(|job| job.is_local()).map(host).collect()).map_err(|task| {
             let message = format!(
                 "this runtime already serves `{task}` with other code, options or another instance, and a name \
@@ -177,6 +176,11 @@ impl AgentRuntime {
             Error::new(ErrorKind::NotServed, message)
         })
     }
+}
+
+/// Fails if this process lacks a key or a feature that one of `jobs` needs.
+fn check(jobs: &[Job]) -> Result<()> {
+    jobs.iter().try_for_each(|job| host::check(&job.duty)).map_err(Error::invalid)
 }
 
 impl fmt::Debug for AgentRuntime {

@@ -1,6 +1,8 @@
 //! A sequence of steps, each of which reads the record that an earlier one wrote.
 
-use conductor_ai::__runtime::AgentSpec;
+use std::collections::BTreeMap;
+
+use conductor_ai::__runtime::{AgentSpec, Position};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -8,6 +10,7 @@ use super::expr::{Expr, StepRef};
 use super::resolved::Resolved;
 use super::script::{Script, script};
 use super::task::{Code, Kind, Selector, Task};
+use crate::protocol::sealed::seal;
 use crate::protocol::step::Step;
 
 pub(super) struct Chain<'a> {
@@ -41,9 +44,36 @@ impl<'a> Chain<'a> {
         let start = StepRef::new(Step::Start.reference(&agent.name));
         let (record, context) = (start.selected_case(), start.selected_case());
         let mut run = Self { agent, resolved, tasks: Vec::new(), record, context, catalog: None };
-        let script = script!("start", json!({"instructions": agent.instructions}));
-        run.admit(start, script, json!({"input": Expr::of_run("input")}));
+        let changes_reply =
+            [Position::AfterModel, Position::AfterAgent].map(|position| agent.hooks.has(position));
+        let config = json!({
+            "instructions": agent.instructions,
+            "mayChangeText": changes_reply.contains(&true) || !agent.output_guardrails.is_empty(),
+            "hasHostedSpeaker": agent.has_hosted_speaker(),
+        });
+        let inputs = json!({
+            "input": Expr::of_run("input"),
+            "execution": Expr::of_run("workflowId"),
+            "parent": Expr::of_run("parentWorkflowId"),
+        });
+        run.admit(start, script!("start", config), inputs);
         run
+    }
+
+    /// Gives all its steps. The first now names the server's models, since their outputs do not.
+    pub fn finish(mut self) -> Vec<Task> {
+        let mut models = BTreeMap::new();
+        for task in &mut self.tasks {
+            task.visit(&mut |task| {
+                if let Kind::Model { model, .. } = &task.kind {
+                    models.insert(task.name.to_string(), model.clone());
+                }
+            });
+        }
+        if let Some(start) = self.tasks.first_mut().filter(|_| !models.is_empty()) {
+            start.inputs.insert("models".to_owned(), seal(&models).into());
+        }
+        self.tasks
     }
 
     /// An empty chain that goes on from here, for a loop or a case.
@@ -87,10 +117,10 @@ impl<'a> Chain<'a> {
         self.record = self.seal(name, script, inputs);
     }
 
-    /// Has later steps read the context from the input of a turn's first script, which stays the
+    /// Has later steps read the context from the input of a turn's first step, which stays the
     /// same when one of them is retried.
-    pub fn hold_context(&mut self, first_script: &StepRef) {
-        self.context = first_script.input("context");
+    pub fn hold_context(&mut self, first_step: &StepRef) {
+        self.context = first_step.input("context");
     }
 
     /// Adds the script that returns a team's answer as the next record, and its last context.

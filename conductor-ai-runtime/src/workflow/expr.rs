@@ -79,6 +79,10 @@ impl Expr {
         Self(format!("{}.{key}", self.0))
     }
 
+    pub fn index(&self, index: usize) -> Self {
+        Self(format!("{}[{index}]", self.0))
+    }
+
     /// As [`field`](Self::field), for a key with punctuation.
     pub fn entry(&self, key: &str) -> Self {
         Self(format!("{}['{key}']", self.0))

@@ -6,9 +6,9 @@ use conductor_ai::OnFail;
 use serde_json::{Value, json};
 
 use super::chain::{Chain, Condition};
-use super::expr::{Expr, StepRef};
+use super::expr::StepRef;
 use super::js_regex::translate;
-use super::model::{self, Conversation, ModelCall};
+use super::model::{Conversation, ModelCall};
 use super::script::script;
 use super::task::{Kind, Task};
 use crate::protocol::FIRST_FORMAT;
@@ -63,34 +63,40 @@ fn config(key: &str, guardrail: &GuardrailSpec, scope: Scope) -> Value {
 }
 
 /// Adds the steps that judge, and gives what they say. A pattern needs none.
-fn add_judge(chain: &mut Chain<'_>, name: &StepRef, guardrail: &GuardrailSpec, scope: Scope) -> Option<Expr> {
+fn add_judge(
+    chain: &mut Chain<'_>,
+    name: &StepRef,
+    guardrail: &GuardrailSpec,
+    scope: Scope,
+) -> Option<Value> {
     let mut case = chain.branch();
-    let judge = name.part(Part::Judge);
-    let worker = Kind::Worker { task: chain.agent.guardrail_task(guardrail, scope) };
-    let task = match &guardrail.check {
+    let (judge, task) = (name.part(Part::Judge), chain.agent.guardrail_task(guardrail, scope));
+    let verdict = match &guardrail.check {
         Check::Pattern { .. } => return None,
         Check::Function(_) => {
-            chain.for_worker(judge, worker, FIRST_FORMAT).with(json!({"record": chain.record}))
+            let task = chain.for_worker(judge, Kind::Worker { task }, FIRST_FORMAT);
+            json!(case.push(task.with(json!({"record": chain.record}))).output())
         }
         Check::External => {
             let content = show(&mut case, name, guardrail, "").returned("content");
-            Task::new(judge, worker, json!({"content": content}))
+            json!(case.push(Task::new(judge, Kind::Worker { task }, json!({"content": content}))).output())
         }
         Check::Model { model, policy } => {
             let text = show(&mut case, name, guardrail, "Text:\n").returned("content");
-            let conversation =
-                Conversation::Question { instructions: format!("{JUDGE_INSTRUCTIONS}{policy}"), text };
             let call = ModelCall {
                 model,
+                task,
                 max_tokens: JUDGE_MAX_TOKENS,
                 tuning: Tuning::default(),
-                conversation,
-                tools: None,
+                conversation: Conversation::Question {
+                    instructions: format!("{JUDGE_INSTRUCTIONS}{policy}"),
+                    text,
+                },
+                context: None,
             };
-            model::step(chain.agent, judge, call)
+            call.steps(chain.agent, judge).add_to(&mut case.tasks)
         }
     };
-    let verdict = case.push(task).output();
     chain.when(name.part(Part::Gate), Condition::IsOpen, case.tasks);
     Some(verdict)
 }

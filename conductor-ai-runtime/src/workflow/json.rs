@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::task::{Child, Code, Definition, Kind, Selector, Task};
+use super::task::{Attempts, Child, Code, Definition, Kind, Selector, Task};
 use crate::client::whole_seconds;
-use crate::protocol::history::MODEL_TASK;
 use crate::protocol::limits::REDELIVERIES;
 use crate::protocol::payload::{FORKED_CALL, LONE_CALL};
 use crate::protocol::sealed::guarded;
+use crate::protocol::step::MODEL_TASK;
 
 const JAVASCRIPT: &str = "graaljs";
 
@@ -70,9 +70,7 @@ fn own_inputs(task: &Task) -> Value {
 
 fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
     match kind {
-        Kind::Model { timeout } => {
-            (MODEL_TASK, json!({"name": "llm_chat_complete", "taskDefinition": model_retries(*timeout)}))
-        }
+        Kind::Model { timeout, attempts, .. } => (MODEL_TASK, model(*timeout, *attempts)),
         Kind::Worker { task } => ("SIMPLE", json!({"name": task})),
         Kind::ToolListing { tool } => ("SIMPLE", json!({"name": tool, "description": FORKED_CALL})),
         Kind::LoneCall { tool } => (
@@ -100,15 +98,23 @@ fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
     }
 }
 
-fn model_retries(timeout: Duration) -> Value {
-    json!({
-        "name": MODEL_TASK,
-        "retryCount": 3,
-        "retryDelaySeconds": 2,
-        "retryLogic": "EXPONENTIAL_BACKOFF",
-        "backoffScaleFactor": 2,
-        "responseTimeoutSeconds": whole_seconds(timeout),
-    })
+fn model(timeout: Duration, attempts: Attempts) -> Value {
+    let mut task = json!({
+        "name": "llm_chat_complete",
+        "optional": true,
+        "retryCount": 0,
+        // The server would replace the pauses of a definition that has no retries.
+        "taskDefinition": {"name": MODEL_TASK, "retryCount": 1, "responseTimeoutSeconds": whole_seconds(timeout)},
+    });
+    if let Attempts::Repeated { retries, fails_run } = attempts {
+        task["optional"] = json!(!fails_run);
+        task["retryCount"] = json!(retries);
+        task["startDelay"] = json!(Attempts::pause_before(0).as_secs());
+        task["taskDefinition"]["retryLogic"] = json!("EXPONENTIAL_BACKOFF");
+        task["taskDefinition"]["retryDelaySeconds"] = json!(Attempts::pause_before(1).as_secs());
+        task["taskDefinition"]["maxRetryDelaySeconds"] = json!(Attempts::LONGEST_PAUSE.as_secs());
+    }
+    task
 }
 
 fn switch(selector: &Selector, cases: &[(String, Vec<Task>)], default: &[Task]) -> Value {

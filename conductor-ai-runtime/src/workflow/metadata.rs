@@ -21,6 +21,7 @@ pub(crate) fn stamp(agent: &AgentSpec, resolved: &Resolved, format: Option<u32>)
             .collect(),
         stateful: agent.is_stateful(),
         plans: agent.team.as_ref().is_some_and(|team| team.planners().is_some()),
+        attachments: agent.takes_attachments(),
     }
 }
 

@@ -89,8 +89,8 @@ pub(crate) fn compile(agent: &AgentSpec, resolved: &Resolved) -> Definition {
     if let Some(team) = &agent.team {
         team::add(&mut run, team);
         guardrails::add(&mut run, Scope::TeamOutput);
-    } else {
-        agent::add(&mut run);
+    } else if let Some(model) = &agent.model {
+        agent::add(&mut run, model);
     }
     let exit = run.name(Step::Exit);
     ending::exit_if_ended(&mut run, exit);
@@ -101,7 +101,7 @@ pub(crate) fn compile(agent: &AgentSpec, resolved: &Resolved) -> Definition {
     Definition {
         name: agent.name.clone(),
         description: agent.description.clone(),
-        tasks: run.tasks,
+        tasks: run.finish(),
         output,
         timeout: agent.timeout,
         agent: metadata::agent_def(agent, &stamp),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::protocol::sealed::seal;
+use crate::protocol::sealed::seal_sorted;
 
 /// JavaScript that calls a step's `run` with the step's inputs and its config.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub(super) use script;
 impl Script {
     /// Sealed JSON is also a JavaScript value, in which no text can become code or a reference.
     pub fn new(bundle: &str, config: &impl Serialize) -> Self {
-        Self(format!("{}($,{})", bundle.trim_end(), seal(config)))
+        Self(format!("{}($,{})", bundle.trim_end(), seal_sorted(config)))
     }
 
     pub fn source(&self) -> &str {

@@ -29,9 +29,12 @@ pub(super) struct Task {
 }
 
 pub(super) enum Kind {
-    /// The server calls a model. It tries again if there is no reply within the timeout.
+    /// The server calls a model. An attempt fails if there is no reply within the timeout.
     Model {
+        /// As `provider/model`.
+        model: String,
         timeout: Duration,
+        attempts: Attempts,
     },
     /// A worker serves it, from the queue `task`.
     Worker {
@@ -66,6 +69,24 @@ pub(super) enum Kind {
     ListMcpTools,
     /// Fails the run.
     Terminate,
+}
+
+/// Which attempts at a call one of the server's model tasks makes.
+#[derive(Clone, Copy)]
+pub(super) enum Attempts {
+    /// One, whose failure is left to later steps.
+    First,
+    /// The second, and these further ones.
+    Repeated { retries: u32, fails_run: bool },
+}
+
+impl Attempts {
+    pub const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+    /// The pause before the second attempt is that before retry 0.
+    pub fn pause_before(retry: u32) -> Duration {
+        Duration::from_secs(2_u64.saturating_pow(retry + 1)).min(Self::LONGEST_PAUSE)
+    }
 }
 
 pub(super) enum Code {

@@ -12,37 +12,22 @@ use super::script::Script;
 use super::task::{Code, Kind, Task};
 use crate::protocol::step::Step;
 
-/// Adds the opening step, and gives the chain for a turn of the loop after it. `tables` are further
-/// inputs, in which the turn's references can look things up.
-pub(super) fn open<'a>(run: &mut Chain<'a>, script: Script, tables: Value) -> Chain<'a> {
-    let latest: Value = latest_steps(run).into_iter().map(|(key, step)| (key, json!(step))).collect();
-    let inputs = json!({"record": run.record, "latest": latest});
-    run.push(Task::new(run.name(Step::Open), Kind::Script(Code::Own(script)), inputs).with(tables));
+/// Adds the opening step, and gives the chain for a turn of the loop after it.
+pub(super) fn open<'a>(run: &mut Chain<'a>, script: Script) -> Chain<'a> {
+    // By the type of the step that ends a turn, which is "null" until that has run.
+    let latest = json!({"null": run.name(Step::Open), "INLINE": run.name(Step::Settle)});
+    run.script(run.name(Step::Open), script, json!({"record": run.record, "latest": latest}));
     Chain { context: latest_step(run).returned("context"), ..run.branch() }
 }
 
-/// The type of the step that ends a turn, which is "null" until that has run.
-pub(super) fn latest_key(chain: &Chain<'_>) -> Expr {
-    chain.name(Step::Settle).at("taskType")
-}
-
-/// For each [`latest_key`], the step that has ended the latest turn, or else the opening one.
-pub(super) fn latest_steps(chain: &Chain<'_>) -> [(&'static str, StepRef); 2] {
-    [("null", chain.name(Step::Open)), ("INLINE", chain.name(Step::Settle))]
-}
-
-fn latest_step(chain: &Chain<'_>) -> StepRef {
-    StepRef::named_by(&chain.name(Step::Open).input("latest").field(latest_key(chain)))
+/// The step that has ended the latest turn, or else the opening one.
+pub(super) fn latest_step(chain: &Chain<'_>) -> StepRef {
+    StepRef::named_by(&chain.name(Step::Open).input("latest").field(chain.name(Step::Settle).at("taskType")))
 }
 
 /// The whole `list` so far.
 pub(super) fn accumulated(chain: &Chain<'_>, list: &str) -> Expr {
-    accumulated_at(&latest_step(chain), list)
-}
-
-/// The whole `list`, as one of the [`latest_steps`] has left it.
-pub(super) fn accumulated_at(step: &StepRef, list: &str) -> Expr {
-    step.at(&format!("['input','output'].result.{list}[*]"))
+    latest_step(chain).at(&format!("['input','output'].result.{list}[*]"))
 }
 
 /// Adds the loop, and goes on with the record and the context that `turn` leaves.

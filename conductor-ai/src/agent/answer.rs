@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::AgentBuilder;
 use crate::decode::{Form, conform, deserialize};
 use crate::guardrail::{Check, GuardrailSpec};
-use crate::schema::{Input, generator};
+use crate::schema::{Input, generator, strict};
 use crate::work::{Callable, Work};
 use crate::{Guardrail, HookContext, ToolError, Verdict};
 
@@ -24,6 +24,8 @@ pub const ANSWER_CHECK: &str = "answer.type";
 pub(crate) struct AnswerType {
     pub instructions: String,
     pub check: GuardrailSpec,
+    /// What a provider can enforce of it.
+    pub schema: Option<Value>,
     pub problem: Option<String>,
 }
 
@@ -37,7 +39,8 @@ struct Holder<T> {
 impl AgentBuilder {
     /// Makes the answer JSON that decodes to a `T`, which the result's `json` then gives.
     ///
-    /// The model is shown the type's whole schema. An answer that does not fit goes back to it with
+    /// The model is shown the type's whole schema, which a hosted model's provider also enforces where it can.
+    /// An answer that does not fit goes back to it with
     /// the error, up to three times. That check is local work, and follows the output guardrails.
     ///
     /// ```
@@ -53,7 +56,13 @@ impl AgentBuilder {
     pub fn answer_type<T: DeserializeOwned + JsonSchema + 'static>(mut self) -> Self {
         let mut schema = generator().into_root_schema_for::<T>();
         schema.remove("$schema");
+        let mut schema = schema.to_value();
+        schema.sort_all_objects();
         let input = Arc::new(Input::of::<Holder<T>>());
+        let enforced = input
+            .shape()
+            .ok()
+            .and_then(|holder| strict::render(&holder.root.as_object()?.field("answer")?.node));
         let problem = input.shape().err().map(|problem| format!("the answer's type: {problem}"));
         let check = Callable::new(0, move |(text, _): (String, HookContext)| {
             let input = Arc::clone(&input);
@@ -61,9 +70,9 @@ impl AgentBuilder {
         });
         self.spec.answer_type = Some(AnswerType {
             instructions: format!(
-                "Give your final answer as JSON alone, fitting this JSON Schema:\n{}",
-                schema.as_value()
+                "Give your final answer as JSON alone, fitting this JSON Schema:\n{schema}"
             ),
+            schema: enforced,
             check: Guardrail::new(ANSWER_CHECK, Check::Function(check)).0,
             problem,
         });

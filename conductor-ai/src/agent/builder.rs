@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Agent, AgentSpec, AnswerType};
-use crate::names::tidy_model;
 use crate::work::Callable;
-use crate::{BuildError, CallbackHandler, Guardrail, HookContext, ToolDef, ToolError, Tools};
+use crate::{BuildError, CallbackHandler, Guardrail, HookContext, Model, ToolDef, ToolError, Tools};
 
 /// Collects an [`Agent`]'s settings. All mistakes are reported together, by [`build`](Self::build).
 #[derive(Clone, Debug)]
@@ -18,9 +17,9 @@ pub struct AgentBuilder {
 }
 
 impl AgentBuilder {
-    /// The model, written `provider/model`. The server holds the provider's key.
-    pub fn model(mut self, model: impl AsRef<str>) -> Self {
-        self.spec.model = Some(tidy_model(model.as_ref()));
+    /// A [`Model`], or the name of one that the server calls, written `provider/model`.
+    pub fn model(mut self, model: impl Into<Model>) -> Self {
+        self.spec.model = Some(model.into());
         self
     }
 
@@ -107,10 +106,10 @@ impl AgentBuilder {
         self
     }
 
-    /// How long the server waits for one model call before it makes it again, rounded up to whole seconds.
+    /// After how long a model call counts as stalled, and is made again. The default is ten minutes.
     ///
-    /// That is how a run goes on when the server was killed during a call. The default is ten
-    /// minutes, and the server takes up to two more to notice. Keep it above the slowest reply.
+    /// For a hosted model it is the longest silence. For the server's it is the whole call, rounded
+    /// up to seconds, and the server takes up to two more minutes to notice.
     pub fn model_timeout(mut self, timeout: Duration) -> Self {
         self.spec.model_timeout = Some(timeout);
         self
@@ -136,7 +135,8 @@ impl AgentBuilder {
         if !problems.is_empty() {
             return Err(BuildError { agent: self.spec.name, problems });
         }
-        if let Some(AnswerType { instructions, check, .. }) = self.spec.answer_type.take() {
+        if let Some(AnswerType { instructions, check, schema, .. }) = self.spec.answer_type.take() {
+            self.spec.answer_schema = schema;
             let separator = if self.spec.instructions.is_empty() { "" } else { "\n\n" };
             self.spec.instructions.extend([separator, &instructions]);
             self.spec.output_guardrails.push(check);

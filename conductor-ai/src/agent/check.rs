@@ -6,7 +6,7 @@ use super::AgentSpec;
 use crate::builtin::check_url;
 use crate::callback::Position;
 use crate::guardrail::{self, Check, Scope};
-use crate::names::{check_agent_name, check_credential, split_model};
+use crate::names::{check_agent_name, check_credential};
 use crate::schema::rules::{Breach, Provider};
 
 impl AgentSpec {
@@ -20,7 +20,7 @@ impl AgentSpec {
             return problems.into_iter().chain(has_settings.then(|| problem.to_owned())).collect();
         }
         problems.extend(self.setting_problems());
-        problems.extend(self.tuning.problems(self.provider(), self.max_tokens()));
+        problems.extend(self.tuning_problems());
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
@@ -39,13 +39,9 @@ impl AgentSpec {
         breaches.chain(self.base_url_warning()).collect()
     }
 
-    fn provider(&self) -> Provider {
-        Provider::of_model(self.model.as_deref().unwrap_or_default())
-    }
-
     fn setting_problems(&self) -> Vec<String> {
         let model = match &self.model {
-            Some(model) => split_model(model).err(),
+            Some(model) => model.problem(),
             None if self.team.as_ref().is_some_and(|team| !team.strategy.uses_model()) => None,
             None => Some("it has no model; add one, such as `.model(\"openai/gpt-4o-mini\")`".to_owned()),
         };
@@ -62,6 +58,10 @@ impl AgentSpec {
             self.model_timeout
                 .filter(Duration::is_zero)
                 .map(|_| "`model_timeout` is 0; leave it out to have the default".to_owned()),
+            self.base_url
+                .as_ref()
+                .filter(|_| self.has_hosted_model())
+                .map(|_| "`base_url` is for the server's model; use `Model::base_url`".to_owned()),
             self.provider_problem(),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
@@ -74,8 +74,15 @@ impl AgentSpec {
         problems.into_iter().flatten().collect()
     }
 
+    /// Of the rules of its model's provider, and of those of its fallbacks.
     fn breaches(&self) -> Vec<(bool, String)> {
-        let provider = self.provider();
+        let mut providers: Vec<_> = self.own_models().map(|model| Provider::of_model(&model.name)).collect();
+        providers.extend(providers.is_empty().then_some(Provider::Other));
+        providers.dedup();
+        providers.into_iter().flat_map(|provider| self.breaches_of(provider)).collect()
+    }
+
+    fn breaches_of(&self, provider: Provider) -> Vec<(bool, String)> {
         let of_tools = self.tools.iter().flat_map(|tool| {
             let breaches = provider.check_tool(tool.description(), &tool.0.input.for_provider(provider));
             breaches.into_iter().map(|breach| (breach.fatal, breach.about(tool.name())))

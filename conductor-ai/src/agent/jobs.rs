@@ -6,9 +6,9 @@ use super::{ANSWER_CHECK, AgentSpec, ComputedInstructions};
 use crate::builtin::TaskKind;
 use crate::callback::{Hooks, Position};
 use crate::guardrail::{Check, GuardrailSpec, Scope};
-use crate::team::{Purpose, RouteFn, Test};
+use crate::team::{Purpose, Route, RouteFn, Team, Test};
 use crate::tool::{ToolKind, ToolSpec};
-use crate::{Agent, OnFail, ToolDef};
+use crate::{Agent, Model, OnFail, ToolDef};
 
 /// The task that stands beside each video task, and ends it.
 pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
@@ -16,6 +16,16 @@ pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
 /// The name of the worker task that decodes the typed answers of `agent`.
 pub fn answer_task(agent: &str) -> String {
     format!("{agent}_answer_type")
+}
+
+/// The name of the worker task that calls the hosted model of `agent`.
+pub fn model_task(agent: &str) -> String {
+    format!("{agent}_llm")
+}
+
+/// The same for the model of its router.
+pub fn router_task(agent: &str) -> String {
+    format!("{agent}_router_llm")
 }
 
 /// A task name, and what serves it.
@@ -32,6 +42,8 @@ pub struct Job {
 /// What a worker does with a task.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Duty {
+    /// Calls a hosted model.
+    Model(Model),
     /// Runs a tool.
     Tool(ToolDef),
     /// Runs the chain of one hook, and around tool calls the guardrails of `tools` too.
@@ -59,6 +71,13 @@ impl Job {
         Self { task, credentials: BTreeSet::new(), duty: Duty::External }
     }
 
+    /// The task that calls `model`, if that is hosted. It gets no secret but the keys.
+    fn of_model(task: String, model: &Model) -> Option<Self> {
+        let credentials =
+            model.chain.iter().filter_map(|model| Some(model.credential()?.to_owned())).collect();
+        model.is_hosted().then(|| Self { task, credentials, duty: Duty::Model(model.clone()) })
+    }
+
     /// Whether one queue would have two implementations.
     pub fn clashes_with(&self, other: &Self) -> bool {
         self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
@@ -73,7 +92,11 @@ impl Job {
 impl AgentSpec {
     /// Every task that its workflow, or that of an agent below it, hands to a worker.
     pub fn jobs(&self) -> Vec<Job> {
-        let mut jobs = Vec::new();
+        let mut jobs =
+            Vec::from_iter(self.model.iter().find_map(|model| Job::of_model(model_task(&self.name), model)));
+        if let Some(Route::Model { model, .. }) = self.team.as_ref().and_then(Team::route) {
+            jobs.extend(Job::of_model(router_task(&self.name), model));
+        }
         let own_job = |task, duty| Job { task, credentials: self.credentials.clone(), duty };
         for tool in &self.tools {
             let duty = match &tool.0.kind {
@@ -102,12 +125,13 @@ impl AgentSpec {
         for (scope, guardrails) in
             [(Scope::AgentInput, &self.input_guardrails), (Scope::AgentOutput, &self.output_guardrails)]
         {
-            jobs.extend(guardrails.iter().filter_map(|guardrail| match guardrail.check {
+            jobs.extend(guardrails.iter().filter_map(|guardrail| match &guardrail.check {
                 Check::Function(_) => {
                     Some(own_job(self.guardrail_task(guardrail, scope), Duty::Guardrail(guardrail.clone())))
                 }
                 Check::External => Some(own_job(self.guardrail_task(guardrail, scope), Duty::External)),
-                Check::Pattern { .. } | Check::Model { .. } => None,
+                Check::Model { model, .. } => Job::of_model(self.guardrail_task(guardrail, scope), model),
+                Check::Pattern { .. } => None,
             }));
         }
         jobs.extend(

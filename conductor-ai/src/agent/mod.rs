@@ -4,7 +4,7 @@ mod answer;
 mod builder;
 mod check;
 mod jobs;
-mod provider;
+mod models;
 mod tuning;
 mod wire;
 
@@ -12,18 +12,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 pub use self::answer::ANSWER_CHECK;
 use self::answer::AnswerType;
 pub use self::builder::AgentBuilder;
-pub use self::jobs::{Duty, FINISH_VIDEO, Job, answer_task};
-pub use self::provider::ServerModel;
-pub use self::tuning::{ReasoningEffort, Tuning};
+pub use self::jobs::{Duty, FINISH_VIDEO, Job, answer_task, model_task, router_task};
+pub use self::models::ServerModel;
+pub use self::tuning::{ReasoningEffort, ToolChoice, Tuning};
 pub use self::wire::AgentConfig;
 use crate::callback::Hooks;
 use crate::guardrail::GuardrailSpec;
 use crate::team::Team;
 use crate::work::Callable;
-use crate::{HookContext, ToolDef, ToolError};
+use crate::{HookContext, Model, ToolDef, ToolError};
 
 const DEFAULT_MAX_TURNS: u32 = 100;
 /// The server's.
@@ -63,7 +65,7 @@ pub struct Agent(pub(crate) Arc<AgentSpec>);
 #[expect(missing_docs, reason = "each is described at its setter")]
 pub struct AgentSpec {
     pub name: String,
-    pub model: Option<String>,
+    pub model: Option<Model>,
     pub description: Option<String>,
     pub instructions: String,
     pub tools: Vec<ToolDef>,
@@ -76,6 +78,8 @@ pub struct AgentSpec {
     pub external: bool,
     pub timeout: Option<Duration>,
     pub(crate) answer_type: Option<AnswerType>,
+    /// What a provider can enforce of `answer_type`.
+    pub answer_schema: Option<Value>,
     pub tuning: Tuning,
     pub model_timeout: Option<Duration>,
     pub(crate) stateful: bool,

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{AgentSpec, ServerModel};
+use super::{AgentSpec, ReasoningEffort, ServerModel};
+use crate::Model;
 use crate::callback::Position;
 use crate::tool::{ToolKind, ToolSpec};
 
@@ -23,7 +24,7 @@ pub struct AgentConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_effort: Option<&'static str>,
+    reasoning_effort: Option<ReasoningEffort>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking_config: Option<Value>,
     credentials: Vec<String>,
@@ -80,7 +81,7 @@ impl AgentConfig {
             max_tokens: agent.max_tokens,
             base_url: agent.base_url.clone(),
             temperature: agent.tuning.temperature,
-            reasoning_effort: agent.tuning.effort_name(),
+            reasoning_effort: agent.tuning.reasoning_effort,
             thinking_config: agent
                 .tuning
                 .thinking_budget
@@ -96,7 +97,8 @@ impl AgentConfig {
 
 impl Identity {
     fn new(agent: &AgentSpec) -> Self {
-        let model = agent.server_model().map(|ServerModel { provider, name }| format!("{provider}/{name}"));
+        let model = agent.model.as_ref().map(|model| ServerModel::new(model.name()));
+        let model = model.map(|ServerModel { provider, name }| format!("{provider}/{name}"));
         Self { name: agent.name.clone(), model, description: agent.description.clone() }
     }
 }
@@ -115,7 +117,7 @@ impl ToolConfig {
         Self {
             name: tool.name.clone(),
             description: tool.description.clone(),
-            input_schema: tool.schema_for(agent.model.as_deref().unwrap_or_default()),
+            input_schema: tool.schema_for(agent.model.as_ref().map_or("", Model::name)),
             tool_type,
             approval_required: tool.may_need_approval(),
             config: json!({"credentials": agent.credentials_of(tool)}),

@@ -10,6 +10,7 @@ mod portable;
 pub(crate) mod read;
 pub(crate) mod rules;
 pub(crate) mod shape;
+pub(crate) mod strict;
 
 use schemars::JsonSchema;
 use schemars::generate::{SchemaGenerator, SchemaSettings};
@@ -34,7 +35,7 @@ impl Input {
     pub(crate) fn new(source: Value, origin: Origin) -> Self {
         let shape = read::read(&source, origin);
         let portable = match &shape {
-            Ok(shape) => portable::render(shape, false),
+            Ok(shape) => portable::render(shape),
             Err(_) => json!({"type": "object", "properties": {}}),
         };
         Self { source, shape, portable }
@@ -64,10 +65,7 @@ impl Input {
     }
 
     pub(crate) fn for_provider(&self, provider: Provider) -> Value {
-        match &self.shape {
-            Ok(shape) if provider.needs_null_to_decline() => portable::render(shape, true),
-            _ => self.portable.clone(),
-        }
+        provider.adapt(self.portable.clone())
     }
 }
 

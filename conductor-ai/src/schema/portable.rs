@@ -1,14 +1,13 @@
 //! Renders a shape in the subset of JSON Schema that every provider accepts.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::combine::union;
 use super::describe::{form, numeric_limits, one_line, values};
 use super::shape::{Choice, Field, Kind, Length, Node, Numeric, Object, Shape};
 
-/// With `null_declines`, optional fields also permit null.
-pub(super) fn render(shape: &Shape, null_declines: bool) -> Value {
-    let renderer = Renderer { shape, null_declines };
+pub(super) fn render(shape: &Shape) -> Value {
+    let renderer = Renderer { shape };
     let mut root = Draft::default();
     renderer.objects(shape.root.variants(), &mut root);
     root.finish()
@@ -65,15 +64,6 @@ impl Draft {
         self.set("maxItems", length.max);
     }
 
-    fn permit_null(&mut self) {
-        if let Some(name) = self.keywords.get_mut("type") {
-            *name = json!([name, "null"]);
-        }
-        if let Some(Value::Array(values)) = self.keywords.get_mut("enum") {
-            values.push(Value::Null);
-        }
-    }
-
     fn finish(mut self) -> Value {
         if !self.notes.is_empty() {
             self.set("description", self.notes.join("\n"));
@@ -84,7 +74,6 @@ impl Draft {
 
 struct Renderer<'a> {
     shape: &'a Shape,
-    null_declines: bool,
 }
 
 impl Renderer<'_> {
@@ -132,11 +121,9 @@ impl Renderer<'_> {
             }
             let namesakes: Vec<&Field> =
                 objects.iter().filter_map(|object| object.field(&field.name)).collect();
-            let mut property = self.shared_field(&namesakes);
+            let property = self.shared_field(&namesakes);
             if namesakes.len() == objects.len() && namesakes.iter().all(|field| field.is_needed()) {
                 required.push(field.offered_name.clone());
-            } else if self.null_declines {
-                property.permit_null();
             }
             properties.insert(field.offered_name.clone(), property.finish());
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::read::is_portable_name;
 
@@ -56,8 +56,16 @@ impl Provider {
     }
 
     /// These models must fill in every field, and invent a value where null is not permitted.
-    pub fn needs_null_to_decline(self) -> bool {
+    fn needs_null_to_decline(self) -> bool {
         self == Self::OpenAi
+    }
+
+    /// A schema in the portable form, as this provider takes it.
+    pub fn adapt(self, mut schema: Value) -> Value {
+        if self.needs_null_to_decline() {
+            permit_null_where_optional(&mut schema);
+        }
+        schema
     }
 
     pub fn check_tool_count(self, count: usize) -> Option<Breach> {
@@ -81,6 +89,24 @@ impl Provider {
         check.node(schema, "#", 1);
         check.breaches
     }
+}
+
+fn permit_null_where_optional(schema: &mut Value) {
+    let required = schema["required"].as_array().cloned().unwrap_or_default();
+    for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        permit_null_where_optional(property);
+        if required.iter().any(|needed| needed == name) {
+            continue;
+        }
+        if let Some(type_name) = property.get_mut("type") {
+            *type_name = json!([type_name, "null"]);
+        }
+        if let Some(Value::Array(values)) = property.get_mut("enum") {
+            values.push(Value::Null);
+        }
+    }
+    schema.get_mut("items").into_iter().for_each(permit_null_where_optional);
 }
 
 impl fmt::Display for Provider {
@@ -153,8 +179,6 @@ impl Check {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn rules(provider: Provider, property: &Value) -> Vec<String> {

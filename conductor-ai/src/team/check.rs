@@ -9,7 +9,7 @@ use crate::Agent;
 use crate::agent::{AgentSpec, Tuning};
 use crate::callback::Position;
 use crate::guardrail::Check;
-use crate::names::{MAX_LENGTH, split_model};
+use crate::names::MAX_LENGTH;
 use crate::tool::ToolKind;
 
 impl Team {
@@ -117,7 +117,7 @@ impl Team {
                 "saying that the work is done takes a turn too; allow at least 2"
             }
             Strategy::Router(router) => match &router.0 {
-                Route::Model { model, .. } => return split_model(model).err(),
+                Route::Model { model, .. } => return model.problem(),
                 Route::Function(_) => return None,
             },
             Strategy::PlanExecute(_) if team.tools.is_empty() => "a plan calls the team's tools; add some",
@@ -151,7 +151,10 @@ impl Team {
             // Even a swarm's would miss the call that writes its answer.
             (has_hook([Position::BeforeModel, Position::AfterModel]), "hooks on model calls"),
             (!speaks && team.computed_instructions.is_some(), "`instructions_from`"),
-            (!speaks && team.tuning != Tuning::default(), "a temperature, effort or thinking budget"),
+            (
+                !speaks && team.tuning != Tuning::default(),
+                "a temperature, effort or thinking budget, or a setting like them",
+            ),
             (!uses_model && has_model_settings, "a model, its instructions, `max_tokens` or `base_url`"),
             (!uses_model && !has_judge && team.model_timeout.is_some(), "`model_timeout`"),
             (!uses_model && team.max_turns.is_some(), "`max_turns`"),

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Condition;
-use crate::names::tidy_model;
 use crate::work::Callable;
-use crate::{HookContext, ToolError};
+use crate::{HookContext, Model, ToolError};
 
 /// How a team's members take over. Those that take turns are given the transcript so far.
 #[derive(Clone, Debug, PartialEq)]
@@ -137,14 +136,14 @@ pub type RouteFn = Callable<(String, HookContext), Result<Option<String>, ToolEr
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "each is described at its constructor")]
 pub enum Route {
-    Model { model: String, instructions: String },
+    Model { model: Model, instructions: String },
     Function(RouteFn),
 }
 
 impl Router {
-    /// A model of its own, written `provider/model`, with these instructions.
-    pub fn model(model: impl AsRef<str>, instructions: impl Into<String>) -> Self {
-        Self(Route::Model { model: tidy_model(model.as_ref()), instructions: instructions.into() })
+    /// A [`Model`] of its own, or one named `provider/model`, with these instructions.
+    pub fn model(model: impl Into<Model>, instructions: impl Into<String>) -> Self {
+        Self(Route::Model { model: model.into(), instructions: instructions.into() })
     }
 
     /// A function of the transcript, asked again after every turn. `None` says that the work is done.

@@ -28,7 +28,7 @@ impl AgentSpec {
             tools: std::mem::take(&mut self.tools),
             hooks: self.hooks.take_those_of_turns(),
             computed_instructions: self.computed_instructions.take(),
-            tuning: self.tuning,
+            tuning: self.tuning.clone(),
             model_timeout: self.model_timeout,
             ..Self::default()
         };

@@ -1,9 +1,10 @@
 //! A worker process, for the tests that need one apart from their own. It serves the tool `work`
 //! in the domain that is its argument, until its input closes, and prints the key of each call.
+//! With a second argument, it serves an agent that is named after the domain and has that hosted model.
 
 use std::time::Duration;
 
-use conductor_ai::{Agent, ToolContext, tool};
+use conductor_ai::{Agent, Model, ToolContext, tool};
 use conductor_ai_runtime::{AgentRuntime, Config};
 use tokio::io::AsyncReadExt;
 
@@ -19,7 +20,11 @@ async fn work(n: u64, ctx: &ToolContext) -> u64 {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let domain = std::env::args().nth(1).unwrap_or_default();
-    let agent = Agent::builder("worker_process").model("openai/unused").tool(work::tool()).build()?;
+    let agent = match std::env::args().nth(2) {
+        Some(model) => Agent::builder(&domain).model(Model::hosted(model)),
+        None => Agent::builder("worker_process").model("openai/unused"),
+    };
+    let agent = agent.tool(work::tool()).build()?;
     let runtime = AgentRuntime::new(Config::from_env()?.domain(domain))?;
     Ok(runtime.serve([&agent], tokio::io::stdin().read_u8()).await?)
 }

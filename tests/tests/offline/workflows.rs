@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use conductor_ai::{
-    Agent, AgentBuilder, Condition, Gates, Guardrail, Handoffs, Http, Mcp, OnFail, Planner, Router, Strategy,
-    ToolDef, Turns, Verdict, tool,
+    Agent, AgentBuilder, Condition, Gates, Guardrail, Handoffs, Http, Mcp, Model, OnFail, Planner, Router,
+    Strategy, ToolDef, Turns, Verdict, tool,
 };
 use conductor_ai_runtime::{ErrorKind, Workflow};
 use conductor_ai_tests::assert_mentions;
@@ -60,6 +60,18 @@ fn an_agent_with_one_tool() {
         "one_tool",
         agent("weather").instructions("Be brief. ${HOME} is text.").tool(forecast::tool()),
     );
+}
+
+#[test]
+fn an_agent_with_a_hosted_model() {
+    let model = Model::hosted("anthropic/claude-sonnet-4-6").api_key("dummy").base_url("https://example.com");
+    assert_snapshot("hosted", agent("weather").model(model).instructions("Be brief.").tool(forecast::tool()));
+}
+
+#[test]
+fn an_agent_whose_model_on_the_server_has_a_fallback() {
+    let model = Model::server("anthropic/claude-sonnet-4-6").fallback("openai/gpt-5");
+    assert_snapshot("fallback", agent("weather").model(model));
 }
 
 #[test]

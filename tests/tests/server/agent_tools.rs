@@ -3,14 +3,14 @@
 use conductor_ai::{Agent, AgentBuilder, Guardrail, OnFail, Secret, ToolContext, ToolDef, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{RunInput, Status, WaitKind};
-use conductor_ai_tests::{Scene, TOKEN, assert_error, done, in_time, model, value};
+use conductor_ai_tests::{Scene, TOKEN, as_it_arrives, assert_error, done, in_time, model, scripted, value};
 use serde_json::json;
 
 /// An agent with a script of its own.
 pub fn member(scene: &Scene, role: &str, replies: impl IntoIterator<Item = Reply>) -> AgentBuilder {
     let name = format!("{}_{role}", scene.name);
     model().script(&name, replies);
-    Agent::builder(&name).model(format!("openai/{name}"))
+    Agent::builder(&name).model(scripted(format!("openai/{name}")))
 }
 
 /// Open the vault.
@@ -55,11 +55,11 @@ async fn p22_agents_nest_with_their_tools_hooks_credentials_and_waits() {
     );
     assert_eq!(
         (last(&middle).prompt(), last(&middle).tool_results()),
-        (r#"{"q":1}"#, vec![&value(format!("{text}!"))])
+        (&*as_it_arrives(r#"{"q": 1}"#), vec![&value(format!("{text}!"))])
     );
     assert_eq!(
         (&*scene.last_request().tools[0].description, scene.results()),
-        ("Knows things.", vec![value(r#"{"a":1}"#)])
+        ("Knows things.", vec![value(as_it_arrives(r#"{"a": 1}"#))])
     );
     assert_eq!(result.usage().input, 15);
 }

@@ -1,6 +1,6 @@
 //! Tools that need approval.
 
-use conductor_ai::{CallOverride, ToolDef};
+use conductor_ai::{CallOverride, Message, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, ErrorKind, Outcome, Status, WaitKind};
 use conductor_ai_tests::{Log, PROVIDERS, Scene, done, in_time, value};
@@ -55,8 +55,10 @@ async fn p13_a_call_waits_and_runs_once_it_is_approved() {
             (vec![json!(50)], vec![value("a"), value("refunded"), value("b")])
         );
         let sent = scene.last_request().messages;
+        let results_end =
+            sent.iter().position(|message| matches!(message, Message::Tool { name, .. } if name == "refund"));
         assert_eq!(
-            sent[6].text(),
+            sent[results_end.unwrap() + 1].text(),
             Some("The calls were approved, with this comment: Just this once."),
             "{provider}"
         );

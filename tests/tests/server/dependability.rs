@@ -31,7 +31,7 @@ async fn first_key(worker: &mut Child) -> String {
 
 #[tokio::test]
 async fn p32_another_worker_finishes_the_call_of_one_that_was_killed() {
-    let scene = Scene::calling("work", json!({"n": 4}));
+    let scene = Scene::on_server([Reply::call("work", json!({"n": 4})), done()]);
     scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
     let mut first = worker_process(&server().url(), &scene.name, 600_000).await;
     let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();

@@ -58,7 +58,7 @@ async fn a_hyphen_in_the_name_and_a_lost_definition_do_no_harm() {
 
 #[tokio::test]
 async fn p26_the_bare_client_refuses_local_work_and_the_runtime_hosts_it() {
-    let scene = Scene::new([done(), Reply::call("echo", json!({"text": "served"})), done()]);
+    let scene = Scene::on_server([done(), Reply::call("echo", json!({"text": "served"})), done()]);
     let client = AgentClient::new(scene.config()).unwrap();
     let with_tool = scene.agent().tool(echo::tool()).build().unwrap();
     let with_hook = scene.agent().on_agent_end(async |_, _| Ok(None)).build().unwrap();

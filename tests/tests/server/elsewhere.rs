@@ -6,7 +6,8 @@ use conductor_ai::{Agent, ToolDef, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health};
 use conductor_ai_tests::{
-    Scene, TOKEN, assert_mentions, done, eventually, get, in_time, model, server, value,
+    Scene, TOKEN, assert_mentions, done, eventually, get, in_time, model, scripted, server,
+    tests_hosted_models, value,
 };
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
@@ -39,7 +40,12 @@ async fn p11_an_external_tool_is_served_by_another_process() {
     let scene = Scene::calling("work", json!({"n": 21}));
     let _worker = worker_process(&server().url(), &scene.name, 0).await;
     let agent = scene.agent().tool(work::tool()).build().unwrap();
-    in_time(scene.runtime.client().run(&agent, "go")).await.unwrap();
+    let result = if tests_hosted_models() {
+        in_time(scene.runtime.run(&agent, "go")).await
+    } else {
+        in_time(scene.runtime.client().run(&agent, "go")).await
+    };
+    result.unwrap();
     assert_eq!(
         (&*scene.last_request().tools[0].description, scene.results()),
         ("Double a number.", vec![value(42)])
@@ -87,8 +93,11 @@ async fn p12_stateful_calls_reach_the_process_that_started_the_run() {
     let agent = |owner: &'static str, by_tool: bool| {
         let whose = ToolDef::from_blocking_fn("whose", "Say whose.", move |(): (), _| Ok(owner));
         let whose = if by_tool { whose.with_stateful() } else { whose };
-        let child =
-            Agent::builder(&child).model(format!("openai/{child}")).tool(whose.clone()).build().unwrap();
+        let child = Agent::builder(&child)
+            .model(scripted(format!("openai/{child}")))
+            .tool(whose.clone())
+            .build()
+            .unwrap();
         let parent = scene.agent().tools([whose, ToolDef::agent(&child)]);
         if by_tool { parent } else { parent.stateful() }.build().unwrap()
     };

@@ -56,7 +56,7 @@ async fn events_are_typed_complete_and_unrepeated_whatever_the_connection_does()
         let expected = [
             "a thinks",
             "a calls get {}",
-            r#"a gets {"value":{"body":1,"status":200}}"#,
+            r#"a gets {"value":{"status":200,"body":1}}"#,
             "a thinks",
             r#"a calls a_child {"request":"go"}"#,
             "a_child thinks",

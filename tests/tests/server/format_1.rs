@@ -91,6 +91,23 @@ async fn a_worker_serves_the_tasks_of_format_1() {
 
     let run = get(&record).await;
     for (index, (name, _, output)) in exchanges().into_iter().enumerate() {
-        assert_eq!(run["tasks"][index]["outputData"], output, "{name}");
+        assert_eq!(with_sorted_keys(&run["tasks"][index]["outputData"]), with_sorted_keys(&output), "{name}");
     }
+}
+
+/// The order of the keys in sealed text is no part of the format, and depends on the features of `serde_json`.
+fn with_sorted_keys(output: &Value) -> Value {
+    let sorted = |value: &Value| {
+        let sealed = value.as_str()?;
+        let mut parsed: Value = serde_json::from_str(sealed).ok()?;
+        assert!(!sealed.contains('$'), "{sealed}");
+        parsed.sort_all_objects();
+        Some(json!(parsed.to_string()))
+    };
+    output
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(key, value)| (key, sorted(value).unwrap_or(value.clone())))
+        .collect()
 }

@@ -6,7 +6,7 @@ use conductor_ai::{Guardrail, OnFail, ToolError, Verdict};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Error, Outcome, WaitKind};
 use conductor_ai_tests::web::client;
-use conductor_ai_tests::{PROVIDERS, Scene, assert_mentions, done, get, in_time, model, server};
+use conductor_ai_tests::{PROVIDERS, Scene, assert_mentions, done, get, in_time, model, scripted, server};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -156,7 +156,7 @@ async fn a_model_judges_answers_only_and_a_garbled_verdict_fails_closed() {
         model().script(&judge, verdicts.map(Reply::text));
         let agent = scene.agent().tool(echo::tool()).output_guardrail(Guardrail::model(
             "tone",
-            format!("{provider}/{judge}"),
+            scripted(format!("{provider}/{judge}")),
             "No rudeness.",
         ));
         assert_eq!(scene.run(agent.clone()).await.text(), "kind");

@@ -3,7 +3,7 @@
 use conductor_ai::{Http, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Scene, TOKEN, assert_error, done, get, value};
+use conductor_ai_tests::{Scene, TOKEN, as_it_arrives, assert_error, done, get, value};
 use serde_json::json;
 
 #[derive(schemars::JsonSchema)]
@@ -57,7 +57,10 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
         assert_eq!(got.headers["authorization"], format!("Bearer {TOKEN}"));
         if has_body {
             assert_eq!(json!(got.query), json!([["v", "1"], ["q", text]]));
-            assert_eq!(got.body, json!({"ids": [1, u64::MAX >> 1], "method": "", "note": "{\"a\":1}"}));
+            assert_eq!(
+                got.body,
+                json!({"ids": [1, u64::MAX >> 1], "method": "", "note": as_it_arrives("{\"a\": 1}")})
+            );
         } else {
             assert_eq!(
                 json!(got.query),

@@ -6,7 +6,9 @@ use conductor_ai::{
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunInput, WaitKind};
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Log, PROVIDERS, Scene, TOKEN, done, get, in_time, model, value};
+use conductor_ai_tests::{
+    Log, PROVIDERS, Scene, TOKEN, as_it_arrives, done, get, in_time, model, scripted, value,
+};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -76,7 +78,11 @@ async fn p31_a_parameter_named_method_and_a_string_of_json_arrive() {
             if request.tool_results().is_empty() { Reply::call("pay", arguments) } else { done() }
         });
         scene.run(scene.agent().tool(pay::tool())).await;
-        assert_eq!(scene.results(), [value(json!(["card", r#"{"a":[1,"${HOME}"]}"#]))], "{provider}");
+        assert_eq!(
+            scene.results(),
+            [value(json!(["card", as_it_arrives(r#"{"a": [1, "${HOME}"]}"#)]))],
+            "{provider}"
+        );
     }
 }
 
@@ -115,7 +121,7 @@ async fn p31_text_stays_text_through_hooks_guardrails_and_approvals() {
         .on_tool_start(move |_, _| {
             std::future::ready(Ok(Some(CallOverride::Arguments(json!({"text": arguments})))))
         })
-        .output_guardrail(Guardrail::model("judge", format!("openai/{judge}"), &text))
+        .output_guardrail(Guardrail::model("judge", scripted(format!("openai/{judge}")), &text))
         .output_guardrail(refuse.max_retries(0));
     let (handle, wait) = scene.run_to_wait(agent).await;
     assert!(matches!(wait.kind(), WaitKind::Approval { calls, .. } if calls[0].arguments["text"] == text));

@@ -34,7 +34,7 @@ async fn p16_the_tools_of_any_kind_of_server_are_offered_and_called() {
         let offered = scene.last_request().tools;
         assert_eq!(
             offered.iter().map(|tool| &*tool.name).collect::<Vec<_>>(),
-            ["echo", "burn", "environment", "note"],
+            ["echo", "burn", "environment", "note", "sketch"],
             "{server:?}"
         );
         assert_mentions(&offered[3].description, "${workflow.secrets.TOKEN}");

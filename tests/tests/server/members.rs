@@ -6,7 +6,7 @@ use conductor_ai::{
 use conductor_ai_runtime::RunInput;
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Scene, TOKEN, done, get, model};
+use conductor_ai_tests::{Scene, TOKEN, done, get, model, scripted};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
@@ -87,7 +87,7 @@ async fn a_swarms_answer_is_written_with_its_settings() {
 #[tokio::test]
 async fn a_member_whose_name_begins_with_an_underscore_is_heard() {
     let scene = Scene::new([Reply::text("Heard.")]);
-    let helper = Agent::builder("_helper").model(format!("openai/{}", scene.name)).build().unwrap();
+    let helper = Agent::builder("_helper").model(scripted(format!("openai/{}", scene.name))).build().unwrap();
     let members = [helper, saying(&scene, "b", "Two.")];
     let result = scene.run(team(&scene, &members, Strategy::RoundRobin(Turns::up_to(2)))).await;
     assert_eq!(result.text(), format!("go\n\n[_helper]: Heard.\n\n[{}_b]: Two.", scene.name));

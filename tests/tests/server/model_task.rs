@@ -78,7 +78,8 @@ async fn a_model_call_that_is_made_again_sends_the_same_request() {
     ];
     for with_hook in hooks {
         let (scene, family) = (Scene::new([]), "gpt-3.5-turbo");
-        let busy = || [Reply::error(400, "Try again.")];
+        // The server does not repeat this one within its attempt, as it does a 429.
+        let busy = || [done().broken_after(1)];
         let calls = (0..4).map(|_| Reply::call("bulk", json!({"bytes": 20_000})));
         let replies = busy().into_iter().chain(calls).chain(busy()).chain(busy()).chain([done()]);
         let agent = with_hook(on_known_model(&scene, family, replies).tool(bulk::tool()));

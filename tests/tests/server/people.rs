@@ -2,8 +2,8 @@
 
 use conductor_ai::{Inbox, ToolDef};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentClient, WaitKind};
-use conductor_ai_tests::{Scene, TOKEN, done, in_time, value};
+use conductor_ai_runtime::{AgentClient, AgentRuntime, WaitKind};
+use conductor_ai_tests::{Scene, TOKEN, done, in_time, tests_hosted_models, value};
 use serde_json::json;
 
 #[tokio::test]
@@ -11,10 +11,15 @@ async fn p14_a_question_is_shown_and_answered_from_another_process() {
     let text = "Is ${workflow.secrets.TOKEN} in ${HOME}?";
     let ask = || Reply::call("ask", json!({"question": text}));
     let scene = Scene::new([ask(), ask(), ask(), ask(), done()]);
-    let (handle, _) = scene.run_to_wait(scene.agent().tool(ToolDef::human("ask", "Ask."))).await;
+    let agent = scene.agent().tool(ToolDef::human("ask", "Ask."));
+    let (handle, _) = scene.run_to_wait(agent.clone()).await;
     let id = handle.execution_id().to_owned();
     drop(handle);
     scene.runtime.shutdown().await;
+    if tests_hosted_models() {
+        let (successor, agent) = (AgentRuntime::new(scene.config()).unwrap(), agent.build().unwrap());
+        tokio::spawn(async move { successor.serve([&agent], std::future::pending::<()>()).await });
+    }
 
     let handle = AgentClient::new(scene.config()).unwrap().handle(format!(" {id}\n"));
     for turn in 0..4 {

@@ -103,5 +103,8 @@ async fn a_lone_call_has_its_events_and_one_that_is_cut_off_does_not_run() {
     let scene = Scene::on("ollama", [Reply::call("echo", json!({"text": "a"})).cut_off()]);
     let error = scene.try_run(scene.agent().tool(echo::tool()), "go").await.unwrap_err();
     assert_eq!(error.outcome(), Some(&Outcome::CutOff));
-    assert_eq!(turns(&scene, error.execution_id().unwrap()).await, ["shortcut reply tool_router settle"]);
+    assert_eq!(
+        turns(&scene, error.execution_id().unwrap()).await,
+        ["shortcut llm_recover reply tool_router settle"]
+    );
 }

@@ -28,7 +28,12 @@ async fn shrink(ctx: &ToolContext) -> Result<(), ToolError> {
 /// Show the state.
 #[tool]
 pub async fn show_state(ctx: &ToolContext) -> String {
-    Value::from(ctx.state().to_map()).to_string()
+    sorted_text(ctx.state().to_map().into())
+}
+
+fn sorted_text(mut value: Value) -> String {
+    value.sort_all_objects();
+    value.to_string()
 }
 
 /// Set one key, and then fail if asked to.
@@ -46,9 +51,9 @@ async fn p05_state_keeps_exact_values_within_one_execution() {
     let agent = scene.agent().tools([fill::tool(), shrink::tool(), show_state::tool()]);
     let result = scene.try_run(agent.clone(), RunInput::new("go").state("seed", awkward())).await.unwrap();
 
-    let expected = json!({"awkward": awkward(), "list": [2], "seed": awkward()});
-    assert_eq!(scene.results()[2], value(expected.to_string()));
-    assert_eq!(Value::from(result.state().to_map()).to_string(), expected.to_string());
+    let expected = sorted_text(json!({"awkward": awkward(), "list": [2], "seed": awkward()}));
+    assert_eq!(scene.results()[2], value(&*expected));
+    assert_eq!(sorted_text(result.state().to_map().into()), expected);
 
     scene.run(agent).await;
     assert_eq!(scene.results(), [value("{}")]);

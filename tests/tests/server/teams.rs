@@ -6,7 +6,9 @@ use conductor_ai::{
 };
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput, WaitKind};
-use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, done, get, in_time, model, value};
+use conductor_ai_tests::{
+    Log, Scene, TOKEN, as_it_arrives, assert_mentions, done, get, in_time, model, scripted, value,
+};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
@@ -66,7 +68,7 @@ async fn p23_sequential_passes_json_state_and_text_on_intact() {
 
     assert_eq!(
         prompts(&members[1])[0],
-        format!("{TEXT}\n\nPrevious agent output:\n{{\"n\":9007199254740993}}")
+        format!("{TEXT}\n\nPrevious agent output:\n{}", as_it_arrives(r#"{"n": 9007199254740993}"#))
     );
     assert_eq!(prompts(&members[2])[0], format!("{TEXT}\n\nPrevious agent output:\n{TEXT}"));
     assert_eq!((result.text(), result.member_answer(members[1].name())), (TEXT, Some(TEXT)));
@@ -115,7 +117,7 @@ async fn p23_parallel_gives_each_answer_by_name_and_merges_the_state() {
 
     assert_eq!(
         members.each_ref().map(|member| result.member_answer(member.name())),
-        [Some(r#"{"a":[1]}"#), Some(TEXT)]
+        [Some(&*as_it_arrives(r#"{"a": [1]}"#)), Some(TEXT)]
     );
     assert_mentions(&result.text(), &format!("[{}]: {TEXT}", members[1].name()));
     assert_eq!(["x", "y"].map(|key| result.state().get::<Vec<Value>>(key).unwrap().unwrap().len()), [2, 2]);
@@ -135,7 +137,9 @@ async fn p23_handoff_and_both_kinds_of_router_name_the_members() {
         );
         let strategy = match kind {
             "handoff" => Strategy::Handoff,
-            "model" => Strategy::Router(Router::model(format!("anthropic/{router}"), "Route with care.")),
+            "model" => {
+                Strategy::Router(Router::model(scripted(format!("anthropic/{router}")), "Route with care."))
+            }
             _ => Strategy::Router(Router::from_fn(move |transcript, _| {
                 std::future::ready(Ok((transcript == TEXT).then(|| name.clone())))
             })),
@@ -204,7 +208,7 @@ async fn p23_manual_lets_a_person_pick() {
     let scene = Scene::new([]);
     let members = [saying(&scene, "a", "One."), saying(&scene, "b", "Two.")];
     let agent = team(&scene, &members, Strategy::Manual(Turns::up_to(2))).build().unwrap();
-    let handle = scene.runtime.client().start(&agent, TEXT).await.unwrap();
+    let handle = scene.runtime.start(&agent, TEXT).await.unwrap();
     for pick in [1, 0] {
         let wait = in_time(handle.next_wait()).await.unwrap().unwrap();
         assert!(
@@ -343,7 +347,7 @@ async fn names_with_hyphens_work_in_every_strategy() {
         let mut agent = Agent::builder(format!("{}-team", scene.name)).agents(members.clone(), strategy);
         if !replies.is_empty() {
             model().script(&scene.name, replies.into_iter().map(Reply::text));
-            agent = agent.model(format!("openai/{}", scene.name));
+            agent = agent.model(scripted(format!("openai/{}", scene.name)));
         }
         assert_mentions(&scene.run(agent).await.text(), "Said.");
         assert!(members.iter().any(|member| !prompts(member).is_empty()), "{index}");

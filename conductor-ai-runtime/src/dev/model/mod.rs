@@ -1,34 +1,41 @@
 //! A stand-in for the providers, which answers from a script.
 
 mod anthropic;
+mod chat_completions;
+mod gemini;
 mod media;
 mod ollama;
 mod openai;
 mod reply;
 mod request;
+mod stream;
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex};
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use axum::{Json, Router};
-use conductor_ai::ToolCall;
+use conductor_ai::{Model, ToolCall};
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use self::reply::Ending;
 pub use self::reply::Reply;
 pub use self::request::{ModelRequest, OfferedTool};
+use self::stream::Frame;
 use super::failure;
-use crate::lock;
-use crate::{Result, random_id};
+use crate::client::whole_seconds;
+use crate::{Result, lock, random_id};
 
 type Responder = Arc<dyn Fn(&ModelRequest) -> Reply + Send + Sync>;
 
-/// A loopback server that speaks the APIs of openai, anthropic and ollama.
+/// A loopback server that speaks the APIs of openai, anthropic and ollama, and gemini to a hosted model.
 ///
 /// Each model name, without its provider, has a script of its own, so tests can share one. It runs
 /// on its own thread, until its last clone is dropped. As openai it also makes embeddings and
@@ -50,6 +57,21 @@ impl Stage {
     fn record(&self, request: ModelRequest) {
         lock(&self.requests).entry(request.model.clone()).or_default().push(request);
     }
+
+    async fn reply_to(&self, request: ModelRequest) -> Reply {
+        self.record(request.clone());
+        let Some(responder) = lock(&self.responders).get(&request.model).cloned() else {
+            return Reply::error(400, format!("the scripted model has no script for `{}`", request.model));
+        };
+        let token_limit = request.token_limit();
+        let reply = tokio::task::spawn_blocking(move || responder(&request)).await;
+        let mut reply =
+            reply.unwrap_or_else(|error| Reply::error(400, format!("the script failed: {error}")));
+        if reply.ending == Ending::CutOff && (reply.usage.input, reply.usage.output) == (0, 0) {
+            reply.usage.output = token_limit;
+        }
+        reply
+    }
 }
 
 impl ScriptedModel {
@@ -57,9 +79,11 @@ impl ScriptedModel {
     pub fn start() -> Result<Self> {
         let (stage, stop) = (Arc::new(Stage::default()), CancellationToken::new());
         let routes = media::routes()
-            .route("/v1/responses", chat(openai::read, openai::write))
-            .route("/v1/messages", chat(anthropic::read, anthropic::write))
-            .route("/api/chat", chat(ollama::read, ollama::write))
+            .route("/v1/responses", chat(openai::read, Some(openai::write), openai::stream))
+            .route("/v1/chat/completions", chat(chat_completions::read, None, chat_completions::stream))
+            .route("/v1/messages", chat(anthropic::read, Some(anthropic::write), anthropic::stream))
+            .route("/api/chat", chat(chat_completions::read, Some(ollama::write), ollama::stream))
+            .route("/v1beta/models/{method}", post(chat_as_gemini))
             .layer(DefaultBodyLimit::disable())
             .with_state(Arc::clone(&stage));
         let url = serve(routes, stop.clone())
@@ -70,6 +94,11 @@ impl ScriptedModel {
     /// Where it listens.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// A hosted model that calls this one. `name` is `provider/model`, and its script is that of `model`.
+    pub fn hosted(&self, name: impl AsRef<str>) -> Model {
+        Model::hosted(name).base_url(&self.url).api_key("dummy")
     }
 
     /// Gives these replies to the requests for `model`, in order. One more request is an error.
@@ -115,34 +144,44 @@ fn serve(routes: Router, stop: CancellationToken) -> std::io::Result<String> {
     Ok(url)
 }
 
+type Write<T> = fn(&Reply, &[ToolCall]) -> T;
+
+/// An API without `whole` is always streamed.
 fn chat(
     read: fn(Value) -> ModelRequest,
-    write: fn(&Reply, &[ToolCall]) -> Value,
+    whole: Option<Write<Value>>,
+    streamed: Write<Vec<Frame>>,
 ) -> MethodRouter<Arc<Stage>> {
     post(async move |State(stage): State<Arc<Stage>>, Json(body): Json<Value>| {
-        let request = read(body);
-        stage.record(request.clone());
-        let responder = lock(&stage.responders).get(&request.model).cloned();
-        let token_limit = request.token_limit();
-        let mut reply = match responder {
-            None => Reply::error(400, format!("the scripted model has no script for `{}`", request.model)),
-            Some(responder) => {
-                let reply = tokio::task::spawn_blocking(move || responder(&request)).await;
-                reply.unwrap_or_else(|error| Reply::error(400, format!("the script failed: {error}")))
-            }
-        };
-        if let Some(status) = reply.status {
-            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
-            return (status, Json(json!({"error": {"message": reply.text}})));
-        }
-        if reply.is_cut_off && reply.usage == (0, 0) {
-            reply.usage.1 = token_limit;
-        }
-        let fresh = |(name, arguments): &(String, Value)| {
-            ToolCall::new(format!("call_{}", &random_id()[..16]), name, arguments.clone())
-        };
-        (StatusCode::OK, Json(write(&reply, &reply.calls.iter().map(fresh).collect::<Vec<_>>())))
+        let whole = whole.filter(|_| body["stream"] != true);
+        respond(&stage.reply_to(read(body)).await, whole, streamed)
     })
+}
+
+async fn chat_as_gemini(
+    State(stage): State<Arc<Stage>>,
+    Path(method): Path<String>,
+    Json(body): Json<Value>,
+) -> Response {
+    respond(&stage.reply_to(gemini::read(&method, body)).await, None, gemini::stream)
+}
+
+fn respond(reply: &Reply, whole: Option<Write<Value>>, streamed: Write<Vec<Frame>>) -> Response {
+    if let Some(status) = reply.status {
+        let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
+        let pause = reply.retry_after.map(|pause| (RETRY_AFTER, whole_seconds(pause)));
+        return (status, AppendHeaders(pause), Json(json!({"error": {"message": reply.text}})))
+            .into_response();
+    }
+    let fresh = |(name, arguments): &(String, Value)| {
+        ToolCall::new(format!("call_{}", &random_id()[..16]), name, arguments.clone())
+    };
+    let calls: Vec<ToolCall> = reply.calls.iter().map(fresh).collect();
+    let (content_type, frames) = match whole {
+        Some(write) => ("application/json", stream::at_once(reply, &write(reply, &calls))),
+        None => ("text/event-stream", streamed(reply, &calls)),
+    };
+    ([(CONTENT_TYPE, content_type)], stream::body(reply, frames)).into_response()
 }
 
 impl fmt::Debug for ScriptedModel {

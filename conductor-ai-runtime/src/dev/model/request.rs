@@ -41,8 +41,8 @@ impl ModelRequest {
 
     /// The result of every tool call so far, oldest first.
     ///
-    /// A model is sent an object: `{"result": value}` is given here as the value, and
-    /// `{"error": text}` as an error.
+    /// `{"error": text}` is given here as an error. The server sends a model only objects, and its
+    /// `{"result": value}` is given as the value.
     pub fn tool_results(&self) -> Vec<&ToolResult> {
         self.messages
             .iter()
@@ -54,7 +54,13 @@ impl ModelRequest {
 
     /// The most tokens that it allows the reply, or 0.
     pub(super) fn token_limit(&self) -> u32 {
-        let places = ["/max_output_tokens", "/max_tokens", "/options/num_predict"];
+        let places = [
+            "/max_output_tokens",
+            "/max_completion_tokens",
+            "/max_tokens",
+            "/options/num_predict",
+            "/generationConfig/maxOutputTokens",
+        ];
         places.into_iter().find_map(|place| self.body.pointer(place)?.as_u64()?.try_into().ok()).unwrap_or(0)
     }
 
@@ -81,14 +87,20 @@ impl ModelRequest {
 pub(super) struct Transcript {
     messages: Vec<Message>,
     unanswered: Vec<ToolCall>,
+    /// Only a hosted model is streamed, and its text is what it seems.
+    is_streamed: bool,
 }
 
 impl Transcript {
+    pub fn of(body: &Value) -> Self {
+        Self { is_streamed: body["stream"] == true, ..Self::default() }
+    }
+
     pub fn say(&mut self, role: &Value, content: &Value) {
         let text = text(content);
         self.messages.extend(match role.as_str() {
             // The server gives every message with tool calls this text.
-            Some("assistant") if text.is_empty() || text == "{}" => None,
+            Some("assistant") if text.is_empty() || (text == "{}" && !self.is_streamed) => None,
             Some("assistant") => Some(Message::assistant(text)),
             Some("user") => Some(Message::user(text)),
             _ => (!text.is_empty()).then(|| Message::system(text)),
@@ -106,18 +118,24 @@ impl Transcript {
         }
     }
 
-    /// Without an `id`, it answers the oldest call that has no result.
+    /// Where either has no id, it answers the oldest call that has no result.
     pub fn result(&mut self, id: &Value, output: &Value) {
-        let index = self.unanswered.iter().position(|call| id.is_null() || *id == *call.id);
+        let index =
+            self.unanswered.iter().position(|call| id.is_null() || call.id.is_empty() || *id == *call.id);
         let call = index
             .map_or_else(|| ToolCall::new(text(id), "", Value::Null), |index| self.unanswered.remove(index));
-        let output = parsed(&text(output).into());
+        let sent = text(output);
+        let mut output = parsed(&sent.as_str().into());
+        if self.is_streamed && output.to_string().len() != sent.len() {
+            output = sent.into();
+        }
         let only =
             |key| output.get(key).filter(|_| output.as_object().is_some_and(|entries| entries.len() == 1));
-        let result = match (only("error").and_then(Value::as_str), only("result")) {
-            (Some(error), _) => ToolResult::Error(error.to_owned()),
-            (_, value) => ToolResult::Value(value.unwrap_or(&output).clone()),
-        };
+        let result =
+            match (only("error").and_then(Value::as_str), only("result").filter(|_| !self.is_streamed)) {
+                (Some(error), _) => ToolResult::Error(error.to_owned()),
+                (_, value) => ToolResult::Value(value.unwrap_or(&output).clone()),
+            };
         self.messages.push(Message::tool(&call, result));
     }
 }

@@ -32,7 +32,10 @@ fn add_fork(chain: &mut Chain<'_>) {
     let (dispatch, results) = if routes.iter().all(Route::is_plain) {
         (script!("dispatch_local", routes), script!("results_local"))
     } else {
-        (script!("dispatch", routes), script!("results"))
+        (
+            script!("dispatch", routes),
+            script!("results", json!({"seesImages": chain.agent.has_hosted_model()})),
+        )
     };
     let secrets = secrets(chain.agent, tools());
     let inputs = json!({"record": chain.record, "context": chain.context, "catalog": chain.catalog, "secrets": secrets});

@@ -3,7 +3,8 @@
 use conductor_ai::__runtime::{AgentSpec, Position};
 use serde_json::{Value, json};
 
-use super::shortcut::FULL_TURN;
+use super::discovery::portable_tools;
+use crate::protocol::model_call::{FULL_TURN, Shortcuts};
 use crate::protocol::payload::{output, variable};
 use crate::protocol::step::Step;
 use crate::workflow::chain::Chain;
@@ -13,24 +14,19 @@ use crate::workflow::model::Conversation;
 use crate::workflow::script::script;
 use crate::workflow::turns::{self, accumulated};
 
-/// The input of the opening step that holds [`sources`].
-const SOURCES: &str = "sources";
-/// The model's step has not run yet, or only in an earlier turn.
-const BEFORE_A_CALL: [&str; 2] = ["null", "COMPLETED"];
-const DURING_A_CALL: [&str; 6] =
-    ["SCHEDULED", "IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "TIMED_OUT", "CANCELED"];
-
 /// Where a turn's steps leave what they have done, beside the record.
 pub(in crate::workflow) struct Done {
     /// The record after the tool steps, if the agent has tools.
     pub with_results: Option<Expr>,
     /// What tells of a shortcut, if the turn has any.
     pub shortcut: Option<Value>,
+    /// Where the reply is after a shortcut, unless it is the record.
+    pub reply: Option<Expr>,
 }
 
-/// Whether the list `messages` is kept, in the server's form. A team that runs a plan has no use for it.
-fn asks_model(agent: &AgentSpec) -> bool {
-    agent.team.is_none()
+/// Whether the list `messages` is kept, in the server's form. A hosted model or a plan has no use for it.
+fn is_rendered(agent: &AgentSpec) -> bool {
+    agent.team.is_none() && !agent.has_hosted_model()
 }
 
 /// Whether the list `log` is kept, with the messages as we wrote them.
@@ -40,61 +36,55 @@ fn keeps_log(agent: &AgentSpec) -> bool {
 
 /// Adds the step that writes the first messages, and gives the chain for a turn.
 pub(in crate::workflow) fn open<'a>(run: &mut Chain<'a>) -> Chain<'a> {
-    let config = json!({"keepsLog": keeps_log(run.agent), "asksModel": asks_model(run.agent)});
-    let tables = json!({SOURCES: asks_model(run.agent).then(|| sources(run))});
-    turns::open(run, script!("open", config), tables)
-}
-
-/// The paths of the messages to send: by where they would be, and then by the status of the model's step.
-///
-/// The server condenses messages and fills in a pinned prompt only for a call's first attempt, yet
-/// reads a retry's inputs afresh. So a retry takes the messages of the attempt before.
-fn sources(run: &Chain<'_>) -> Value {
-    let places = if run.agent.has_task_at(Position::BeforeModel) {
-        ["input", "output"].map(|side| (side, run.name(Step::Request).at(side).field("result.messages")))
+    let agent = run.agent;
+    let script = if is_rendered(agent) {
+        script!("open", json!({"keepsLog": keeps_log(agent)}))
     } else {
-        turns::latest_steps(run).map(|(key, step)| (key, turns::accumulated_at(&step, "messages")))
+        let known = if agent.has_hosted_model() && run.catalog.is_none() {
+            portable_tools(agent)
+        } else {
+            Vec::new()
+        };
+        script!("open_sealed", json!({"keepsLog": keeps_log(agent), "known": known}))
     };
-    let attempted = run.name(Step::Model).input("messages");
-    let by_status = |fresh: &Expr| -> Value {
-        let first = BEFORE_A_CALL.map(|status| (status, fresh.path()));
-        first.into_iter().chain(DURING_A_CALL.map(|status| (status, attempted.path()))).collect()
-    };
-    places.iter().map(|(place, fresh)| (*place, by_status(fresh))).collect()
+    turns::open(run, script)
 }
 
-fn messages_at(turn: &Chain<'_>, place: &Expr) -> Expr {
-    turn.name(Step::Open).input(SOURCES).field(place).field(turn.name(Step::Model).at("status")).followed()
+/// Adds `on_model_start`, if the agent has it, and gives what that wants sent.
+fn replacement(turn: &mut Chain<'_>) -> Option<Expr> {
+    turn.agent.has_task_at(Position::BeforeModel).then(|| {
+        let hook = hooks::task(turn, Position::BeforeModel).with(json!({"log": accumulated(turn, "log")}));
+        turn.push(hook).output().field(output::MESSAGES)
+    })
 }
 
-/// Gives what the model is to be sent: the conversation, or what a hook puts in its place.
-pub(super) fn request(turn: &mut Chain<'_>) -> Conversation {
+/// What a hosted model's task is told of the conversation.
+pub(super) fn sealed(turn: &mut Chain<'_>, shortcuts: Shortcuts) -> Conversation {
+    Conversation::Sealed { replacement: replacement(turn), latest: turns::latest_step(turn), shortcuts }
+}
+
+/// What the server's model is sent: the conversation, or what a hook puts in its place.
+pub(super) fn rendered(turn: &mut Chain<'_>, tools: Vec<Value>) -> Conversation {
     let open = turn.name(Step::Open);
-    let (variables, padding) = (open.returned("variables"), open.returned("padding"));
-    if !turn.agent.has_task_at(Position::BeforeModel) {
-        let messages = messages_at(turn, &turns::latest_key(turn));
-        return Conversation::Rendered { messages, variables, padding };
-    }
-    let hook =
-        turn.push(hooks::task(turn, Position::BeforeModel).with(json!({"log": accumulated(turn, "log")})));
+    let (messages, variables, padding) =
+        (accumulated(turn, "messages"), open.returned("variables"), open.returned("padding"));
+    let Some(replacement) = replacement(turn) else {
+        return Conversation::Rendered { messages, variables, padding, tools };
+    };
     let inputs = json!({
-        "replacement": hook.output().field(output::MESSAGES),
-        "result": {"messages": accumulated(turn, "messages"), "variables": variables, "padding": padding},
+        "replacement": replacement,
+        "result": {"messages": messages, "variables": variables, "padding": padding},
     });
     let request = turn.script(turn.name(Step::Request), script!("request"), inputs);
-    let side = request.returned("side");
-    let chosen = request.at(&side.to_string()).field("result");
-    Conversation::Rendered {
-        messages: messages_at(turn, &side),
-        variables: chosen.field("variables"),
-        padding: chosen.field("padding"),
-    }
+    let chosen = request.at(&request.returned("side").to_string()).field("result");
+    let [messages, variables, padding] = ["messages", "variables", "padding"].map(|key| chosen.field(key));
+    Conversation::Rendered { messages, variables, padding, tools }
 }
 
 /// Adds the step that ends a turn, and gives whether another follows.
 pub(in crate::workflow) fn settle(turn: &mut Chain<'_>, done: &Done) -> Expr {
     let agent = turn.agent;
-    let lists = [("messages", asks_model(agent)), ("log", keeps_log(agent))].into_iter();
+    let lists = [("messages", is_rendered(agent)), ("log", keeps_log(agent))].into_iter();
     let earlier: Value = lists
         .filter(|(_, is_kept)| *is_kept)
         .map(|(list, _)| (list, json!(accumulated(turn, list))))
@@ -104,19 +94,16 @@ pub(in crate::workflow) fn settle(turn: &mut Chain<'_>, done: &Done) -> Expr {
         "context": turn.context,
         "withResults": done.with_results,
         "shortcut": done.shortcut,
+        "reply": done.reply,
         "result": earlier,
         "stop": Expr::of_run("variables").field(variable::STOP),
         "signals": Expr::of_run("variables").field(variable::SIGNALS),
         "execution": Expr::of_run("workflowId"),
     });
-    let config = json!({
-        "name": agent.name,
-        "maxTurns": agent.max_turns(),
-        "keepsLog": keeps_log(agent),
-        "asksModel": asks_model(agent),
-        "full": FULL_TURN,
-    });
-    let settle = turn.script(turn.name(Step::Settle), script!("settle", config), inputs);
+    let config = json!({"name": agent.name, "maxTurns": agent.max_turns(), "keepsLog": keeps_log(agent), "full": FULL_TURN});
+    let script =
+        if is_rendered(agent) { script!("settle", config) } else { script!("settle_sealed", config) };
+    let settle = turn.script(turn.name(Step::Settle), script, inputs);
     turn.record = settle.returned("record");
     turn.context = settle.returned("context");
     settle.returned("again")

@@ -2,12 +2,13 @@
 //! and make one catalog, to which filters and approvals apply.
 
 use conductor_ai::__runtime::{AgentSpec, McpSpec, ToolKind, ToolSpec, tool_spec};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::routes::{McpRequest, secrets};
 use crate::protocol::FIRST_FORMAT;
+use crate::protocol::model_call::OfferedTool;
 use crate::protocol::payload::CALL_INFO;
-use crate::protocol::sealed::seal;
+use crate::protocol::sealed::seal_sorted;
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::ending::exit_if_ended;
@@ -16,7 +17,8 @@ use crate::workflow::model::tool_settings;
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
 
-/// Adds the steps that list, if the agent has MCP servers. Gives all its tools, for the model's task.
+/// Adds the steps that list, if the agent has MCP servers. Gives all its tools, in a list for each
+/// model that the server calls.
 pub(in crate::workflow) fn add(run: &mut Chain<'_>) -> Option<Expr> {
     let tools = run.agent.tools.iter().map(tool_spec);
     let servers: Vec<_> = tools
@@ -39,22 +41,36 @@ pub(in crate::workflow) fn add(run: &mut Chain<'_>) -> Option<Expr> {
 
     let sources: Vec<_> =
         servers.iter().map(|(tool, mcp)| json!({"name": tool.name, "only": mcp.only})).collect();
-    let script = script!("catalog", json!({"sources": sources, "known": known_tools(run.agent)}));
+    let agent = run.agent;
+    let known = if agent.has_hosted_model() { portable_tools(agent) } else { known_tools(agent, "") };
+    let script = script!("catalog", json!({"sources": sources, "known": known}));
     let catalog = run.name(Step::Catalog);
     run.admit(catalog.clone(), script, json!({"record": run.record, "listings": listings}));
     exit_if_ended(run, catalog.part(Part::Exit));
 
-    let offer =
-        run.script(run.name(Step::Offer), script!("offer", tool_settings()), json!({"record": run.record}));
+    let models = agent.own_models().filter(|model| !model.is_hosted);
+    let known: Vec<_> = models.map(|model| known_tools(agent, &model.name)).collect();
+    let script = script!("offer", json!({"settings": tool_settings(), "known": known}));
+    let offer = run.script(run.name(Step::Offer), script, json!({"record": run.record}));
     run.catalog = Some(offer.returned("catalog"));
     Some(offer.returned("tools"))
 }
 
-/// The tools that need no discovery, as a model is offered them.
-pub(in crate::workflow) fn known_tools(agent: &AgentSpec) -> Vec<Value> {
-    let model = agent.model.as_deref().unwrap_or_default();
+/// The tools that need no discovery, as the provider of `model` takes them.
+pub(in crate::workflow) fn known_tools(agent: &AgentSpec, model: &str) -> Vec<OfferedTool> {
     let known = agent.tools.iter().map(tool_spec).filter(|tool| !matches!(tool.kind, ToolKind::Mcp(_)));
-    known.map(|tool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema_for(model)})).collect()
+    let offered = |tool: &ToolSpec| OfferedTool {
+        name: tool.name.clone(),
+        description: tool.description.clone(),
+        input_schema: tool.schema_for(model),
+        is_portable: false,
+    };
+    known.map(offered).collect()
+}
+
+/// The same for our worker, which fits them to whichever provider it calls.
+pub(super) fn portable_tools(agent: &AgentSpec) -> Vec<OfferedTool> {
+    known_tools(agent, "").into_iter().map(|tool| OfferedTool { is_portable: true, ..tool }).collect()
 }
 
 fn listing(run: &Chain<'_>, index: usize, tool: &ToolSpec, mcp: &McpSpec) -> Task {
@@ -64,5 +80,5 @@ fn listing(run: &Chain<'_>, index: usize, tool: &ToolSpec, mcp: &McpSpec) -> Tas
     }
     // It is a call that names no tool.
     let info = json!({"format": FIRST_FORMAT, "credentials": run.agent.credentials_of(tool)});
-    Task::new(name, Kind::ToolListing { tool: tool.name.clone() }, json!({CALL_INFO: seal(&info)}))
+    Task::new(name, Kind::ToolListing { tool: tool.name.clone() }, json!({CALL_INFO: seal_sorted(&info)}))
 }

@@ -8,57 +8,83 @@ mod routes;
 mod shortcut;
 
 use conductor_ai::__runtime::{Position, Scope};
+use conductor_ai::Model;
 use serde_json::{Value, json};
 
 pub(super) use self::calls::add as add_calls;
 pub(super) use self::conversation::{Done, open, settle};
 pub(super) use self::discovery::{add as add_discovery, known_tools};
+use self::shortcut::Routing;
 use super::chain::Chain;
-use super::expr::StepRef;
+use super::expr::Expr;
 use super::model::{self, ModelCall};
 use super::script::script;
 use super::{guardrails, hooks, turns};
+use crate::protocol::model_call::OfferedTool;
+use crate::protocol::payload::output;
 use crate::protocol::sealed::literal;
 use crate::protocol::step::Step;
 
-pub(super) fn add(run: &mut Chain<'_>) {
+pub(super) fn add(run: &mut Chain<'_>, model: &Model) {
     hooks::add_instructions(run);
     let discovered = add_discovery(run);
     let mut turn = open(run);
 
-    let mut call = ModelCall::of(run.agent, conversation::request(&mut turn));
-    if let Some(tools) = discovered {
-        call.tools = Some(json!(tools));
-    } else if !run.agent.tools.is_empty() {
-        call.tools = Some(offered(known_tools(run.agent)));
-        call.tuning.temperature.get_or_insert(0.0);
-    }
-    let model = turn.push(model::step(run.agent, run.name(Step::Model), call));
-
-    let mut full = turn.branch();
-    read_reply(&mut full, &model);
+    let (mut full, routing) = if run.agent.has_hosted_model() {
+        ask_worker(&mut turn, model)
+    } else {
+        ask_server(&mut turn, model, discovered.as_ref())
+    };
     hooks::add(&mut full, Position::AfterModel);
     guardrails::add(&mut full, Scope::AgentOutput);
     let with_results = add_calls(&mut full);
-    let shortcut = shortcut::add(&mut turn, full, &model);
+    let (shortcut, reply) = shortcut::add(&mut turn, full, &routing).unzip();
 
-    let again = settle(&mut turn, &Done { with_results, shortcut });
+    let reply = reply.filter(|reply| *reply != turn.record);
+    let again = settle(&mut turn, &Done { with_results, shortcut, reply });
     turns::repeat(run, turn, &again, None);
 }
 
-fn offered(tools: Vec<Value>) -> Value {
+/// Adds a hosted model's step, and gives the chain for a full turn, which has the reply as its record.
+fn ask_worker<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
+    let conversation = conversation::sealed(turn, shortcut::available(turn.agent));
+    let call = ModelCall::of(turn.agent, model, conversation, &turn.context);
+    let step = turn.push(call.steps(turn.agent, turn.name(Step::Model)).first);
+    turn.hold_context(&step);
+    turn.record = step.output().field(output::RECORD);
+    (turn.branch(), Routing::ByWorker(step))
+}
+
+/// The same for the server's model. Only a full turn recovers from its failure.
+fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model, discovered: Option<&Expr>) -> (Chain<'a>, Routing) {
+    let agent = turn.agent;
+    let models = agent.own_models().enumerate().filter(|_| !agent.tools.is_empty());
+    let tools = models.map(|(position, model)| match discovered {
+        Some(lists) => json!(lists.index(position)),
+        None => offered(&known_tools(agent, &model.name)),
+    });
+    let conversation = conversation::rendered(turn, tools.collect());
+    let mut call = ModelCall::of(agent, model, conversation, &turn.context);
+    if discovered.is_none() && !agent.tools.is_empty() {
+        call.tuning.temperature.get_or_insert(0.0);
+    }
+    let steps = call.steps(agent, turn.name(Step::Model));
+    let step = turn.push(steps.first);
+
+    let mut full = turn.branch();
+    full.tasks.extend(steps.recovery);
+    let (name, script) = (full.name(Step::Reply), script!("reply", json!({"maxTokens": agent.max_tokens()})));
+    full.admit(name.clone(), script, json!({"said": steps.said, "context": full.context}));
+    full.hold_context(&name);
+    (full, Routing::ByScript(step))
+}
+
+fn offered(tools: &[OfferedTool]) -> Value {
     let with_settings = |mut tool: Value| {
         if let (Value::Object(tool), Value::Object(settings)) = (&mut tool, model::tool_settings()) {
             tool.extend(settings);
         }
         tool
     };
-    literal(tools.into_iter().map(with_settings).collect())
-}
-
-fn read_reply(turn: &mut Chain<'_>, model: &StepRef) {
-    let script = script!("reply", json!({"maxTokens": turn.agent.max_tokens()}));
-    let name = turn.name(Step::Reply);
-    turn.admit(name.clone(), script, json!({"output": model.output(), "context": turn.context}));
-    turn.hold_context(&name);
+    literal(tools.iter().map(|tool| with_settings(json!(tool))).collect())
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use conductor_ai::__runtime::{
-    AgentSpec, Guide, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec, ToolKind, ToolSpec,
+    AgentSpec, Guide, Headers, HttpSpec, McpServer, McpSpec, Position, TaskKind, TaskSpec, ToolKind, ToolSpec,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -30,9 +30,19 @@ enum Target<'a> {
     Mcp(McpRequest<'a>),
     Http(HttpOptions<'a>),
     Human,
-    Agent { name: &'a str, version: Option<u32> },
-    ForeignAgent { name: &'a str, version: Option<u32> },
-    Transfer { to: &'a str },
+    /// Its text is hidden if a hook or a guardrail may change its answer.
+    Agent {
+        name: &'a str,
+        version: Option<u32>,
+        is_hidden: bool,
+    },
+    ForeignAgent {
+        name: &'a str,
+        version: Option<u32>,
+    },
+    Transfer {
+        to: &'a str,
+    },
     Messages(ServerTask<'a>),
     Index(ServerTask<'a>),
     Search(ServerTask<'a>),
@@ -78,8 +88,9 @@ impl<'a> Route<'a> {
             ToolKind::Agent(child) => {
                 let deployed = resolved.find(child);
                 let (name, version) = (child.name(), deployed.version);
+                let is_hidden = agent.hooks.has(Position::AfterTool) || !tool.output_guardrails.is_empty();
                 match deployed.format {
-                    Some(_) => Target::Agent { name, version },
+                    Some(_) => Target::Agent { name, version, is_hidden },
                     None => Target::ForeignAgent { name, version },
                 }
             }

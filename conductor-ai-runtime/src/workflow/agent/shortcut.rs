@@ -1,7 +1,7 @@
 //! Shortcuts through the two commonest turns.
 //!
 //! The server looks at a join on a timer, and writes each step to its database several times. So one
-//! switch reads the model's reply, and passes by the turn's other steps when they have nothing to do:
+//! switch follows the model's reply, and passes by the turn's other steps when they have nothing to do:
 //!
 //! - A lone call to a hosted tool goes straight to a step that stands ready for that tool.
 //! - An answer that no guardrail judges needs no step at all.
@@ -9,60 +9,89 @@
 use conductor_ai::__runtime::{AgentSpec, Position, ToolKind, ToolSpec, tool_spec};
 use serde_json::{Value, json};
 
-use crate::protocol::FIRST_FORMAT;
+use crate::protocol::model_call::{ANSWER, FULL_TURN, Shortcuts};
 use crate::protocol::payload::output;
 use crate::protocol::step::{Step, lone_call};
+use crate::protocol::{FIRST_FORMAT, FORMAT};
 use crate::workflow::chain::Chain;
-use crate::workflow::expr::StepRef;
+use crate::workflow::expr::{Expr, StepRef};
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Selector, Task};
 
 /// The server copies each ready step into several records of every turn.
 const MAX_READY_STEPS: usize = 32;
-const ANSWER: &str = "answer";
-/// What the switch says when no shortcut applies.
-pub(super) const FULL_TURN: &str = "none";
+
+/// Who reads the reply of this model's step, and chooses the case.
+pub(super) enum Routing {
+    ByScript(StepRef),
+    /// The one that has called the model.
+    ByWorker(StepRef),
+}
+
+fn ready_tools(agent: &AgentSpec) -> impl Iterator<Item = &ToolSpec> {
+    agent.tools.iter().map(tool_spec).filter(|tool| needs_no_other_step(agent, tool)).take(MAX_READY_STEPS)
+}
+
+pub(super) fn available(agent: &AgentSpec) -> Shortcuts {
+    Shortcuts {
+        ready: ready_tools(agent).map(|tool| tool.name.clone()).collect(),
+        has_answer: agent.output_guardrails.is_empty() && !agent.hooks.has(Position::AfterModel),
+    }
+}
 
 /// Adds the steps of the `full` turn, behind the shortcuts if there are any. Gives what the turn's
-/// last step needs to know of those.
-pub(super) fn add<'a>(turn: &mut Chain<'a>, full: Chain<'a>, model: &StepRef) -> Option<Value> {
-    let agent = turn.agent;
-    let tools = agent.tools.iter().map(tool_spec).filter(|tool| needs_no_other_step(agent, tool));
-    let ready: Vec<_> =
-        tools.take(MAX_READY_STEPS).enumerate().map(|(index, tool)| (tool, lone_call(index))).collect();
+/// last step needs to know of those, and where the reply then is.
+pub(super) fn add<'a>(turn: &mut Chain<'a>, full: Chain<'a>, routing: &Routing) -> Option<(Value, Expr)> {
+    let Shortcuts { ready, has_answer } = available(turn.agent);
     turn.record = full.record;
-    if ready.is_empty() {
+    if full.tasks.is_empty() || (ready.is_empty() && !has_answer) {
         turn.tasks.extend(full.tasks);
         turn.context = full.context;
         return None;
     }
 
-    let config = json!({
-        "ready": ready.iter().map(|(tool, step)| (&tool.name, step)).collect::<Vec<_>>(),
-        "answer": if agent.output_guardrails.is_empty() { ANSWER } else { FULL_TURN },
-        "full": FULL_TURN,
-        "maxTokens": agent.max_tokens(),
-    });
-    let calls =
-        ready.into_iter().map(|(tool, step)| (step.clone(), vec![ready_step(turn, tool, step, model)]));
+    let (selector, inputs, reply) = match routing {
+        Routing::ByScript(model) => {
+            let config = json!({
+                "ready": ready.iter().enumerate().map(|(index, tool)| (tool, lone_call(index))).collect::<Vec<_>>(),
+                "answer": if has_answer { ANSWER } else { FULL_TURN },
+                "full": FULL_TURN,
+                "maxTokens": turn.agent.max_tokens(),
+            });
+            let inputs = json!({"output": model.output(), "context": turn.context});
+            (Selector::Script(script!("shortcut", config)), inputs, model.output())
+        }
+        Routing::ByWorker(model) => (
+            Selector::Value,
+            json!({"value": model.output().field(output::ROUTE)}),
+            model.output().field(output::RECORD),
+        ),
+    };
+    let calls = ready_tools(turn.agent)
+        .enumerate()
+        .map(|(index, tool)| (lone_call(index), vec![ready_step(turn, tool, index, routing)]));
     let cases = calls.chain([(ANSWER.to_owned(), Vec::new())]).collect();
-    let kind =
-        Kind::Switch { selector: Selector::Script(script!("shortcut", config)), cases, default: full.tasks };
-    let inputs = json!({"output": model.output(), "context": turn.context});
+    let kind = Kind::Switch { selector, cases, default: full.tasks };
     let switch = turn.push(Task::new(turn.name(Step::Shortcut), kind, inputs));
-    turn.hold_context(&switch);
+    if matches!(routing, Routing::ByScript(_)) {
+        turn.hold_context(&switch);
+    }
 
     let taken = switch.selected_case();
     let outcome = StepRef::named_by(&taken).output().field(output::OUTCOME);
-    Some(json!({"taken": taken, "output": model.output(), "outcome": outcome}))
+    Some((json!({"taken": taken, "outcome": outcome}), reply))
 }
 
-fn ready_step(turn: &Chain<'_>, tool: &ToolSpec, step: String, model: &StepRef) -> Task {
-    let inputs = json!({
-        "credentials": turn.agent.credentials_of(tool),
-        "arguments": model.output().field("toolCalls[0].inputParameters"),
-    });
-    turn.for_worker(StepRef::new(step), Kind::LoneCall { tool: tool.name.clone() }, FIRST_FORMAT).with(inputs)
+fn ready_step(turn: &Chain<'_>, tool: &ToolSpec, index: usize, routing: &Routing) -> Task {
+    let (format, call) = match routing {
+        Routing::ByScript(model) => {
+            (FIRST_FORMAT, json!({"arguments": model.output().field("toolCalls[0].inputParameters")}))
+        }
+        Routing::ByWorker(model) => (FORMAT, json!({"record": model.output().field(output::RECORD)})),
+    };
+    let task =
+        turn.for_worker(StepRef::new(lone_call(index)), Kind::LoneCall { tool: tool.name.clone() }, format);
+    task.with(json!({"credentials": turn.agent.credentials_of(tool)})).with(call)
 }
 
 fn needs_no_other_step(agent: &AgentSpec, tool: &ToolSpec) -> bool {

@@ -35,6 +35,7 @@ export interface Said extends Marks {
   text: string;
   media?: string[];
   tool_calls?: ToolCall[];
+  reasoning?: Json;
 }
 
 export interface Returned extends Marks {
@@ -92,6 +93,8 @@ export interface StateChanges {
 export interface TurnRecord {
   text: string;
   calls: Progress[];
+  /** A hosted model's, which only our worker reads. */
+  reasoning?: Json;
   end?: End;
   refusal?: Refusal;
   /** Why a guardrail wants a person to look at the text. */
@@ -109,11 +112,20 @@ export interface Caller {
   turns: number;
 }
 
+/** The run that a caller has started, above this one or the same. */
+export interface Origin {
+  root: string;
+  /** A hook or a guardrail may change what this run's models write, so it is not sent live. */
+  isHidden: boolean;
+}
+
 /** What every step can know of its run. */
 export interface Context {
   session: string | null;
   state: JsonObject;
   team?: Caller;
+  /** A team of format 1 gives none. */
+  origin?: Origin;
 }
 
 /** The first record, which is the context too until there is another. */
@@ -123,6 +135,10 @@ export interface StartRecord extends TurnRecord, Context {
   history: Entry[];
   media: string[];
   plan?: Json;
+  /** The name of the model at each step that the server calls one. */
+  models?: { [step: string]: string };
+  /** Whether a reader gives the answer as one piece of text, since it was not sent live. */
+  tellsAnswer: boolean;
   /** Every tool, once those of MCP servers are known. */
   offered?: OfferedTool[];
   catalog?: Discovered[];
@@ -142,6 +158,8 @@ export interface OfferedTool {
   name: string;
   description: string;
   inputSchema: JsonObject;
+  /** Our worker fits such a schema to each provider. */
+  isPortable?: boolean;
 }
 
 /** How to restore arguments that no worker of ours decodes. */
@@ -189,7 +207,7 @@ export interface ToolOptions {
   mcp: { mcpServer: string; headers: { [name: string]: string } };
   http: HttpOptions;
   human: undefined;
-  agent: { name: string; version: number | null };
+  agent: { name: string; version: number | null; isHidden: boolean };
   foreign_agent: { name: string; version: number | null };
   transfer: { to: string };
   messages: ServerTaskOptions;
@@ -278,6 +296,12 @@ export interface ModelOutput {
   reasoningTokens?: number | null;
   /** Only openai's API gives one. */
   responseId?: string | null;
+}
+
+/** What a model has said: a hosted one's record, or the steps at which the server may have called one. */
+export interface ModelSaid {
+  record?: Sealed<TurnRecord>;
+  attempts?: { output: ModelOutput | null; turn: number | null }[];
 }
 
 export interface MemberOutput {

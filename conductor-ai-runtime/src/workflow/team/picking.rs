@@ -1,8 +1,10 @@
 //! Who speaks next, in a team whose members take turns. Each way gives a sealed `Choice`.
 
-use conductor_ai::__runtime::{Question, Route, Team, Tuning, agent_spec};
+use conductor_ai::__runtime::{
+    Question, Route, Team, Tuning, agent_spec, model_chain, model_task, router_task,
+};
 use conductor_ai::{Agent, Strategy};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::member::asking;
 use crate::protocol::FORMAT;
@@ -10,7 +12,7 @@ use crate::protocol::payload::{DONE, output};
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
-use crate::workflow::model::{self, Conversation, ModelCall};
+use crate::workflow::model::{Conversation, ModelCall};
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
 use crate::workflow::turns::accumulated;
@@ -54,31 +56,42 @@ fn by_person(turn: &mut Chain<'_>, team: &Team) -> Expr {
 fn by_router(turn: &mut Chain<'_>, team: &Team) -> Expr {
     let agent = turn.agent;
     let function = team.tasks(&agent.name).into_iter().find(|task| task.question == Question::Router);
-    let (router, max_tokens) = if let Some(function) = function {
-        let task =
-            turn.for_worker(turn.name(Step::RouterFunction), Kind::Worker { task: function.name }, FORMAT);
-        (task.with(json!({"transcript": accumulated(turn, "transcript")})), None)
-    } else {
-        let (model, instructions) = match team.route() {
-            Some(Route::Model { model, instructions }) => (model.as_str(), instructions),
-            _ => (agent.model.as_deref().unwrap_or_default(), &agent.instructions),
-        };
-        let text = show_transcript(turn, None).returned("text");
-        let call = ModelCall {
-            model,
-            max_tokens: ROUTER_MAX_TOKENS,
-            tuning: Tuning { temperature: Some(0.0), ..Tuning::default() },
-            conversation: Conversation::Question {
-                instructions: router_instructions(instructions, &agent.name, team),
-                text,
-            },
-            tools: None,
-        };
-        (model::step(agent, turn.name(Step::RouterModel), call), Some(ROUTER_MAX_TOKENS))
+    let (said, max_tokens) = match function {
+        Some(function) => {
+            let task = turn.for_worker(
+                turn.name(Step::RouterFunction),
+                Kind::Worker { task: function.name },
+                FORMAT,
+            );
+            (
+                Some(json!(
+                    turn.push(task.with(json!({"transcript": accumulated(turn, "transcript")}))).output()
+                )),
+                None,
+            )
+        }
+        None => (ask_model(turn, team), Some(ROUTER_MAX_TOKENS)),
     };
-    let said = turn.push(router).output();
     let script = script!("pick_routed", json!({"names": names(team), "maxTokens": max_tokens}));
-    turn.seal(turn.name(Step::Pick), script, json!({"output": said}))
+    turn.seal(turn.name(Step::Pick), script, json!({"said": said}))
+}
+
+/// Asks the router's model, or else the team's, which `build()` has made sure of. Gives what it says.
+fn ask_model(turn: &mut Chain<'_>, team: &Team) -> Option<Value> {
+    let agent = turn.agent;
+    let (model, task, instructions) = match team.route() {
+        Some(Route::Model { model, instructions }) => (model, router_task(&agent.name), instructions),
+        _ => (agent.model.as_ref()?, model_task(&agent.name), &agent.instructions),
+    };
+    let mut tuning = Tuning::default();
+    // A reasoning model refuses any temperature, and only the server knows to leave it out.
+    tuning.temperature = (!model_chain(model)[0].is_hosted).then_some(0.0);
+    let conversation = Conversation::Question {
+        instructions: router_instructions(instructions, &agent.name, team),
+        text: show_transcript(turn, None).returned("text"),
+    };
+    let call = ModelCall { model, task, max_tokens: ROUTER_MAX_TOKENS, tuning, conversation, context: None };
+    Some(call.steps(agent, turn.name(Step::RouterModel)).add_to(&mut turn.tasks))
 }
 
 fn router_instructions(own: &str, team_name: &str, team: &Team) -> String {

@@ -36,7 +36,7 @@ pub(super) fn add(run: &mut Chain<'_>, team: &Team, planner: &str, fallback: Opt
     turn.admit(next_steps.clone(), script!("next_steps"), inputs);
     turn.hold_context(&next_steps);
     let with_results = agent::add_calls(&mut turn);
-    let again = agent::settle(&mut turn, &Done { with_results, shortcut: None });
+    let again = agent::settle(&mut turn, &Done { with_results, shortcut: None, reply: None });
     turns::repeat(run, turn, &again, None);
 
     if let Some(fallback) = &fallback {
@@ -45,13 +45,13 @@ pub(super) fn add(run: &mut Chain<'_>, team: &Team, planner: &str, fallback: Opt
 }
 
 fn add_planning(run: &mut Chain<'_>, planner: &Member<'_>) {
-    let known = agent::known_tools(run.agent);
+    let known = agent::known_tools(run.agent, "");
     let brief = script!(
         "brief_planner",
         json!({"member": planner, "instructions": PLANNER_INSTRUCTIONS, "known": known})
     );
     let heard = ask(run, planner, Condition::LacksPlan, brief, json!({"record": run.record}));
-    let names: Vec<&Value> = known.iter().map(|tool| &tool["name"]).collect();
+    let names: Vec<&String> = known.iter().map(|tool| &tool.name).collect();
     let inputs = json!({"record": run.record, "heard": heard, "packed": planner.packed()});
     run.admit(run.name(Step::Plan), script!("plan", json!({"known": names})), inputs);
 }

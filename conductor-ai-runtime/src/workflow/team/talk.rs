@@ -1,7 +1,7 @@
 //! Teams whose members take turns, each with the transcript so far.
 
 use conductor_ai::__runtime::{Question, Team};
-use conductor_ai::Strategy;
+use conductor_ai::{Model, Strategy};
 use serde_json::json;
 
 use super::member::{self, Member};
@@ -10,7 +10,7 @@ use crate::protocol::payload::output;
 use crate::protocol::step::{Part, Seat, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
-use crate::workflow::model::{self, Conversation, ModelCall};
+use crate::workflow::model::{Conversation, ModelCall};
 use crate::workflow::script::script;
 use crate::workflow::turns::{self, accumulated};
 
@@ -20,7 +20,7 @@ const SUMMARY_INSTRUCTIONS: &str = "The user's message is a request, followed by
 pub(super) fn add(run: &mut Chain<'_>, team: &Team) {
     let is_routed = matches!(team.strategy, Strategy::Handoff | Strategy::Router(_));
     let is_swarm = matches!(team.strategy, Strategy::Swarm(..));
-    let mut turn = turns::open(run, script!("open_team"), json!({}));
+    let mut turn = turns::open(run, script!("open_team"));
     let choice = picking::add_before_turn(&mut turn, team);
     let settle = add_turn(&mut turn, team, if is_routed { Seat::Routed } else { Seat::InTurn }, &choice);
     let again =
@@ -31,9 +31,9 @@ pub(super) fn add(run: &mut Chain<'_>, team: &Team) {
 
     let inputs =
         json!({"transcript": accumulated(run, "transcript"), "choice": choice, "isWanted": is_wanted});
-    if is_routed || is_swarm {
+    if let Some(model) = run.agent.model.as_ref().filter(|_| is_routed || is_swarm) {
         let summed_up = run.script(run.name(Step::SumUp), script!("sum_up"), inputs);
-        add_summary(run, &summed_up);
+        add_summary(run, model, &summed_up);
     } else {
         run.record =
             run.script(run.name(Step::Close), script!("close_transcript"), inputs).returned("record");
@@ -71,7 +71,7 @@ fn add_turn(turn: &mut Chain<'_>, team: &Team, seat: Seat, choice: &Expr) -> Ste
 }
 
 /// Has the team's model write the answer, unless `summed_up` has found that there is none.
-fn add_summary(run: &mut Chain<'_>, summed_up: &StepRef) {
+fn add_summary(run: &mut Chain<'_>, model: &Model, summed_up: &StepRef) {
     let agent = run.agent;
     let parts =
         [agent.instructions.as_str(), SUMMARY_INSTRUCTIONS].into_iter().filter(|part| !part.is_empty());
@@ -79,8 +79,9 @@ fn add_summary(run: &mut Chain<'_>, summed_up: &StepRef) {
         instructions: parts.collect::<Vec<_>>().join("\n\n"),
         text: summed_up.returned("text"),
     };
-    let call = model::step(agent, run.name(Step::FinalModel), ModelCall::of(agent, conversation));
-    let inputs = json!({"record": summed_up.returned("record"), "output": call.name.output()});
-    run.when_equal(summed_up.part(Part::Gate), &summed_up.returned("hasFinished"), &true, vec![call]);
+    let (call, mut tasks) = (ModelCall::of(agent, model, conversation, &run.context), Vec::new());
+    let said = call.steps(agent, run.name(Step::FinalModel)).add_to(&mut tasks);
+    let inputs = json!({"record": summed_up.returned("record"), "said": said});
+    run.when_equal(summed_up.part(Part::Gate), &summed_up.returned("hasFinished"), &true, tasks);
     run.admit(run.name(Step::Close), script!("summary", json!({"maxTokens": agent.max_tokens()})), inputs);
 }

@@ -14,15 +14,17 @@ export function wellFormed(text) {
 
 /**
  * @param {any} value
+ * @param {string} [omitted]
  * @returns {Json}
  */
-function plain(value) {
+function plain(value, omitted) {
   if (value === null || value === undefined) return null;
   if (typeof value === 'boolean') return value;
   if (typeof value === 'string') return wellFormed(value);
-  if (Array.isArray(value)) return Array.from(value, plain);
+  if (Array.isArray(value)) return Array.from(value, (item) => plain(item));
   if (typeof value === 'object' && value[Symbol.iterator]) {
-    return Object.fromEntries(Array.from(value, ([key, item]) => [wellFormed(String(key)), plain(item)]));
+    const kept = Array.from(value).filter(([key]) => key !== omitted);
+    return Object.fromEntries(kept.map(([key, item]) => [wellFormed(String(key)), plain(item, omitted)]));
   }
   const digits = String(value);
   return Number.isNaN(Number(digits)) ? digits : exactNumber(digits);
@@ -32,10 +34,11 @@ function plain(value) {
  * Copies the server's maps, lists and numbers to plain values.
  * @template T
  * @param {Foreign<T>} value
+ * @param {string} [omitted] The key of entries that are too large to be worth reading.
  * @returns {T}
  */
-export function admit(value) {
-  return /** @type {T} */ (plain(value));
+export function admit(value, omitted) {
+  return /** @type {T} */ (plain(value, omitted));
 }
 
 /**

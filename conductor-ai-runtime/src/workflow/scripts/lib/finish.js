@@ -1,14 +1,14 @@
 // Whether a model's reply is whole. The server completes its task whatever the provider said.
 
-/** @import { End, ModelOutput } from '../records.js' */
-import { replyText } from './reply.js';
+/** @import { End, ModelOutput, ModelSaid } from '../records.js' */
+import { OUT_OF_TOKENS } from './protocol.js';
+import { lastOutput, replyText } from './reply.js';
+import { unseal } from './sealed.js';
 
 const WHOLE = /^(|STOP|STOP_SEQUENCE|END_TURN|COMPLETE|EOS|EOS_TOKEN|TOOL_CALLS?|TOOL_USE|FUNCTION_CALL)$/;
 const AT_TOKEN_LIMIT = /^(LENGTH|MAX_TOKENS)$/;
 const AT_END_OF_CONTEXT = /^(MODEL_CONTEXT_WINDOW_EXCEEDED|MODEL_LENGTH)$/;
 const FILTERED = /FILTER|REFUSAL|SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|GUARDRAIL/;
-
-export const OUT_OF_TOKENS = 'the reply reached the token limit; raise `max_tokens`';
 
 /** A reply that is truly empty still has a few tokens, which end the message. */
 const MAX_TOKENS_OF_EMPTY_REPLY = 4;
@@ -65,11 +65,14 @@ export function endOfReply(output, maxTokens) {
 
 /**
  * The text of a reply to a call that offered no tools, or else the end of the run.
- * @param {ModelOutput} output
+ * @param {ModelSaid} said
  * @param {number} maxTokens
  * @returns {{ text: string, end?: End }}
  */
-export function readAnswer(output, maxTokens) {
-  const end = endOfReply(output, maxTokens);
-  return { text: end ? '' : replyText(output.result), end };
+export function readAnswer(said, maxTokens) {
+  const output = lastOutput(said);
+  const { text, end } = said.record
+    ? unseal(said.record)
+    : { text: replyText(output.result), end: endOfReply(output, maxTokens) };
+  return { text: end ? '' : text, end };
 }

@@ -22,8 +22,8 @@ import { unseal } from './sealed.js';
  * @param {Context & { media: string[] }} run
  * @returns {TeamContext}
  */
-export function firstContext({ session, state, media, team }) {
-  return { format: FORMAT, session, state, media, team, turns: 0 };
+export function firstContext({ session, state, media, team, origin }) {
+  return { format: FORMAT, session, state, media, team, origin, turns: 0 };
 }
 
 /**

@@ -4,14 +4,17 @@
 import { header } from './http.js';
 import { fromInert } from './inert.js';
 import { byteLength } from './limits.js';
+import { IMAGE_KEY } from './protocol.js';
 import { isRecord } from './sealed.js';
 
 /** @typedef {ToolResult & { changes?: StateChanges }} Outcome */
-/** @typedef {{ [Kind in ToolKind]?: (output: any) => Outcome }} OutputReaders */
+/** @typedef {{ [Kind in ToolKind]?: (output: any, seesImages: boolean) => Outcome }} OutputReaders */
+
+/** @typedef {{ type: string, text?: string, resource?: { text?: string }, mimeType?: string, data?: string }} McpContent */
 
 /**
  * @typedef {object} McpOutput
- * @property {{ type: string, text?: string, resource?: { text?: string } }[]} [content]
+ * @property {McpContent[]} [content]
  * @property {boolean} [isError]
  * @property {Json} [structuredContent]
  */
@@ -32,14 +35,28 @@ export function fromWorker({ _state_updates: updates, _state_removals: removals,
 }
 
 /**
+ * @param {McpContent} item
+ * @returns {boolean}
+ */
+function isImage({ type, mimeType }) {
+  return type === 'image' && /^image\/(png|jpeg|gif|webp)$/.test(String(mimeType));
+}
+
+/**
  * @param {McpOutput} output
+ * @param {boolean} seesImages
  * @returns {Outcome}
  */
-function fromMcp({ content = [], isError, structuredContent }) {
-  const parts = content.map(
-    (item) => item.text ?? item.resource?.text ?? `[${item.type} content, which cannot be shown]`,
-  );
-  return isError ? { error: parts.join('\n') } : { value: structuredContent ?? parts.join('\n') };
+function fromMcp({ content = [], isError, structuredContent }, seesImages) {
+  const shown = seesImages && !isError ? content.filter(isImage) : [];
+  const text = content
+    .filter((item) => !shown.includes(item))
+    .map((item) => item.text ?? item.resource?.text ?? `[${item.type} content, which cannot be shown]`)
+    .join('\n');
+  if (isError) return { error: text };
+  const said = structuredContent ?? text;
+  const images = shown.map(({ mimeType, data }) => ({ [IMAGE_KEY]: `data:${mimeType};base64,${data}` }));
+  return { value: images.length ? [...(said === '' ? [] : [said]), ...images] : said };
 }
 
 /**
@@ -99,7 +116,7 @@ function fromMedia({ media }) {
 export const ALL_OUTPUT_READERS = {
   local: fromWorker,
   external: fromWorker,
-  hosted_mcp: ({ result }) => fromMcp(result),
+  hosted_mcp: ({ result }, seesImages) => fromMcp(result, seesImages),
   mcp: fromMcp,
   http: fromHttp,
   human: fromHuman,

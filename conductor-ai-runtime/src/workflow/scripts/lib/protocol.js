@@ -6,11 +6,14 @@ export const FIRST_FORMAT = 1;
 export const NUMBER_TAG = 'conductor-ai:number';
 export const EXTRAS = 'conductor-ai:input';
 export const PACKED = 'conductor-ai:team';
+export const ATTACHMENTS = 'conductor-ai:attachments';
+export const IMAGE_KEY = 'conductor-ai:image';
 
 export const FORKED_CALL = 'conductor-ai call';
 export const CALL_STEP = 'call_';
 export const FINISH_VIDEO = 'conductor_ai_finish_video';
 export const DONE = 'DONE';
+export const OUT_OF_TOKENS = 'the reply reached the token limit; raise `max_tokens`';
 
 export const REDELIVERIES = 10;
 export const MAX_RESULT_BYTES = 262144;

@@ -2,6 +2,7 @@
 
 /** @import { Entry, Json, Returned, Said, ServerMessage, ToolCall } from '../records.js' */
 import { SECRET_REFERENCE, expose, guard } from './expose.js';
+import { IMAGE_KEY } from './protocol.js';
 import { asText, isRecord, mapValues } from './sealed.js';
 
 /**
@@ -28,10 +29,22 @@ function namesSecretInKey(value) {
 }
 
 /**
+ * The server would send an image's bytes as text.
+ * @param {Json} value
+ * @returns {Json}
+ */
+function withoutImages(value) {
+  if (Array.isArray(value)) return value.map(withoutImages);
+  if (!isRecord(value)) return value;
+  return IMAGE_KEY in value ? '[image content, which cannot be shown]' : mapValues(value, withoutImages);
+}
+
+/**
  * @param {Returned} entry
  * @returns {unknown}
  */
-function renderResult({ call_id, name, result: { value, error } }) {
+function renderResult({ call_id, name, result: { value: returned = null, error } }) {
+  const value = withoutImages(returned);
   // A key cannot be guarded, and becomes text when the server condenses the conversation.
   const shown = namesSecretInKey(value) ? asText(value) : value;
   const output = error !== undefined ? { error } : isRecord(shown) ? shown : { result: shown };

@@ -41,22 +41,26 @@ function failureOf(task) {
  * @param {Planned} planned
  * @param {EndedTask[]} tasks
  * @param {OutputReaders} readers
+ * @param {boolean} seesImages
  * @returns {Outcome}
  */
-function outcomeOf({ reference, kind, error }, tasks, readers) {
+function outcomeOf({ reference, kind, error }, tasks, readers, seesImages) {
   if (error) return { error };
   // In a loop, the server adds the turn to each name.
   const task = tasks.find(({ referenceTaskName }) => referenceTaskName.split('__')[0] === reference);
   const read = kind && readers[kind];
-  return read && task?.status === 'COMPLETED' ? read(task.output ?? {}) : { error: failureOf(task) };
+  return read && task?.status === 'COMPLETED'
+    ? read(task.output ?? {}, seesImages)
+    : { error: failureOf(task) };
 }
 
 /**
  * @param {Inputs} inputs
  * @param {OutputReaders} readers
+ * @param {boolean} seesImages Whether the model is hosted.
  * @returns {Sealed<TurnRecord>}
  */
-export function collectResults(inputs, readers) {
+export function collectResults(inputs, readers, seesImages = false) {
   const record = unseal(inputs.record);
   const tasks = admit(inputs.tasks) ?? [];
   record.changes = [];
@@ -66,7 +70,7 @@ export function collectResults(inputs, readers) {
       record.transfer ??= planned.transfer;
       record.calls[index].result = { value: `${record.transfer.to} takes over.` };
     } else if (planned) {
-      const { changes, ...result } = outcomeOf(planned, tasks, readers);
+      const { changes, ...result } = outcomeOf(planned, tasks, readers, seesImages);
       record.calls[index].result = withinLimits(result);
       if (changes) record.changes.push(changes);
     }

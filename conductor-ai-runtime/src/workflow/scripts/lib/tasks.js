@@ -4,7 +4,7 @@
 import { expose, guardForFork } from './expose.js';
 import { httpRequest } from './http.js';
 import { toInert } from './inert.js';
-import { FINISH_VIDEO, FIRST_FORMAT, FORKED_CALL, REDELIVERIES } from './protocol.js';
+import { EXTRAS, FINISH_VIDEO, FIRST_FORMAT, FORKED_CALL, REDELIVERIES } from './protocol.js';
 import { seal } from './sealed.js';
 
 /** The server counts a failure and a lost worker alike. This is its own number for both. */
@@ -102,6 +102,16 @@ function humanTask({ route, call, args }) {
 }
 
 /**
+ * Tells one of our own agents where its live text goes.
+ * @param {Context} context
+ * @param {boolean} isHidden
+ * @returns {JsonObject}
+ */
+function extrasOf({ origin }, isHidden) {
+  return { [EXTRAS]: seal({ history: [], origin: isHidden ? undefined : origin }) };
+}
+
+/**
  * @param {Order<'agent' | 'foreign_agent'>} order
  * @returns {ForkedTask}
  */
@@ -111,6 +121,7 @@ function agentTask({ route, args, context }) {
   const inputParameters = {
     prompt: expose(args.request, protect),
     session_id: protect(context.session ?? ''),
+    ...('isHidden' in route.options && { context: extrasOf(context, route.options.isHidden) }),
   };
   return { name, type: 'SUB_WORKFLOW', subWorkflowParam: { name, version }, inputParameters };
 }

@@ -1,15 +1,24 @@
-// INLINE. Gives the discovered tools to the model's task, and their catalog to the steps that run them.
+// INLINE. Gives the discovered tools to the server's model task, and their catalog to the steps that run them.
 
-/** @import { Discovered, Sealed, StartRecord } from '../records.js' */
+/** @import { Discovered, OfferedTool, Sealed, StartRecord } from '../records.js' */
 import { expose } from '../lib/expose.js';
 import { seal, unseal } from '../lib/sealed.js';
 
 /**
- * @param {{ record: Sealed<StartRecord> }} inputs
- * @param {object} settings What the model's task is told of every tool.
- * @returns {{ tools: unknown, catalog: Sealed<Discovered[]> }}
+ * @typedef {object} Config
+ * @property {object} settings What the model's task is told of every tool.
+ * @property {OfferedTool[][]} known For each model that the server calls, the tools that need no discovery.
  */
-export function run({ record }, settings) {
+
+/**
+ * @param {{ record: Sealed<StartRecord> }} inputs
+ * @param {Config} config
+ * @returns {{ tools: unknown, catalog: Sealed<Discovered[]> }} The tools are a list for each model.
+ */
+export function run({ record }, { settings, known }) {
   const { offered = [], catalog = [] } = unseal(record);
-  return { tools: expose(offered.map((tool) => ({ ...tool, ...settings }))), catalog: seal(catalog) };
+  const tools = known.map((own) =>
+    [...own, ...offered.slice(own.length)].map((tool) => ({ ...tool, ...settings })),
+  );
+  return { tools: expose(tools), catalog: seal(catalog) };
 }

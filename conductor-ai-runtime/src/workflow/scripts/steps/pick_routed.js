@@ -1,8 +1,9 @@
 // SWITCH. Reads whom a router has named.
 
-/** @import { Choice, Foreign, ModelOutput, Sealed } from '../records.js' */
+/** @import { Choice, Foreign, Json, ModelSaid, Sealed } from '../records.js' */
 import { admit } from '../lib/admit.js';
-import { OUT_OF_TOKENS, readAnswer } from '../lib/finish.js';
+import { readAnswer } from '../lib/finish.js';
+import { OUT_OF_TOKENS } from '../lib/protocol.js';
 import { asText, seal } from '../lib/sealed.js';
 
 /**
@@ -24,13 +25,13 @@ function namedIn(reply, names) {
 }
 
 /**
- * @param {{ output: Foreign<ModelOutput> }} inputs
+ * @param {{ said: Foreign<ModelSaid & { result?: Json }> }} inputs
  * @param {{ names: string[], maxTokens: number | null }} config A router that is a function has no tokens.
  * @returns {Sealed<Choice>}
  */
 export function run(inputs, { names, maxTokens }) {
-  const output = admit(inputs.output);
-  const { text, end } = maxTokens ? readAnswer(output, maxTokens) : { text: asText(output.result) };
+  const said = admit(inputs.said);
+  const { text, end } = maxTokens ? readAnswer(said, maxTokens) : { text: asText(said.result) };
   if (end?.reason === OUT_OF_TOKENS) {
     end.reason = `the router's reply reached its limit of ${maxTokens} tokens; route with a model that reasons less`;
   }

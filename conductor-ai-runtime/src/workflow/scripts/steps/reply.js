@@ -1,11 +1,11 @@
 // SWITCH. Makes the model's reply the record.
 
-/** @import { Foreign, ModelOutput, Progress, Sealed, TurnContext, TurnRecord } from '../records.js' */
+/** @import { Foreign, ModelSaid, Progress, Sealed, TurnContext, TurnRecord } from '../records.js' */
 import { admit } from '../lib/admit.js';
 import { endOfReply } from '../lib/finish.js';
 import { isTooDeep } from '../lib/limits.js';
 import { MAX_ARGUMENT_DEPTH } from '../lib/protocol.js';
-import { replyCalls, replyText } from '../lib/reply.js';
+import { lastOutput, replyCalls, replyText } from '../lib/reply.js';
 import { seal, unseal } from '../lib/sealed.js';
 
 /**
@@ -20,12 +20,12 @@ function refuseIfTooDeep(call) {
 }
 
 /**
- * @param {{ output: Foreign<ModelOutput>, context: Sealed<TurnContext> }} inputs
+ * @param {{ said: Foreign<ModelSaid>, context: Sealed<TurnContext> }} inputs
  * @param {{ maxTokens: number }} config
  * @returns {Sealed<TurnRecord>}
  */
 export function run(inputs, { maxTokens }) {
-  const output = admit(inputs.output);
+  const output = lastOutput(admit(inputs.said));
   const calls = replyCalls(output, unseal(inputs.context).turn).map(refuseIfTooDeep);
   /** @type {TurnRecord} */
   const record = { text: replyText(output.result), calls, end: endOfReply(output, maxTokens) };

@@ -7,8 +7,9 @@ import { collectResults } from '../lib/results.js';
 
 /**
  * @param {Inputs} inputs
+ * @param {{ seesImages: boolean }} config
  * @returns {Sealed<TurnRecord>}
  */
-export function run(inputs) {
-  return collectResults(inputs, ALL_OUTPUT_READERS);
+export function run(inputs, { seesImages }) {
+  return collectResults(inputs, ALL_OUTPUT_READERS, seesImages);
 }

@@ -1,9 +1,9 @@
 // SWITCH. Seals a run's input, from a caller or from a team.
 
-/** @import { Entry, Foreign, Json, JsonObject, Sealed, StartRecord, TeamContext } from '../records.js' */
+/** @import { Entry, Foreign, Json, JsonObject, Origin, Sealed, StartRecord, TeamContext } from '../records.js' */
 import { admit } from '../lib/admit.js';
 import { fromInert } from '../lib/inert.js';
-import { EXTRAS, FIRST_FORMAT, FORMAT, PACKED } from '../lib/protocol.js';
+import { ATTACHMENTS, EXTRAS, FIRST_FORMAT, FORMAT, PACKED } from '../lib/protocol.js';
 import { asText, isRecord, seal, unseal } from '../lib/sealed.js';
 
 /**
@@ -14,16 +14,16 @@ import { asText, isRecord, seal, unseal } from '../lib/sealed.js';
  * @property {string[] | null} [media]
  */
 
-/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions'>} Given */
+/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'>} Given */
 
 /**
  * @param {string} prompt
  * @param {TeamContext} packed
  * @returns {Given}
  */
-function fromTeam(prompt, { format = FIRST_FORMAT, session, state, media, turns }) {
+function fromTeam(prompt, { format = FIRST_FORMAT, session, state, media, turns, origin }) {
   const text = format === FIRST_FORMAT ? fromInert(prompt) : prompt;
-  return { text, history: [], session, state, media, team: { format, media, turns } };
+  return { text, history: [], session, state, media, origin, team: { format, media, turns } };
 }
 
 /**
@@ -33,21 +33,50 @@ function fromTeam(prompt, { format = FIRST_FORMAT, session, state, media, turns 
  * @returns {Given}
  */
 function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
-  const extras = /** @type {Sealed<{ history?: Entry[], plan?: Json }> | undefined} */ (sealed);
-  const { history = [], plan } = extras ? unseal(extras) : {};
-  return { text, history, plan, session: input.session_id || null, state, media: input.media ?? [] };
+  const extras = /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin }> | undefined} */ (
+    sealed
+  );
+  const { history = [], plan, origin } = extras ? unseal(extras) : {};
+  return { text, history, plan, origin, session: input.session_id || null, state, media: input.media ?? [] };
 }
 
 /**
- * @param {{ input: Foreign<RunInput> }} inputs
- * @param {{ instructions: string }} config
+ * @typedef {object} Inputs
+ * @property {Foreign<RunInput>} input
+ * @property {string} execution
+ * @property {string | null} parent
+ * @property {Sealed<StartRecord['models']>} [models]
+ */
+
+/**
+ * @typedef {object} Config
+ * @property {string} instructions
+ * @property {boolean} mayChangeText Whether one of its hooks or guardrails may.
+ * @property {boolean} hasHostedSpeaker
+ */
+
+/**
+ * @param {Inputs} inputs
+ * @param {Config} config
  * @returns {Sealed<StartRecord>}
  */
-export function run(inputs, { instructions }) {
-  const input = admit(inputs.input);
+export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker }) {
+  const input = admit(inputs.input, ATTACHMENTS);
   const prompt = asText(input.prompt ?? '');
   const context = isRecord(input.context) ? input.context : {};
   const packed = /** @type {Sealed<TeamContext> | undefined} */ (context[PACKED]);
   const given = packed ? fromTeam(prompt, unseal(packed)) : fromCaller(prompt, input, context);
-  return seal(/** @type {StartRecord} */ ({ format: FORMAT, calls: [], instructions, ...given }));
+  // A parent that names no origin may have guardrails of which we know nothing.
+  const { root, isHidden } = given.origin ?? { root: inputs.execution, isHidden: Boolean(inputs.parent) };
+  /** @type {StartRecord} */
+  const record = {
+    format: FORMAT,
+    calls: [],
+    instructions,
+    ...given,
+    origin: { root, isHidden: isHidden || mayChangeText },
+    tellsAnswer: !isHidden && mayChangeText && hasHostedSpeaker,
+    models: inputs.models && unseal(inputs.models),
+  };
+  return seal(record);
 }

@@ -1,8 +1,9 @@
 // SWITCH. Acts on the verdict of one of an agent's own guardrails.
 
-/** @import { Foreign, Json, JsonObject, Sealed, TurnRecord } from '../records.js' */
+/** @import { Foreign, Json, JsonObject, ModelSaid, Sealed, TurnRecord } from '../records.js' */
 import { admit, isYes } from '../lib/admit.js';
 import { isOpen } from '../lib/conditions.js';
+import { lastOutput } from '../lib/reply.js';
 import { asText, isRecord, seal, unseal } from '../lib/sealed.js';
 
 /**
@@ -41,10 +42,12 @@ function matchPattern(text, { source, mustMatch, reason, replacement }) {
 
 /**
  * A model may put its JSON among other words.
- * @param {Json | undefined} result
+ * @param {ModelSaid} said
  * @returns {JsonObject}
  */
-function readModel(result) {
+function readModel(said) {
+  const hosted = said.record && unseal(said.record);
+  const result = hosted ? !hosted.end && hosted.text : lastOutput(said).result;
   if (isRecord(result)) return result;
   try {
     return JSON.parse(String(result).match(/\{[^]*\}/)?.[0] ?? '{}');
@@ -56,13 +59,13 @@ function readModel(result) {
 /**
  * @param {string} text
  * @param {Config['judge']} judge
- * @param {Foreign<JsonObject | null>} said The output of the judge's task.
+ * @param {Foreign<JsonObject | null>} said The output of a worker's task, or what a model has said.
  * @returns {JsonObject}
  */
 function verdictOf(text, judge, said) {
   if (typeof judge === 'object') return matchPattern(text, judge.pattern);
   const output = admit(said) ?? {};
-  if (judge === 'model') return readModel(output.result);
+  if (judge === 'model') return readModel(output);
   return isRecord(output.result) ? output.result : output;
 }
 

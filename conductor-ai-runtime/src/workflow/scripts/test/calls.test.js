@@ -26,7 +26,9 @@ function resultsOf(inputs, routes, ...ends) {
     status: 'COMPLETED',
     ...ends[index],
   });
-  return unseal(results({ record: inputs.record, plan, tasks: foreign(dynamicTasks.map(ended)) }));
+  return unseal(
+    results({ record: inputs.record, plan, tasks: foreign(dynamicTasks.map(ended)) }, { seesImages: false }),
+  );
 }
 
 test('both dispatchers make the same task of a local call, whose text no expansion changes', () => {

@@ -13,6 +13,7 @@ import { Problem } from '../lib/problem.js';
 import * as protocol from '../lib/protocol.js';
 import { restoreArguments } from '../lib/restore.js';
 import { asText, seal, unseal } from '../lib/sealed.js';
+import { run as failure } from '../steps/failure.js';
 import { run as verdict } from '../steps/verdict.js';
 import { withSecrets } from './server.js';
 
@@ -72,5 +73,12 @@ test('URLs', () => {
       httpRequest({ method, url, query, headers: {}, hasBody: method === 'POST', body: null }, args);
     if (requested === null) assert.throws(request, Problem);
     else assert.equal(request().uri, requested);
+  }
+});
+
+test('failures', () => {
+  for (const { reason, isPassing } of cases.failures) {
+    assert.equal(failure({ reason }, { isRetried: true }), isPassing ? 'passing' : 'lasting', reason);
+    assert.equal(failure({ reason }, { isRetried: false }), 'lasting');
   }
 });

@@ -72,3 +72,17 @@ test("only this run's long prompt, after a history, is pinned", () => {
   const { messages, variables, padding } = renderPinned([user('Hi.'), answer, user(long)]);
   assert.deepEqual([variables[messages[2].message.slice(2, -1)], padding], [long, ' '.repeat(201)]);
 });
+
+test('text is live only if nothing at or above the run may change it', () => {
+  const heard = (mayChangeText, parent, origin) => {
+    const input = foreign({ prompt: '', context: { [EXTRAS]: seal({ origin }) } });
+    const config = { instructions: '', mayChangeText, hasHostedSpeaker: true };
+    const record = unseal(start({ input, execution: 'own', parent }, config));
+    return [record.origin.root, record.origin.isHidden, record.tellsAnswer];
+  };
+  assert.deepEqual(heard(false, null), ['own', false, false]);
+  assert.deepEqual(heard(true, null), ['own', true, true]);
+  assert.deepEqual(heard(false, 'foreign'), ['own', true, false]);
+  assert.deepEqual(heard(false, 'team', { root: 'top', isHidden: false }), ['top', false, false]);
+  assert.deepEqual(heard(true, 'team', { root: 'top', isHidden: true }), ['top', true, false]);
+});

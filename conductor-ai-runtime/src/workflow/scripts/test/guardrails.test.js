@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { seal, unseal } from '../lib/sealed.js';
 import { run as review } from '../steps/review.js';
 import { run as verdict } from '../steps/verdict.js';
-import { foreign } from './server.js';
+import { foreign, saidOnce } from './server.js';
 
 const ANSWER = { text: 'text', calls: [] };
 
@@ -26,9 +26,11 @@ test('a refusal has the consequence that the guardrail names', () => {
 });
 
 test("a model's verdict may stand among other words, and the lack of one lets nothing through", () => {
-  assert.deepEqual(judged({ result: 'Well: {"passed": "True"}.' }, { judge: 'model' }), ANSWER);
+  assert.deepEqual(judged(saidOnce({ result: 'Well: {"passed": "True"}.' }), { judge: 'model' }), ANSWER);
+  const hosted = (end) => judged({ record: seal({ text: '{"passed": true}', end }) }, { judge: 'model' });
+  assert.deepEqual([hosted(), hosted({ kind: 'cut_off' }).end.kind], [ANSWER, 'failed']);
   for (const result of ['Fine.', '{passed}', { passed: 'maybe' }, null]) {
-    assert.match(judged({ result }, { judge: 'model' }).end.reason, /gave no verdict/);
+    assert.match(judged(saidOnce({ result }), { judge: 'model' }).end.reason, /gave no verdict/);
   }
 });
 

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
+import { lastOutput } from '../lib/reply.js';
 import { seal, unseal } from '../lib/sealed.js';
 import { run as reply } from '../steps/reply.js';
 import { run as shortcut } from '../steps/shortcut.js';
-import { SECRET, foreign } from './server.js';
+import { SECRET, foreign, saidOnce } from './server.js';
 
 const call = (name, args = {}) => ({
   taskReferenceName: 'c',
@@ -12,7 +13,7 @@ const call = (name, args = {}) => ({
   inputParameters: { ...args, method: name },
 });
 const read = (output) =>
-  unseal(reply({ output: foreign(output), context: seal({ turn: 3 }) }, { maxTokens: 100 }));
+  unseal(reply({ said: foreign(saidOnce(output)), context: seal({ turn: 3 }) }, { maxTokens: 100 }));
 const openai = (output) => ({ responseId: 'r', finishReason: 'STOP', ...output });
 
 test('a reply gives its text and its calls, with exact integers and an id for each', () => {
@@ -83,4 +84,9 @@ test('only a whole reply of plain text, with one ready call or none, takes a sho
       JSON.stringify(output),
     );
   }
+});
+
+test("the reply is that of this turn's last attempt, and not of a fallback in an earlier turn", () => {
+  const attempts = [3, 3, 2].map((turn, result) => ({ output: { result }, turn }));
+  assert.deepEqual(lastOutput({ attempts: [...attempts, { output: null, turn: null }] }), { result: 1 });
 });

@@ -14,3 +14,6 @@ export function withSecrets(text) {
 }
 
 export const SECRET = '${workflow.secrets.TOKEN}';
+
+/** What a step is told of the one attempt at a call of the server's model. */
+export const saidOnce = (output) => ({ attempts: [{ output, turn: 1 }] });

@@ -13,7 +13,7 @@ const REFUSAL = { key: 'k', guardrail: 'g', reason: 'No.', max_retries: 1 };
 /** Settles a turn of an agent that has three. */
 function settle(reply, { done, context, ...inputs } = {}) {
   const before = { session: null, state: { kept: 1, old: 1 }, turn: 1, refusals: {}, signals: 0, ...context };
-  const config = { name: 'agent', maxTurns: 3, keepsLog: false, asksModel: true, full: 'none' };
+  const config = { name: 'agent', maxTurns: 3, keepsLog: false, full: 'none' };
   const settled = run(
     { record: seal(reply), withResults: done && seal(done), context: seal(before), ...inputs },
     config,
@@ -48,7 +48,7 @@ test("after a shortcut, the turn is read from the model's output and the lone ca
     toolCalls: [{ taskReferenceName: 'c', name: 'a', inputParameters: { method: 'a' } }],
   });
   const resultAfter = (outcome) =>
-    settle(ANSWER, { shortcut: { taken: 'lone_call_0', output, outcome } }).news[1].result;
+    settle(ANSWER, { shortcut: { taken: 'lone_call_0', outcome }, reply: output }).news[1].result;
   assert.deepEqual(resultAfter(seal({ result: { value: 5 } })), { value: 5 });
   assert.match(resultAfter(null).error, /without a result/);
 });
@@ -80,4 +80,10 @@ test('a run without an answer says why it ends', () => {
     [rejected.end.kind, rejected.news[1].result],
     ['rejected', { error: 'The call was not run.' }],
   );
+});
+
+test('the text and the reasoning beside calls stay in the conversation', () => {
+  const reasoning = { text: 'So.', opaque: [{ signature: 's' }], model: 'a/b' };
+  const [said] = settle({ text: 'I will look.', calls: [CALL], reasoning }).news;
+  assert.deepEqual([said.text, said.reasoning], ['I will look.', reasoning]);
 });

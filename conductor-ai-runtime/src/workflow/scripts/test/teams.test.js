@@ -12,7 +12,7 @@ import { run as pickRouted } from '../steps/pick_routed.js';
 import { run as pickSelected } from '../steps/pick_selected.js';
 import { run as settleTurn } from '../steps/settle_turn.js';
 import { run as sumUp } from '../steps/sum_up.js';
-import { SECRET, foreign, withSecrets } from './server.js';
+import { SECRET, foreign, saidOnce, withSecrets } from './server.js';
 
 const CONTEXT = { format: 2, session: SECRET, state: { kept: 1, old: 1 }, media: [], turns: 0 };
 
@@ -49,7 +49,7 @@ test('a foreign member that completes without an answer ends the run', () => {
 test("a router's reply names one member, or else ends the turns", () => {
   const config = { names: ['tax', 'tax-law', 'Sales'], maxTokens: 100 };
   const pick = (result, finishReason = 'STOP') =>
-    unseal(pickRouted({ output: foreign({ result, finishReason }) }, config));
+    unseal(pickRouted({ said: foreign(saidOnce({ result, finishReason })) }, config));
   const replies = ['tax', '**sales**.', 'Ask tax-law next', 'DONE', 'taxes', 'tax or sales', ''];
   assert.deepEqual(
     replies.map((reply) => pick(reply).next),

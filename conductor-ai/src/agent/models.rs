@@ -1,7 +1,9 @@
-//! How the server's model tasks differ by provider.
+//! The models that an agent names, and how the server's model task differs by provider.
 
 use super::AgentSpec;
+use crate::Model;
 use crate::guardrail::Check;
+use crate::model::ModelSpec;
 use crate::team::Route;
 
 /// For these, the server takes a base URL only from its own settings.
@@ -32,13 +34,23 @@ impl<'a> ServerModel<'a> {
 }
 
 impl AgentSpec {
-    /// Its own model. Some teams have none.
+    /// Its own model, if the server calls it. Some teams have none.
     pub fn server_model(&self) -> Option<ServerModel<'_>> {
-        self.model.as_deref().map(ServerModel::new)
+        self.model.as_ref().filter(|model| !model.is_hosted()).map(|model| ServerModel::new(model.name()))
     }
 
-    /// Its own model, its router's and its judges'.
-    pub fn server_models(&self) -> impl Iterator<Item = ServerModel<'_>> {
+    /// Whether our worker calls its own model.
+    pub fn has_hosted_model(&self) -> bool {
+        self.model.as_ref().is_some_and(Model::is_hosted)
+    }
+
+    /// Its own model, and then that model's fallbacks.
+    pub fn own_models(&self) -> impl Iterator<Item = &ModelSpec> {
+        self.model.iter().flat_map(|model| &model.chain)
+    }
+
+    /// Those, its router's and its judges'.
+    pub fn models(&self) -> impl Iterator<Item = &ModelSpec> {
         let router = self.team.iter().filter_map(|team| match team.route()? {
             Route::Model { model, .. } => Some(model),
             Route::Function(_) => None,
@@ -48,7 +60,21 @@ impl AgentSpec {
             Check::Model { model, .. } => Some(model),
             _ => None,
         });
-        self.model.iter().chain(router).chain(judges).map(|model| ServerModel::new(model))
+        self.own_models().chain(router.chain(judges).flat_map(|model| &model.chain))
+    }
+
+    /// Whether a hosted model writes its answer, or that of one of its members.
+    pub fn has_hosted_speaker(&self) -> bool {
+        let mut members = self.team.iter().flat_map(|team| &team.members);
+        self.has_hosted_model() || members.any(|member| member.0.has_hosted_speaker())
+    }
+
+    /// Whether every model that is sent the prompt's files is hosted.
+    pub fn takes_attachments(&self) -> bool {
+        match &self.team {
+            Some(team) => team.members.iter().all(|member| member.0.takes_attachments()),
+            None => self.has_hosted_model(),
+        }
     }
 
     pub(super) fn provider_problem(&self) -> Option<String> {
@@ -57,8 +83,8 @@ impl AgentSpec {
         let members = self.team.iter().filter(|_| is_swarm).flat_map(|team| &team.members);
         let mut speakers =
             members.map(|member| &*member.0).filter(|member| member.team.is_none()).chain([self]);
-        let on_cohere =
-            speakers.find(|agent| agent.server_model().is_some_and(|model| model.provider == "cohere"));
+        let is_cohere = |model: &ModelSpec| !model.is_hosted && model.parts().0 == "cohere";
+        let on_cohere = speakers.find(|agent| agent.own_models().any(is_cohere));
         on_cohere.filter(|_| offers_tools).map(|agent| {
             format!(
                 "the server sends cohere no tools, and `{}` needs some; choose another provider",

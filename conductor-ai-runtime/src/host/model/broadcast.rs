@@ -1,0 +1,128 @@
+//! Watches the pieces of a reply as they come, and sends them to the run's event stream.
+
+use std::time::Duration;
+
+use conductor_ai::__runtime::live_to;
+use conductor_ai::provider::{Live, Response};
+use conductor_ai::{ModelError, ModelErrorKind};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::client::Api;
+use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
+use crate::protocol::live::{EVENT_TYPE, Piece, Span};
+use crate::random_id;
+
+/// What comes meanwhile is sent as one piece.
+const BETWEEN_PIECES: Duration = Duration::from_millis(40);
+/// The server keeps 200 events. Each piece of this number holds all so far, for a reader who comes late.
+const PIECES_TO_RECAP: usize = 150;
+
+/// Where the pieces of one call go.
+pub(super) struct Audience<'a> {
+    pub api: &'a Api,
+    pub root: &'a str,
+    pub agent: &'a str,
+    pub call: String,
+}
+
+#[derive(Default)]
+struct Written {
+    text: String,
+    reasoning: String,
+}
+
+/// Makes the `attempt`, which fails if it is silent for `timeout` or writes without end.
+pub(super) async fn during(
+    attempt: impl AsyncFnOnce(Live) -> Result<Response, ModelError>,
+    audience: Option<&Audience<'_>>,
+    timeout: Duration,
+) -> Result<Response, ModelError> {
+    let (writer, ended) = (watch::Sender::new(Written::default()), CancellationToken::new());
+    let (watched, sent, own_writer) = (writer.subscribe(), writer.subscribe(), writer.clone());
+    let live = live_to(move |text, reasoning| {
+        own_writer.send_modify(|written| {
+            written.text.push_str(text);
+            written.reasoning.push_str(reasoning);
+        });
+    });
+    let call = async {
+        let _ends = ended.drop_guard_ref();
+        tokio::select! {
+            biased;
+            result = attempt(live) => result,
+            error = watch_for_trouble(watched, timeout) => Err(error),
+        }
+    };
+    let Some(audience) = audience else { return call.await };
+    let (result, ()) = tokio::join!(call, audience.follow(sent, &ended));
+    // The next attempt may be minutes away, and readers are not to show half a reply until then.
+    if result.is_err() && !writer.borrow().is_empty() {
+        audience.send(&random_id(), Span::default(), Span::default()).await;
+    }
+    result
+}
+
+async fn watch_for_trouble(mut written: watch::Receiver<Written>, timeout: Duration) -> ModelError {
+    while tokio::time::timeout(timeout, written.changed()).await.is_ok() {
+        if written.borrow().lengths().iter().sum::<usize>() > MAX_REPLY_BYTES {
+            return reply_too_large();
+        }
+    }
+    ModelError::new(
+        ModelErrorKind::Connection,
+        format!("it was silent for {timeout:?}, which is the `model_timeout`"),
+    )
+}
+
+impl Written {
+    fn lengths(&self) -> [usize; 2] {
+        [self.text.len(), self.reasoning.len()]
+    }
+
+    fn is_empty(&self) -> bool {
+        self.lengths() == [0, 0]
+    }
+
+    fn since(&self, [text, reasoning]: [usize; 2]) -> [Span; 2] {
+        [(&self.text, text), (&self.reasoning, reasoning)]
+            .map(|(all, offset)| Span { offset, content: all[offset..].to_owned() })
+    }
+}
+
+impl Audience<'_> {
+    async fn follow(&self, mut written: watch::Receiver<Written>, ended: &CancellationToken) {
+        let (attempt, mut sent) = (random_id(), [0, 0]);
+        self.send(&attempt, Span::default(), Span::default()).await;
+        for number in 1.. {
+            let has_more = async { drop(written.wait_for(|written| written.lengths() != sent).await) };
+            ended.run_until_cancelled(has_more).await;
+            let is_last = ended.is_cancelled();
+            let (lengths, [text, reasoning]) = {
+                let written = written.borrow();
+                (written.lengths(), written.since(if number % PIECES_TO_RECAP == 0 { [0, 0] } else { sent }))
+            };
+            // A reply that has ended before its first piece is as quick to read from the record.
+            if lengths != sent && !(is_last && number == 1) && self.send(&attempt, text, reasoning).await {
+                sent = lengths;
+            }
+            if is_last {
+                return;
+            }
+            ended.run_until_cancelled(tokio::time::sleep(BETWEEN_PIECES)).await;
+        }
+    }
+
+    /// Whether it has arrived. The record makes up for any that has not.
+    async fn send(&self, attempt: &str, text: Span, reasoning: Span) -> bool {
+        let piece = Piece {
+            call: self.call.clone(),
+            agent: self.agent.to_owned(),
+            attempt: attempt.to_owned(),
+            text,
+            reasoning,
+        };
+        self.api.push_event(self.root, EVENT_TYPE, &json!(piece).to_string()).await.is_ok()
+    }
+}

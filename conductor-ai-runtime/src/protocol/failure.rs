@@ -1,0 +1,86 @@
+//! Reads why a model call has ended a run.
+
+use conductor_ai::{ModelError, ModelErrorKind};
+use serde::Deserialize;
+
+use super::payload::output;
+use super::step::MODEL_TASK;
+use crate::Result;
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+
+/// What stands before a status in the reason that one of the server's providers gives.
+const BEFORE_STATUS: [&str; 4] = ["status ", "error ", "HTTP ", "Code: "];
+
+/// `None` unless the run's own last model call has failed, and the run with it.
+pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<ModelError>> {
+    let is_call = |task: &&TaskRecord| {
+        task.task_type == MODEL_TASK
+            || [output::ANSWERED, output::MODEL_ERROR].iter().any(|key| task.output_data.get(key).is_some())
+    };
+    let last = execution.tasks.iter().rfind(is_call).filter(|task| task.status != TaskStatus::Completed);
+    let Some(last) = last.filter(|_| execution.status == WorkflowStatus::Failed) else { return Ok(None) };
+    if last.task_type != MODEL_TASK {
+        return Ok(ModelError::deserialize(&last.output_data[output::MODEL_ERROR]).ok());
+    }
+    for status in ["FAILED", "COMPLETED_WITH_ERRORS", "FAILED_WITH_TERMINAL_ERROR"] {
+        let attempts = api.tasks_with_status(&execution.execution_id, status).await?;
+        let attempt = attempts.iter().filter(|task| task.reference_task_name == last.reference_task_name);
+        if let Some(attempt) = attempt.max_by_key(|task| task.seq) {
+            let error = from_reason(attempt.reason_for_incompletion.as_deref().unwrap_or_default());
+            let message = format!("`{}`: {error}", server_model_of(attempt));
+            return Ok(Some(error.with_message(message)));
+        }
+    }
+    Ok(None)
+}
+
+/// From the input of the server's model task.
+pub(super) fn server_model_of(task: &TaskRecord) -> String {
+    ["llmProvider", "model"].map(|key| task.input_data[key].as_str().unwrap_or_default()).join("/")
+}
+
+fn from_reason(reason: &str) -> ModelError {
+    // The server repeats a cause for each exception around it.
+    let cause = reason.trim_start_matches("Task execution failed: ");
+    let cause = cause
+        .split_once(" — caused by: ")
+        .filter(|(outer, inner)| outer.contains(inner))
+        .map_or(cause, |(_, inner)| inner);
+    match status_in(reason) {
+        Some(status) => ModelError::from_status(status, cause),
+        None if reason.to_lowercase().contains("no configuration found") => {
+            ModelError::new(ModelErrorKind::BadRequest, cause)
+        }
+        None => ModelError::new(ModelErrorKind::Connection, cause),
+    }
+}
+
+fn status_in(reason: &str) -> Option<u16> {
+    reason.match_indices(['4', '5']).find_map(|(start, _)| {
+        let (before, (digits, after)) = (&reason[..start], reason[start..].split_at_checked(3)?);
+        let is_announced = BEFORE_STATUS.iter().any(|word| before.ends_with(word))
+            && !after.starts_with(|next: char| next.is_ascii_alphanumeric());
+        let has_phrase = after
+            .strip_prefix(' ')
+            .is_some_and(|rest| rest.starts_with(|next: char| next == '-' || next.is_ascii_uppercase()));
+        let stands_alone = before.ends_with([':', ' ', '[', '(']) && (after.starts_with(']') || has_phrase);
+        digits.parse().ok().filter(|_| is_announced || stands_alone)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn we_read_failures_as_the_scripts_do() {
+        for case in list(&section("failures")) {
+            let error = from_reason(text(case, "reason"));
+            let found = json!([error.status(), error.kind(), error.kind().is_passing()]);
+            assert_eq!(found, json!([case["status"], case["kind"], case["isPassing"]]), "{case}");
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Puts the pieces of live text in order. They may be lost or repeated, and the record has the last word.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Event;
+use crate::protocol::live::{Piece, Span};
+
+/// By the id of each call.
+#[derive(Default)]
+pub(super) struct Replies {
+    open: HashMap<String, Reply>,
+    finished: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Reply {
+    agent: String,
+    /// Whether its `ModelCall` has been told. Until then its pieces are kept back.
+    is_announced: bool,
+    /// Each attempt that has been heard. Only the last one counts.
+    attempts: Vec<String>,
+    text: Passage,
+    reasoning: Passage,
+}
+
+#[derive(Default)]
+struct Passage {
+    heard: String,
+    /// How many bytes of that have been told.
+    told: usize,
+}
+
+impl Replies {
+    pub fn knows(&self, call: &str) -> bool {
+        self.open.contains_key(call) || self.has_finished(call)
+    }
+
+    pub fn has_finished(&self, call: &str) -> bool {
+        self.finished.contains(call)
+    }
+
+    pub fn announce(&mut self, call: &str, agent: &str) -> Vec<Event> {
+        let reply = self.reply(call, agent);
+        reply.is_announced = true;
+        reply.tell(call)
+    }
+
+    pub fn hear(&mut self, piece: Piece) -> Vec<Event> {
+        if self.has_finished(&piece.call) {
+            return Vec::new();
+        }
+        let (reply, mut events) = (self.reply(&piece.call, &piece.agent), Vec::new());
+        if !reply.attempts.contains(&piece.attempt) {
+            events.extend(reply.discard(&piece.call));
+            reply.attempts.push(piece.attempt);
+        } else if reply.attempts.last() != Some(&piece.attempt) {
+            return events;
+        }
+        reply.text.add(&piece.text);
+        reply.reasoning.add(&piece.reasoning);
+        events.extend(reply.tell(&piece.call));
+        events
+    }
+
+    /// Tells what is missing of the whole reply, as the record has it.
+    pub fn finish(&mut self, call: &str, agent: &str, text: &str, reasoning: &str) -> Vec<Event> {
+        if !self.finished.insert(call.to_owned()) {
+            return Vec::new();
+        }
+        let mut reply = self.open.remove(call).unwrap_or_default();
+        (reply.agent, reply.is_announced) = (agent.to_owned(), true);
+        let fits = reply.text.begins(text) && reply.reasoning.begins(reasoning);
+        let discard = if fits { None } else { reply.discard(call) };
+        (reply.text.heard, reply.reasoning.heard) = (text.to_owned(), reasoning.to_owned());
+        discard.into_iter().chain(reply.tell(call)).collect()
+    }
+
+    fn reply(&mut self, call: &str, agent: &str) -> &mut Reply {
+        self.open
+            .entry(call.to_owned())
+            .or_insert_with(|| Reply { agent: agent.to_owned(), ..Reply::default() })
+    }
+}
+
+impl Reply {
+    fn tell(&mut self, call: &str) -> Vec<Event> {
+        if !self.is_announced {
+            return Vec::new();
+        }
+        let (agent, reply_id) = (|| self.agent.clone(), || call.to_owned());
+        let reasoning = self.reasoning.untold().map(|text| Event::Reasoning {
+            agent: agent(),
+            reply_id: reply_id(),
+            text,
+        });
+        let text = self.text.untold().map(|text| Event::Text { agent: agent(), reply_id: reply_id(), text });
+        reasoning.into_iter().chain(text).collect()
+    }
+
+    /// Forgets what has been heard, and says so if any of it was told.
+    fn discard(&mut self, call: &str) -> Option<Event> {
+        let told = std::mem::take(&mut self.text).told + std::mem::take(&mut self.reasoning).told;
+        (told > 0).then(|| Event::Discard { agent: self.agent.clone(), reply_id: call.to_owned() })
+    }
+}
+
+impl Passage {
+    /// A span that would leave a gap is dropped.
+    fn add(&mut self, span: &Span) {
+        let new = self.heard.len().checked_sub(span.offset).and_then(|known| span.content.get(known..));
+        self.heard.push_str(new.unwrap_or_default());
+    }
+
+    fn untold(&mut self) -> Option<String> {
+        let told = std::mem::replace(&mut self.told, self.heard.len());
+        Some(self.heard[told..].to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// Whether what has been told is how `whole` begins.
+    fn begins(&self, whole: &str) -> bool {
+        whole.starts_with(&self.heard[..self.told])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ATTEMPTS: [&str; 3] = ["Il était une", "Once up", "Once upon a time — 終わり"];
+
+    fn pieces(random: &mut fastrand::Rng) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        for text in ATTEMPTS {
+            let cuts: Vec<usize> = text.char_indices().map(|(index, _)| index).chain([text.len()]).collect();
+            for (index, end) in cuts.iter().enumerate() {
+                let offset = cuts[index.saturating_sub(random.usize(1..3))];
+                let (call, agent, attempt) = ("call".to_owned(), "agent".to_owned(), text.to_owned());
+                let text = Span { offset, content: text[offset..*end].to_owned() };
+                pieces.push(Piece { call, agent, attempt, text, reasoning: Span::default() });
+            }
+        }
+        pieces
+    }
+
+    #[test]
+    fn whatever_is_lost_repeated_or_late_the_pieces_add_up_to_the_reply() {
+        for seed in 0..500 {
+            let (mut random, mut replies, mut events) =
+                (fastrand::Rng::with_seed(seed), Replies::default(), Vec::new());
+            let mut heard: Vec<Piece> = (0..2).flat_map(|_| pieces(&mut random)).collect();
+            let (one, other) = (random.usize(..heard.len()), random.usize(..heard.len()));
+            heard.swap(one, other);
+            for (index, piece) in heard.into_iter().enumerate() {
+                events
+                    .extend((index == one).then(|| replies.announce("call", "agent")).into_iter().flatten());
+                events.extend((random.u8(..10) > 0).then(|| replies.hear(piece)).into_iter().flatten());
+            }
+            events.extend(replies.finish("call", "agent", ATTEMPTS[2], ""));
+
+            let mut shown = String::new();
+            for event in events {
+                match event {
+                    Event::Text { text, .. } => shown.push_str(&text),
+                    _ => shown.clear(),
+                }
+                assert!(ATTEMPTS.iter().any(|attempt| attempt.starts_with(&shown)), "seed {seed}: {shown}");
+            }
+            assert_eq!(shown, ATTEMPTS[2], "seed {seed}");
+        }
+    }
+}

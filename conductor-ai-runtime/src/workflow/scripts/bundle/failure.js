@@ -1,0 +1,1 @@
+((inputs,config,result)=>{var u=/(?:status|error|HTTP|Code:) ([45]\d\d)\b|[: [(]([45]\d\d)(?:\]| -| [A-Z])/,a=/insufficient_quota|no configuration found/i;function o(s,{isRetried:r}){let t=String(s.reason),n=t.match(u),i=!n||/408|429|5(?!01)../.test(n[1]??n[2]);return r&&i&&!a.test(t)?"passing":"lasting"}result=o(inputs,config);return result})
