@@ -1,7 +1,12 @@
-//! An agent whose answer comes from a Rust function.
+//! An agent whose answer comes from a Rust function, and is printed as it is written.
 
-use conductor_ai::tool;
-use conductor_ai_examples::{Setup, calls_then_report, print};
+use std::io::{Write, stdout};
+use std::time::Duration;
+
+use conductor_ai::{Agent, tool};
+use conductor_ai_examples::{Setup, calls_then_report};
+use conductor_ai_runtime::Event;
+use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::json;
 
@@ -26,13 +31,27 @@ async fn get_weather(
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let setup =
-        Setup::start(calls_then_report([("get_weather", json!({"city": "Paris", "days": 2}))])).await?;
+    let script = calls_then_report([("get_weather", json!({"city": "Paris", "days": 2}))]);
+    let setup = Setup::start(move |request| script(request).paced(Duration::from_millis(200))).await?;
 
-    let agent = setup.agent("weather").instructions("Be brief.").tool(get_weather::tool()).build()?;
-    let result = setup.runtime.run(&agent, "How warm is Paris today and tomorrow?").await?;
+    let agent = Agent::builder("weather")
+        .model(setup.hosted_model())
+        .instructions("Be brief.")
+        .tool(get_weather::tool())
+        .build()?;
+    let handle = setup.runtime.start(&agent, "How warm is Paris today and tomorrow?").await?;
 
-    print(&result);
+    let mut events = handle.events();
+    while let Some(event) = events.next().await {
+        match event {
+            Event::Text { text, .. } => print!("{text}"),
+            Event::Discard { .. } => println!(" [The call has failed, and is made again.]"),
+            Event::ToolCall { call, .. } => println!("[{}({})]", call.name, call.arguments),
+            Event::Ended(result) => println!("\n[{} tokens]", result?.usage().total()),
+            _ => {}
+        }
+        stdout().flush()?;
+    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 //! `CONDUCTOR_AGENT_LLM_MODEL` chooses a real model, and `CONDUCTOR_SERVER_URL` a server of yours.
 
 use anyhow::{Context, Result, bail};
-use conductor_ai::{Agent, AgentBuilder, ToolResult};
+use conductor_ai::{Agent, AgentBuilder, Model, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, DevServerBuilder, ModelRequest, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, Config, RunResult};
 
@@ -58,7 +58,14 @@ impl Setup {
         Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
     }
 
-    /// An agent with the chosen model.
+    /// The chosen model, as one that this process calls.
+    pub fn hosted_model(&self) -> Model {
+        self.scripted
+            .as_ref()
+            .map_or_else(|| Model::hosted(&self.model), |scripted| scripted.hosted(&self.model))
+    }
+
+    /// An agent with the chosen model, which the server calls.
     pub fn agent(&self, name: &str) -> AgentBuilder {
         let agent = Agent::builder(name).model(&self.model);
         self.scripted.iter().fold(agent, |agent, scripted| agent.base_url(scripted.url()))
