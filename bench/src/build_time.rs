@@ -5,30 +5,37 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::contestant::{OURS, RUST};
+use crate::contestant::{OURS, RELEASED, RUST};
 use crate::report::{Row, Target};
 
 const SCRATCH: &str = "target/cold";
+/// Where `bench/run` has put the last release.
+const RELEASE: &str = "target/released/bench/contestants/ours";
 const ROUNDS: usize = 3;
 
 pub fn compare() -> Result<Vec<Row>> {
     let row = |title| Row::new(title, Target::AtMost(0.75, &[RUST]));
     let (mut usual, mut without_tls) = (row("Cold debug build, s"), row("The same, ours without TLS, s"));
+    let mut beside_release =
+        Row::new("The same, beside the last release, s", Target::AtMost(1.0, &[RELEASED]));
     for round in 1..=ROUNDS {
         eprintln!("build: round {round} of {ROUNDS}");
-        usual.add(OURS, seconds("ours", &[])?);
-        let peer = seconds("rust-sdk", &[])?;
+        let ours = seconds("contestants/ours", &[])?;
+        usual.add(OURS, ours);
+        beside_release.add(OURS, ours);
+        beside_release.add(RELEASED, seconds(RELEASE, &[])?);
+        let peer = seconds("contestants/rust-sdk", &[])?;
         usual.add(RUST, peer);
         without_tls.add(RUST, peer);
-        without_tls.add(OURS, seconds("ours", &["--no-default-features"])?);
+        without_tls.add(OURS, seconds("contestants/ours", &["--no-default-features"])?);
     }
     std::fs::remove_dir_all(SCRATCH)?;
-    Ok(vec![usual, without_tls])
+    Ok(vec![usual, beside_release, without_tls])
 }
 
 fn seconds(contestant: &str, options: &[&str]) -> Result<f64> {
     drop(std::fs::remove_dir_all(SCRATCH));
-    let (manifest, began) = (format!("contestants/{contestant}/Cargo.toml"), Instant::now());
+    let (manifest, began) = (format!("{contestant}/Cargo.toml"), Instant::now());
     let arguments = ["build", "--frozen", "--manifest-path", &manifest, "--target-dir", SCRATCH];
     // Cargo builds a path dependency incrementally, which is slower, and a user's download not.
     let output =

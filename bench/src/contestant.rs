@@ -31,6 +31,8 @@ const PYTHON_SDK: &[&str] = &["target/venv/bin/python", "contestants/python-sdk/
 
 pub const OURS: Contestant =
     Contestant { name: "conductor-ai", command: &["target/release/ours"], is_tuned: false };
+pub const HOSTED: Contestant =
+    Contestant { name: "Hosted model", command: &["target/release/hosted"], is_tuned: false };
 pub const RELEASED: Contestant =
     Contestant { name: "Last release", command: &["target/release/released"], is_tuned: false };
 pub const RUST: Contestant = Contestant { name: "Rust SDK", command: RUST_SDK, is_tuned: false };
@@ -43,8 +45,8 @@ pub const ALL: [Contestant; 5] = [
     Contestant { name: "Python SDK, tuned", command: PYTHON_SDK, is_tuned: true },
 ];
 
-/// The last release takes part only in whole runs.
-pub const WITH_RELEASED: [Contestant; 6] = [OURS, RELEASED, ALL[1], ALL[2], ALL[3], ALL[4]];
+/// A hosted model and the last release take no part in the measures of the worker alone.
+pub const COLUMNS: [Contestant; 7] = [HOSTED, OURS, RELEASED, ALL[1], ALL[2], ALL[3], ALL[4]];
 
 /// A contestant's process, and those that it has started. Dropping it kills them.
 pub struct Running {
@@ -55,7 +57,8 @@ pub struct Running {
 }
 
 impl Contestant {
-    pub async fn start(self, server: &str, tools: usize, wait: Duration) -> Result<Running> {
+    /// `model` is the URL of the provider.
+    pub async fn start(self, server: &str, model: &str, tools: usize, wait: Duration) -> Result<Running> {
         let agent = format!("{}{tools}", self.name.to_lowercase().replace([' ', ',', '-'], ""));
         let tuning = [
             ("CONDUCTOR_WORKER_ALL_THREAD_COUNT", "32"),
@@ -66,6 +69,11 @@ impl Contestant {
             .env_clear()
             .envs(tuning.into_iter().filter(|_| self.is_tuned))
             .env("CONDUCTOR_SERVER_URL", server)
+            .envs(
+                [("OPENAI_BASE_URL", model), ("OPENAI_API_KEY", "dummy")]
+                    .into_iter()
+                    .filter(|_| self == HOSTED),
+            )
             .env("BENCH_AGENT", &agent)
             .env("BENCH_TOOLS", tools.to_string())
             .env("BENCH_WAIT_MS", wait.as_millis().to_string())

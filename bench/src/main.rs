@@ -3,6 +3,7 @@
 mod build_time;
 mod contestant;
 mod fake;
+mod models;
 mod report;
 mod runs;
 mod stage;
@@ -12,14 +13,17 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 5] = ["runs", "tasks", "idle", "scale", "build"];
+const PARTS: [&str; 6] = ["runs", "models", "tasks", "idle", "scale", "build"];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    if PARTS[..4].iter().any(|part| wants(part)) {
+    if PARTS[..5].iter().any(|part| wants(part)) {
         let stage = Stage::start().await?;
         if wants("runs") {
             rows.extend(runs::compare(&stage).await?);
+        }
+        if wants("models") {
+            rows.extend(models::compare(&stage).await?);
         }
         if wants("tasks") {
             rows.extend(worker::busy(&stage).await?);

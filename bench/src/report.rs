@@ -3,7 +3,7 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use crate::contestant::{Contestant, OURS, WITH_RELEASED};
+use crate::contestant::{COLUMNS, Contestant, HOSTED, OURS};
 
 /// What our figure must do.
 #[derive(Clone, Copy)]
@@ -19,13 +19,25 @@ pub enum Target {
 /// One measure, with all of its samples.
 pub struct Row {
     title: &'static str,
-    target: Target,
+    /// Each with the contestant that it is for.
+    targets: Vec<(Contestant, Target)>,
     samples: Vec<(Contestant, f64)>,
 }
 
 impl Row {
     pub fn new(title: &'static str, target: Target) -> Self {
-        Self { title, target, samples: Vec::new() }
+        Self { title, targets: vec![(OURS, target)], samples: Vec::new() }
+    }
+
+    /// With a target for the hosted model alone.
+    pub fn of_hosted(title: &'static str, target: Target) -> Self {
+        Self { title, targets: vec![(HOSTED, target)], samples: Vec::new() }
+    }
+
+    /// Adds a target for the hosted model.
+    pub fn hosted(mut self, target: Target) -> Self {
+        self.targets.insert(0, (HOSTED, target));
+        self
     }
 
     pub fn add(&mut self, contestant: Contestant, sample: f64) {
@@ -39,11 +51,15 @@ impl Row {
         own.get(own.len() / 2).copied()
     }
 
-    fn verdict(&self) -> String {
-        let ours = self.median(OURS).unwrap_or(f64::NAN);
+    fn verdicts(&self) -> String {
+        self.targets.iter().map(|(who, target)| self.verdict(*who, *target)).collect::<Vec<_>>().join(". ")
+    }
+
+    fn verdict(&self, who: Contestant, target: Target) -> String {
+        let ours = self.median(who).unwrap_or(f64::NAN);
         let ratios =
             |peers: &'static [Contestant]| peers.iter().filter_map(|peer| Some(ours / self.median(*peer)?));
-        let (text, is_met) = match self.target {
+        let (text, is_met) = match target {
             Target::AtMost(limit, peers) => {
                 let ratio = ratios(peers).fold(f64::NAN, f64::max);
                 (format!("{ratio:.2} times; at most {limit}"), ratio <= limit)
@@ -54,7 +70,7 @@ impl Row {
             }
             Target::UpTo(limit) => (format!("at most {limit}"), ours <= limit),
         };
-        format!("{text}: {}", if is_met { "met" } else { "**not met**" })
+        format!("{}: {text}: {}", who.name, if is_met { "met" } else { "**not met**" })
     }
 }
 
@@ -63,11 +79,11 @@ pub fn figure(value: f64) -> String {
 }
 
 pub fn print(rows: &[Row]) {
-    println!("| Measure | {} | Target |", WITH_RELEASED.map(|contestant| contestant.name).join(" | "));
-    println!("|{}", "---|".repeat(WITH_RELEASED.len() + 2));
+    println!("| Measure | {} | Target |", COLUMNS.map(|contestant| contestant.name).join(" | "));
+    println!("|{}", "---|".repeat(COLUMNS.len() + 2));
     for row in rows {
-        let cells = WITH_RELEASED.map(|contestant| row.median(contestant).map(figure).unwrap_or_default());
-        println!("| {} | {} | {} |", row.title, cells.join(" | "), row.verdict());
+        let cells = COLUMNS.map(|contestant| row.median(contestant).map(figure).unwrap_or_default());
+        println!("| {} | {} | {} |", row.title, cells.join(" | "), row.verdicts());
     }
 }
 
@@ -75,23 +91,23 @@ pub fn print(rows: &[Row]) {
 pub fn draw(rows: &[Row], path: &str) -> Result<()> {
     const BAR: i32 = 18;
     const LONGEST: f64 = 230.0;
-    let rows: Vec<&Row> = rows.iter().filter(|row| !matches!(row.target, Target::UpTo(_))).collect();
+    let rows: Vec<&Row> = rows.iter().filter(|row| !matches!(row.targets[0].1, Target::UpTo(_))).collect();
     let lines = rows.len().div_ceil(2).max(1);
-    let root = SVGBackend::new(path, (860, 158 * u32::try_from(lines)?)).into_drawing_area();
+    let root = SVGBackend::new(path, (860, 176 * u32::try_from(lines)?)).into_drawing_area();
     root.fill(&WHITE)?;
     for (row, panel) in rows.iter().zip(root.split_evenly((lines, 2))) {
-        let better = if matches!(row.target, Target::AtLeast(..)) { "more" } else { "less" };
+        let better = if matches!(row.targets[0].1, Target::AtLeast(..)) { "more" } else { "less" };
         panel.draw(&Text::new(
             format!("{} ({better} is better)", row.title),
             (10, 10),
             ("sans-serif", 16),
         ))?;
-        let bars: Vec<_> =
-            WITH_RELEASED.into_iter().filter_map(|who| Some((who, row.median(who)?))).collect();
+        let bars: Vec<_> = COLUMNS.into_iter().filter_map(|who| Some((who, row.median(who)?))).collect();
         let greatest = bars.iter().map(|(_, value)| *value).fold(f64::MIN_POSITIVE, f64::max);
         for (line, (who, value)) in (0..).zip(bars) {
             let (top, end) = (34 + line * BAR, 131 + (value / greatest * LONGEST) as i32);
-            let colour = if who == OURS { RGBColor(200, 80, 20) } else { RGBColor(150, 155, 160) };
+            let colour =
+                if [HOSTED, OURS].contains(&who) { RGBColor(200, 80, 20) } else { RGBColor(150, 155, 160) };
             panel.draw(&Text::new(who.name, (10, top + 2), ("sans-serif", 15)))?;
             panel.draw(&Rectangle::new([(130, top), (end, top + BAR - 4)], colour.filled()))?;
             panel.draw(&Text::new(figure(value), (end + 6, top + 2), ("sans-serif", 15)))?;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
-use crate::contestant::{ALL, Contestant, OURS, RELEASED, RUST_TUNED, Running, WITH_RELEASED};
+use crate::contestant::{ALL, COLUMNS, Contestant, HOSTED, OURS, RELEASED, RUST_TUNED, Running};
 use crate::report::{Row, Target, figure};
 use crate::stage::Stage;
 
@@ -14,6 +14,8 @@ const LANES: usize = 16;
 const RUNS_PER_ROUND: usize = 10;
 /// How often an idle server looks for model calls.
 const SERVERS_CYCLE: Duration = Duration::from_millis(150);
+/// After this long without work, our worker looks at its queues least often.
+const UNTIL_IDLE: Duration = Duration::from_secs(1);
 
 /// A peer's own `run` waits on a slow timer, so a tuned peer only serves, and is spared that.
 async fn run(
@@ -43,18 +45,24 @@ fn pause_before(round: usize, run: usize) -> Duration {
 }
 
 pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
-    let mut alone = Row::new("One-tool run, ms", Target::AtMost(0.7, &ALL[1..]));
-    let mut back_to_back = Row::new("The same, back to back, ms", Target::AtMost(0.7, &ALL[1..]));
-    let mut together = Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, &ALL[1..]));
-    let start = async |who: Contestant| who.start(&stage.server.url(), 1, Duration::ZERO).await;
-    for who in [RUST_TUNED, RELEASED, OURS] {
+    let peers = &ALL[1..];
+    let mut alone =
+        Row::new("One-tool run, ms", Target::AtMost(0.7, peers)).hosted(Target::AtMost(0.5, peers));
+    let mut back_to_back =
+        Row::new("The same, back to back, ms", Target::AtMost(0.7, peers)).hosted(Target::AtMost(0.5, peers));
+    let mut elsewhere =
+        Row::of_hosted("Started elsewhere, worker idle, ms", Target::AtMost(0.7, &[RUST_TUNED]));
+    let mut together =
+        Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, peers)).hosted(Target::AtLeast(1.5, peers));
+    let start = async |who: Contestant| stage.enter(who, 1).await;
+    for who in [RUST_TUNED, RELEASED, HOSTED, OURS] {
         run(stage, who, &mut start(who).await?, LANES, 8).await?;
     }
     for round in 1..=ROUNDS {
         eprintln!("runs: round {round} of {ROUNDS}");
-        // Neither of our two versions is always the one that follows the other.
-        let mut order = WITH_RELEASED;
-        order.swap(0, round % 2);
+        // None of our three always follows the same one.
+        let mut order = COLUMNS;
+        order[..3].rotate_left(round % 3);
         for who in order {
             let mut running = start(who).await?;
             run(stage, who, &mut running, 1, 1).await?;
@@ -65,19 +73,23 @@ pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
                 tokio::time::sleep(pause_before(round, index)).await;
                 alone.add(who, run(stage, who, &mut running, 1, 1).await?[0] * 1000.0);
             }
+            for index in (0..RUNS_PER_ROUND).filter(|_| [HOSTED, OURS, RUST_TUNED].contains(&who)) {
+                tokio::time::sleep(UNTIL_IDLE + pause_before(round, index)).await;
+                elsewhere.add(who, stage.run_by_name(&running.agent).await? * 1000.0);
+            }
             let began = Instant::now();
             let runs = run(stage, who, &mut running, LANES, 3).await?.len();
             together.add(who, runs as f64 / began.elapsed().as_secs_f64());
         }
     }
-    Ok(vec![alone, back_to_back, together])
+    Ok(vec![alone, back_to_back, elsewhere, together])
 }
 
 /// Prints what ten times the usual size costs us. The time includes the deploy, and the server's work.
 pub async fn scale(stage: &Stage) -> Result<()> {
     let measure = async |[tools, turns, lanes]: [usize; 3]| {
         let began = Instant::now();
-        let mut running = OURS.start(&stage.server.url(), tools, Duration::ZERO).await?;
+        let mut running = stage.enter(OURS, tools).await?;
         running.run(lanes, 1, turns).await?;
         anyhow::Ok([
             began.elapsed().as_secs_f64(),

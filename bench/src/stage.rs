@@ -1,10 +1,12 @@
-//! The real server, with a model that answers at once.
+//! The real server, with a model that answers at once unless it is told to be slow.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
 use serde_json::{Value, json};
+
+use crate::contestant::{Contestant, Running};
 
 /// What the model says once the tool has given the right result.
 pub const ANSWER: &str = "take sunglasses";
@@ -12,17 +14,17 @@ pub const ANSWER: &str = "take sunglasses";
 pub struct Stage {
     pub server: DevServer,
     pub http: reqwest::Client,
-    _model: ScriptedModel,
+    pub model: ScriptedModel,
 }
 
 /// Calls a tool as often as the prompt says.
-fn respond(request: &ModelRequest) -> Reply {
+pub fn respond(request: &ModelRequest) -> Reply {
     let turns =
         request.prompt().rsplit("turns=").next().and_then(|turns| turns.trim().parse().ok()).unwrap_or(1);
     let results = request.tool_results();
     match request.tools.last() {
         Some(tool) if results.len() < turns => Reply::call(&tool.name, json!({"city": "Paris"})),
-        _ if format!("{:?}", results.last()).contains("sunny in Paris") => Reply::text(ANSWER),
+        _ if turns == 0 || format!("{:?}", results.last()).contains("sunny in Paris") => Reply::text(ANSWER),
         _ => Reply::text("the tool's result is wrong"),
     }
 }
@@ -32,7 +34,11 @@ impl Stage {
         let model = ScriptedModel::start()?;
         model.respond_with("bench", respond);
         let server = DevServer::builder().model(&model).start().await?;
-        Ok(Self { server, http: reqwest::Client::builder().no_proxy().build()?, _model: model })
+        Ok(Self { server, http: reqwest::Client::builder().no_proxy().build()?, model })
+    }
+
+    pub async fn enter(&self, who: Contestant, tools: usize) -> Result<Running> {
+        who.start(&self.server.url(), self.model.url(), tools, Duration::ZERO).await
     }
 
     /// The seconds of a run at their least: started by name, and followed on the event stream.

@@ -1,9 +1,9 @@
-//! This SDK at its defaults. `bench/src/contestant.rs` says how it is driven.
+//! This SDK at its defaults, with a hosted model if it has the feature. `bench/src/contestant.rs` says how it is driven.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use conductor_ai::{Agent, tool};
+use conductor_ai::{Agent, Model, tool};
 use conductor_ai_runtime::{AgentRuntime, Health};
 use tokio::task::JoinSet;
 
@@ -26,11 +26,9 @@ async fn weather(city: &str) -> String {
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let name = std::env::var("BENCH_AGENT")?;
     let tools = (0..number("BENCH_TOOLS")).map(|index| weather::tool().with_name(format!("{name}_{index}")));
-    let agent = Agent::builder(&name)
-        .model("openai/bench")
-        .max_turns(200)
-        .tools(tools.collect::<Vec<_>>())
-        .build()?;
+    let model =
+        if cfg!(feature = "models") { Model::hosted("openai/bench") } else { Model::server("openai/bench") };
+    let agent = Agent::builder(&name).model(model).max_turns(200).tools(tools.collect::<Vec<_>>()).build()?;
     let runtime = AgentRuntime::from_env()?;
     let (server, served) = (runtime.clone(), agent.clone());
     let serving = tokio::spawn(async move { server.serve([&served], std::future::pending::<()>()).await });

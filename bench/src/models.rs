@@ -1,0 +1,73 @@
+//! What a model that takes its time costs, on the real server.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::{AgentClient, Event};
+use futures_util::StreamExt;
+use serde_json::json;
+
+use crate::contestant::{HOSTED, OURS};
+use crate::report::{Row, Target};
+use crate::stage::{ANSWER, Stage, respond};
+
+const REPLIES: u32 = 30;
+const BEFORE_FIRST_TOKEN: Duration = Duration::from_millis(300);
+const BETWEEN_TOKENS: Duration = Duration::from_millis(200);
+const SLOW_MODEL: Duration = Duration::from_secs(2);
+const CROWD: usize = 200;
+
+pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
+    for who in [HOSTED, OURS] {
+        stage.enter(who, 1).await?.run(16, 4, 1).await?;
+    }
+    let rows = vec![first_token(stage).await?, crowd(stage).await?];
+    stage.model.respond_with("bench", respond);
+    Ok(rows)
+}
+
+/// The worker is a process of its own, and this one has the model and the handle.
+async fn first_token(stage: &Stage) -> Result<Row> {
+    let written = Arc::new(Mutex::new(Instant::now()));
+    let stamp = Arc::clone(&written);
+    stage.model.respond_with("bench", move |_| {
+        std::thread::sleep(BEFORE_FIRST_TOKEN);
+        *stamp.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        Reply::text(ANSWER).paced(BETWEEN_TOKENS)
+    });
+    let milliseconds =
+        || written.lock().unwrap_or_else(PoisonError::into_inner).elapsed().as_secs_f64() * 1000.0;
+
+    let (worker, client) = (stage.enter(HOSTED, 1).await?, AgentClient::new(stage.server.config())?);
+    let mut row = Row::of_hosted("First token, ms after a direct call's", Target::UpTo(100.0));
+    for _ in 0..REPLIES {
+        let request = stage.http.post(format!("{}/v1/chat/completions", stage.model.url()));
+        request.json(&json!({"model": "bench", "stream": true})).send().await?.chunk().await?;
+        let direct = milliseconds();
+
+        let handle = client.start_deployed(&worker.agent, "go").await?;
+        let mut pieces =
+            handle.events().filter(|event| std::future::ready(matches!(event, Event::Text { .. })));
+        pieces.next().await.context("no text came")?;
+        row.add(HOSTED, milliseconds() - direct);
+        ensure!(handle.result().await?.text() == ANSWER, "the answer is wrong");
+    }
+    Ok(row)
+}
+
+async fn crowd(stage: &Stage) -> Result<Row> {
+    stage.model.respond_with("bench", |request| {
+        std::thread::sleep(SLOW_MODEL);
+        respond(request)
+    });
+    let mut row = Row::of_hosted("200 runs of a 2 s model, runs/s", Target::AtLeast(5.0, &[OURS]));
+    for who in [HOSTED, OURS, HOSTED, HOSTED] {
+        let mut running = stage.enter(who, 1).await?;
+        let began = Instant::now();
+        running.run(CROWD, 1, 0).await?;
+        row.add(who, CROWD as f64 / began.elapsed().as_secs_f64());
+    }
+    Ok(row)
+}
