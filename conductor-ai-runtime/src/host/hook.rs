@@ -34,8 +34,9 @@ pub(super) async fn serve(
         Position::AfterModel => {
             let mut reply = ModelReply::new(&record.text);
             reply.tool_calls = record.calls.iter().map(|call| call.call.clone()).collect();
+            reply.reasoning.clone_from(&record.reasoning);
             if let Some(reply) = chain.first_override(&hooks.after_model, &reply).await? {
-                record.text = reply.text;
+                (record.text, record.reasoning) = (reply.text, reply.reasoning);
                 // A call that the hook has left as it was keeps what is known of it.
                 let mut earlier = std::mem::take(&mut record.calls);
                 let kept = |call: ToolCall| {

@@ -9,24 +9,6 @@ use serde_json::Value;
 
 use super::frames::Notes;
 
-/// The names of the field for an answer's schema, and other words of those who refuse it.
-const ABOUT_SCHEMA: [&str; 9] = [
-    "response_format",
-    "json_schema",
-    "text.format",
-    "output_config",
-    "output format",
-    "structured output",
-    "response mime type",
-    "response_json_schema",
-    "grammar",
-];
-
-pub(super) fn is_about_answer_schema(error: &ModelError) -> bool {
-    let words = error.to_string().to_lowercase();
-    error.kind() == ModelErrorKind::BadRequest && ABOUT_SCHEMA.iter().any(|phrase| words.contains(phrase))
-}
-
 /// Without an `error`, the stream has ended too soon.
 pub(super) fn explain(error: Option<&Error>, notes: &Notes) -> ModelError {
     if let Some(error) = &notes.error {

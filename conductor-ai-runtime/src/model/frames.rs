@@ -6,6 +6,8 @@ use conductor_ai::provider::Live;
 use genai::chat::{ChatFrameSink, FrameCtx, RawFrameRef};
 use serde_json::Value;
 
+use super::completions::Calls;
+use super::messages::Thought;
 use crate::lock;
 
 /// Sees each frame before `genai` reads it.
@@ -20,12 +22,17 @@ pub(super) struct Notes {
     pub has_json: bool,
     /// The mark with which a chat completion ends.
     pub is_done: bool,
+    /// These two are of such a completion too.
+    pub calls: Calls,
+    pub finish_reason: Option<String>,
+    /// The latest, as the provider wrote it.
+    pub usage: Value,
     pub refusal: Option<String>,
     /// Why a response of openai's is incomplete.
     pub incomplete: Option<String>,
     pub error: Option<Value>,
-    /// The reasoning of such a response.
-    pub reasoning_items: Vec<Value>,
+    /// What such a response wants back.
+    pub thoughts: Vec<Thought>,
 }
 
 impl ChatFrameSink for Tap {
@@ -51,12 +58,24 @@ impl Notes {
                 self.incomplete = text("/response/incomplete_details/reason").map(str::to_owned)
             }
             Some("response.output_item.done") if frame["item"]["encrypted_content"].is_string() => {
-                self.reasoning_items.push(frame["item"].clone());
+                self.thoughts.push(Thought::Block(frame["item"].clone()));
+            }
+            Some("response.output_item.done") => {
+                self.thoughts.extend(text("/item/phase").map(|phase| Thought::Phase(phase.to_owned())));
             }
             Some("response.failed") => self.error = Some(frame["response"]["error"].clone()),
             Some("error") => self.error = Some(frame.get("error").unwrap_or(frame).clone()),
             _ if !frame["error"].is_null() => self.error = Some(frame["error"].clone()),
             _ => {}
+        }
+        for piece in frame["choices"][0]["delta"]["tool_calls"].as_array().into_iter().flatten() {
+            self.calls.add(piece);
+        }
+        if let Some(reason) = text("/choices/0/finish_reason") {
+            self.finish_reason = Some(reason.to_owned());
+        }
+        if frame["usage"].is_object() {
+            self.usage = frame["usage"].clone();
         }
         if let Some(words) = refusal {
             self.refusal.get_or_insert_default().push_str(words);

@@ -24,6 +24,8 @@ pub(super) enum Thought {
     Signed(String),
     /// A block that goes back as it came.
     Block(Value),
+    /// Whether openai means the text as a comment or as the answer.
+    Phase(String),
 }
 
 impl Thought {
@@ -137,11 +139,10 @@ fn reply_parts(reply: &ModelReply, adapter: AdapterKind) -> Vec<ContentPart> {
             }
             Thought::Signed(text) => ContentPart::ReasoningContent(text),
             Thought::Block(block) => ContentPart::from_custom(block, None),
+            Thought::Phase(_) => continue,
         });
     }
-    // Groq refuses the field in which the others take unsigned reasoning back.
-    let unsigned =
-        reply.reasoning.iter().filter(|reasoning| !reasoning.text.is_empty() && adapter != AdapterKind::Groq);
+    let unsigned = reply.reasoning.iter().filter(|reasoning| !reasoning.text.is_empty());
     if parts.is_empty() {
         parts.extend(unsigned.map(|reasoning| ContentPart::ReasoningContent(reasoning.text.clone())));
     }

@@ -1,6 +1,8 @@
 //! Calls a hosted model's provider. It knows nothing of tasks or runs.
 
 mod access;
+mod completions;
+mod extra;
 mod failure;
 mod frames;
 mod messages;
@@ -22,6 +24,7 @@ use tracing::{Dispatch, dispatcher};
 
 use self::access::Access;
 pub(crate) use self::access::{check, key_of};
+use self::extra::Extra;
 use crate::client::http_client;
 use crate::lock;
 
@@ -30,8 +33,8 @@ use crate::lock;
 pub(crate) struct Providers {
     /// By the origin of a base URL that is not the provider's own.
     clients: Mutex<HashMap<Option<String>, Client>>,
-    /// The models that have refused to enforce an answer's schema, each with that schema.
-    unenforced: Mutex<HashSet<(String, String)>>,
+    /// What has been refused, each with the model's name.
+    refused: Mutex<HashSet<(String, Extra)>>,
 }
 
 impl Providers {
@@ -49,7 +52,6 @@ impl Providers {
         Work::Async(Box::pin(async move { providers.call_built_in(&model, request, &live).await }))
     }
 
-    /// Only a refusal tells which models cannot enforce a schema. The answer is checked either way.
     async fn call_built_in(
         &self,
         model: &ModelSpec,
@@ -59,23 +61,24 @@ impl Providers {
         let access =
             Access::of(model).map_err(|problem| ModelError::new(ModelErrorKind::BadRequest, problem))?;
         let client = self.client(&access)?;
-        if let Some(schema) = &request.answer_schema {
-            let pair = (model.name.clone(), schema.to_string());
-            if !lock(&self.unenforced).contains(&pair) {
-                match quietly(stream::call(&client, &access, &request, live)).await {
-                    Err(error) if failure::is_about_answer_schema(&error) => {
-                        tracing::warn!(
-                            model = model.name,
-                            "it cannot enforce the answer's schema, so answers are only checked"
-                        );
-                        lock(&self.unenforced).insert(pair);
-                    }
-                    result => return result,
-                }
-            }
+        let is_known = |extra: &Extra| lock(&self.refused).contains(&(model.name.clone(), extra.clone()));
+        let (unwanted, mut extras): (Vec<_>, Vec<_>) =
+            Extra::all_in(&request).into_iter().partition(is_known);
+        unwanted.iter().for_each(|extra| extra.remove_from(&mut request));
+        let mut dropped = Vec::new();
+        loop {
+            let result = quietly(stream::call(&client, &access, &request, live)).await;
+            let is_refused =
+                |extra: &mut Extra| result.as_ref().is_err_and(|error| extra.is_refused_by(error));
+            let Some(extra) = extras.extract_if(.., is_refused).next() else {
+                // Only a call that works without them shows that they were the cause.
+                lock(&self.refused).extend(dropped.into_iter().filter(|_| result.is_ok()));
+                return result;
+            };
+            tracing::warn!(model = model.name, "it refuses {}, and is asked without", extra.name());
+            extra.remove_from(&mut request);
+            dropped.push((model.name.clone(), extra));
         }
-        request.answer_schema = None;
-        quietly(stream::call(&client, &access, &request, live)).await
     }
 
     fn client(&self, access: &Access) -> Result<Client, ModelError> {

@@ -3,7 +3,7 @@
 //! Where that would change what a user has asked for, the field is written here, and replaces its own.
 
 use conductor_ai::provider::{Request, Tool};
-use conductor_ai::{ModelError, ReasoningEffort, ToolChoice};
+use conductor_ai::{ModelError, ModelErrorKind, ReasoningEffort, ToolChoice};
 use genai::adapter::AdapterKind;
 use genai::chat::{self, ChatOptions, ChatRequest, ChatResponseFormat, JsonSpec};
 use genai::resolver::{AuthData, Endpoint};
@@ -14,6 +14,10 @@ use sha2::{Digest, Sha256};
 use super::access::Access;
 use super::{messages, responses};
 use crate::hex;
+
+/// In the names of the models up to version 4.5, which think only by a budget of tokens.
+const CLAUDE_WITHOUT_EFFORT: [&str; 5] = ["claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"];
+const LEAST_BUDGET: u32 = 1024;
 
 /// One request, and the API that it goes to.
 pub(super) struct Outgoing<'a> {
@@ -36,8 +40,6 @@ impl<'a> Outgoing<'a> {
         let adapter = match access.adapter {
             // `genai` can send ollama a schema only through its copy of openai's API.
             AdapterKind::Ollama if answer_schema.is_some() => AdapterKind::OpenAI,
-            // The Responses API has no stop words.
-            AdapterKind::OpenAIResp if !request.tuning.stop_words.is_empty() => AdapterKind::OpenAI,
             adapter => adapter,
         };
         Self { request, access, adapter, answer_schema }
@@ -116,7 +118,8 @@ impl<'a> Outgoing<'a> {
                 .map(|schema| ChatResponseFormat::JsonSpec(JsonSpec::new("answer", schema.clone()))),
             capture_usage: Some(true),
             capture_content: Some(true),
-            capture_tool_calls: Some(true),
+            // See `completions`.
+            capture_tool_calls: Some(self.adapter != AdapterKind::OpenAI),
             // For gemini this also asks for thoughts, which a model that has none refuses.
             capture_reasoning_content: Some(
                 self.adapter != AdapterKind::Gemini || reasoning_effort.is_some(),
@@ -144,7 +147,16 @@ impl<'a> Outgoing<'a> {
         if let Some(tools) = self.own_tools().filter(|_| !self.request.tools.is_empty()) {
             fields["tools"] = tools;
         }
+        if let Some(tokens) = self.anthropics_budget() {
+            fields["thinking"] = json!({"type": "enabled", "budget_tokens": tokens});
+        }
         if self.adapter == AdapterKind::OpenAIResp {
+            if !self.request.tuning.stop_words.is_empty() {
+                return Err(ModelError::new(
+                    ModelErrorKind::BadRequest,
+                    "it takes no `stop_words`; drop them",
+                ));
+            }
             fields["input"] = responses::input(&self.request.messages)?.into();
             // Not every account may ask for a summary.
             let effort = self.request.tuning.reasoning_effort;
@@ -152,6 +164,21 @@ impl<'a> Outgoing<'a> {
                 effort.map_or_else(|| json!({}), |effort| json!({"effort": effort, "summary": "auto"}));
         }
         Ok(fields)
+    }
+
+    /// `genai` sends a newer model a budget in a form that is refused, and makes one of an effort
+    /// that may not fit `max_tokens`.
+    fn anthropics_budget(&self) -> Option<u32> {
+        let Request { model, tuning, max_tokens, .. } = self.request;
+        let effort =
+            tuning.reasoning_effort.filter(|_| CLAUDE_WITHOUT_EFFORT.iter().any(|part| model.contains(part)));
+        let of_effort = effort.map(|effort| match effort {
+            ReasoningEffort::Low => LEAST_BUDGET,
+            ReasoningEffort::High => max_tokens / 4 * 3,
+            _ => max_tokens / 2,
+        });
+        let tokens = tuning.thinking_budget.or(of_effort)?.max(LEAST_BUDGET);
+        (self.adapter == AdapterKind::Anthropic).then_some(tokens)
     }
 
     /// `genai` would put the provider's own tool in place of a user's `web_search`.

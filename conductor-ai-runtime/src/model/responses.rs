@@ -35,17 +35,20 @@ pub(super) fn input(messages: &[Message]) -> Result<Vec<Value>, ModelError> {
 }
 
 fn reply_items(reply: &ModelReply) -> Vec<Value> {
-    let said = (!reply.text.is_empty()).then(|| json!({"role": "assistant", "content": reply.text}));
+    let (mut blocks, mut said) = (Vec::new(), json!({"role": "assistant", "content": reply.text}));
+    for thought in Thought::all_of(reply) {
+        match thought {
+            Thought::Block(item) => blocks.push(item),
+            Thought::Phase(phase) => said["phase"] = phase.into(),
+            _ => {}
+        }
+    }
     let calls = reply.tool_calls.iter().map(|call| {
         json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments.to_string()})
     });
-    let written: Vec<Value> = said.into_iter().chain(calls).collect();
+    let written: Vec<Value> = (!reply.text.is_empty()).then_some(said).into_iter().chain(calls).collect();
     // Reasoning that nothing follows is refused.
-    let thoughts = Thought::all_of(reply).into_iter().filter(|_| !written.is_empty());
-    let blocks: Vec<Value> = thoughts
-        .filter_map(|thought| if let Thought::Block(item) = thought { Some(item) } else { None })
-        .collect();
-    [blocks, written].concat()
+    if written.is_empty() { written } else { [blocks, written].concat() }
 }
 
 fn file(url: &str) -> Result<Value, ModelError> {

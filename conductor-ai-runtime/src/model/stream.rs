@@ -7,6 +7,7 @@ use conductor_ai::{ModelError, ModelErrorKind, ModelReply, Reasoning, TokenUsage
 use futures_util::StreamExt;
 use genai::Client;
 use genai::chat::{ChatStream, ChatStreamEvent, StopReason, StreamEnd, Usage};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::Access;
@@ -47,42 +48,65 @@ pub(super) async fn call(
 }
 
 async fn read(mut stream: ChatStream, live: &Live, tap: &Tap) -> Result<StreamEnd, ModelError> {
+    let (mut text, mut reasoning) = (String::new(), String::new());
     loop {
         match stream.next().await.transpose() {
-            Ok(Some(ChatStreamEvent::Chunk(piece))) => live.text(&piece.content),
-            Ok(Some(ChatStreamEvent::ReasoningChunk(piece))) => live.reasoning(&piece.content),
-            Ok(Some(ChatStreamEvent::ToolCallChunk(piece)))
-                if piece.tool_call.fn_arguments.as_str().is_some_and(|text| text.len() > MAX_REPLY_BYTES) =>
-            {
-                return Err(reply_too_large());
+            Ok(Some(ChatStreamEvent::Chunk(piece))) => {
+                live.text(&piece.content);
+                text.push_str(&piece.content);
+            }
+            Ok(Some(ChatStreamEvent::ReasoningChunk(piece))) => {
+                live.reasoning(&piece.content);
+                reasoning.push_str(&piece.content);
+            }
+            Ok(Some(ChatStreamEvent::ToolCallChunk(piece))) => {
+                let bytes = piece.tool_call.fn_arguments.as_str().map_or(0, str::len);
+                if bytes.max(lock(&tap.notes).calls.bytes) > MAX_REPLY_BYTES {
+                    return Err(reply_too_large());
+                }
             }
             Ok(Some(ChatStreamEvent::End(end))) => return Ok(end),
             Ok(Some(_)) => {}
-            ended => return Err(explain(ended.err().as_ref(), &lock(&tap.notes))),
+            Ok(None) => return end_without_mark(text, reasoning, &lock(&tap.notes)),
+            Err(error) => return Err(explain(Some(&error), &lock(&tap.notes))),
         }
     }
+}
+
+/// Some copies of Chat Completions say why a reply has ended, and then just close the stream.
+fn end_without_mark(text: String, reasoning: String, notes: &Notes) -> Result<StreamEnd, ModelError> {
+    Ok(StreamEnd {
+        captured_stop_reason: Some(notes.finish_reason.clone().ok_or_else(|| explain(None, notes))?.into()),
+        captured_content: Some(text.into()),
+        captured_reasoning_content: Some(reasoning),
+        captured_usage: Usage::deserialize(&notes.usage).ok(),
+        ..StreamEnd::default()
+    })
 }
 
 fn response(end: StreamEnd, notes: Notes) -> Result<Response, ModelError> {
     let finish = finish(end.captured_stop_reason, &notes)?;
     let content = end.captured_content.unwrap_or_default();
-    let thoughts = match notes.reasoning_items {
-        items if items.is_empty() => Thought::all_in(&content),
-        items => items.into_iter().map(Thought::Block).collect(),
-    };
+    let thoughts = if notes.thoughts.is_empty() { Thought::all_in(&content) } else { notes.thoughts };
     let mut reasoning = Reasoning::default();
     reasoning.text = end.captured_reasoning_content.unwrap_or_default();
     reasoning.opaque = if thoughts.is_empty() { Value::Null } else { json!(thoughts) };
 
     let mut reply = ModelReply::new(content.texts().concat());
     reply.reasoning = (reasoning != Reasoning::default()).then_some(reasoning);
-    for call in content.into_tool_calls() {
-        // Where the provider has given no id, `genai` makes one that other providers refuse.
-        let id = if call.call_id.starts_with("call#") { String::new() } else { call.call_id };
-        reply.tool_calls.push(ToolCall::new(id, call.fn_name, call.fn_arguments));
+    reply.tool_calls = notes.calls.finish();
+    if reply.tool_calls.is_empty() {
+        reply.tool_calls.extend(content.into_tool_calls().into_iter().map(|call| {
+            // Where the provider has given no id, `genai` makes one that other providers refuse.
+            let id = if call.call_id.starts_with("call#") { String::new() } else { call.call_id };
+            ToolCall::new(id, call.fn_name, call.fn_arguments)
+        }));
     }
     let mut response = Response::new(reply);
     (response.finish, response.usage) = (finish, usage(&end.captured_usage.unwrap_or_default()));
+    if let Some(anthropics) = notes.usage["output_tokens_details"]["thinking_tokens"].as_u64() {
+        response.usage.reasoning = anthropics;
+    }
     Ok(response)
 }
 
@@ -107,6 +131,10 @@ fn finish(reason: Option<StopReason>, notes: &Notes) -> Result<Finish, ModelErro
         Some(StopReason::Other(word)) => match word.to_lowercase().as_str() {
             "eos" | "eos_token" | "tool_call" => Ok(Finish::Whole),
             "guardrail_intervened" | "content_filtered" => Ok(Finish::Refused(word)),
+            // Gemini keeps a garbled call to itself, so there is none to answer with an error.
+            "malformed_function_call" | "unexpected_tool_call" => {
+                Err(ModelError::new(ModelErrorKind::Unavailable, format!("it has garbled a call ({word})")))
+            }
             _ => Err(ModelError::new(
                 ModelErrorKind::Other,
                 format!("the provider ended the reply with {word}"),

@@ -82,7 +82,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Lets a model of anthropic, or a hosted one of gemini, think for this many tokens before it replies.
+    /// Lets a model of anthropic, or a hosted one of gemini 2, think for this many tokens before it replies.
     ///
     /// They are at least 1,024, and count towards [`max_tokens`](Self::max_tokens).
     pub fn thinking_budget(mut self, tokens: u32) -> Self {
@@ -98,7 +98,9 @@ impl ModelSpec {
             return tuning.clone();
         }
         let provider = Provider::of_model(&self.name);
-        let has_budget = provider == Provider::Anthropic || (self.is_hosted && provider == Provider::Gemini);
+        let thinks_by_level = ["gemini-3", "gemma-4"].iter().any(|family| self.name.contains(family));
+        let has_budget = provider == Provider::Anthropic
+            || (self.is_hosted && provider == Provider::Gemini && !thinks_by_level);
         let thinking_budget = tuning.thinking_budget.filter(|_| has_budget);
         let has_effort =
             if self.is_hosted { thinking_budget.is_none() } else { provider == Provider::OpenAi };
@@ -108,6 +110,16 @@ impl ModelSpec {
             thinking_budget,
             ..tuning.clone()
         }
+    }
+
+    /// Whether it is of openai's o-series, or gpt-5 or later.
+    fn is_openais_reasoner(&self) -> bool {
+        let (provider, name) = self.parts();
+        let is_from = |prefix, least| {
+            name.strip_prefix(prefix)
+                .is_some_and(|rest| rest.starts_with(|digit| (least..='9').contains(&digit)))
+        };
+        self.provider.is_none() && provider == "openai" && (is_from("o", '1') || is_from("gpt-", '5'))
     }
 }
 
@@ -154,7 +166,7 @@ impl AgentSpec {
             (
                 none_takes(|tuning| tuning.thinking_budget.is_some()),
                 if is_hosted {
-                    "`thinking_budget` is offered only for anthropic and gemini; use `reasoning_effort`"
+                    "`thinking_budget` is offered only for anthropic, and gemini before 3; use `reasoning_effort`"
                 } else {
                     "`thinking_budget` is offered only for anthropic; drop it"
                 },
@@ -167,6 +179,19 @@ impl AgentSpec {
             ),
             (needs_host && !is_hosted, "`top_p`, `stop_words` and `tool_choice` need `Model::hosted`"),
             (tuning.top_p.is_some_and(|share| !(0.0..=1.0).contains(&share)), "`top_p` must be from 0 to 1"),
+            (
+                is_on("anthropic")
+                    && tuning
+                        .top_p
+                        .is_some_and(|share| tuning.temperature.is_some() || (thinks && share < 0.95)),
+                "anthropic takes no `top_p` beside `temperature`, and none below 0.95 while it thinks; drop it",
+            ),
+            (
+                !tuning.stop_words.is_empty()
+                    && is_hosted
+                    && models.iter().any(ModelSpec::is_openais_reasoner),
+                "openai's reasoning models take no `stop_words`; drop them",
+            ),
             (tuning.stop_words.iter().any(String::is_empty), "a stop word is empty; drop it"),
             (is_forced && is_on("ollama"), "ollama cannot be made to call a tool; drop `tool_choice`"),
             (

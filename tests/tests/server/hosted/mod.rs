@@ -5,6 +5,7 @@ mod keys;
 mod live;
 mod own_provider;
 mod requests;
+mod streams;
 mod text;
 
 use std::process::Stdio;

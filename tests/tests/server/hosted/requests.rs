@@ -1,6 +1,6 @@
 //! What each provider is sent beside the conversation, and what it says it has used.
 
-use conductor_ai::{Message, ToolChoice};
+use conductor_ai::{AgentBuilder, Message, ReasoningEffort, ToolChoice};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, RunInput};
 use conductor_ai_tests::{HOSTED_MODELS, Scene, assert_mentions, done, in_time, model};
@@ -116,7 +116,6 @@ async fn a_model_that_cannot_enforce_a_schema_is_asked_without_one() {
 async fn the_settings_reach_each_provider_and_a_forced_call_holds_for_one_turn() {
     for (family, [top_p, stop, choice]) in [
         (OPENAI, ["/top_p", "/stop", "/tool_choice/function/name"]),
-        ("openai/gpt-5", ["/top_p", "/stop", "/tool_choice/function/name"]),
         (ANTHROPIC, ["/top_p", "/stop_sequences", "/tool_choice/name"]),
         (
             "gemini/gemini-3-pro",
@@ -136,6 +135,51 @@ async fn the_settings_reach_each_provider_and_a_forced_call_holds_for_one_turn()
         assert_eq!(found, json!([0.5, ["END"], "echo"]), "{first}");
         assert_eq!(second.pointer(choice).is_none(), can_force, "{second}");
     }
+}
+
+#[tokio::test]
+async fn each_model_is_told_how_much_to_think_in_the_form_that_it_takes() {
+    let high: fn(AgentBuilder) -> AgentBuilder = |agent| agent.reasoning_effort(ReasoningEffort::High);
+    let budget: fn(AgentBuilder) -> AgentBuilder = |agent| agent.thinking_budget(2000);
+    let enabled = |tokens| json!({"type": "enabled", "budget_tokens": tokens});
+    for (family, set, place, expected) in [
+        (ANTHROPIC, budget, "/thinking", enabled(2000)),
+        (ANTHROPIC, high, "/output_config/effort", json!("high")),
+        ("anthropic/claude-haiku-4-5", high, "/thinking", enabled(12_288)),
+        ("gemini/gemini-2.5-pro", budget, "/generationConfig/thinkingConfig/thinkingBudget", json!(2000)),
+        ("gemini/gemini-3-pro", high, "/generationConfig/thinkingConfig/thinkingLevel", json!("HIGH")),
+        ("openai/gpt-5", high, "/reasoning/effort", json!("high")),
+        ("openai/gpt-oss-120b", high, "/reasoning_effort", json!("high")),
+        ("ollama/gpt-oss:20b", high, "/think", json!("high")),
+    ] {
+        let scene = Scene::hosted(family, [done()]);
+        scene.run(set(scene.agent())).await;
+        assert_eq!(
+            scene.last_request().body.pointer(place),
+            Some(&expected),
+            "{}",
+            scene.last_request().body
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_endpoint_that_refuses_its_own_reasoning_is_asked_without_from_then_on() {
+    let refusal = Reply::error(400, "'messages.1' : property 'reasoning_content' is unsupported");
+    let scene = Scene::hosted("openai/qwen3-32b", [calling().reasoning("So."), refusal, calling(), done()]);
+    scene.run(scene.agent().tool(echo::tool())).await;
+    let has_reasoning = scene.requests().into_iter().map(|sent| sent.body.to_string().contains("So."));
+    assert_eq!(has_reasoning.collect::<Vec<_>>(), [false, true, false, false]);
+}
+
+#[tokio::test]
+async fn a_hook_can_read_and_drop_the_reasoning() {
+    let scene = Scene::hosted(ANTHROPIC, [done().reasoning("Private.")]);
+    let agent = scene.agent().on_model_end(async |reply, _| {
+        Ok(Some(conductor_ai::ModelReply::new(reply.reasoning.unwrap_or_default().text.len().to_string())))
+    });
+    let result = scene.run(agent).await;
+    assert_eq!(result.messages().last(), Some(&Message::assistant("8")));
 }
 
 #[tokio::test]
