@@ -1,12 +1,14 @@
-//! Checks that a real provider accepts our schemas, and a conversation that holds tool turns.
+//! Checks that a real provider accepts our schemas, and a conversation that holds tool turns, from
+//! both kinds of model, and that it streams to a hosted one.
 //! `.ci/real-model` starts one, and runs this with its URL. The model is too small for its answers to count.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use conductor_ai::{Agent, Message, ModelReply, ToolCall, ToolDef, ToolResult, tool};
+use conductor_ai::{Agent, Message, Model, ModelReply, ToolCall, ToolDef, ToolResult, tool};
 use conductor_ai_runtime::dev::DevServer;
-use conductor_ai_runtime::{AgentRuntime, Outcome, RunInput};
+use conductor_ai_runtime::{AgentRuntime, Event, Outcome, RunInput};
+use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -74,9 +76,13 @@ fn tool_turns() -> Vec<Message> {
 }
 
 /// The tokens that the provider says it has read.
-async fn tokens_read(runtime: &AgentRuntime, tools: Vec<ToolDef>, history: &[Message]) -> Result<u64> {
-    let agent =
-        Agent::builder("real").model("ollama/smollm2").tools(tools).max_turns(1).max_tokens(32).build()?;
+async fn tokens_read(
+    runtime: &AgentRuntime,
+    model: &Model,
+    tools: Vec<ToolDef>,
+    history: &[Message],
+) -> Result<u64> {
+    let agent = Agent::builder("real").model(model).tools(tools).max_turns(1).max_tokens(32).build()?;
     match runtime.run(&agent, RunInput::new("Is it warm?").history(history)).await {
         Ok(result) => Ok(result.usage().input),
         Err(error) => match (error.outcome(), error.progress()) {
@@ -86,19 +92,57 @@ async fn tokens_read(runtime: &AgentRuntime, tools: Vec<ToolDef>, history: &[Mes
     }
 }
 
+async fn check_requests(runtime: &AgentRuntime, model: &Model) -> Result<()> {
+    let tools = || vec![get_weather::tool(), order::tool(), is_open::tool()];
+    let bare = tokens_read(runtime, model, Vec::new(), &[]).await?;
+    let with_tools = tokens_read(runtime, model, tools(), &[]).await?;
+    let with_turns = tokens_read(runtime, model, tools(), &tool_turns()).await?;
+    println!(
+        "{model:?} read {bare} tokens, {with_tools} with the schemas, and {with_turns} with tool turns too."
+    );
+    ensure!(with_tools > bare + 100 && with_turns > with_tools + 50, "some of it did not reach the model");
+    Ok(())
+}
+
+async fn check_stream(runtime: &AgentRuntime, model: &Model) -> Result<()> {
+    let agent =
+        Agent::builder("streamed").model(model).temperature(0.0).stop_words(["."]).max_tokens(200).build()?;
+    let handle = runtime.start(&agent, "Describe the sea in one long sentence.").await?;
+    let piece = async |event| if let Event::Text { text, .. } = event { Some(text) } else { None };
+    let pieces: Vec<String> = handle.events().filter_map(piece).collect().await;
+    println!("{model:?} wrote {pieces:?}");
+    ensure!(pieces.len() > 1, "the reply was not streamed");
+    ensure!(pieces.concat() == handle.result().await?.text(), "the pieces are not the answer");
+    Ok(())
+}
+
+/// So small a model writes this only if it is held to the schema.
+async fn check_typed_answer(runtime: &AgentRuntime, model: &Model) -> Result<()> {
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    struct Choice {
+        unit: Unit,
+        is_metric: bool,
+    }
+    let agent =
+        Agent::builder("typed").model(model).answer_type::<Choice>().max_turns(1).max_tokens(200).build()?;
+    let answer: Choice = runtime.run(&agent, "Which unit do they use in Paris?").await?.json()?;
+    println!("{model:?} answered {}", json!(answer));
+    Ok(())
+}
+
 #[tokio::main]
 async fn main() -> Result<()> {
     let url = std::env::args().nth(1).context("it needs ollama's URL; run .ci/real-model")?;
-    let server = DevServer::builder().env("OLLAMA_BASE_URL", url).start().await?;
+    let server = DevServer::builder().env("OLLAMA_BASE_URL", &url).start().await?;
     let runtime = AgentRuntime::new(server.config())?;
-    let tools = || vec![get_weather::tool(), order::tool(), is_open::tool()];
+    check_requests(&runtime, &Model::server("ollama/smollm2")).await?;
 
-    let bare = tokens_read(&runtime, Vec::new(), &[]).await?;
-    let with_tools = tokens_read(&runtime, tools(), &[]).await?;
-    let with_turns = tokens_read(&runtime, tools(), &tool_turns()).await?;
-    println!(
-        "The model read {bare} tokens, {with_tools} with the schemas, and {with_turns} with tool turns too."
-    );
-    ensure!(with_tools > bare + 100 && with_turns > with_tools + 50, "some of it did not reach the model");
+    // Ollama also copies the API of openai.
+    for provider in ["ollama", "openai"] {
+        let model = Model::hosted(format!("{provider}/smollm2")).base_url(&url).api_key("dummy");
+        check_requests(&runtime, &model).await?;
+        check_stream(&runtime, &model).await?;
+        check_typed_answer(&runtime, &model).await?;
+    }
     Ok(())
 }
