@@ -57,8 +57,8 @@ impl WorkflowStatus {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Execution {
     pub status: WorkflowStatus,
-    #[serde(default)]
-    pub execution_id: String,
+    #[serde(default, rename = "executionId")]
+    pub id: String,
     #[serde(default)]
     pub agent_name: String,
     #[serde(default, deserialize_with = "super::if_readable")]

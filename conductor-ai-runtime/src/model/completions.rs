@@ -91,7 +91,9 @@ mod tests {
             vec![piece(-1, "", "a", "{}"), json!({"index": -1, "function": {"name": "b", "arguments": {}}})],
         ] {
             let mut calls = Calls::default();
-            pieces.iter().for_each(|piece| calls.add(piece));
+            for piece in &pieces {
+                calls.add(piece);
+            }
             let found: Value = calls.finish().iter().map(|call| json!([call.name, call.arguments])).collect();
             assert_eq!(found, json!([["a", "{}"], ["b", "{}"]]), "{pieces:?}");
         }

@@ -64,7 +64,9 @@ impl Providers {
         let is_known = |extra: &Extra| lock(&self.refused).contains(&(model.name.clone(), extra.clone()));
         let (unwanted, mut extras): (Vec<_>, Vec<_>) =
             Extra::all_in(&request).into_iter().partition(is_known);
-        unwanted.iter().for_each(|extra| extra.remove_from(&mut request));
+        for extra in unwanted {
+            extra.remove_from(&mut request);
+        }
         let mut dropped = Vec::new();
         loop {
             let result = quietly(stream::call(&client, &access, &request, live)).await;

@@ -23,7 +23,7 @@ pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<Mo
         return Ok(ModelError::deserialize(&last.output_data[output::MODEL_ERROR]).ok());
     }
     for status in ["FAILED", "COMPLETED_WITH_ERRORS", "FAILED_WITH_TERMINAL_ERROR"] {
-        let attempts = api.tasks_with_status(&execution.execution_id, status).await?;
+        let attempts = api.tasks_with_status(&execution.id, status).await?;
         let attempt = attempts.iter().filter(|task| task.reference_task_name == last.reference_task_name);
         if let Some(attempt) = attempt.max_by_key(|task| task.seq) {
             let error = from_reason(attempt.reason_for_incompletion.as_deref().unwrap_or_default());

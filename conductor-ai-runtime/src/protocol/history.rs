@@ -112,7 +112,7 @@ async fn server_models(api: &Api, execution: &Execution) -> Result<BTreeMap<Stri
         return Ok(BTreeMap::new());
     }
     // In any other workflow, only the inputs say.
-    let tasks = api.tasks_with_status(&execution.execution_id, "COMPLETED").await?;
+    let tasks = api.tasks_with_status(&execution.id, "COMPLETED").await?;
     let calls = tasks.iter().filter(|task| task.task_type == MODEL_TASK);
     Ok(calls
         .map(|task| {

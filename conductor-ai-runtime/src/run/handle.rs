@@ -174,7 +174,9 @@ impl RunHandle {
                     let execution = patiently(|| self.api.execution(id)).await?;
                     if execution.status.has_ended() {
                         self.hosting.iter().for_each(|hosting| hosting.release());
-                        return Ok(Reached::End(patiently(|| conclude(&self.api, id, &execution)).await));
+                        return Ok(Reached::End(
+                            patiently(|| Box::pin(conclude(&self.api, id, &execution))).await,
+                        ));
                     }
                 } else if how != Follow::ToEnd
                     && let Some(wait) = patiently(|| self.waits()).await?.into_iter().next()

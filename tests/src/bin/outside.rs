@@ -20,8 +20,14 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     let server = DevServer::builder().model(&model).start().await?;
     let agent = Agent::builder("doubler").model("openai/doubler").tool(double::tool()).build()?;
-    let result = AgentRuntime::new(server.config())?.run(&agent, "Twice 21?").await?;
+    let runtime = AgentRuntime::new(server.config())?;
+    let result = runtime.run(&agent, "Twice 21?").await?;
     println!("{}", result.text());
     assert_eq!(result.text(), "I got Value(Number(42))");
+
+    // Only here is the runtime built without that feature.
+    let hosted = Agent::builder("hosted").model(model.hosted("openai/doubler")).build()?;
+    let refusal = runtime.run(&hosted, "Twice 21?").await.expect_err("it has run").to_string();
+    assert!(refusal.contains("it needs the `models` feature"), "{refusal}");
     Ok(())
 }

@@ -21,7 +21,7 @@ impl Provider for Oracle {
             (2, _) => reply.tool_calls = vec![ToolCall::new("", "echo", json!(r#"{"text": "[1] a"}"#)); 2],
             _ => {
                 live.text("The ");
-                reply.text = "The end.".to_owned();
+                reply = ModelReply::new("The end.");
             }
         }
         Ok(Response::new(reply))
