@@ -47,7 +47,7 @@ async fn main() -> anyhow::Result<()> {
             Event::Text { text, .. } => print!("{text}"),
             Event::Discard { .. } => println!(" [The call has failed, and is made again.]"),
             Event::ToolCall { call, .. } => println!("[{}({})]", call.name, call.arguments),
-            Event::Ended(result) => println!("\n[{} tokens]", result?.usage().total()),
+            Event::Ended(result) => println!("\n[Run {} has ended.]", result?.execution_id()),
             _ => {}
         }
         stdout().flush()?;
