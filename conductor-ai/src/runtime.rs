@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use crate::agent::{
-    ANSWER_CHECK, AgentConfig, AgentSpec, ComputedInstructions, Duty, FINISH_VIDEO, Job, ServerModel, Tuning,
-    answer_task, model_task, router_task,
+    ANSWER_CHECK, AgentConfig, AgentSpec, ComputedInstructions, Duty, FINISH_VIDEO, Job, MIN_THINKING_BUDGET,
+    ServerModel, Tuning, answer_task, model_task, router_task,
 };
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};

@@ -2,6 +2,7 @@
 //!
 //! Where that would change what a user has asked for, the field is written here, and replaces its own.
 
+use conductor_ai::__runtime::MIN_THINKING_BUDGET;
 use conductor_ai::provider::{Request, Tool};
 use conductor_ai::{ModelError, ModelErrorKind, ReasoningEffort, ToolChoice};
 use genai::adapter::AdapterKind;
@@ -17,7 +18,6 @@ use crate::hex;
 
 /// In the names of the models up to version 4.5, which think only by a budget of tokens.
 const CLAUDE_WITHOUT_EFFORT: [&str; 5] = ["claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"];
-const LEAST_BUDGET: u32 = 1024;
 
 /// One request, and the API that it goes to.
 pub(super) struct Outgoing<'a> {
@@ -173,11 +173,11 @@ impl<'a> Outgoing<'a> {
         let effort =
             tuning.reasoning_effort.filter(|_| CLAUDE_WITHOUT_EFFORT.iter().any(|part| model.contains(part)));
         let of_effort = effort.map(|effort| match effort {
-            ReasoningEffort::Low => LEAST_BUDGET,
+            ReasoningEffort::Low => MIN_THINKING_BUDGET,
             ReasoningEffort::High => max_tokens / 4 * 3,
             _ => max_tokens / 2,
         });
-        let tokens = tuning.thinking_budget.or(of_effort)?.max(LEAST_BUDGET);
+        let tokens = tuning.thinking_budget.or(of_effort)?.max(MIN_THINKING_BUDGET);
         (self.adapter == AdapterKind::Anthropic).then_some(tokens)
     }
 

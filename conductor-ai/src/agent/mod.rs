@@ -19,7 +19,7 @@ use self::answer::AnswerType;
 pub use self::builder::AgentBuilder;
 pub use self::jobs::{Duty, FINISH_VIDEO, Job, answer_task, model_task, router_task};
 pub use self::models::ServerModel;
-pub use self::tuning::{ReasoningEffort, ToolChoice, Tuning};
+pub use self::tuning::{MIN_THINKING_BUDGET, ReasoningEffort, ToolChoice, Tuning};
 pub use self::wire::AgentConfig;
 use crate::callback::Hooks;
 use crate::guardrail::GuardrailSpec;

@@ -7,7 +7,8 @@ use crate::model::ModelSpec;
 use crate::schema::rules::Provider;
 use crate::tool::ToolKind;
 
-const MIN_THINKING_BUDGET: u32 = 1024;
+/// The fewest tokens that anthropic takes as a budget.
+pub const MIN_THINKING_BUDGET: u32 = 1024;
 
 /// How hard a reasoning model thinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
