@@ -1,7 +1,7 @@
 //! The programs that are compared.
 //!
 //! Each serves the agent `BENCH_AGENT`, with `BENCH_TOOLS` tools that wait `BENCH_WAIT_MS`, and prints
-//! `ready`. For an input line `LANES RUNS TURNS` it makes `RUNS` runs in each of `LANES` lanes, and
+//! `ready`. Ours pad each result to `BENCH_RESULT_BYTES`. For an input line `LANES RUNS TURNS` it makes `RUNS` runs in each of `LANES` lanes, and
 //! prints `ran SECONDS ANSWER` for each.
 
 use std::fs::File;
@@ -48,6 +48,14 @@ pub const ALL: [Contestant; 5] = [
 /// A hosted model and the last release take no part in the measures of the worker alone.
 pub const COLUMNS: [Contestant; 7] = [HOSTED, OURS, RELEASED, ALL[1], ALL[2], ALL[3], ALL[4]];
 
+/// A contestant's tools.
+#[derive(Clone, Copy, Default)]
+pub struct Tools {
+    pub count: usize,
+    pub wait: Duration,
+    pub result_bytes: usize,
+}
+
 /// A contestant's process, and those that it has started. Dropping it kills them.
 pub struct Running {
     pub agent: String,
@@ -58,8 +66,8 @@ pub struct Running {
 
 impl Contestant {
     /// `model` is the URL of the provider.
-    pub async fn start(self, server: &str, model: &str, tools: usize, wait: Duration) -> Result<Running> {
-        let agent = format!("{}{tools}", self.name.to_lowercase().replace([' ', ',', '-'], ""));
+    pub async fn start(self, server: &str, model: &str, tools: Tools) -> Result<Running> {
+        let agent = format!("{}{}", self.name.to_lowercase().replace([' ', ',', '-'], ""), tools.count);
         let tuning = [
             ("CONDUCTOR_WORKER_ALL_THREAD_COUNT", "32"),
             ("CONDUCTOR_WORKER_ALL_POLL_INTERVAL_MILLIS", "10"),
@@ -75,8 +83,9 @@ impl Contestant {
                     .filter(|_| self == HOSTED),
             )
             .env("BENCH_AGENT", &agent)
-            .env("BENCH_TOOLS", tools.to_string())
-            .env("BENCH_WAIT_MS", wait.as_millis().to_string())
+            .env("BENCH_TOOLS", tools.count.to_string())
+            .env("BENCH_WAIT_MS", tools.wait.as_millis().to_string())
+            .env("BENCH_RESULT_BYTES", tools.result_bytes.to_string())
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -3,6 +3,7 @@
 mod build_time;
 mod contestant;
 mod fake;
+mod long;
 mod models;
 mod report;
 mod runs;
@@ -32,6 +33,7 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
             rows.extend(worker::idle(&stage).await?);
         }
         if wants("scale") {
+            long::compare(&stage).await?;
             runs::scale(&stage).await?;
         }
     }

@@ -1,12 +1,12 @@
 //! The real server, with a model that answers at once unless it is told to be slow.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
 use serde_json::{Value, json};
 
-use crate::contestant::{Contestant, Running};
+use crate::contestant::{Contestant, Running, Tools};
 
 /// What the model says once the tool has given the right result.
 pub const ANSWER: &str = "take sunglasses";
@@ -38,7 +38,11 @@ impl Stage {
     }
 
     pub async fn enter(&self, who: Contestant, tools: usize) -> Result<Running> {
-        who.start(&self.server.url(), self.model.url(), tools, Duration::ZERO).await
+        self.enter_with(who, Tools { count: tools, ..Tools::default() }).await
+    }
+
+    pub async fn enter_with(&self, who: Contestant, tools: Tools) -> Result<Running> {
+        who.start(&self.server.url(), self.model.url(), tools).await
     }
 
     /// The seconds of a run at their least: started by name, and followed on the event stream.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
-use crate::contestant::{ALL, Contestant, OURS, RUST, RUST_TUNED, Running};
+use crate::contestant::{ALL, Contestant, OURS, RUST, RUST_TUNED, Running, Tools};
 use crate::fake::Fake;
 use crate::report::{Row, Target};
 use crate::stage::Stage;
@@ -28,7 +28,7 @@ async fn until(condition: impl Fn() -> bool) -> Result<()> {
 
 async fn start(stage: &Stage, who: Contestant, tools: usize, wait: Duration) -> Result<(Arc<Fake>, Running)> {
     let (fake, url) = Fake::start(stage).await?;
-    let running = who.start(&url, &url, tools, wait).await?;
+    let running = who.start(&url, &url, Tools { count: tools, wait, result_bytes: 0 }).await?;
     until(|| fake.known_queues() >= tools).await?;
     Ok((fake, running))
 }

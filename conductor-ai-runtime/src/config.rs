@@ -11,6 +11,8 @@ use reqwest::Url;
 use crate::{Error, Result};
 
 const DEFAULT_SERVER_URL: &str = "http://localhost:8080/api";
+pub(crate) const DEFAULT_TURNS_PER_EXECUTION: u32 = 25;
+const MAX_TURNS_PER_EXECUTION: u32 = 200;
 const MAX_SLOTS: usize = 1_000_000;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -38,6 +40,7 @@ pub struct Config {
     pub(crate) max_tasks_per_tool: usize,
     pub(crate) lease: Duration,
     pub(crate) shutdown_grace: Duration,
+    pub(crate) turns_per_execution: u32,
     pub(crate) values: Values,
 }
 
@@ -61,6 +64,7 @@ impl Config {
             max_tasks_per_tool: 128,
             lease: Duration::from_secs(10),
             shutdown_grace: Duration::from_secs(25),
+            turns_per_execution: DEFAULT_TURNS_PER_EXECUTION,
             values: Values::default(),
         }
     }
@@ -148,6 +152,14 @@ impl Config {
         self
     }
 
+    /// After how many turns, at the latest, a run goes on in a fresh execution on the server. The default is 25.
+    ///
+    /// It is still one run to you. This is part of what is deployed, and may be from 1 to 200.
+    pub fn turns_per_execution(mut self, turns: u32) -> Self {
+        self.turns_per_execution = turns;
+        self
+    }
+
     /// Gives tools and hooks a value that they ask for by its type, such as a database pool.
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
@@ -192,6 +204,8 @@ impl Config {
             format!("`max_tasks` and `max_tasks_per_tool` must be from 1 to {MAX_SLOTS}")
         } else if self.lease.subsec_nanos() != 0 || !(1..=3600).contains(&self.lease.as_secs()) {
             "`lease` must be whole seconds, from 1 to 3600".to_owned()
+        } else if !(1..=MAX_TURNS_PER_EXECUTION).contains(&self.turns_per_execution) {
+            format!("`turns_per_execution` must be from 1 to {MAX_TURNS_PER_EXECUTION}")
         } else {
             return Ok(());
         };

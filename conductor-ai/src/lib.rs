@@ -104,7 +104,7 @@ pub use conductor_ai_macros::tool;
 /// ```
 pub use conductor_ai_macros::tools;
 
-pub use self::agent::{Agent, AgentBuilder, ReasoningEffort, ToolChoice};
+pub use self::agent::{Agent, AgentBuilder, Compaction, ReasoningEffort, ToolChoice};
 pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{

@@ -16,7 +16,7 @@ shareable!(ai: CredentialError, Gates, Guardrail, Handoffs, HookContext, Http, I
 shareable!(ai: ModelReply, OnFail, Plan, Planner, ReasoningEffort, RetryPolicy, Router, Secret, State);
 shareable!(ai: StateError, StateView, Strategy, TerminalError, ToolCall, ToolContext, ToolContextBuilder);
 shareable!(ai: ToolDef, ToolError, ToolResult, Turns, VectorStore, Verdict);
-shareable!(ai: Image, Model, ModelError, ModelErrorKind, Reasoning, ToolChoice);
+shareable!(ai: Compaction, Image, Model, ModelError, ModelErrorKind, Reasoning, ToolChoice);
 shareable!(provider: Finish, Live, Request, Response, Tool, Tuning);
 shareable!(runtime: AgentClient, AgentRuntime, Config, Deployment, Error, ErrorKind, Event, Health, Outcome);
 shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind, Workflow);
@@ -34,6 +34,9 @@ fn futures_can_be_spawned(
         handle.status().await?;
         handle.signal("hurry").await?;
         handle.send_message("paid").await?;
+        handle.pause().await?;
+        handle.resume().await?;
+        handle.stop().await?;
         handle.cancel("enough").await?;
         handle.result().await?;
         wait.approve("").await?;

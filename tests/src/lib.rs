@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod api;
+pub mod long;
 pub mod notebook;
 pub mod web;
 
@@ -90,6 +91,12 @@ pub fn as_it_arrives(written: &str) -> String {
     if tests_hosted_models() { written.to_owned() } else { written.replace(' ', "") }
 }
 
+/// With `CONDUCTOR_AI_TEST_LEGS` set, every turn has an execution of its own.
+fn config(domain: &str) -> Config {
+    let config = server().config().domain(domain);
+    if std::env::var_os("CONDUCTOR_AI_TEST_LEGS").is_some() { config.turns_per_execution(1) } else { config }
+}
+
 /// One name for a test's agent, model script and task domain.
 #[derive(Debug)]
 pub struct Scene {
@@ -126,7 +133,7 @@ impl Scene {
     pub fn with(make_model: impl FnOnce(&str) -> Model, replies: impl IntoIterator<Item = Reply>) -> Self {
         static SCENES: AtomicUsize = AtomicUsize::new(0);
         let name = format!("scene{}", SCENES.fetch_add(1, Ordering::SeqCst));
-        let runtime = AgentRuntime::new(server().config().domain(&name)).unwrap();
+        let runtime = AgentRuntime::new(config(&name)).unwrap();
         let scene = Self { runtime, model: make_model(&name), name };
         model().script(scene.script(), replies);
         scene
@@ -150,7 +157,7 @@ impl Scene {
 
     /// The settings of another process in the same deployment.
     pub fn config(&self) -> Config {
-        server().config().domain(&self.name)
+        config(&self.name)
     }
 
     /// The scene's agent, with its model.

@@ -1,5 +1,6 @@
 //! The routes that start, read and steer a run.
 
+use std::collections::BTreeMap;
 use std::future::ready;
 use std::time::{Duration, Instant};
 
@@ -90,6 +91,18 @@ pub(crate) struct TaskRecord {
     pub input_data: Value,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub output_data: Value,
+    pub external_input_payload_storage_path: Option<String>,
+    pub external_output_payload_storage_path: Option<String>,
+}
+
+/// How many of an execution's tasks have each status. That changes with every step.
+pub(crate) type Counts = BTreeMap<String, usize>;
+
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    pub results: Vec<TaskRecord>,
+    #[serde(default)]
+    pub summary: Counts,
 }
 
 /// An event of the server's stream.
@@ -133,8 +146,8 @@ impl Api {
         self.get(&["agent", id, "status"]).json().await
     }
 
-    /// With the output of every task.
-    pub async fn execution(&self, id: &str) -> Result<Execution> {
+    /// With its tasks. An output that the server has moved is empty here; [`execution`](Self::execution) has it.
+    pub async fn outline(&self, id: &str) -> Result<Execution> {
         self.get(&["agent", "execution", id]).json().await
     }
 
@@ -143,13 +156,22 @@ impl Api {
     }
 
     pub async fn tasks_with_status(&self, id: &str, status: &str) -> Result<Vec<TaskRecord>> {
-        #[derive(Deserialize)]
-        struct Page {
-            results: Vec<TaskRecord>,
-        }
         let request =
             self.get(&["agent", "executions", id, "tasks"]).query("status", status).query("count", "10000");
         Ok(request.json::<Page>().await?.results)
+    }
+
+    /// Those that are scheduled or in progress.
+    pub async fn open_tasks(&self, id: &str) -> Result<Vec<TaskRecord>> {
+        let request =
+            self.get(&["workflow", id, "tasks"]).query("status", "SCHEDULED").query("status", "IN_PROGRESS");
+        Ok(request.query("count", "10000").json::<Page>().await?.results)
+    }
+
+    /// Up to `count` tasks, in their order from the index `start`.
+    pub async fn tasks_from(&self, id: &str, start: usize, count: usize) -> Result<Page> {
+        let request = self.get(&["agent", "executions", id, "tasks"]);
+        request.query("start", &start.to_string()).query("count", &count.to_string()).json().await
     }
 
     /// The run's variables and its workflow's definition.
@@ -157,14 +179,15 @@ impl Api {
         self.get(&["workflow", id]).query("includeTasks", "false").json().await
     }
 
-    /// Sent once: a second message would be another message. The server takes only an object.
-    pub async fn send_message(&self, id: &str, message: Value) -> Result<()> {
+    /// Sent once: a second message would be another message. The server takes only an object,
+    /// and gives it an id.
+    pub async fn send_message(&self, id: &str, message: Value) -> Result<String> {
         let message = if message.is_object() { message } else { json!({"message": message}) };
-        match self.post(&["workflow", id, "messages"], &message).done_once().await {
+        match self.post(&["workflow", id, "messages"], &message).send().await {
             Err(error) if error.kind() == ErrorKind::NotFound && !self.has_message_queue().await? => {
                 Err(Error::new(ErrorKind::Server, MESSAGES_ARE_OFF))
             }
-            sent => sent,
+            sent => sent?.text().await.map_err(|error| self.unreachable(&error.without_url())),
         }
     }
 

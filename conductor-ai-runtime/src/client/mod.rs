@@ -3,6 +3,7 @@
 mod auth;
 mod executions;
 mod metadata;
+mod moved;
 mod server;
 mod tasks;
 
@@ -21,7 +22,7 @@ use tokio::time::Instant;
 
 use self::auth::Tokens;
 pub(crate) use self::executions::{
-    Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,
+    Counts, Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,
 };
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
 use crate::{Config, Error, ErrorKind, Result};

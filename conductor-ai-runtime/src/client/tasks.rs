@@ -25,6 +25,7 @@ pub(crate) struct Task {
     pub reference_task_name: String,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Map<String, Value>,
+    pub external_input_payload_storage_path: Option<String>,
     #[serde(default)]
     pub output_data: Map<String, Value>,
     #[serde(default)]

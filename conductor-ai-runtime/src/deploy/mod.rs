@@ -93,10 +93,14 @@ impl Deployer {
             if agent.external {
                 return find(&self.api, &agent.name).await;
             }
-            let mut resolved = Resolved::default();
+            let mut resolved = Resolved::new(self.config.turns_per_execution);
             self.prepare(agent, &mut resolved).await?;
             let workflow = if self.config.amendments {
-                workflow::compile(agent, &resolved).to_json()
+                let mut definition = workflow::compile(agent, &resolved);
+                for companion in definition.companions() {
+                    register::companion(&self.api, &companion).await?;
+                }
+                definition.to_json()
             } else {
                 unamended::compile(&self.api, agent).await?
             };
@@ -152,7 +156,7 @@ pub(crate) async fn find(api: &Api, name: &str) -> Result<Deployment> {
     let is_routable = !name.is_empty() && !name.contains(['/', '\\']) && !name.chars().all(|c| c == '.');
     let workflow =
         if is_routable { api.workflow(name, None).await?.unwrap_or_default() } else { Value::Null };
-    let Some(version) = workflow["version"].as_u64().and_then(|version| version.try_into().ok()) else {
+    let Some(version) = register::version_of(&workflow) else {
         return Err(Error::new(
             ErrorKind::NotFound,
             format!("the server has no agent `{name}`; deploy or serve it first"),

@@ -25,7 +25,16 @@ pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Resu
     Stamp { fingerprint: fingerprint.clone(), ..Stamp::of(&workflow) }.put_on(&mut workflow);
     let mut races = 0;
     loop {
-        let versions = api.workflow_versions(name).await?;
+        // To list versions, the server reads all the workflows that it has.
+        let versions = match api.workflow(name, None).await? {
+            None => Vec::new(),
+            Some(highest) => {
+                match version_of(&highest).filter(|_| Stamp::of(&highest).fingerprint == fingerprint) {
+                    Some(version) => return Ok(version),
+                    None => api.workflow_versions(name).await?,
+                }
+            }
+        };
         for (index, &version) in versions.iter().take(MAX_VERSIONS_SEARCHED).enumerate() {
             let stored = api.workflow(name, Some(version)).await?.unwrap_or_default();
             if Stamp::of(&stored).fingerprint == fingerprint {
@@ -43,12 +52,39 @@ pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Resu
         workflow["version"] = version.into();
         match api.create_workflow(&workflow).await {
             Ok(()) => return Ok(version),
-            Err(error) if races < MAX_RACES && (error.status() == Some(409) || error.is_retryable()) => {
-                races += 1
-            }
+            Err(error) if races < MAX_RACES && is_race(&error) => races += 1,
             Err(error) => return Err(error),
         }
     }
+}
+
+/// Stores the workflow of an agent's legs or their relay, whose version is taken from its content.
+pub(super) async fn companion(api: &Api, workflow: &Value) -> Result<()> {
+    let (name, version) = (workflow["name"].as_str().unwrap_or_default(), version_of(workflow));
+    let mut races = 0;
+    loop {
+        if let Some(stored) = api.workflow(name, version).await? {
+            if Stamp::of(&stored).fingerprint == Stamp::of(workflow).fingerprint {
+                return Ok(());
+            }
+            let problem = format!(
+                "the server has another workflow as this version of `{name}`; change any detail of the agent, such as its `max_turns`"
+            );
+            return Err(Error::new(ErrorKind::Deploy, problem));
+        }
+        match api.create_workflow(workflow).await {
+            Err(error) if races < MAX_RACES && is_race(&error) => races += 1,
+            created => return created,
+        }
+    }
+}
+
+pub(super) fn version_of(workflow: &Value) -> Option<u32> {
+    workflow["version"].as_u64()?.try_into().ok()
+}
+
+fn is_race(error: &Error) -> bool {
+    error.status() == Some(409) || error.is_retryable()
 }
 
 /// Writes each task's definition, and reads it back until no other process has undone that.

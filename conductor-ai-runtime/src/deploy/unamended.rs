@@ -35,6 +35,7 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         (agent.computed_instructions.is_some(), "`instructions_from`"),
         (agent.timeout.is_some(), "`timeout`"),
         (agent.model_timeout.is_some(), "`model_timeout`"),
+        (agent.compacts_above().is_some(), "`compaction`"),
         (agent.has_hosted_model(), "`Model::hosted`"),
         (
             agent.own_models().any(ModelSpec::has_own_retry_time) || agent.own_models().count() > 1,

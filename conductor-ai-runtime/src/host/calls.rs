@@ -9,9 +9,11 @@ use serde_json::Value;
 use super::chain::Chain;
 use super::guardrail::{Judgement, judge};
 use super::tool::decode_arguments;
-use crate::protocol::limits::check_result;
+use crate::protocol::held::Held;
+use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Discovered, End, EndKind, Progress, Record, Refusal};
+use crate::protocol::sealed::seal;
 
 pub(super) async fn serve(
     chain: &Chain<'_>,
@@ -31,6 +33,7 @@ pub(super) async fn serve(
     }
     let catalog: Vec<Discovered> =
         if input.catalog.is_empty() { Vec::new() } else { super::open(&input.catalog)? };
+    let mut held = Held::of(&input.held).map_err(|_| super::unreadable())?;
     for call in &mut record.calls {
         let name = catalog
             .iter()
@@ -45,11 +48,38 @@ pub(super) async fn serve(
             }
             // The turn was rejected or refused, so this call has not run.
             _ if call.result.is_none() => None,
-            _ => after(chain, hooks, tool, call).await?,
+            _ => {
+                let stored = call.result.clone();
+                if let Some(at) = &call.at {
+                    call.result =
+                        Some(held.take(at).map_err(|error| ToolError::terminal(error.to_string()))?);
+                }
+                let given = call.result.clone();
+                let end = after(chain, hooks, tool, call).await?;
+                if call.result == given {
+                    call.result = stored;
+                } else {
+                    keep_changed(call, &mut record.room);
+                }
+                end
+            }
         };
         record.end = record.end.take().or(end);
     }
     Ok(())
+}
+
+/// Leaves a result that a hook or a guardrail has changed in the record, if the loop has `room` for it.
+fn keep_changed(call: &mut Progress, room: &mut Option<i64>) {
+    (call.at, call.bytes) = (None, None);
+    let (Some(room), bytes) = (room, stored_size(&seal(&call.result))) else { return };
+    // This task's output has it, and the turn's news.
+    let cost = i64::try_from(2 * bytes).unwrap_or(i64::MAX);
+    if cost <= *room || bytes <= MAX_INLINE_BYTES {
+        *room = room.saturating_sub(cost);
+    } else {
+        call.result = Some(ToolResult::Error(NO_ROOM.to_owned()));
+    }
 }
 
 async fn before(

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
 use super::{Output, Visit, calls, entry, open};
+use crate::protocol::limits::{MAX_HOOK_BYTES, stored_size};
 use crate::protocol::payload::output;
 use crate::protocol::record::{Entry, Record};
 use crate::protocol::sealed::seal;
@@ -29,13 +30,17 @@ pub(super) async fn serve(
         Position::BeforeAgent | Position::AfterAgent => {
             let hooks =
                 if position == Position::BeforeAgent { &hooks.before_agent } else { &hooks.after_agent };
-            record.text = chain.first_override(hooks, &record.text).await?.unwrap_or(record.text);
+            if let Some(text) = chain.first_override(hooks, &record.text).await? {
+                check_size(position, &seal(&text), "return less")?;
+                record.text = text;
+            }
         }
         Position::AfterModel => {
             let mut reply = ModelReply::new(&record.text);
             reply.tool_calls = record.calls.iter().map(|call| call.call.clone()).collect();
             reply.reasoning.clone_from(&record.reasoning);
             if let Some(reply) = chain.first_override(&hooks.after_model, &reply).await? {
+                check_size(position, &seal(&reply), "return less")?;
                 (record.text, record.reasoning) = (reply.text, reply.reasoning);
                 // A call that the hook has left as it was keeps what is known of it.
                 let mut earlier = std::mem::take(&mut record.calls);
@@ -63,9 +68,21 @@ async fn before_model(chain: &Chain<'_>, hooks: &Hooks, log: &[String]) -> Resul
     let log = || parts.iter().flatten();
     let marked = |message: Message| {
         let seeded = log().rfind(|entry| entry.message == message).is_some_and(|entry| entry.seeded);
-        Entry { message, private: false, seeded }
+        Entry::new(message, seeded)
     };
-    Ok(entry(output::MESSAGES, seal(&replacement.into_iter().map(marked).collect::<Vec<_>>())))
+    let sealed = seal(&replacement.into_iter().map(marked).collect::<Vec<_>>());
+    check_size(chain.position, &sealed, "add a `compaction`, or use `Model::hosted`")?;
+    Ok(entry(output::MESSAGES, sealed))
+}
+
+fn check_size(position: Position, sealed: &str, remedy: &str) -> Result<(), ToolError> {
+    match stored_size(sealed) {
+        ..=MAX_HOOK_BYTES => Ok(()),
+        bytes => Err(ToolError::terminal(format!(
+            "the hook `{}` has returned {bytes} bytes, and a step can hold {MAX_HOOK_BYTES}; {remedy}",
+            position.hook_name()
+        ))),
+    }
 }
 
 pub(super) async fn instructions(

@@ -27,6 +27,7 @@ use serde_json::{Map, Value};
 
 use crate::client::{Api, Task};
 use crate::protocol::FORMAT;
+use crate::protocol::leg::Leg;
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::Context;
 use crate::protocol::sealed::unseal;
@@ -49,7 +50,7 @@ pub(crate) struct Kit {
     #[cfg(feature = "models")]
     providers: Arc<crate::model::Providers>,
     #[cfg(feature = "models")]
-    conversations: model::Conversations,
+    conversations: std::sync::Mutex<model::Cache>,
 }
 
 impl Kit {
@@ -60,7 +61,7 @@ impl Kit {
             #[cfg(feature = "models")]
             providers: Arc::default(),
             #[cfg(feature = "models")]
-            conversations: model::Conversations::default(),
+            conversations: std::sync::Mutex::default(),
         }
     }
 }
@@ -76,7 +77,7 @@ pub(crate) struct Host {
 
 /// Says what keeps this process from doing `duty`.
 pub(crate) fn check(duty: &Duty) -> Result<(), String> {
-    let Duty::Model(model) = duty else { return Ok(()) };
+    let Duty::Model { model, .. } = duty else { return Ok(()) };
     #[cfg(feature = "models")]
     let check = crate::model::check;
     #[cfg(not(feature = "models"))]
@@ -118,9 +119,12 @@ impl Handler for Host {
         Box::pin(async move {
             let failed_attempts =
                 task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
-            let input = task.input_data.clone();
             let visit =
                 Visit { task: &task, attempt, host: &self, failed_attempts: failed_attempts.unwrap_or(0) };
+            let input = match self.kit.api.input_of(&task).await {
+                Ok(input) => input,
+                Err(error) => return visit.report(Err(of_server(&error)), Retries::default()),
+            };
             let result = match &self.duty {
                 Duty::Tool(tool) => return tool::serve(&visit, tool_spec(tool), input).await,
                 Duty::FinishVideo => return video::finish(&self.kit.api, &task).await,
@@ -134,12 +138,14 @@ impl Handler for Host {
                 }
                 Duty::Router { route, members } => Box::pin(team::route(&visit, route, members, input)).await,
                 #[cfg(feature = "models")]
-                Duty::Model(model) => match Box::pin(model::serve(&visit, model, input)).await {
-                    Ok(report) => return report,
-                    Err(error) => Err(error),
-                },
+                Duty::Model { model, hooks } => {
+                    match Box::pin(model::serve(&visit, model, hooks, input)).await {
+                        Ok(report) => return report,
+                        Err(error) => Err(error),
+                    }
+                }
                 #[cfg(not(feature = "models"))]
-                Duty::Model(_) => Err("this worker has no `models` feature".into()),
+                Duty::Model { .. } => Err("this worker has no `models` feature".into()),
                 Duty::External => Err(ToolError::terminal("another process serves this task")),
             };
             visit.report(result, Retries::default())
@@ -151,11 +157,16 @@ impl Visit<'_> {
     /// The context for user code, which holds the `declared` credentials, all of them and no others.
     fn context(&self, run: Context, declared: &BTreeSet<String>) -> Result<ToolContext, ToolError> {
         let delivered = self.task.runtime_metadata.iter().filter(|(name, _)| declared.contains(*name));
+        let Task { workflow_instance_id: execution, reference_task_name: step, .. } = self.task;
+        let (execution_id, step) = run.leg.map_or_else(
+            || (execution.clone(), step.clone()),
+            |leg| (leg.run.clone(), leg.in_whole_run(step)),
+        );
         let ctx = ContextParts {
-            execution_id: self.task.workflow_instance_id.clone(),
+            idempotency_key: format!("{execution_id}:{step}"),
+            execution_id,
             session_id: run.session,
             task_id: self.task.id.clone(),
-            idempotency_key: format!("{}:{}", self.task.workflow_instance_id, self.task.reference_task_name),
             failed_attempts: self.failed_attempts,
             credentials: delivered.map(|(name, value)| (name.clone(), Secret::new(value))).collect(),
             state: state_of(run.state),
@@ -173,6 +184,13 @@ impl Visit<'_> {
         check_format(input.format)?;
         let ctx = self.context(open(&input.context)?, &input.credentials)?;
         Ok((input, ctx))
+    }
+
+    /// Has the server look at a run whose time is up. It looks at one that has gone on in a leg only every 30 s.
+    async fn mind_timeout(&self, leg: Option<&Leg>) {
+        if let Some(leg) = leg.filter(|leg| leg.is_overdue) {
+            Box::pin(self.host.kit.api.prod(&leg.run)).await;
+        }
     }
 
     /// Puts each secret's name in place of its value.
@@ -209,6 +227,10 @@ fn entry(key: &str, value: impl Into<Value>) -> Output {
 
 fn open<T: DeserializeOwned>(sealed: &str) -> Result<T, ToolError> {
     unseal(sealed).map_err(|_| unreadable())
+}
+
+fn of_server(error: &crate::Error) -> ToolError {
+    if error.is_retryable() { error.to_string().into() } else { ToolError::terminal(error.to_string()) }
 }
 
 fn unreadable() -> ToolError {

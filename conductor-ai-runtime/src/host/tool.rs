@@ -1,16 +1,16 @@
 //! A tool's task.
 
 use conductor_ai::__runtime::{Form, ToolKind, ToolSpec, state_changes};
-use conductor_ai::{ToolContext, ToolError};
+use conductor_ai::{ToolContext, ToolError, ToolResult};
 use serde_json::{Map, Value, json};
 
 use super::{Output, Secrets, Visit, check_format, entry, open, unreadable};
-use crate::protocol::FIRST_FORMAT;
 use crate::protocol::history::warn_of_parsed_argument;
-use crate::protocol::limits::check_result;
+use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
 use crate::protocol::payload::{CALL_INFO, CallInfo, FORKED_CALL, LONE_CALL, StepInput, output};
 use crate::protocol::record::{Context, Record};
 use crate::protocol::sealed::{seal, tagged};
+use crate::protocol::{FIRST_FORMAT, held};
 use crate::worker::Report;
 
 const UPDATES: &str = "_state_updates";
@@ -33,7 +33,8 @@ pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String,
     };
     let mut report = visit.report(call(visit, tool, source, input).await, tool.retries);
     if let (Source::Shortcut, Report::Done(output) | Report::Failed { output, .. }) = (source, &mut report) {
-        output.insert(output::OUTCOME.to_owned(), outcome(output).into());
+        let outcome = outcome(output);
+        output.entry(output::OUTCOME).or_insert(outcome.into());
     }
     report
 }
@@ -42,9 +43,38 @@ fn outcome(output: &Output) -> String {
     let result = output
         .get("error")
         .map_or_else(|| json!({"value": output.get("result")}), |error| json!({"error": error}));
+    seal(&json!({"result": result, "changes": [changes_in(output)]}))
+}
+
+fn changes_in(output: &Output) -> Value {
     let part = |key, otherwise| output.get(key).cloned().unwrap_or(otherwise);
-    let changes = json!({"updates": part(UPDATES, json!({})), "removals": part(REMOVALS, json!([]))});
-    seal(&json!({"result": result, "changes": [changes]}))
+    json!({"updates": part(UPDATES, json!({})), "removals": part(REMOVALS, json!([]))})
+}
+
+/// Adds the result to the `output` of the task `reference`, which may take `share` bytes.
+///
+/// A large one is sealed here and held, so that no later step has to repeat it.
+fn with_result(
+    mut output: Output,
+    result: Value,
+    reference: &str,
+    share: usize,
+) -> Result<Output, ToolError> {
+    let holding = held::holding(reference, &ToolResult::Value(result.clone()));
+    let (bytes, changes) = (stored_size(&holding), changes_in(&output));
+    if bytes + stored_size(&seal(&changes)) > share {
+        return Err(ToolError::terminal(NO_ROOM));
+    }
+    if bytes <= MAX_INLINE_BYTES {
+        output.insert("result".to_owned(), result);
+        return Ok(output);
+    }
+    let outcome =
+        json!({"result": held::placeholder(), "at": reference, "bytes": bytes, "changes": [changes]});
+    Ok([(output::OUTCOME, json!(seal(&outcome))), (output::HELD, json!([holding]))]
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect())
 }
 
 async fn call(
@@ -61,6 +91,7 @@ async fn call(
     };
     check_format(info.format)?;
     info.credentials.extend(tool.credentials.iter().cloned());
+    visit.mind_timeout(info.context.leg.as_ref()).await;
     let ctx = visit.context(info.context, &info.credentials)?;
     let arguments = decode_arguments(tool, arguments.into(), info.decoded)?;
 
@@ -78,7 +109,7 @@ async fn call(
     };
     check_result(&result).map_err(ToolError::terminal)?;
 
-    let mut output = entry("result", result);
+    let mut output = Output::new();
     let changes = state_changes(&ctx);
     if !changes.updates.is_empty() {
         let updates = changes.updates.into();
@@ -92,7 +123,10 @@ async fn call(
         }
         output.insert(REMOVALS.to_owned(), changes.removals.into());
     }
-    Ok(output)
+    match info.share {
+        Some(share) => with_result(output, result, &visit.task.reference_task_name, share),
+        None => Ok(entry("result", result).into_iter().chain(output).collect()),
+    }
 }
 
 async fn run(
@@ -122,7 +156,7 @@ async fn run(
 }
 
 fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Value>), ToolError> {
-    let StepInput { format, context, credentials, arguments, record, .. } =
+    let StepInput { format, context, credentials, arguments, record, share, .. } =
         serde_json::from_value(input.into()).map_err(|_| unreadable())?;
     let arguments = if let Some(record) = record {
         let call = open::<Record>(&record)?.calls.pop().ok_or_else(unreadable)?.call;
@@ -133,7 +167,7 @@ fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Val
         arguments.remove("method");
         arguments
     };
-    Ok((CallInfo { format, context: open(&context)?, credentials, decoded: false }, arguments))
+    Ok((CallInfo { format, context: open(&context)?, credentials, decoded: false, share }, arguments))
 }
 
 fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (CallInfo, Map<String, Value>) {
@@ -142,8 +176,8 @@ fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (Call
     }
     let state =
         input.remove("_agent_state").and_then(|state| serde_json::from_value(state).ok()).unwrap_or_default();
-    let context = Context { session: None, state };
-    (CallInfo { format: FIRST_FORMAT, context, credentials: [].into(), decoded: false }, input)
+    let context = Context { state, ..Context::default() };
+    (CallInfo { format: FIRST_FORMAT, context, credentials: [].into(), decoded: false, share: None }, input)
 }
 
 /// Warns of what the server has done to a string before we see it, which cannot be undone.

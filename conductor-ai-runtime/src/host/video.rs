@@ -28,7 +28,7 @@ async fn has_ended(api: &Api, task: &Task) -> crate::Result<bool> {
     let is_video = |name: &str| Some(without_turn(name)) == reference;
     let Some(video) = open.into_iter().find(|other| is_video(&other.reference_task_name)) else {
         // It may have been between two states.
-        let tasks = api.execution(run).await?.tasks;
+        let tasks = api.outline(run).await?.tasks;
         return Ok(!tasks.iter().any(|other| is_video(&other.reference_task_name) && other.status.is_open()));
     };
     if video.output_data["finishReason"] == "COMPLETED" {

@@ -3,7 +3,9 @@
 use conductor_ai::{ModelError, ModelErrorKind};
 use serde::Deserialize;
 
+use super::leg;
 use super::payload::output;
+use super::sealed::NOTHING;
 use super::step::MODEL_TASK;
 use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
@@ -17,7 +19,9 @@ pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<Mo
         task.task_type == MODEL_TASK
             || [output::ANSWERED, output::MODEL_ERROR].iter().any(|key| task.output_data.get(key).is_some())
     };
-    let last = execution.tasks.iter().rfind(is_call).filter(|task| task.status != TaskStatus::Completed);
+    let last =
+        execution.tasks.iter().rfind(|task| is_call(task) || leg::goes_on(task, &execution.agent_name));
+    let last = last.filter(|task| is_call(task) && task.status != TaskStatus::Completed);
     let Some(last) = last.filter(|_| execution.status == WorkflowStatus::Failed) else { return Ok(None) };
     if last.task_type != MODEL_TASK {
         return Ok(ModelError::deserialize(&last.output_data[output::MODEL_ERROR]).ok());
@@ -36,7 +40,10 @@ pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<Mo
 
 /// From the input of the server's model task.
 pub(super) fn server_model_of(task: &TaskRecord) -> String {
-    ["llmProvider", "model"].map(|key| task.input_data[key].as_str().unwrap_or_default()).join("/")
+    ["llmProvider", "model"]
+        .map(|key| task.input_data[key].as_str().unwrap_or_default())
+        .join("/")
+        .replace(NOTHING, "")
 }
 
 fn from_reason(reason: &str) -> ModelError {

@@ -5,58 +5,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use conductor_ai::__runtime::{answer_task, model_task, router_task};
 use conductor_ai::{CompletedCall, Message, ModelError, TokenUsage, ToolCall};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use super::failure;
+use super::compaction::Compacted;
+use super::held::Held;
 use super::model_call::Answered;
+use super::note::Note;
 use super::payload::output;
 use super::record::{End, Entry, Planned, Record, Start};
 use super::sealed::unseal;
 use super::step::{self, MODEL_TASK, Step};
-use crate::Result;
-use crate::client::{Api, Execution, TaskRecord, TaskStatus};
-
-/// What a script leaves in its output, sealed, for those who read the run.
-#[derive(Clone, Copy)]
-pub(crate) enum Note {
-    /// The first entries of the log.
-    Opening,
-    /// The tools that a hosted model is offered.
-    #[cfg(feature = "models")]
-    Tools,
-    /// The entries that a turn has added.
-    News,
-    /// The context from then on.
-    Context,
-    /// What has been done with each call of a turn.
-    Plan,
-    /// The answer of each member, by name.
-    Answers,
-}
-
-impl Note {
-    /// `None` if the task has no such note.
-    pub fn read<T: DeserializeOwned>(self, task: &TaskRecord) -> Option<serde_json::Result<T>> {
-        self.sealed(task).map(unseal)
-    }
-
-    pub fn sealed(self, task: &TaskRecord) -> Option<&str> {
-        let key = match self {
-            Self::Opening => "opening",
-            #[cfg(feature = "models")]
-            Self::Tools => "tools",
-            Self::News => "news",
-            Self::Context => "context",
-            Self::Plan => "plan",
-            Self::Answers => "answers",
-        };
-        task.output_data["result"][key].as_str().filter(|_| task.task_type == "INLINE")
-    }
-}
+use super::{failure, leg};
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::{Error, ErrorKind, Result};
 
 /// The first record, if the run is of a workflow that we generated.
 pub(crate) fn start_of(execution: &Execution) -> Option<Start> {
-    unseal(execution.tasks.first()?.output_data["selectedCase"].as_str()?).ok()
+    start_in(execution.tasks.first()?)
+}
+
+pub(crate) fn start_in(first: &TaskRecord) -> Option<Start> {
+    unseal(first.output_data["selectedCase"].as_str()?).ok()
 }
 
 /// What a run and the runs below it have done.
@@ -66,6 +34,12 @@ pub(crate) struct Tally {
     pub usage: BTreeMap<String, TokenUsage>,
     /// Its own calls and those of its members. An agent that is a tool counts as one call.
     pub calls: Vec<CompletedCall>,
+    /// Its own conversation, without what is private.
+    pub messages: Vec<Message>,
+    /// Its own latest context, sealed.
+    pub context: Option<String>,
+    /// The leg in which it has failed, whose reason the others only wrap.
+    pub failed_leg: Option<String>,
     /// How it ended without an answer, or else how a member did.
     pub end: Option<End>,
     /// The same for the failure of a model call.
@@ -78,29 +52,13 @@ pub(crate) struct Tally {
 
 pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
     let end = execution.output["end"].as_str().and_then(|sealed| unseal(sealed).ok());
-    let model_error = if end.is_none() { failure::of_run(api, execution).await? } else { None };
-    let mut total = Tally { end, model_error, ..Tally::default() };
-    let names = server_models(api, execution).await?;
-    let answer_check = answer_task(&execution.agent_name);
-    let expects_json = execution.tasks.iter().any(|task| task.task_type == answer_check);
-    for task in &execution.tasks {
-        if let Some(child) = &task.sub_workflow_id {
-            total.add_below(task, Box::pin(tally(api, &api.execution(child).await?)).await?);
-        }
-        if let Some(Answered { model, usage, .. }) = answered(task) {
-            total.add_usage(model, usage);
-        } else if task.task_type == MODEL_TASK && task.status == TaskStatus::Completed {
-            let model = names.get(step::without_turn(&task.reference_task_name));
-            total.add_usage(model.cloned().unwrap_or_default(), server_usage(task));
-        }
-        if !expects_json && has_parsed_answer(task) {
-            total.parsed_answers.insert(execution.agent_name.clone());
-        }
-        let parsed = planned_calls(task).filter(|planned| planned.parsed);
-        total.parsed_arguments.extend(parsed.filter_map(|planned| Some(planned.call?.name)));
-        total.calls.extend(completed_calls(task));
-    }
+    let mut total = Tally { end, ..Tally::default() };
+    total.add_own(api, execution, &server_models(api, execution).await?).await?;
     Ok(total)
+}
+
+pub(crate) fn unreadable(execution: &str, error: &serde_json::Error) -> Error {
+    Error::new(ErrorKind::Server, format!("the record of execution {execution} cannot be read: {error}"))
 }
 
 /// The name of the model at each step at which the server calls one.
@@ -157,6 +115,58 @@ impl Tally {
         }
     }
 
+    /// Adds the run's own execution, or one in which it has gone on. `names` are those of its models.
+    async fn add_own(
+        &mut self,
+        api: &Api,
+        execution: &Execution,
+        names: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        if self.end.is_none() {
+            self.model_error = failure::of_run(api, execution).await?;
+        }
+        let agent = leg::agent_of(&execution.agent_name);
+        let answer_check = answer_task(agent);
+        let expects_json = execution.tasks.iter().any(|task| task.task_type == answer_check);
+        let mut held = Held::default();
+        for task in &execution.tasks {
+            if let Some(id) = &task.sub_workflow_id {
+                let below = api.execution(id).await?;
+                if leg::goes_on(task, &execution.agent_name) {
+                    self.failed_leg = (below.status == WorkflowStatus::Failed).then(|| id.clone());
+                    Box::pin(self.add_own(api, &below, names)).await?;
+                } else {
+                    self.add_below(task, Box::pin(tally(api, &below)).await?);
+                }
+            }
+            if let Some(Answered { model, usage, .. }) = answered(task) {
+                self.add_usage(model, usage);
+            } else if task.task_type == MODEL_TASK && task.status == TaskStatus::Completed {
+                let model = names.get(step::without_turn(&task.reference_task_name));
+                self.add_usage(model.cloned().unwrap_or_default(), server_usage(task));
+            }
+            if !expects_json && has_parsed_answer(task) {
+                self.parsed_answers.insert(agent.to_owned());
+            }
+            let parsed = planned_calls(task).filter(|planned| planned.parsed);
+            self.parsed_arguments.extend(parsed.filter_map(|planned| Some(planned.call?.name)));
+            self.add_entries(task, &mut held).map_err(|error| unreadable(&execution.id, &error))?;
+        }
+        Ok(())
+    }
+
+    fn add_entries(&mut self, task: &TaskRecord, held: &mut Held) -> serde_json::Result<()> {
+        let opening: Vec<Entry> = Note::Opening.read(task).transpose()?.unwrap_or_default();
+        let news = news_of(task, held)?;
+        self.calls.extend(completed_calls(&news));
+        let public = opening.into_iter().chain(news).filter(|entry| !entry.private);
+        self.messages.extend(public.map(|entry| entry.message));
+        if let Some(context) = Note::Context.sealed(task) {
+            self.context = Some(context.to_owned());
+        }
+        Ok(())
+    }
+
     fn add_usage(&mut self, model: String, used: TokenUsage) {
         *self.usage.entry(model).or_default() += used;
     }
@@ -177,10 +187,11 @@ impl Tally {
     }
 }
 
-/// Whether it is a call to a model that speaks for `agent`, as a guardrail's judge does not.
+/// Whether it is a call to a model that speaks or summarises for `agent`, as a guardrail's judge does not.
 pub(crate) fn is_agents_model_call(task: &TaskRecord, agent: &str) -> bool {
     let types = [MODEL_TASK.to_owned(), model_task(agent), router_task(agent)];
-    types.contains(&task.task_type) && speaks_for_agent(&task.reference_task_name)
+    let reference = &task.reference_task_name;
+    types.contains(&task.task_type) && (speaks_for_agent(reference) || Step::SummaryModel.is(reference))
 }
 
 fn speaks_for_agent(reference: &str) -> bool {
@@ -203,17 +214,28 @@ pub(crate) fn planned_calls(task: &TaskRecord) -> impl Iterator<Item = Planned> 
     Note::Plan.read::<Vec<Option<Planned>>>(task).into_iter().flatten().flatten().flatten()
 }
 
-/// The calls of a turn, if `task` ended it. Their results follow them in the same order.
-pub(crate) fn completed_calls(task: &TaskRecord) -> impl Iterator<Item = CompletedCall> {
+/// The entries of a turn, if `task` ended it. `held` must be shown the tasks of an execution in their order.
+pub(crate) fn news_of(task: &TaskRecord, held: &mut Held) -> serde_json::Result<Vec<Entry>> {
+    held.add_from(task)?;
+    Note::News.sealed(task).map_or(Ok(Vec::new()), |news| std::mem::take(held).fill_in(news))
+}
+
+/// The calls among a turn's news. Their results follow them in the same order.
+pub(crate) fn completed_calls(news: &[Entry]) -> impl Iterator<Item = CompletedCall> {
     let (mut calls, mut results) = (Vec::new(), Vec::new());
-    for entry in Note::News.read::<Vec<Entry>>(task).into_iter().flatten().flatten() {
-        match entry.message {
-            Message::Assistant(reply) => calls.extend(reply.tool_calls),
+    for entry in news {
+        match &entry.message {
+            Message::Assistant(reply) => calls.extend(&reply.tool_calls),
             Message::Tool { result, .. } => results.push(result),
             _ => {}
         }
     }
-    calls.into_iter().zip(results).map(|(call, result)| CompletedCall::new(call, result))
+    calls.into_iter().zip(results).map(|(call, result)| CompletedCall::new(call.clone(), result.clone()))
+}
+
+/// What `task` has done to the conversation, if it has compacted it.
+pub(crate) fn compacted(task: &TaskRecord) -> Option<Compacted> {
+    unseal(Note::Compacted.sealed(task).or(task.output_data[output::COMPACTED].as_str())?).ok()
 }
 
 /// The calls in the output of the server's model task.

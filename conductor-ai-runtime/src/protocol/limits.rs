@@ -5,6 +5,25 @@ use serde_json::Value;
 /// The largest result of one tool call, as JSON.
 pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
 
+/// The server moves a payload of 3 MiB out of its database, by default to a place that a restart loses.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = 3_000_000;
+
+/// A larger result is [held](super::held) by its task.
+pub(crate) const MAX_INLINE_BYTES: usize = 1024;
+
+/// What all the copies of a reply may take of a loop, which an earlier turn may have filled in part.
+pub(crate) const REPLY_ROOM: usize = 2_250_000;
+
+/// The largest reply that takes a shortcut, of which a loop holds three copies at most.
+#[cfg(any(test, feature = "models"))]
+pub(crate) const MAX_SHORTCUT_BYTES: usize = REPLY_ROOM / 3;
+
+/// The largest text that a hook may return: a prompt, an answer, or all the messages for the server's model.
+pub(crate) const MAX_HOOK_BYTES: usize = REPLY_ROOM / 2;
+
+pub(crate) const NO_ROOM: &str =
+    "The call has run, but the results of this turn are too large together. Make fewer calls at a time.";
+
 /// With the layers that it is wrapped in, a deeper result could not be read back.
 pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 
@@ -23,6 +42,11 @@ pub(crate) const OUT_OF_TOKENS: &str = "the reply reached the token limit; raise
 pub(crate) fn reply_too_large() -> conductor_ai::ModelError {
     let message = format!("the reply is over {MAX_REPLY_BYTES} bytes; lower `max_tokens`");
     conductor_ai::ModelError::new(conductor_ai::ModelErrorKind::Other, message)
+}
+
+/// As the server stores it: in JSON, with two escapes for each character past the basic plane.
+pub(crate) fn stored_size(text: &str) -> usize {
+    Value::from(text).to_string().len() + 8 * text.chars().filter(|c| c.len_utf16() > 1).count()
 }
 
 /// The error is for the model.
@@ -44,6 +68,13 @@ mod tests {
 
     use super::*;
     use crate::protocol::cases::{list, section, text};
+
+    #[test]
+    fn we_measure_text_as_the_scripts_do() {
+        for case in list(&section("sizes")) {
+            assert_eq!(stored_size(text(case, "text")), case["stored"], "{case}");
+        }
+    }
 
     #[test]
     fn we_limit_results_as_the_scripts_do() {

@@ -5,11 +5,15 @@
 
 #[cfg(test)]
 pub(crate) mod cases;
+pub(crate) mod compaction;
 pub(crate) mod failure;
+pub(crate) mod held;
 pub(crate) mod history;
+pub(crate) mod leg;
 pub(crate) mod limits;
 pub(crate) mod live;
 pub(crate) mod model_call;
+pub(crate) mod note;
 pub(crate) mod payload;
 pub(crate) mod record;
 pub(crate) mod sealed;
@@ -50,6 +54,15 @@ mod tests {
             "MAX_RESULT_DEPTH": limits::MAX_RESULT_DEPTH,
             "MAX_ARGUMENT_DEPTH": MAX_ARGUMENT_DEPTH,
             "MAX_PLAN_STEPS": MAX_PLAN_STEPS,
+            "MAX_PAYLOAD_BYTES": limits::MAX_PAYLOAD_BYTES,
+            "MAX_INLINE_BYTES": limits::MAX_INLINE_BYTES,
+            "MAX_SHORTCUT_BYTES": limits::MAX_SHORTCUT_BYTES,
+            "AGAIN": model_call::AGAIN,
+            "TOO_LONG": model_call::TOO_LONG,
+            "HELD": payload::output::HELD,
+            "NO_ROOM": limits::NO_ROOM,
+            "CLEARED": compaction::CLEARED,
+            "SUMMARY_HEADING": compaction::SUMMARY_HEADING,
         });
         assert_eq!(constants, cases::section("constants"));
     }

@@ -1,5 +1,6 @@
 //! The input and the output of a hosted model's task.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use conductor_ai::TokenUsage;
@@ -19,6 +20,18 @@ pub(crate) struct Settings {
     /// Those of a question.
     pub instructions: Option<String>,
     pub shortcuts: Shortcuts,
+    pub max_bytes: ReplyLimits,
+    /// The tokens above which the conversation is compacted.
+    pub compact_above: Option<u32>,
+    /// If the agent has `on_model_start`: the credentials that it gets.
+    pub hook_credentials: Option<BTreeSet<String>>,
+}
+
+/// The most bytes of a reply that takes no shortcut, which each step of the turn stores again.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct ReplyLimits {
+    pub answer: usize,
+    pub calls: usize,
 }
 
 /// The turns that need none of the other steps.
@@ -32,6 +45,10 @@ pub(crate) struct Shortcuts {
 
 /// The case for an answer that takes a shortcut.
 pub(crate) const ANSWER: &str = "answer";
+/// The case for a pass that has compacted the conversation, and has no reply.
+pub(crate) const AGAIN: &str = "again";
+/// The same for one whose request was refused as too long.
+pub(crate) const TOO_LONG: &str = "too_long";
 /// What the switch says when no shortcut applies.
 pub(crate) const FULL_TURN: &str = "none";
 
@@ -45,27 +62,49 @@ pub(crate) struct ModelInput {
     pub context: Option<String>,
     /// Of a question: plain text.
     pub text: Option<String>,
+    /// Of a question: the [`Answered::position`] that this step has had before.
+    pub position: Option<usize>,
     /// Of a first turn: the opening entries.
     pub opening: Option<String>,
     /// Of a first turn: each [`OfferedTool`].
     pub tools: Option<String>,
-    /// Of a later turn: the entries that the turn before has added.
+    /// Of a later pass in the same execution: what the one before has added.
+    #[serde(flatten)]
+    pub latest: Part,
+    /// The results that its news refers to.
+    pub held: Option<Vec<String>>,
+}
+
+/// What one pass of the loop has added to a conversation, as the step that ends it says.
+#[cfg(feature = "models")]
+#[derive(Default, Deserialize)]
+pub(crate) struct Part {
     pub news: Option<String>,
-    /// The entries that a hook wants sent in place of the conversation, or an empty text.
-    pub replacement: Option<String>,
-    /// The id of the task that this step has had before, as plain text.
-    pub previous: Option<String>,
-    /// The [`Answered::position`] of that task.
-    pub position: Option<usize>,
+    /// A [`Compacted`](super::compaction::Compacted), which comes before the news.
+    pub compaction: Option<String>,
+    /// The [`Place::part`] that it follows, as plain text.
+    pub after: Option<String>,
 }
 
 /// What a model's task reads of its run's context.
 #[cfg(feature = "models")]
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct Place {
     pub turn: usize,
+    /// Those of the loop so far.
+    pub passes: usize,
+    /// Tells the latest of them from one that is run again.
+    pub part: Option<String>,
     pub origin: Option<Origin>,
+    pub leg: Option<super::leg::Leg>,
+    /// The input tokens of the latest reply, and its [`Answered::position`].
+    pub tokens: u64,
+    pub position: usize,
+    /// The provider has refused this turn's request as too long.
+    pub is_too_long: bool,
+    /// The latest pass has only compacted.
+    pub is_compacted: bool,
 }
 
 /// The run that a caller has started, above this one or the same.

@@ -59,8 +59,12 @@ pub(crate) const CALL_INFO: &str = "_agent_call";
 
 /// The keys in the outputs of our worker's tasks.
 pub(crate) mod output {
-    /// Of a lone call: its `result` and its `changes` to the state, sealed, since no step seals them.
+    /// Of a lone call, or one that holds its result: the sealed `OwnOutcome` of `scripts/records.d.ts`.
     pub const OUTCOME: &str = "_agent_outcome";
+    /// Of a call that [holds](crate::protocol::held) its result: a list of that alone.
+    pub const HELD: &str = "_agent_results";
+    /// Of a hosted model: a sealed [`Compacted`](crate::protocol::compaction::Compacted).
+    pub const COMPACTED: &str = "_agent_compacted";
     /// Of a hook or a hosted model: the next record.
     pub const RECORD: &str = "record";
     /// Of a hosted model: the case that the turn takes.
@@ -97,6 +101,8 @@ pub(crate) struct CallInfo {
     /// Whether the `before_tool` task has decoded the arguments.
     #[serde(default)]
     pub decoded: bool,
+    /// The most bytes that its task may hold. Without it, the workflow reads only a result as it is.
+    pub share: Option<usize>,
 }
 
 /// The input of any other task of our worker. Each text is sealed.
@@ -121,4 +127,9 @@ pub(crate) struct StepInput {
     pub guardrails: BTreeSet<String>,
     /// For a lone call: as the server has them from its model, and not sealed. A hosted model gives a `record`.
     pub arguments: Option<Map<String, Value>>,
+    /// For a lone call: as in [`CallInfo`].
+    pub share: Option<usize>,
+    /// For `after_tool`: the results that the record only refers to.
+    #[serde(default)]
+    pub held: Vec<String>,
 }

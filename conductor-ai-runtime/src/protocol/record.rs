@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::FIRST_FORMAT;
+use super::leg::Leg;
 
 /// What every step can know of its run.
 #[derive(Default, Deserialize)]
@@ -15,6 +16,7 @@ use super::FIRST_FORMAT;
 pub(crate) struct Context {
     pub session: Option<String>,
     pub state: Map<String, Value>,
+    pub leg: Option<Leg>,
 }
 
 /// What a team's context also says of the latest turn.
@@ -64,6 +66,9 @@ pub(crate) struct Record {
     /// In place of an answer, from a member of a swarm.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transfer: Option<Transfer>,
+    /// After a fork: the bytes that the loop has left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub room: Option<i64>,
     /// What only scripts read, which is passed on as it is.
     #[serde(flatten)]
     pub rest: Map<String, Value>,
@@ -79,6 +84,12 @@ pub(crate) struct Progress {
     /// A call that has one before the fork does not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<ToolResult>,
+    /// The task that [holds](super::held) the real result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+    /// The size of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<usize>,
     /// Whether the `before_tool` task kept it from running.
     #[serde(default)]
     pub withheld: bool,
@@ -92,7 +103,16 @@ pub(crate) struct Progress {
 
 impl From<ToolCall> for Progress {
     fn from(call: ToolCall) -> Self {
-        Self { call, decoded: false, withheld: false, result: None, refusal: None, review: None }
+        Self {
+            call,
+            decoded: false,
+            withheld: false,
+            result: None,
+            at: None,
+            bytes: None,
+            refusal: None,
+            review: None,
+        }
     }
 }
 
@@ -137,7 +157,7 @@ pub(crate) enum EndKind {
 }
 
 /// A message in a run's log.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
     #[serde(flatten)]
     pub message: Message,
@@ -147,6 +167,15 @@ pub(crate) struct Entry {
     /// From an earlier run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seeded: bool,
+    /// The task that [holds](super::held) the real result.
+    #[serde(default, skip_serializing)]
+    pub at: Option<String>,
+}
+
+impl Entry {
+    pub fn new(message: Message, seeded: bool) -> Self {
+        Self { message, private: false, seeded, at: None }
+    }
 }
 
 /// What has been done with one call, before the fork.

@@ -33,6 +33,22 @@ pub(crate) enum Step<'a> {
     Exit,
     Output,
 
+    // Between one execution and the next.
+    /// Takes the messages that are left in the queue.
+    Drain,
+    Pull,
+    Unread,
+    HandOver,
+    Relay,
+    /// In a relay.
+    Leg(usize),
+    Weigh,
+    SummaryHook,
+    SummaryRequest,
+    SummaryModel,
+    Summary,
+    Compact,
+
     // In a turn.
     Request,
     Model,
@@ -159,6 +175,7 @@ impl fmt::Display for Step<'_> {
             }
             Self::Stage(index) => return write!(formatter, "stage_{index}"),
             Self::Rule(index) => return write!(formatter, "rule_{index}"),
+            Self::Leg(index) => return write!(formatter, "leg_{index}"),
             Self::Hook(position) => position.name(),
             Self::Start => "start",
             Self::InputExit => "input_exit",
@@ -170,6 +187,17 @@ impl fmt::Display for Step<'_> {
             Self::Loop => "loop",
             Self::Exit => "exit",
             Self::Output => "output",
+            Self::Drain => "drain",
+            Self::Pull => "pull",
+            Self::Unread => "unread",
+            Self::HandOver => "hand_over",
+            Self::Relay => "relay",
+            Self::Weigh => "weigh",
+            Self::SummaryHook => "before_summary",
+            Self::SummaryRequest => "summary_request",
+            Self::SummaryModel => "summarise",
+            Self::Summary => "summary",
+            Self::Compact => "compact",
             Self::Request => "request",
             Self::Model => "llm",
             Self::Shortcut => "shortcut",

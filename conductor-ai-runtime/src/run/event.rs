@@ -61,6 +61,18 @@ pub enum Event {
         /// The call, and the result as the model sees it.
         call: CompletedCall,
     },
+    /// An agent has [compacted](conductor_ai::Compaction) what it sends its model.
+    #[non_exhaustive]
+    Compacted {
+        /// The agent's name.
+        agent: String,
+        /// An estimate of the conversation's tokens as it was.
+        tokens_before: u64,
+        /// The same as it is now.
+        tokens_after: u64,
+        /// What stands for the old turns, or `None` if clearing their results was enough.
+        summary: Option<String>,
+    },
     /// The run needs a person or a message.
     Waiting(Wait),
     /// Always the last event, with what [`RunHandle::result`](crate::RunHandle::result) gives.

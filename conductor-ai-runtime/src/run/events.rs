@@ -4,19 +4,24 @@
 //! server-side tools and deeper agents, and shows internal tasks. So none is lost or repeated,
 //! whatever happens to the connection. Only live text comes from that stream, ahead of the record.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
+use conductor_ai::ToolCall;
 use futures_util::{Stream, StreamExt, stream};
 
 use super::live::Replies;
-use super::pulse::{Pulse, patiently};
+use super::pulse::Pulse;
+use super::watch::{Listener, Watch};
 use super::{Event, RunHandle};
 use crate::Result;
-use crate::client::{Execution, TaskRecord, WorkflowStatus};
+use crate::client::{Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::protocol::held::Held;
 use crate::protocol::history::{
-    answered, completed_calls, hosted_reply, is_agents_model_call, planned_calls, requested_calls, start_of,
+    answered, compacted, completed_calls, hosted_reply, is_agents_model_call, news_of, planned_calls,
+    requested_calls, start_in, unreadable,
 };
+use crate::protocol::leg::agent_of;
 use crate::protocol::live::call_id;
 use crate::protocol::step::is_lone_call;
 
@@ -43,8 +48,9 @@ impl RunHandle {
     /// ```
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
         let pulse = Pulse::new(&self.api, &self.execution_id);
-        let (seen, replies, ready) = Default::default();
-        let reader = Reader { handle: self.clone(), pulse, seen, replies, ready, looked_at: None };
+        let watch = Watch::new(&self.api, &self.execution_id).patient();
+        let (teller, waits) = Default::default();
+        let reader = Reader { handle: self.clone(), pulse, watch, teller, waits, looked_at: None };
         let next = async |reader: Option<Reader>| {
             let mut reader = reader?;
             let event = reader.next().await;
@@ -58,111 +64,131 @@ impl RunHandle {
 struct Reader {
     handle: RunHandle,
     pulse: Pulse,
-    /// The steps, waits and ended sub-agents that have been reported.
-    seen: HashSet<String>,
+    watch: Watch,
+    teller: Teller,
+    /// The ids of those that have been reported.
+    waits: HashSet<String>,
+    looked_at: Option<Instant>,
+}
+
+/// Makes events of tasks.
+#[derive(Default)]
+struct Teller {
     ready: VecDeque<Event>,
     replies: Replies,
-    looked_at: Option<Instant>,
+    /// By the id of each open execution.
+    stories: HashMap<String, Story>,
+}
+
+/// What has been read of one execution.
+#[derive(Default)]
+struct Story {
+    agent: String,
+    tells_answer: bool,
+    /// The references of the steps that have been reported as begun, and as ended.
+    begun: HashSet<String>,
+    ended: HashSet<String>,
+    /// The calls in the latest reply.
+    requested: Vec<ToolCall>,
+    held: Held,
 }
 
 impl Reader {
     async fn next(&mut self) -> Event {
         loop {
-            if let Some(event) = self.ready.pop_front() {
+            let Teller { ready, replies, .. } = &mut self.teller;
+            if let Some(event) = ready.pop_front() {
                 return event;
             }
             if let Some(looked_at) = self.looked_at
                 && let Some(piece) = self.pulse.next_of_any_kind().await
             {
                 // What led to a call is told before its text, so a call that is new needs a look.
-                let is_new = !self.replies.knows(&piece.call);
-                self.ready.extend(self.replies.hear(piece));
+                let is_new = !replies.knows(&piece.call);
+                ready.extend(replies.hear(piece));
                 if !is_new && looked_at.elapsed() < LOOK_BESIDE_TEXT_AFTER {
                     continue;
                 }
             }
             if let Err(error) = self.look().await {
-                self.ready.push_back(Event::Ended(Err(error)));
+                self.teller.ready.push_back(Event::Ended(Err(error)));
             }
             self.looked_at = Some(Instant::now());
         }
     }
 
     async fn look(&mut self) -> Result<()> {
-        let handle = self.handle.clone();
-        let id = handle.id()?;
-        let run = patiently(|| handle.api.execution(id)).await?;
-        self.read(id, &run).await?;
-        if run.status.has_ended() {
+        let id = self.handle.id()?;
+        self.watch.look(Some(&mut self.teller)).await.map_err(|error| error.of_run(id))?;
+        self.pulse.note(&self.watch);
+        let ready = &mut self.teller.ready;
+        if self.watch.has_ended() {
             if self.looked_at.is_none() {
-                self.ready.retain(|event| matches!(event, Event::Text { .. } | Event::Reasoning { .. }));
+                ready.retain(|event| matches!(event, Event::Text { .. } | Event::Reasoning { .. }));
             }
-            self.ready.push_back(Event::Ended(handle.result().await));
-            return Ok(());
+            ready.push_back(Event::Ended(self.handle.result().await));
         }
-        let waits = patiently(|| handle.waits()).await?;
-        // The steps that led to a wait may be newer than the record that was read.
-        if waits.iter().any(|wait| !self.seen.contains(&wait.task_id)) {
-            self.read(id, &patiently(|| handle.api.execution(id)).await?).await?;
-        }
-        self.ready.extend(
-            waits.into_iter().filter(|wait| self.seen.insert(wait.task_id.clone())).map(Event::Waiting),
-        );
+        let waits = self.watch.waits().into_iter();
+        ready.extend(waits.filter(|wait| self.waits.insert(wait.task_id.clone())).map(Event::Waiting));
         Ok(())
-    }
-
-    async fn read(&mut self, id: &str, run: &Execution) -> Result<()> {
-        // In format 1, a router's model call is a workflow of its own.
-        let agent = run.agent_name.trim_end_matches("_router_wf");
-        let mut model_call = None;
-        for task in &run.tasks {
-            if let Some(child) = task.sub_workflow_id.as_ref().filter(|child| !self.seen.contains(*child)) {
-                let api = self.handle.api.clone();
-                let execution = patiently(|| api.execution(child)).await?;
-                Box::pin(self.read(child, &execution)).await?;
-                self.seen.extend(execution.status.has_ended().then(|| child.clone()));
-            }
-            let key = call_id(id, &task.reference_task_name);
-            if is_agents_model_call(task, &run.agent_name) {
-                model_call = Some(task);
-                self.read_model_call(key, task, agent);
-            } else if (is_lone_call(&task.reference_task_name) || !task.status.is_open())
-                && self.seen.insert(key)
-            {
-                self.ready.extend(tool_events(task, model_call, agent));
-            }
-        }
-        let is_told =
-            run.status == WorkflowStatus::Completed && start_of(run).is_some_and(|start| start.tells_answer);
-        if let Some(answer) = run.output["result"].as_str().filter(|_| is_told) {
-            self.ready.extend(self.replies.finish(id, agent, answer, ""));
-        }
-        Ok(())
-    }
-
-    fn read_model_call(&mut self, id: String, task: &TaskRecord, agent: &str) {
-        if !self.seen.contains(&id) {
-            self.ready.push_back(Event::ModelCall { agent: agent.to_owned() });
-            self.ready.extend(self.replies.announce(&id, agent));
-        }
-        if !self.replies.has_finished(&id)
-            && answered(task).is_some_and(|answered| answered.is_live)
-            && let Some(reply) = hosted_reply(task)
-        {
-            let reasoning = reply.reasoning.unwrap_or_default().text;
-            self.ready.extend(self.replies.finish(&id, agent, &reply.text, &reasoning));
-        }
-        self.seen.insert(id);
     }
 }
 
-/// `model_call` is the latest one up to `task`.
-fn tool_events(task: &TaskRecord, model_call: Option<&TaskRecord>, agent: &str) -> Vec<Event> {
-    let lone = model_call.filter(|_| is_lone_call(&task.reference_task_name));
-    let hosted =
-        lone.and_then(hosted_reply).into_iter().flat_map(|reply| reply.calls).map(|progress| progress.call);
-    let lone = hosted.chain(lone.into_iter().flat_map(requested_calls));
-    let started = lone.chain(planned_calls(task).filter_map(|planned| planned.call));
-    let ended = completed_calls(task).map(|call| Event::ToolResult { agent: agent.to_owned(), call });
-    started.map(|call| Event::ToolCall { agent: agent.to_owned(), call }).chain(ended).collect()
+impl Listener for Teller {
+    fn task(&mut self, execution: &str, workflow: &str, task: &TaskRecord) -> Result<()> {
+        let story = self.stories.entry(execution.to_owned()).or_insert_with(|| Story {
+            // In format 1, a router's model call is a workflow of its own.
+            agent: agent_of(workflow).trim_end_matches("_router_wf").to_owned(),
+            ..Story::default()
+        });
+        let (reference, agent) = (&task.reference_task_name, || story.agent.clone());
+        let (id, is_model_call) =
+            (call_id(execution, reference), is_agents_model_call(task, agent_of(workflow)));
+        if story.begun.insert(reference.clone()) {
+            if is_model_call {
+                self.ready.push_back(Event::ModelCall { agent: agent() });
+                self.ready.extend(self.replies.announce(&id, &story.agent));
+            } else if is_lone_call(reference) {
+                self.ready
+                    .extend(story.requested.drain(..).map(|call| Event::ToolCall { agent: agent(), call }));
+            }
+        }
+        // One that has failed may be followed by another attempt under the same reference.
+        if task.status != TaskStatus::Completed || !story.ended.insert(reference.clone()) {
+            return Ok(());
+        }
+
+        story.tells_answer |=
+            story.ended.len() == 1 && start_in(task).is_some_and(|start| start.tells_answer);
+        self.ready.extend(compacted(task).map(|done| Event::Compacted {
+            agent: agent(),
+            tokens_before: done.before,
+            tokens_after: done.after,
+            summary: done.summary,
+        }));
+        if is_model_call {
+            story.requested = requested_calls(task).collect();
+            if let Some(reply) = hosted_reply(task) {
+                story.requested.extend(reply.calls.into_iter().map(|progress| progress.call));
+                if answered(task).is_some_and(|answered| answered.is_live) {
+                    let reasoning = reply.reasoning.unwrap_or_default().text;
+                    self.ready.extend(self.replies.finish(&id, &story.agent, &reply.text, &reasoning));
+                }
+            }
+        }
+        let started = planned_calls(task).filter_map(|planned| planned.call);
+        self.ready.extend(started.map(|call| Event::ToolCall { agent: agent(), call }));
+        let news = news_of(task, &mut story.held).map_err(|error| unreadable(execution, &error))?;
+        self.ready.extend(completed_calls(&news).map(|call| Event::ToolResult { agent: agent(), call }));
+        Ok(())
+    }
+
+    fn ended(&mut self, execution: &str, end: &Execution) {
+        let Some(story) = self.stories.remove(execution).filter(|story| story.tells_answer) else { return };
+        if let Some(answer) =
+            end.output["result"].as_str().filter(|_| end.status == WorkflowStatus::Completed)
+        {
+            self.ready.extend(self.replies.finish(execution, &story.agent, answer, ""));
+        }
+    }
 }

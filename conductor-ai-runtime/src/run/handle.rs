@@ -9,8 +9,10 @@ use tracing::Instrument;
 
 use super::Wait;
 use super::hosting::Hosting;
-use super::pulse::{Pulse, patiently};
+use super::patience::patiently;
+use super::pulse::Pulse;
 use super::reading::conclude;
+use super::watch::Watch;
 use crate::client::{Api, WorkflowStatus};
 use crate::{Error, ErrorKind, Result, RunResult};
 
@@ -91,8 +93,12 @@ impl RunHandle {
             return result;
         }
         let id = &self.execution_id;
-        let queued =
-            tokio::time::timeout(Duration::from_secs(2), self.api.tasks_with_status(id, "SCHEDULED")).await;
+        let queued = async {
+            let mut watch = Watch::new(&self.api, id);
+            watch.look(None).await?;
+            self.api.tasks_with_status(watch.innermost().first().unwrap_or(id), "SCHEDULED").await
+        };
+        let queued = tokio::time::timeout(Duration::from_secs(2), queued).await;
         let queued =
             queued.into_iter().flatten().flatten().find(|task| task.task_type.contains(char::is_lowercase));
         let hint = queued
@@ -104,7 +110,9 @@ impl RunHandle {
 
     /// What it waits for now, at any depth of sub-agent.
     pub async fn waits(&self) -> Result<Vec<Wait>> {
-        Wait::find_all(&self.api, self.id()?).await
+        let mut watch = Watch::new(&self.api, self.id()?);
+        watch.look(None).await?;
+        Ok(watch.waits())
     }
 
     /// The wait with this [id](Wait::id), for an answer that comes in a later request or another process.
@@ -162,6 +170,7 @@ impl RunHandle {
         let id = self.id()?;
         let following = async {
             let mut pulse = Pulse::new(&self.api, id);
+            let mut watch = Watch::new(&self.api, id).patient();
             let mut hint = None;
             if how == Follow::FromStartToWait {
                 pulse = pulse.unhurried();
@@ -178,10 +187,14 @@ impl RunHandle {
                             patiently(|| Box::pin(conclude(&self.api, id, &execution))).await,
                         ));
                     }
-                } else if how != Follow::ToEnd
-                    && let Some(wait) = patiently(|| self.waits()).await?.into_iter().next()
-                {
-                    return Ok(Reached::Wait(wait));
+                } else if how == Follow::ToEnd {
+                    pulse.find_stalls(&mut watch).await;
+                } else {
+                    watch.look(None).await?;
+                    pulse.note(&watch);
+                    if let Some(wait) = watch.waits().into_iter().next() {
+                        return Ok(Reached::Wait(wait));
+                    }
                 }
                 hint = pulse.next_milestone().await;
             }

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::pulse::{Pulse, patiently};
+use super::patience::patiently;
+use super::pulse::Pulse;
+use super::watch::Watch;
 use crate::client::Api;
 use crate::host::Host;
 use crate::worker::Claim;
@@ -39,13 +41,14 @@ impl Hosting {
     fn end(&self) -> impl Future<Output = Option<()>> + use<> {
         let (api, id) = (self.api.clone(), self.execution_id.clone());
         self.shutdown.clone().run_until_cancelled_owned(async move {
-            let mut pulse = Pulse::new(&api, &id);
+            let (mut pulse, mut watch) = (Pulse::new(&api, &id), Watch::new(&api, &id));
             // Only a clear end counts: a run whose workers left after one odd reply would wait for ever.
             let is_over = async || match patiently(|| api.status(&id)).await {
                 Ok(run) => run.status.has_ended(),
                 Err(error) => error.kind() == ErrorKind::NotFound,
             };
             while !is_over().await {
+                pulse.find_stalls(&mut watch).await;
                 pulse.next_milestone().await;
             }
         })

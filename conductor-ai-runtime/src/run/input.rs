@@ -10,14 +10,16 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::client::{Start, whole_seconds};
+use crate::protocol::FIRST_FORMAT;
+use crate::protocol::limits::{MAX_PAYLOAD_BYTES, stored_size};
 use crate::protocol::payload::{ATTACHMENTS, EXTRAS, PACKED, attachment_reference, media_of};
 use crate::protocol::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
-/// The server moves a step's input of 3 MB out of its database, and the first step is given all of a run's.
-const MAX_BYTES_WITH_ATTACHMENTS: usize = 3_000_000;
+/// Of a payload: what is left beside the instructions and the scripts.
+const ROOM: usize = MAX_PAYLOAD_BYTES - 100_000;
 
 /// A prompt, with what else a run starts with. A string converts to one.
 ///
@@ -143,14 +145,30 @@ impl RunInput {
         let mut input = self.clone();
         let files = if deployment.takes_attachments { input.take_files() } else { Vec::new() };
         input.check(deployment)?;
+        // The server's model gets a prompt after a history in two forms.
+        let is_pinned = !input.history.is_empty() && !deployment.takes_attachments;
         let mut start = input.into_start(deployment, domain);
+        let size = |value: Value| stored_size(&seal(&value));
+        let extras = start.context.get(EXTRAS).and_then(Value::as_str).map_or(0, stored_size);
+        let state: Value = start
+            .context
+            .iter()
+            .filter(|(key, _)| *key != EXTRAS)
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        let (prompt, attached) =
+            (size(json!([start.prompt, start.media])), files.iter().map(String::len).sum::<usize>());
+        // The first steps hold the text twice, and the very first the files too.
+        let beside = attached.max(if is_pinned { prompt } else { 0 });
+        let (text, limit) = (prompt + extras + size(state), ROOM.saturating_sub(beside) / 2);
+        if text > limit && deployment.format.is_some() {
+            let remedy = if files.is_empty() { "shorten them" } else { "shorten them, or shrink its files" };
+            return Err(Error::invalid(format!(
+                "the prompt, history, plan and state take {text} bytes as stored, and this run has room for {limit}; {remedy}"
+            )));
+        }
         if !files.is_empty() {
             start.context.insert(ATTACHMENTS.to_owned(), files.into());
-            if json!(start).to_string().len() > MAX_BYTES_WITH_ATTACHMENTS {
-                return Err(Error::invalid(format!(
-                    "with its files as base64, the run's input is over {MAX_BYTES_WITH_ATTACHMENTS} bytes; shrink them, or shorten the history"
-                )));
-            }
         }
         Ok(start)
     }
@@ -171,8 +189,14 @@ impl RunInput {
         let exact = |(key, value): (String, Value)| {
             (key, if deployment.format.is_some() { tagged(value) } else { value })
         };
-        let extras = (!self.history.is_empty() || self.plan.is_some())
-            .then(|| (EXTRAS.to_owned(), seal(&json!({"history": self.history, "plan": self.plan})).into()));
+        let mut extras = json!({"history": self.history, "plan": self.plan});
+        // A leg cannot see the run's timeout.
+        let timeout = self.timeout.filter(|_| deployment.format > Some(FIRST_FORMAT));
+        if let Some(timeout) = timeout {
+            extras["timeout"] = whole_seconds(timeout).into();
+        }
+        let extras = (!self.history.is_empty() || self.plan.is_some() || timeout.is_some())
+            .then(|| (EXTRAS.to_owned(), seal(&extras).into()));
         Start {
             name: deployment.name.clone(),
             version: deployment.version,

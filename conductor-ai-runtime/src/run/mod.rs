@@ -7,13 +7,16 @@ mod events;
 mod handle;
 mod hosting;
 mod input;
+mod legs;
 mod live;
+mod patience;
 mod pulse;
 mod reading;
 mod runtime;
 mod schedule;
 mod steering;
 mod wait;
+mod watch;
 
 pub use self::client::AgentClient;
 pub use self::event::Event;

@@ -6,14 +6,13 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use backon::Retryable;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::time::Instant;
 
-use crate::client::{Api, ServerEvent, patient_backoff};
+use super::watch::Watch;
+use crate::client::{Api, ServerEvent};
 use crate::protocol::live::Piece;
-use crate::{Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// A run that ends within this needs no look but its last.
@@ -32,6 +31,10 @@ pub(super) struct Pulse {
     pause: Duration,
     quiet_since: Instant,
     prod_at: Instant,
+    /// The open executions below the run.
+    below: Vec<String>,
+    /// Whether the run has gone on in a leg, whose events do not reach its stream.
+    is_in_leg: bool,
 }
 
 impl Pulse {
@@ -45,12 +48,34 @@ impl Pulse {
             pause: FIRST_PAUSE_WITH_HINTS,
             quiet_since: Instant::now(),
             prod_at: Instant::now() + PROD_AFTER,
+            below: Vec::new(),
+            is_in_leg: false,
         }
     }
 
     /// For a caller who expects no wait, and so loses nothing by a late look.
     pub fn unhurried(self) -> Self {
         Self { pause: MAX_PAUSE_WITH_HINTS, ..self }
+    }
+
+    /// Takes in what the latest look of `watch` has found.
+    pub fn note(&mut self, watch: &Watch) {
+        (self.below, self.is_in_leg) = (watch.innermost(), watch.is_in_leg());
+        if watch.has_moved() {
+            self.quiet_since = Instant::now();
+        }
+    }
+
+    /// For a caller who has no other use for a `watch`: finds what is to be prodded, once the run is quiet.
+    pub async fn find_stalls(&mut self, watch: &mut Watch) {
+        if self.quiet_since.elapsed() >= PROD_AFTER && self.prod_at <= Instant::now() + MAX_PAUSE_WITH_HINTS {
+            let is_first = watch.is_new();
+            if watch.look(None).await.is_ok() {
+                self.below = watch.innermost();
+                self.quiet_since =
+                    if watch.has_moved() && !is_first { Instant::now() } else { self.quiet_since };
+            }
+        }
     }
 
     /// Waits for an event after which the run may have ended or begun to wait, and gives its type,
@@ -86,9 +111,11 @@ impl Pulse {
         }
         // Just after an event, a look is likely to find something.
         let is_routine = self.pause >= FIRST_PAUSE_WITH_HINTS;
-        let pause = self.pause.min(if self.hints.is_some() { max_pause } else { MAX_PAUSE });
+        let pause =
+            self.pause.min(if self.hints.is_some() && !self.is_in_leg { max_pause } else { MAX_PAUSE });
         self.pause = pause * 2;
-        let (api, last_moment) = (self.api.clone(), Instant::now() + max_pause * 2);
+        let (api, last_moment) =
+            (self.api.clone(), Instant::now() + if self.is_in_leg { MAX_PAUSE } else { max_pause * 2 });
         let mut look_at = Instant::now() + pause;
         // A look makes the server read the whole run, so one that shows progress is left alone.
         while let Ok(event) = tokio::time::timeout_at(look_at, self.hint()).await {
@@ -132,18 +159,9 @@ impl Pulse {
         let quiet = self.quiet_since.elapsed();
         if quiet >= PROD_AFTER && self.prod_at <= Instant::now() {
             self.prod_at = Instant::now() + (quiet / 6).max(PROD_AFTER);
-            self.api.prod(&self.execution_id).await;
+            for id in [&self.execution_id].into_iter().chain(&self.below) {
+                self.api.prod(id).await;
+            }
         }
     }
-}
-
-/// Rides out an outage of any length, which is logged once.
-pub(super) async fn patiently<T, Fut: Future<Output = Result<T>>>(request: impl FnMut() -> Fut) -> Result<T> {
-    let mut is_logged = false;
-    let log = |error: &Error, _| {
-        if !std::mem::replace(&mut is_logged, true) {
-            tracing::warn!(%error, "cannot read the run; retrying until it works");
-        }
-    };
-    request.retry(patient_backoff()).when(Error::is_retryable).notify(log).await
 }

@@ -5,9 +5,11 @@ use conductor_ai::{CompletedCall, Message, ToolResult};
 use serde_json::Value;
 
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
-use crate::protocol::history::{Note, requested_calls, start_of, tally};
+use crate::protocol::history::{requested_calls, start_of, tally, unreadable};
+use crate::protocol::note::Note;
 use crate::protocol::payload::{attachments_in, fill_in_attachments};
-use crate::protocol::record::{Context, End, EndKind, Entry, Start};
+use crate::protocol::record::{Context, End, EndKind, Start};
+use crate::protocol::sealed::unseal;
 use crate::protocol::{FORMAT, stamp};
 use crate::{Error, ErrorKind, Outcome, Result, RunResult};
 
@@ -15,19 +17,18 @@ use crate::{Error, ErrorKind, Outcome, Result, RunResult};
 pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Result<RunResult> {
     let start = start_of(execution);
     check_readable(api, id, execution, start.as_ref()).await.map_err(|error| error.of_run(id))?;
-    let tally = tally(api, execution).await?;
+    let tally = tally(api, execution).await.map_err(|error| error.of_run(id))?;
     tally.warn_of_losses();
     let mut result = RunResult {
         execution_id: id.to_owned(),
         usage: tally.usage,
         tool_calls: tally.calls,
+        messages: tally.messages,
         ..RunResult::default()
     };
-    let unreadable = |error| {
-        Error::new(ErrorKind::Server, format!("the record of run {id} cannot be read: {error}")).of_run(id)
-    };
     match start {
-        Some(start) => read_log(execution, start, &mut result).map_err(unreadable)?,
+        Some(start) => read_state(execution, start, tally.context.as_deref(), &mut result)
+            .map_err(|error| unreadable(id, &error).of_run(id))?,
         None => read_server_workflow(execution, &mut result),
     }
 
@@ -52,7 +53,8 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
         },
         _ => Outcome::Failed,
     };
-    let reason = api.status(id).await?.reason_for_incompletion.unwrap_or_default();
+    let failed_leg = tally.failed_leg.as_deref().filter(|_| execution.status == WorkflowStatus::Failed);
+    let reason = api.status(failed_leg.unwrap_or(id)).await?.reason_for_incompletion.unwrap_or_default();
     Err(Error::ended(outcome, reason, result))
 }
 
@@ -100,16 +102,16 @@ fn with_answer(mut result: RunResult, answer: &Value) -> RunResult {
     result
 }
 
-fn read_log(execution: &Execution, start: Start, result: &mut RunResult) -> serde_json::Result<()> {
-    let tasks = || execution.tasks.iter();
-    let context = tasks().rev().find_map(|task| Note::Context.read::<Context>(task)).transpose()?;
+fn read_state(
+    execution: &Execution,
+    start: Start,
+    context: Option<&str>,
+    result: &mut RunResult,
+) -> serde_json::Result<()> {
+    let context: Option<Context> = context.map(unseal).transpose()?;
     result.state = state_of(context.map_or(start.state, |context| context.state));
     result.member_answers =
-        tasks().find_map(|task| Note::Answers.read(task)).transpose()?.unwrap_or_default();
-    for part in tasks().filter_map(|task| Note::Opening.read(task).or_else(|| Note::News.read(task))) {
-        let entries: Vec<Entry> = part?;
-        result.messages.extend(entries.into_iter().filter(|entry| !entry.private).map(|entry| entry.message));
-    }
+        execution.tasks.iter().find_map(|task| Note::Answers.read(task)).transpose()?.unwrap_or_default();
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::wait::SETTLING_TIME;
-use super::{RunHandle, WaitKind};
+use super::{RunHandle, WaitKind, legs};
 use crate::protocol::payload::variable;
 use crate::protocol::sealed::{seal, unseal};
 use crate::protocol::stamp::{Stamp, is_team};
@@ -14,15 +14,30 @@ const MAX_WRITES: usize = 10;
 /// The server caps all of a run's variables at 256 KB.
 const MAX_SIGNAL_BYTES: usize = 128 * 1024;
 
+/// What the leg that a run is in must be told too.
+#[derive(Clone, Copy)]
+enum Order<'a> {
+    Pause,
+    Stop,
+    /// With the run's signals before it.
+    Signal(&'a str, &'a [String]),
+}
+
 impl RunHandle {
     /// Holds it before its next step. Tasks that are running still finish.
     pub async fn pause(&self) -> Result<()> {
-        self.steered(self.api.request(Method::PUT, &["agent", self.id()?, "pause"]).done().await)
+        self.order(Order::Pause).await
     }
 
     /// Lets it go on. A run that is not paused is left as it is.
     pub async fn resume(&self) -> Result<()> {
-        match self.api.request(Method::PUT, &["agent", self.id()?, "resume"]).done().await {
+        let (run, resume) = (self.id()?, |id| self.api.request(Method::PUT, &["agent", id, "resume"]));
+        let leg = legs::current(&self.api, run).await?;
+        if leg != run {
+            let resumed = resume(&leg).done().await;
+            resumed.or_else(|error| if error.status() == Some(409) { Ok(()) } else { Err(error) })?;
+        }
+        match resume(run).done().await {
             Err(error) if error.status() == Some(409) => self.open_record().await.map(drop),
             resumed => resumed,
         }
@@ -42,7 +57,7 @@ impl RunHandle {
     /// Ends it once the current turn is over, unless that turn gives the answer.
     pub async fn stop(&self) -> Result<()> {
         self.lone_agents_record().await?;
-        self.write("stop", |variables| (variables[variable::STOP] != true).then(|| json!({}))).await
+        self.order(Order::Stop).await
     }
 
     /// Tells the model something, as a user's message, once the current turn is over.
@@ -56,22 +71,13 @@ impl RunHandle {
                 "a signal cannot take effect as text on the server's own workflow; turn amendments on",
             ));
         }
-        let signals = |variables: &Value| -> Vec<String> {
-            let text = variables[variable::SIGNALS].as_str().filter(|text| !text.is_empty());
-            text.map(|text| unseal(text).unwrap_or_else(|_| vec![text.to_owned()])).unwrap_or_default()
-        };
-        let earlier = signals(&record["variables"]);
+        let earlier = signals_in(&record["variables"][variable::SIGNALS]);
         if text.trim().is_empty() || seal(&(&earlier, text)).len() > MAX_SIGNAL_BYTES {
             return Err(Error::invalid(format!(
                 "a signal must have text, and all of a run's may take {MAX_SIGNAL_BYTES} bytes"
             )));
         }
-        self.write("signal", |variables| {
-            let now = signals(variables);
-            let is_missing = !now.iter().skip(earlier.len()).any(|signal| signal == text);
-            is_missing.then(|| json!({"message": seal(&[now, vec![text.to_owned()]].concat())}))
-        })
-        .await
+        self.order(Order::Signal(text, &earlier)).await
     }
 
     /// Sends a message to its `wait_for_message` tool, now or when it next asks.
@@ -79,30 +85,80 @@ impl RunHandle {
     /// If a sub-agent is the one that waits, it gets the message. What is not an object arrives as
     /// `{"message": ..}`.
     pub async fn send_message(&self, message: impl Into<Value>) -> Result<()> {
-        let waits = self.waits().await?;
-        match waits
-            .iter()
-            .filter(|wait| matches!(wait.kind(), WaitKind::Message { .. }))
-            .collect::<Vec<_>>()
-            .as_slice()
-        {
-            [only] => self.steered(self.api.send_message(&only.execution_id, message.into()).await),
-            _ => self.steered(self.api.send_message(self.id()?, message.into()).await),
+        let (waits, message) = (self.waits().await?, message.into());
+        let waits: Vec<_> =
+            waits.iter().filter(|wait| matches!(wait.kind(), WaitKind::Message { .. })).collect();
+        let run = if let [only] = waits[..] { &only.run } else { self.id()? };
+        let mut refused_by = None;
+        loop {
+            let execution = legs::current(&self.api, run).await?;
+            match self.api.send_message(&execution, message.clone()).await {
+                Ok(id) if legs::has_kept(&self.api, &execution, id.trim()).await? => return Ok(()),
+                Ok(_) => {}
+                // A leg may have just ended. One that refuses twice is paused.
+                Err(error)
+                    if error.status() == Some(409)
+                        && execution != run
+                        && refused_by.as_ref() != Some(&execution) =>
+                {
+                    refused_by = Some(execution);
+                }
+                Err(error) => return self.steered(Err(error)),
+            }
+        }
+    }
+
+    /// Tells the run, and then the leg that it is in, until one has been told before it has handed over.
+    async fn order(&self, order: Order<'_>) -> Result<()> {
+        let run = self.id()?;
+        let mut told = run.to_owned();
+        self.tell(run, order).await?;
+        loop {
+            let current = legs::current(&self.api, run).await?;
+            if current == told || current == run {
+                return Ok(());
+            }
+            match self.tell(&current, order).await {
+                Err(error) if error.kind() != ErrorKind::NotRunning => return Err(error),
+                _ => told = current,
+            }
+        }
+    }
+
+    async fn tell(&self, id: &str, order: Order<'_>) -> Result<()> {
+        match order {
+            Order::Pause => self.steered(self.api.request(Method::PUT, &["agent", id, "pause"]).done().await),
+            Order::Stop => {
+                let is_told = |record: &Value| {
+                    record["variables"][variable::STOP] == true || record["input"]["carry"]["stop"] == true
+                };
+                self.write(id, "stop", |record| (!is_told(record)).then(|| json!({}))).await
+            }
+            Order::Signal(text, earlier) => {
+                let missing = |record: &Value| {
+                    let lists =
+                        [&record["variables"][variable::SIGNALS], &record["input"]["carry"]["signals"]];
+                    let [own, carried] = lists.map(signals_in);
+                    let now = with_all_of(if own.len() < carried.len() { carried } else { own }, earlier);
+                    let is_missing = !now.iter().skip(earlier.len()).any(|signal| signal == text);
+                    is_missing.then(|| json!({"message": seal(&[now, vec![text.to_owned()]].concat())}))
+                };
+                self.write(id, "signal", missing).await
+            }
         }
     }
 
     /// The server writes a variable without a lock, so it is sent until it is found to have stayed.
-    async fn write(&self, route: &str, missing: impl Fn(&Value) -> Option<Value>) -> Result<()> {
-        let id = self.id()?;
+    async fn write(&self, id: &str, route: &str, missing: impl Fn(&Value) -> Option<Value>) -> Result<()> {
         for _ in 0..MAX_WRITES {
             let record = self.api.workflow_record(id).await?;
-            let Some(body) = missing(&record["variables"]) else { return Ok(()) };
+            let Some(body) = missing(&record) else { return Ok(()) };
             self.check_open(&record)?;
             self.api.post(&["agent", id, route], &body).done().await?;
             tokio::time::sleep(SETTLING_TIME).await;
         }
         Err(Error::new(ErrorKind::Server, format!("the server did not keep the {route}; send it again"))
-            .of_run(id))
+            .of_run(&self.execution_id))
     }
 
     async fn lone_agents_record(&self) -> Result<Value> {
@@ -134,4 +190,22 @@ impl RunHandle {
         let id = &self.execution_id;
         Error::new(ErrorKind::NotRunning, format!("run {id} is not running; see its `status`")).of_run(id)
     }
+}
+
+/// We keep a sealed list of all signals in the variable. Any other client puts one text there.
+fn signals_in(variable: &Value) -> Vec<String> {
+    let text = variable.as_str().filter(|text| !text.is_empty());
+    text.map(|text| unseal(text).unwrap_or_else(|_| vec![text.to_owned()])).unwrap_or_default()
+}
+
+/// Adds those of `wanted` that the list lacks. Its order stays, since the run counts how many it has read.
+fn with_all_of(mut list: Vec<String>, wanted: &[String]) -> Vec<String> {
+    let mut unmatched = list.clone();
+    for signal in wanted {
+        match unmatched.iter().position(|other| other == signal) {
+            Some(index) => drop(unmatched.swap_remove(index)),
+            None => list.push(signal.clone()),
+        }
+    }
+    list
 }

@@ -7,6 +7,7 @@ use conductor_ai::ToolCall;
 use serde_json::{Map, Value, json};
 
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
+use crate::protocol::leg::agent_of;
 use crate::protocol::record::Awaited;
 use crate::protocol::sealed::{from_inert, unseal};
 use crate::{Error, ErrorKind, Result, random_id};
@@ -36,7 +37,9 @@ const MAX_LOOKS: usize = 200;
 #[derive(Clone)]
 pub struct Wait {
     api: Api,
-    pub(super) execution_id: String,
+    /// That of the agent that waits, and the execution in which it does.
+    pub(super) run: String,
+    execution_id: String,
     pub(super) task_id: String,
     agent: String,
     kind: WaitKind,
@@ -95,24 +98,17 @@ pub enum WaitKind {
 }
 
 impl Wait {
-    /// Every open wait of a run, at any depth.
-    pub(super) async fn find_all(api: &Api, execution_id: &str) -> Result<Vec<Self>> {
-        let mut waits = Vec::new();
-        let mut executions = vec![execution_id.to_owned()];
-        while let Some(execution_id) = executions.pop() {
-            for task in api.tasks_with_status(&execution_id, "IN_PROGRESS").await? {
-                executions.extend(task.sub_workflow_id.clone());
-                let Some(kind) = kind_of(&task) else { continue };
-                waits.push(Self {
-                    api: api.clone(),
-                    execution_id: execution_id.clone(),
-                    task_id: task.task_id,
-                    agent: task.workflow_type,
-                    kind,
-                });
-            }
-        }
-        Ok(waits)
+    /// `None` unless `task` waits. `run` is the id of its execution, unless that is a leg.
+    pub(super) fn of(api: &Api, run: &str, execution_id: &str, task: &TaskRecord) -> Option<Self> {
+        let kind = kind_of(task).filter(|_| task.status == TaskStatus::InProgress)?;
+        Some(Self {
+            api: api.clone(),
+            run: run.to_owned(),
+            execution_id: execution_id.to_owned(),
+            task_id: task.task_id.clone(),
+            agent: agent_of(&task.workflow_type).to_owned(),
+            kind,
+        })
     }
 
     /// Tells it from the run's other waits, past and future, in any process.
@@ -198,7 +194,7 @@ impl Wait {
             ErrorKind::NothingWaiting,
             format!("{self} is over: it has been answered, or the run has ended"),
         )
-        .of_run(&self.execution_id)
+        .of_run(&self.run)
     }
 
     /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
@@ -277,7 +273,7 @@ impl fmt::Debug for Wait {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Wait")
-            .field("execution_id", &self.execution_id)
+            .field("execution_id", &self.run)
             .field("kind", &self.kind)
             .finish_non_exhaustive()
     }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::expr::{Expr, StepRef};
 use super::resolved::Resolved;
 use super::script::{Script, script};
-use super::task::{Code, Kind, Selector, Task};
+use super::task::{Child, Code, Kind, Selector, Task};
+use crate::client::whole_seconds;
 use crate::protocol::sealed::seal;
 use crate::protocol::step::Step;
 
@@ -23,6 +24,10 @@ pub(super) struct Chain<'a> {
     pub context: Expr,
     /// The tools that were discovered.
     pub catalog: Option<Expr>,
+    /// The bytes that the loop holds of the messages which a hook has returned in this turn.
+    pub spent: Option<Expr>,
+    /// Whether its steps are those of a leg.
+    pub is_leg: bool,
 }
 
 /// What `scripts/steps/when.js` can ask of the record.
@@ -43,13 +48,16 @@ impl<'a> Chain<'a> {
     pub fn start(agent: &'a AgentSpec, resolved: &'a Resolved) -> Self {
         let start = StepRef::new(Step::Start.reference(&agent.name));
         let (record, context) = (start.selected_case(), start.selected_case());
-        let mut run = Self { agent, resolved, tasks: Vec::new(), record, context, catalog: None };
+        let (catalog, spent) = (None, None);
+        let mut run =
+            Self { agent, resolved, tasks: Vec::new(), record, context, catalog, spent, is_leg: false };
         let changes_reply =
             [Position::AfterModel, Position::AfterAgent].map(|position| agent.hooks.has(position));
         let config = json!({
             "instructions": agent.instructions,
             "mayChangeText": changes_reply.contains(&true) || !agent.output_guardrails.is_empty(),
             "hasHostedSpeaker": agent.has_hosted_speaker(),
+            "timeout": agent.timeout.map(whole_seconds),
         });
         let inputs = json!({
             "input": Expr::of_run("input"),
@@ -63,13 +71,7 @@ impl<'a> Chain<'a> {
     /// Gives all its steps. The first now names the server's models, since their outputs do not.
     pub fn finish(mut self) -> Vec<Task> {
         let mut models = BTreeMap::new();
-        for task in &mut self.tasks {
-            task.visit(&mut |task| {
-                if let Kind::Model { model, .. } = &task.kind {
-                    models.insert(task.name.to_string(), model.clone());
-                }
-            });
-        }
+        name_models(&mut self.tasks, &mut models);
         if let Some(start) = self.tasks.first_mut().filter(|_| !models.is_empty()) {
             start.inputs.insert("models".to_owned(), seal(&models).into());
         }
@@ -83,8 +85,20 @@ impl<'a> Chain<'a> {
             record: self.record.clone(),
             context: self.context.clone(),
             catalog: self.catalog.clone(),
+            spent: self.spent.clone(),
             ..*self
         }
+    }
+
+    /// An empty chain for the workflow of this one's legs.
+    pub fn leg(&self) -> Self {
+        let (record, context) = (Expr::carried("record"), Expr::carried("context"));
+        Self { record, context, catalog: None, spent: None, is_leg: true, ..self.branch() }
+    }
+
+    /// What the execution before has left under `key`, if this is a leg.
+    pub fn carried(&self, key: &str) -> Option<Expr> {
+        self.is_leg.then(|| Expr::carried(key))
     }
 
     pub fn name(&self, step: Step<'_>) -> StepRef {
@@ -155,5 +169,15 @@ impl<'a> Chain<'a> {
             kind,
             json!({"format": format, "context": self.context, "credentials": self.agent.credentials}),
         )
+    }
+}
+
+fn name_models(tasks: &mut [Task], models: &mut BTreeMap<String, String>) {
+    for task in tasks {
+        task.visit(&mut |task| match &mut task.kind {
+            Kind::Model { model, .. } => drop(models.insert(task.name.to_string(), model.clone())),
+            Kind::Sub(Child::Relay { leg, .. }) => name_models(&mut leg.tasks, models),
+            _ => {}
+        });
     }
 }

@@ -11,24 +11,29 @@ use crate::protocol::step::{Part, Step};
 
 /// Adds the steps that end the run here if the record says so.
 pub(super) fn exit_if_ended(chain: &mut Chain<'_>, name: StepRef) {
+    let steps = exit(chain, &name);
+    chain.when(name, Condition::HasEnded, steps);
+}
+
+/// The steps that end the run as the record says, for a case of the switch `name`.
+pub(super) fn exit(chain: &Chain<'_>, name: &StepRef) -> Vec<Task> {
     let mut case = chain.branch();
     let explained =
         case.script(name.part(Part::Explain), script!("explain"), json!({"record": chain.record}));
     let inputs = json!({"terminationReason": explained.returned("reason"), "workflowOutput": {"end": explained.returned("end")}});
     case.push(Task::new(name.part(Part::Terminate), Kind::Terminate, inputs));
-    match last_turn(chain) {
-        Some(settle) => chain.when_equal(name, &settle.returned("hasEnded"), &true, case.tasks),
-        None => chain.when(name, Condition::HasEnded, case.tasks),
-    }
+    case.tasks
 }
 
-/// Gives the workflow's output, in the keys that other SDKs and the server's UI read.
-pub(super) fn output(run: &mut Chain<'_>) -> Value {
-    let step = last_turn(run).unwrap_or_else(|| {
-        let inputs =
-            json!({"record": run.record, "context": run.context, "execution": Expr::of_run("workflowId")});
-        run.script(run.name(Step::Output), script!("output", json!({"name": run.agent.name})), inputs)
-    });
+/// Adds the step that makes the record the run's output.
+pub(super) fn write_output(run: &mut Chain<'_>) -> StepRef {
+    let inputs =
+        json!({"record": run.record, "context": run.context, "execution": Expr::of_run("workflowId")});
+    run.script(run.name(Step::Output), script!("output", json!({"name": run.agent.name})), inputs)
+}
+
+/// The workflow's output, which `step` has written, in the keys that other SDKs and the server's UI read.
+pub(super) fn output(run: &Chain<'_>, step: &StepRef) -> Value {
     let output = step.returned("output");
     let mut parameters =
         json!({"result": output.field("text"), "finishReason": "STOP", "context": output.field("state")});
@@ -38,10 +43,4 @@ pub(super) fn output(run: &mut Chain<'_>) -> Value {
         }
     }
     parameters
-}
-
-/// The step that ended the last turn, unless a later one has changed the record. It has said
-/// already how the run ends, which spares a script.
-fn last_turn(chain: &Chain<'_>) -> Option<StepRef> {
-    Some(chain.name(Step::Settle)).filter(|settle| chain.record == settle.returned("record"))
 }

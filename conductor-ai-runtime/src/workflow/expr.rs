@@ -60,6 +60,11 @@ impl Expr {
         Self(format!("workflow.{path}"))
     }
 
+    /// A field of the `Carry` that a leg is given.
+    pub fn carried(key: &str) -> Self {
+        Self::of_run("input.carry").field(key)
+    }
+
     /// It is filled in only when a task of the server runs, so the record keeps the reference.
     pub fn secret(name: &str) -> Self {
         Self::of_run("secrets").field(name)

@@ -1,7 +1,7 @@
 //! Callbacks. A hook's task gets the record and returns it, changed or not.
 
 use conductor_ai::__runtime::{Position, tool_spec};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::chain::Chain;
 use super::task::{Kind, Task};
@@ -11,10 +11,15 @@ use crate::protocol::step::Step;
 
 /// Adds the task at `position`, if the agent has one there.
 pub(super) fn add(chain: &mut Chain<'_>, position: Position) {
+    add_with(chain, position, Value::Null);
+}
+
+/// The same, with further inputs.
+pub(super) fn add_with(chain: &mut Chain<'_>, position: Position, more: Value) {
     if chain.agent.has_task_at(position) {
         let guardrails = chain.agent.tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position));
         let inputs = json!({"guardrails": guardrails.collect::<Vec<_>>(), "catalog": chain.catalog});
-        pass_record(chain, task(chain, position).with(inputs));
+        pass_record(chain, task(chain, position).with(inputs).with(more));
     }
 }
 

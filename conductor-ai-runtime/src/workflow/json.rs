@@ -17,21 +17,41 @@ impl Definition {
     pub(crate) fn to_json(&self) -> Value {
         let mut workflow = json!({
             "name": self.name,
-            "version": 1,
+            "version": self.version,
             "schemaVersion": 2,
-            "inputParameters": ["prompt", "session_id", "media", "context"],
             "tasks": list(&self.tasks),
             "outputParameters": self.output,
             "timeoutSeconds": self.timeout.map_or(0, whole_seconds),
             "timeoutPolicy": "TIME_OUT_WF",
-            "metadata": {"classifier": "agent", "agent_sdk": "conductor", "agentDef": self.agent},
+            "metadata": {},
         });
+        if let Some(agent) = &self.agent {
+            workflow["inputParameters"] = json!(["prompt", "session_id", "media", "context"]);
+            workflow["metadata"] =
+                json!({"classifier": "agent", "agent_sdk": "conductor", "agentDef": agent});
+        }
+        if let Some(variables) = &self.variables {
+            workflow["variables"] = variables.clone();
+        }
         if let Some(description) = &self.description {
             workflow["description"] = json!(description);
         }
         self.stamp.put_on(&mut workflow);
         workflow.sort_all_objects();
         workflow
+    }
+
+    /// The workflows of its legs and relays, and those of its members'.
+    pub(crate) fn companions(&mut self) -> Vec<Value> {
+        let mut companions = Vec::new();
+        for task in &mut self.tasks {
+            task.visit(&mut |task| match &mut task.kind {
+                Kind::Sub(Child::Inline(member)) => companions.extend(member.companions()),
+                Kind::Sub(Child::Relay { relay, leg }) => companions.extend([leg.to_json(), relay.to_json()]),
+                _ => {}
+            });
+        }
+        companions
     }
 }
 
@@ -64,6 +84,7 @@ fn own_inputs(task: &Task) -> Value {
             json!({"__humanTaskDefinition": {"assignmentCompletionStrategy": "LEAVE_OPEN", "displayName": task.name}})
         }
         Kind::Terminate => json!({"terminationStatus": "FAILED"}),
+        Kind::Finish => json!({"terminationStatus": "COMPLETED"}),
         _ => Value::Null,
     }
 }
@@ -81,8 +102,9 @@ fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Switch { selector, cases, default } => ("SWITCH", switch(selector, cases, default)),
         Kind::Loop(body) => (
             "DO_WHILE",
-            json!({"loopCondition": "$.again === true && $.isWanted !== false", "loopOver": list(body)}),
+            json!({"loopCondition": "$.again === true && $.isWanted !== false && $.hasRoom !== false", "loopOver": list(body)}),
         ),
+        Kind::WhileAny(body) => ("DO_WHILE", json!({"loopCondition": "$.count > 0", "loopOver": list(body)})),
         Kind::Fork(tasks) => {
             ("FORK_JOIN", json!({"forkTasks": tasks.chunks(1).map(list).collect::<Value>()}))
         }
@@ -94,7 +116,8 @@ fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Human => ("HUMAN", Value::Null),
         Kind::Sub(child) => ("SUB_WORKFLOW", sub_workflow(child)),
         Kind::ListMcpTools => ("LIST_MCP_TOOLS", json!({"name": "LIST_MCP_TOOLS"})),
-        Kind::Terminate => ("TERMINATE", Value::Null),
+        Kind::PullMessages => ("PULL_WORKFLOW_MESSAGES", Value::Null),
+        Kind::Terminate | Kind::Finish => ("TERMINATE", Value::Null),
     }
 }
 
@@ -141,5 +164,9 @@ fn sub_workflow(child: &Child) -> Value {
         Child::Deployed { name, version } => {
             json!({"name": name, "subWorkflowParam": {"name": name, "version": version}})
         }
+        Child::Relay { relay, .. } => {
+            json!({"subWorkflowParam": {"name": relay.name, "version": relay.version}})
+        }
+        Child::Named { name, version } => json!({"subWorkflowParam": {"name": name, "version": version}}),
     }
 }

@@ -52,7 +52,7 @@ impl Chart {
                     cases.iter().map(|(case, tasks)| (case.as_str(), tasks)).chain([("else", default)]);
                 cases.flat_map(|(case, tasks)| self.sequence(tasks, prefix, from_here(Some(case)))).collect()
             }
-            Kind::Loop(body) => {
+            Kind::Loop(body) | Kind::WhileAny(body) => {
                 let ends = self.sequence(body, prefix, from_here(None));
                 self.arrows_to(node, ends.iter().map(|(end, _)| (*end, Some("again".to_owned()))).collect());
                 ends

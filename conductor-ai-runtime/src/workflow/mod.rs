@@ -3,12 +3,14 @@
 
 mod agent;
 mod chain;
+mod copies;
 mod ending;
 mod expr;
 mod guardrails;
 mod hooks;
 mod js_regex;
 mod json;
+mod legs;
 mod mermaid;
 mod metadata;
 mod model;
@@ -61,7 +63,7 @@ impl Workflow {
         Ok(Self(compile(agent_spec(agent), &Resolved::default())))
     }
 
-    /// As Conductor's workflow definition, indented.
+    /// As Conductor's workflow definition, indented. Those in which a long run goes on are only named.
     pub fn to_json(&self) -> String {
         format!("{:#}", self.0.to_json())
     }
@@ -86,25 +88,30 @@ pub(crate) fn compile(agent: &AgentSpec, resolved: &Resolved) -> Definition {
         let exit = run.name(Step::InputExit);
         ending::exit_if_ended(&mut run, exit);
     }
-    if let Some(team) = &agent.team {
-        team::add(&mut run, team);
-        guardrails::add(&mut run, Scope::TeamOutput);
-    } else if let Some(model) = &agent.model {
-        agent::add(&mut run, model);
-    }
-    let exit = run.name(Step::Exit);
-    ending::exit_if_ended(&mut run, exit);
+    let written = match (&agent.team, &agent.model) {
+        (None, Some(model)) => agent::add(&mut run, model),
+        (team, _) => {
+            team.iter().for_each(|team| team::add(&mut run, team));
+            guardrails::add(&mut run, Scope::TeamOutput);
+            let exit = run.name(Step::Exit);
+            ending::exit_if_ended(&mut run, exit);
+            None
+        }
+    };
     hooks::add(&mut run, Position::AfterAgent);
-    let output = ending::output(&mut run);
+    let written = written.unwrap_or_else(|| ending::write_output(&mut run));
+    let output = ending::output(&run, &written);
 
     let stamp = stamp(agent, resolved, Some(FORMAT));
     Definition {
         name: agent.name.clone(),
+        version: 1,
         description: agent.description.clone(),
         tasks: run.finish(),
         output,
         timeout: agent.timeout,
-        agent: metadata::agent_def(agent, &stamp),
+        variables: None,
+        agent: Some(metadata::agent_def(agent, &stamp)),
         stamp,
     }
 }

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use conductor_ai::Agent;
 
+use crate::config::DEFAULT_TURNS_PER_EXECUTION;
 use crate::protocol::FORMAT;
 
-/// What the server has of the agents below one that are deployed by themselves: those that are
-/// tools, and external members.
-#[derive(Default)]
-pub(crate) struct Resolved(Vec<(Agent, Deployed)>);
+pub(crate) struct Resolved {
+    /// What the server has of the agents below one that are deployed by themselves: those that are
+    /// tools, and external members.
+    below: Vec<(Agent, Deployed)>,
+    pub(super) turns_per_execution: u32,
+}
 
 pub(crate) struct Deployed {
     /// `None` for the highest.
@@ -23,16 +26,26 @@ pub(crate) struct Deployed {
 /// What is assumed of an agent that has not been looked up.
 static UNKNOWN: Deployed = Deployed { version: None, format: Some(FORMAT), external_tasks: BTreeSet::new() };
 
+impl Default for Resolved {
+    fn default() -> Self {
+        Self::new(DEFAULT_TURNS_PER_EXECUTION)
+    }
+}
+
 impl Resolved {
+    pub fn new(turns_per_execution: u32) -> Self {
+        Self { below: Vec::new(), turns_per_execution }
+    }
+
     pub fn insert(&mut self, agent: Agent, deployed: Deployed) {
-        self.0.push((agent, deployed));
+        self.below.push((agent, deployed));
     }
 
     pub(super) fn find(&self, agent: &Agent) -> &Deployed {
-        self.0.iter().find(|(known, _)| known == agent).map_or(&UNKNOWN, |(_, deployed)| deployed)
+        self.below.iter().find(|(known, _)| known == agent).map_or(&UNKNOWN, |(_, deployed)| deployed)
     }
 
     pub fn external_tasks(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().flat_map(|(_, deployed)| &deployed.external_tasks)
+        self.below.iter().flat_map(|(_, deployed)| &deployed.external_tasks)
     }
 }

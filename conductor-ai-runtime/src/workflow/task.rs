@@ -8,15 +8,17 @@ use super::expr::{Expr, StepRef};
 use super::script::Script;
 use crate::protocol::stamp::Stamp;
 
-/// An agent's workflow.
+/// An agent's workflow, or that of its legs or their relay.
 pub(crate) struct Definition {
     pub(super) name: String,
+    pub(super) version: u32,
     pub(super) description: Option<String>,
     pub(super) tasks: Vec<Task>,
     pub(super) output: Value,
     pub(super) timeout: Option<Duration>,
-    /// What the server's agent API and UI know of the agent.
-    pub(super) agent: Value,
+    pub(super) variables: Option<Value>,
+    /// What the server's agent API and UI know of the agent, if it is one.
+    pub(super) agent: Option<Value>,
     pub(super) stamp: Stamp,
 }
 
@@ -56,8 +58,10 @@ pub(super) enum Kind {
         cases: Vec<(String, Vec<Task>)>,
         default: Vec<Task>,
     },
-    /// Repeats its body for as long as its input `again` is true, and `isWanted` is not false.
+    /// Repeats its body for as long as its input `again` is true, and neither `isWanted` nor `hasRoom` is false.
     Loop(Vec<Task>),
+    /// Repeats its body for as long as its input `count` is above 0.
+    WhileAny(Vec<Task>),
     /// Starts these at once. A `Join` must follow.
     Fork(Vec<Task>),
     /// Starts the tasks in its input `dynamicTasks`. A `Join` must follow.
@@ -67,8 +71,12 @@ pub(super) enum Kind {
     Human,
     Sub(Child),
     ListMcpTools,
+    /// Takes messages from this execution's queue.
+    PullMessages,
     /// Fails the run.
     Terminate,
+    /// Completes the execution.
+    Finish,
 }
 
 /// Which attempts at a call one of the server's model tasks makes.
@@ -102,7 +110,7 @@ pub(super) enum Selector {
     Value,
 }
 
-/// The workflow of a member.
+/// The workflow of a member, or that in which a run goes on.
 pub(super) enum Child {
     Inline(Box<Definition>),
     /// Without a version, the highest.
@@ -110,6 +118,34 @@ pub(super) enum Child {
         name: String,
         version: Option<u32>,
     },
+    /// In a relay: a leg, or another relay.
+    Named {
+        name: Expr,
+        version: u32,
+    },
+    /// The first relay of a run. The two are deployed before the workflow that names them.
+    Relay {
+        relay: Box<Definition>,
+        leg: Box<Definition>,
+    },
+}
+
+impl Definition {
+    /// A workflow that is no agent.
+    pub(super) fn companion(name: String, tasks: Vec<Task>, output: Value) -> Self {
+        let (description, timeout, variables, agent) = (None, None, None, None);
+        Self {
+            name,
+            version: 1,
+            description,
+            tasks,
+            output,
+            timeout,
+            variables,
+            agent,
+            stamp: Stamp::default(),
+        }
+    }
 }
 
 impl Task {
@@ -133,7 +169,9 @@ impl Task {
                 let inside = cases.iter_mut().flat_map(|(_, tasks)| tasks).chain(default);
                 inside.for_each(|task| task.visit(visit));
             }
-            Kind::Loop(tasks) | Kind::Fork(tasks) => tasks.iter_mut().for_each(|task| task.visit(visit)),
+            Kind::Loop(tasks) | Kind::WhileAny(tasks) | Kind::Fork(tasks) => {
+                tasks.iter_mut().for_each(|task| task.visit(visit))
+            }
             _ => {}
         }
     }

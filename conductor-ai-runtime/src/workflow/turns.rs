@@ -1,8 +1,8 @@
 //! A loop whose turns add to lists.
 //!
-//! A loop keeps the outputs of all its turns in one payload of limited size. So the step that ends
-//! a turn has a list's earlier entries in its input, under `result`, and only the new ones in its
-//! output. The opening step has the first entries.
+//! A loop keeps the outputs of all its passes in one payload of limited size. So the step that ends a
+//! turn has only a list's new entries, and a path into that payload puts them together. The opening
+//! step has the first entries, at the same depth: in its output, or in a leg in its input.
 
 use serde_json::{Value, json};
 
@@ -12,11 +12,43 @@ use super::script::Script;
 use super::task::{Code, Kind, Task};
 use crate::protocol::step::Step;
 
+#[derive(Clone, Copy)]
+pub(super) enum List {
+    /// In the server's form.
+    Messages,
+    /// The conversation as we wrote it, in sealed parts.
+    Log,
+    Transcript,
+}
+
+impl List {
+    fn path(self) -> &'static str {
+        match self {
+            Self::Messages => "messages[*]",
+            Self::Log => "news",
+            Self::Transcript => "transcript[*]",
+        }
+    }
+}
+
+/// The input with which the opening step of a leg has the `first` entries of its lists.
+pub(super) fn holding(first: &Value) -> Value {
+    json!({"first": {"result": first}})
+}
+
 /// Adds the opening step, and gives the chain for a turn of the loop after it.
-pub(super) fn open<'a>(run: &mut Chain<'a>, script: Script) -> Chain<'a> {
+pub(super) fn open<'a>(run: &mut Chain<'a>, script: Script, inputs: Value) -> Chain<'a> {
+    let [open, repeat, settle] = [Step::Open, Step::Loop, Step::Settle].map(|step| run.name(step));
     // By the type of the step that ends a turn, which is "null" until that has run.
-    let latest = json!({"null": run.name(Step::Open), "INLINE": run.name(Step::Settle)});
-    run.script(run.name(Step::Open), script, json!({"record": run.record, "latest": latest}));
+    let latest = json!({"null": open, "INLINE": settle});
+    // A wildcard would not keep their order.
+    let passes: Vec<String> = (1..=run.resolved.turns_per_execution).map(|pass| pass.to_string()).collect();
+    let parts = format!(
+        "['{open}','{repeat}'].['input','output'].['result','{}'].['first','{settle}'].result",
+        passes.join("','")
+    );
+    let task = Task::new(open, Kind::Script(Code::Own(script)), json!({"latest": latest, "parts": parts}));
+    run.push(task.with(inputs));
     Chain { context: latest_step(run).returned("context"), ..run.branch() }
 }
 
@@ -26,14 +58,14 @@ pub(super) fn latest_step(chain: &Chain<'_>) -> StepRef {
 }
 
 /// The whole `list` so far.
-pub(super) fn accumulated(chain: &Chain<'_>, list: &str) -> Expr {
-    latest_step(chain).at(&format!("['input','output'].result.{list}[*]"))
+pub(super) fn accumulated(chain: &Chain<'_>, list: List) -> Expr {
+    chain.name(Step::Open).input("parts").followed().field(list.path())
 }
 
-/// Adds the loop, and goes on with the record and the context that `turn` leaves.
-pub(super) fn repeat(run: &mut Chain<'_>, turn: Chain<'_>, again: &Expr, is_wanted: Option<&Expr>) {
-    let inputs = json!({"again": again, "isWanted": is_wanted});
-    let mut repeated = Task::new(run.name(Step::Loop), Kind::Loop(turn.tasks), inputs);
+/// Adds the loop, and goes on with the record and the context that `turn` leaves. `conditions` are
+/// the inputs of a [`Kind::Loop`].
+pub(super) fn repeat(run: &mut Chain<'_>, turn: Chain<'_>, conditions: Value) {
+    let mut repeated = Task::new(run.name(Step::Loop), Kind::Loop(turn.tasks), conditions);
     if let Some(start) = run.tasks.first_mut() {
         keep_scripts_once(&mut repeated, start);
     }

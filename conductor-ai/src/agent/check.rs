@@ -63,6 +63,7 @@ impl AgentSpec {
                 .filter(|_| self.has_hosted_model())
                 .map(|_| "`base_url` is for the server's model; use `Model::base_url`".to_owned()),
             self.provider_problem(),
+            self.compaction_problem(),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
             self.base_url

@@ -42,8 +42,9 @@ pub struct Job {
 /// What a worker does with a task.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Duty {
-    /// Calls a hosted model.
-    Model(Model),
+    /// Calls a hosted model, and before that the hooks on its messages.
+    #[expect(missing_docs, reason = "the names say it")]
+    Model { model: Model, hooks: Hooks },
     /// Runs a tool.
     Tool(ToolDef),
     /// Runs the chain of one hook, and around tool calls the guardrails of `tools` too.
@@ -75,7 +76,8 @@ impl Job {
     fn of_model(task: String, model: &Model) -> Option<Self> {
         let credentials =
             model.chain.iter().filter_map(|model| Some(model.credential()?.to_owned())).collect();
-        model.is_hosted().then(|| Self { task, credentials, duty: Duty::Model(model.clone()) })
+        let duty = Duty::Model { model: model.clone(), hooks: Hooks::default() };
+        model.is_hosted().then(|| Self { task, credentials, duty })
     }
 
     /// Whether one queue would have two implementations.
@@ -92,8 +94,7 @@ impl Job {
 impl AgentSpec {
     /// Every task that its workflow, or that of an agent below it, hands to a worker.
     pub fn jobs(&self) -> Vec<Job> {
-        let mut jobs =
-            Vec::from_iter(self.model.iter().find_map(|model| Job::of_model(model_task(&self.name), model)));
+        let mut jobs = Vec::from_iter(self.model_job());
         if let Some(Route::Model { model, .. }) = self.team.as_ref().and_then(Team::route) {
             jobs.extend(Job::of_model(router_task(&self.name), model));
         }
@@ -145,6 +146,16 @@ impl AgentSpec {
         jobs
     }
 
+    /// The hooks run in this task, so that no step has to hold the conversation for them.
+    fn model_job(&self) -> Option<Job> {
+        let mut job = Job::of_model(model_task(&self.name), self.model.as_ref()?)?;
+        if let (Duty::Model { hooks, .. }, true) = (&mut job.duty, self.hooks.has(Position::BeforeModel)) {
+            *hooks = self.hooks.only(Position::BeforeModel);
+            job.credentials.extend(self.credentials.iter().cloned());
+        }
+        Some(job)
+    }
+
     /// Its members, and the agents that are its tools.
     pub(crate) fn below(&self) -> impl Iterator<Item = &Agent> {
         self.team.iter().flat_map(|team| &team.members).chain(self.children())
@@ -173,8 +184,11 @@ impl AgentSpec {
     }
 
     /// Whether a worker task stands at `position`: for a hook, for the guardrails of a tool, or to
-    /// decode arguments, so that an approver sees them as the tool will.
+    /// decode arguments, so that an approver sees them as the tool will. A hosted model's task runs its own hooks.
     pub fn has_task_at(&self, position: Position) -> bool {
+        if position == Position::BeforeModel && self.has_hosted_model() {
+            return false;
+        }
         let decodes_for_approval = |tool: &ToolDef| tool.0.approval_required && tool.0.is_hosted();
         (position == Position::BeforeTool && self.tools.iter().any(decodes_for_approval))
             || self.hooks.has(position)

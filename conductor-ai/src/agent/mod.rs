@@ -3,6 +3,7 @@
 mod answer;
 mod builder;
 mod check;
+mod compaction;
 mod jobs;
 mod models;
 mod tuning;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub use self::answer::ANSWER_CHECK;
 use self::answer::AnswerType;
 pub use self::builder::AgentBuilder;
+pub use self::compaction::Compaction;
 pub use self::jobs::{Duty, FINISH_VIDEO, Job, answer_task, model_task, router_task};
 pub use self::models::ServerModel;
 pub use self::tuning::{MIN_THINKING_BUDGET, ReasoningEffort, ToolChoice, Tuning};
@@ -82,6 +84,7 @@ pub struct AgentSpec {
     pub answer_schema: Option<Value>,
     pub tuning: Tuning,
     pub model_timeout: Option<Duration>,
+    pub(crate) compaction: Option<Compaction>,
     pub(crate) stateful: bool,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod long_runs;
 mod postgres;
 mod providers;
 

@@ -22,6 +22,7 @@ mod hosted;
 mod http;
 mod leases;
 mod literal_text;
+mod long_runs;
 mod mcp;
 mod media;
 mod members;

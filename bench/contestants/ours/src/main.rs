@@ -1,13 +1,15 @@
 //! This SDK at its defaults, with a hosted model if it has the feature. `bench/src/contestant.rs` says how it is driven.
+//! It is also built on the last release.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use conductor_ai::{Agent, Model, tool};
+use conductor_ai::{Agent, tool};
 use conductor_ai_runtime::{AgentRuntime, Health};
 use tokio::task::JoinSet;
 
 static WAIT: LazyLock<Duration> = LazyLock::new(|| Duration::from_millis(number("BENCH_WAIT_MS")));
+static RESULT_BYTES: LazyLock<usize> = LazyLock::new(|| number("BENCH_RESULT_BYTES") as usize);
 
 fn number(variable: &str) -> u64 {
     std::env::var(variable).ok().and_then(|text| text.parse().ok()).unwrap_or_default()
@@ -19,16 +21,18 @@ async fn weather(city: &str) -> String {
     if !WAIT.is_zero() {
         tokio::time::sleep(*WAIT).await;
     }
-    format!("sunny in {city}")
+    format!("{:.<width$}", format!("sunny in {city}"), width = *RESULT_BYTES)
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let name = std::env::var("BENCH_AGENT")?;
     let tools = (0..number("BENCH_TOOLS")).map(|index| weather::tool().with_name(format!("{name}_{index}")));
-    let model =
-        if cfg!(feature = "models") { Model::hosted("openai/bench") } else { Model::server("openai/bench") };
-    let agent = Agent::builder(&name).model(model).max_turns(200).tools(tools.collect::<Vec<_>>()).build()?;
+    #[cfg(feature = "models")]
+    let model = conductor_ai::Model::hosted("openai/bench");
+    #[cfg(not(feature = "models"))]
+    let model = "openai/bench";
+    let agent = Agent::builder(&name).model(model).max_turns(2000).tools(tools.collect::<Vec<_>>()).build()?;
     let runtime = AgentRuntime::from_env()?;
     let (server, served) = (runtime.clone(), agent.clone());
     let serving = tokio::spawn(async move { server.serve([&served], std::future::pending::<()>()).await });

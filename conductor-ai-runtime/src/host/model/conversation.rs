@@ -1,162 +1,167 @@
-//! The conversations of the runs that this worker serves.
+//! A run's conversation, as its model is to be sent it.
 //!
-//! A task brings only its turn's news. What came before is in this cache, or else in the run's record.
-
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Instant;
+//! A task brings only the news of the pass before. A worker that lacks more reads it from the run's record.
 
 use conductor_ai::{Message, ToolError};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::client::{Api, Task};
-use crate::host::{open, unreadable};
-use crate::lock;
-use crate::protocol::history::Note;
-use crate::protocol::model_call::{ModelInput, OfferedTool, Place};
+use super::compaction;
+use crate::client::{Api, TaskRecord};
+use crate::host::{of_server, open, unreadable};
+use crate::protocol::compaction::Compacted;
+use crate::protocol::held::Held;
+use crate::protocol::leg;
+use crate::protocol::model_call::{ModelInput, OfferedTool, Part, Place};
+use crate::protocol::note::Note;
 use crate::protocol::payload::{attachment_index, attachments_in, fill_in_attachments, media_of};
 use crate::protocol::record::Entry;
 
-const MAX_BYTES: usize = 64 * 1024 * 1024;
-/// What each conversation counts for beside its text, which also bounds their number.
+/// What each counts for beside its text, which also bounds their number.
 const OVERHEAD_BYTES: usize = 8 * 1024;
 
-/// By the id of their run.
+/// As it stands at the start of a pass.
 #[derive(Default)]
-pub(in crate::host) struct Conversations(Mutex<Cache>);
-
-#[derive(Default)]
-struct Cache {
-    known: HashMap<String, (Conversation, Instant)>,
-    bytes: usize,
-}
-
-/// As it stands at the start of a turn. Its text stays sealed, which takes the least memory.
-#[derive(Default)]
-struct Conversation {
-    /// The task that it was put together for.
-    task: String,
-    /// The opening entries, and then those of each turn that has ended.
-    parts: Vec<String>,
+pub(super) struct Conversation {
+    /// As in the [`Place`] of that pass.
+    passes: usize,
+    part: Option<String>,
+    /// Each as JSON, which takes the least memory.
+    entries: Vec<String>,
     tools: String,
     /// Those of the run's input, once a message has needed them.
     attachments: Vec<Value>,
 }
 
-/// What a model is to be sent.
-pub(super) struct Turn {
-    pub messages: Vec<Message>,
-    pub tools: Vec<OfferedTool>,
-}
+impl Conversation {
+    pub fn opened(opening: &str, tools: &str) -> Result<Self, ToolError> {
+        let mut conversation = Self { tools: tools.to_owned(), ..Self::default() };
+        conversation.extend(&open::<Vec<Entry>>(opening)?);
+        Ok(conversation)
+    }
 
-impl Conversations {
-    pub(super) async fn turn(
-        &self,
+    /// That of a task in `execution`. It reads only what the `known` one lacks.
+    pub async fn at(
         api: &Api,
-        task: &Task,
+        execution: &str,
         input: &ModelInput,
         place: &Place,
-    ) -> Result<Turn, ToolError> {
-        let run = &task.workflow_instance_id;
-        let cached = lock(&self.0).take(run).and_then(|known| known.brought_up_to(place.turn, task, input));
-        let mut conversation = match (&input.opening, &input.tools, cached) {
-            (.., Some(known)) => known,
-            (Some(opening), Some(tools), None) => {
-                Conversation { parts: vec![opening.clone()], tools: tools.clone(), ..Conversation::default() }
+        known: Option<Self>,
+    ) -> Result<Self, ToolError> {
+        let run = place.leg.as_ref().map_or(execution, |leg| &leg.run);
+        if let Some(mut known) = known.filter(|known| known.passes < place.passes || known.is_at(place)) {
+            if input.latest.news.is_some() && known.precedes(place, &input.latest) {
+                let held = Held::of(input.held.as_deref().unwrap_or_default()).map_err(|_| unreadable())?;
+                known.add(&input.latest, held, place)?;
             }
-            _ => Conversation::read(api, run, place.turn).await?,
-        };
-        conversation.task.clone_from(&task.id);
-
-        let replacement = input.replacement.as_ref().filter(|entries| !entries.is_empty());
-        let mut messages = Vec::new();
-        for part in replacement.map_or(&conversation.parts[..], std::slice::from_ref) {
-            messages.extend(open::<Vec<Entry>>(part)?.into_iter().map(|entry| entry.message));
+            let leg = place.leg.as_ref();
+            let before = leg.filter(|leg| known.passes < leg.passes).map(|leg| leg.previous.as_str());
+            for id in before.into_iter().chain([execution]).chain(leg.map(|_| run)) {
+                known.read(api, id, place.passes).await?;
+            }
+            // Otherwise the run has been set back to an earlier step since.
+            if known.is_at(place) {
+                return Ok(known);
+            }
         }
-        let has_attachments =
-            messages.iter_mut().flat_map(media_of).any(|url| attachment_index(url).is_some());
-        if let Some(origin) =
-            place.origin.as_ref().filter(|_| has_attachments && conversation.attachments.is_empty())
-        {
-            conversation.attachments =
-                attachments_in(&api.workflow_record(&origin.root).await?["input"]).to_vec();
+        if let (Some(opening), Some(tools)) = (&input.opening, &input.tools) {
+            return Self::opened(opening, tools);
         }
-        fill_in_attachments(&mut messages, &conversation.attachments);
-
-        let tools = open(&conversation.tools)?;
-        lock(&self.0).keep(run, conversation);
-        Ok(Turn { messages, tools })
-    }
-
-    pub(super) fn forget(&self, run: &str) {
-        lock(&self.0).take(run);
-    }
-}
-
-impl Cache {
-    fn take(&mut self, run: &str) -> Option<Conversation> {
-        let (conversation, _) = self.known.remove(run)?;
-        self.bytes -= conversation.bytes();
-        Some(conversation)
-    }
-
-    /// Makes room by dropping those that have waited longest.
-    fn keep(&mut self, run: &str, conversation: Conversation) {
-        self.take(run);
-        self.bytes += conversation.bytes();
-        self.known.insert(run.to_owned(), (conversation, Instant::now()));
-        while self.bytes > MAX_BYTES {
-            let Some((oldest, _)) = self.known.iter().min_by_key(|(_, (_, kept_at))| *kept_at) else {
-                return;
-            };
-            self.take(&oldest.clone());
-        }
-    }
-}
-
-impl Conversation {
-    /// `None` if another worker has served the run since, so that this may lack a part or have a wrong one.
-    fn brought_up_to(mut self, turn: usize, task: &Task, input: &ModelInput) -> Option<Self> {
-        let is_previous = input.previous.as_ref() == Some(&self.task);
-        if is_previous && self.parts.len() + 1 == turn {
-            self.parts.push(input.news.clone()?);
-        }
-        ((is_previous || self.task == task.id) && self.parts.len() == turn).then_some(self)
-    }
-
-    async fn read(api: &Api, run: &str, turn: usize) -> Result<Self, ToolError> {
-        let execution = api.execution(run).await?;
-        let notes =
-            |note: Note| execution.tasks.iter().filter_map(move |task| note.sealed(task).map(str::to_owned));
-        let parts: Vec<String> = notes(Note::Opening).chain(notes(Note::News)).take(turn).collect();
-        if parts.len() < turn {
+        let mut fresh = Self::default();
+        fresh.read(api, run, place.passes).await?;
+        if !fresh.is_at(place) {
+            let (found, passes) = (fresh.passes, place.passes);
             return Err(format!(
-                "the run's record has only {} of the {turn} parts of its conversation",
-                parts.len()
+                "the run's record has only {found} of the {passes} parts of its conversation"
             )
             .into());
         }
-        Ok(Self { parts, tools: notes(Note::Tools).next().ok_or_else(unreadable)?, ..Self::default() })
+        Ok(fresh)
     }
 
-    fn bytes(&self) -> usize {
+    pub fn entries(&self) -> Result<Vec<Entry>, ToolError> {
+        self.entries.iter().map(|entry| serde_json::from_str(entry).map_err(|_| unreadable())).collect()
+    }
+
+    pub fn tools(&self) -> Result<Vec<OfferedTool>, ToolError> {
+        open(&self.tools)
+    }
+
+    /// Puts the files of the run `root` in place of the references to them.
+    pub async fn attach(&mut self, api: &Api, root: &str, messages: &mut [Message]) -> Result<(), ToolError> {
+        let has_attachments =
+            messages.iter_mut().flat_map(media_of).any(|url| attachment_index(url).is_some());
+        if has_attachments && self.attachments.is_empty() {
+            self.attachments = attachments_in(&api.workflow_record(root).await?["input"]).to_vec();
+        }
+        fill_in_attachments(messages, &self.attachments);
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
         let attachments = self.attachments.iter().filter_map(Value::as_str);
-        let texts = self.parts.iter().chain([&self.tools]).map(String::as_str).chain(attachments);
-        OVERHEAD_BYTES + texts.map(str::len).sum::<usize>()
+        let texts = self.entries.iter().chain([&self.tools]).map(String::as_str).chain(attachments);
+        OVERHEAD_BYTES + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
+    }
+
+    fn is_at(&self, place: &Place) -> bool {
+        self.passes == place.passes && self.part == place.part
+    }
+
+    /// Whether `part`, which leads to `place`, is the next.
+    fn precedes(&self, place: &Place, part: &Part) -> bool {
+        self.passes + 1 == place.passes && self.part == part.after
+    }
+
+    fn add(&mut self, part: &Part, held: Held, place: &Place) -> Result<(), ToolError> {
+        if let Some(Compacted { from, summary, .. }) = part.compaction.as_deref().map(open).transpose()? {
+            let entries = compaction::compacted(self.entries()?, from, summary.as_deref());
+            self.entries.clear();
+            self.extend(&entries);
+        }
+        self.extend(&held.fill_in(part.news.as_deref().unwrap_or_default())?);
+        (self.passes, self.part) = (place.passes, place.part.clone());
+        Ok(())
+    }
+
+    fn extend(&mut self, entries: &[Entry]) {
+        self.entries.extend(entries.iter().map(|entry| json!(entry).to_string()));
+    }
+
+    /// Adds what follows in the execution `id` and in those in which it goes on, until it has `passes`.
+    async fn read(&mut self, api: &Api, id: &str, passes: usize) -> Result<(), ToolError> {
+        if self.passes >= passes {
+            return Ok(());
+        }
+        let execution = api.execution(id).await.map_err(|error| of_server(&error))?;
+        let mut turn_start = 0;
+        for (index, task) in execution.tasks.iter().enumerate() {
+            let returned = &task.output_data["result"];
+            let place = || returned["context"].as_str().map(open::<Place>).transpose();
+            if let Some((opening, tools)) = Note::Opening.sealed(task).zip(Note::Tools.sealed(task))
+                && self.tools.is_empty()
+            {
+                *self = Self::opened(opening, tools)?;
+            } else if let Some(below) =
+                task.sub_workflow_id.as_ref().filter(|_| leg::goes_on(task, &execution.agent_name))
+            {
+                if place()?.is_none_or(|end| end.passes > self.passes) {
+                    Box::pin(self.read(api, below, passes)).await?;
+                }
+            } else if Note::News.sealed(task).is_some() {
+                let (part, place) = (Part::deserialize(returned)?, place()?.ok_or_else(unreadable)?);
+                if self.passes < passes && self.precedes(&place, &part) {
+                    self.add(&part, held_by(&execution.tasks[turn_start..index])?, &place)?;
+                }
+                turn_start = index;
+            }
+        }
+        Ok(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_cache_keeps_the_latest_conversations_that_fit() {
-        let mut cache = Cache::default();
-        for run in ["a", "b", "a", "c", "d"] {
-            cache.keep(run, Conversation { tools: "x".repeat(MAX_BYTES / 4), ..Conversation::default() });
-        }
-        assert_eq!(["a", "b", "c", "d"].map(|run| cache.take(run).is_some()), [true, false, true, true]);
-        assert_eq!(cache.bytes, 0);
-    }
+fn held_by(tasks: &[TaskRecord]) -> serde_json::Result<Held> {
+    let mut held = Held::default();
+    tasks.iter().try_for_each(|task| held.add_from(task))?;
+    Ok(held)
 }

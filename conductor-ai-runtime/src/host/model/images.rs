@@ -10,7 +10,7 @@ pub(super) fn shown(messages: Vec<Message>) -> Vec<Message> {
     let mut messages = messages.into_iter().peekable();
     while let Some(mut message) = messages.next() {
         if let Message::Tool { result: ToolResult::Value(value), .. } = &mut message {
-            take_images(value, &mut images);
+            take(value, &mut images);
         }
         shown.push(message);
         if !images.is_empty() && !matches!(messages.peek(), Some(Message::Tool { .. })) {
@@ -24,7 +24,8 @@ pub(super) fn shown(messages: Vec<Message>) -> Vec<Message> {
     shown
 }
 
-fn take_images(value: &mut Value, images: &mut Vec<String>) {
+/// Moves each picture in `value` to `images`, and leaves its number.
+pub(super) fn take(value: &mut Value, images: &mut Vec<String>) {
     let is_image =
         |url: &&str| split_data_url(url).is_some_and(|(media_type, _)| IMAGE_TYPES.contains(&media_type));
     if let Some(url) = value.get(IMAGE_KEY).and_then(Value::as_str).filter(is_image) {
@@ -32,8 +33,8 @@ fn take_images(value: &mut Value, images: &mut Vec<String>) {
         *value = format!("[image {}, shown below]", images.len()).into();
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| take_images(item, images)),
-        Value::Object(entries) => entries.values_mut().for_each(|item| take_images(item, images)),
+        Value::Array(items) => items.iter_mut().for_each(|item| take(item, images)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| take(item, images)),
         _ => {}
     }
 }

@@ -7,8 +7,10 @@ use conductor_ai::provider::{Finish, Response};
 use conductor_ai::{Message, ModelError, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
-use crate::protocol::limits::{MAX_REPLY_BYTES, OUT_OF_TOKENS, reply_too_large};
-use crate::protocol::model_call::{ANSWER, FULL_TURN, Shortcuts};
+use crate::protocol::limits::{
+    MAX_REPLY_BYTES, MAX_SHORTCUT_BYTES, OUT_OF_TOKENS, reply_too_large, stored_size,
+};
+use crate::protocol::model_call::{ANSWER, FULL_TURN, ReplyLimits, Settings, Shortcuts};
 use crate::protocol::record::{End, EndKind, Progress, Record};
 use crate::protocol::sealed::seal;
 use crate::protocol::step::{CALL_STEP, lone_call};
@@ -45,7 +47,11 @@ fn end_of(finish: Finish) -> Option<End> {
         }
         _ => OUT_OF_TOKENS.to_owned(),
     };
-    Some(End { kind: EndKind::CutOff, reason, guardrail: String::new(), text: None })
+    Some(cut_off(reason))
+}
+
+fn cut_off(reason: String) -> End {
+    End { kind: EndKind::CutOff, reason, guardrail: String::new(), text: None }
 }
 
 /// A call whose arguments are garbled does not run, and has an error for the model as its result.
@@ -77,18 +83,44 @@ fn arguments_in(given: Value) -> Result<Value, String> {
     }
 }
 
-pub(super) fn route(record: &Record, shortcuts: &Shortcuts) -> String {
-    let shortcut = match &record.calls[..] {
+/// The record, sealed, and the case that it takes.
+pub(super) fn routed(record: Record, settings: &Settings) -> Result<(String, String), ModelError> {
+    let sealed =
+        Some(seal(&record)).filter(|sealed| sealed.len() <= MAX_REPLY_BYTES).ok_or_else(reply_too_large)?;
+    Ok(match shortcut(&record, &settings.shortcuts).filter(|_| stored_size(&sealed) <= MAX_SHORTCUT_BYTES) {
+        Some(case) => (sealed, case),
+        None => (seal(&within(record, settings.max_bytes)), FULL_TURN.to_owned()),
+    })
+}
+
+fn shortcut(record: &Record, shortcuts: &Shortcuts) -> Option<String> {
+    match &record.calls[..] {
         _ if record.end.is_some() => None,
         [] => shortcuts.has_answer.then(|| ANSWER.to_owned()),
         [Progress { call, result: None, .. }] => {
             shortcuts.ready.iter().position(|tool| *tool == call.name).map(lone_call)
         }
         _ => None,
-    };
-    shortcut.unwrap_or_else(|| FULL_TURN.to_owned())
+    }
 }
 
-pub(super) fn sealed(record: &Record) -> Result<String, ModelError> {
-    Some(seal(record)).filter(|sealed| sealed.len() <= MAX_REPLY_BYTES).ok_or_else(reply_too_large)
+/// The record with an error for each call that is over its share, or else with an end.
+fn within(mut record: Record, limits: ReplyLimits) -> Record {
+    let (limit, count) =
+        (if record.calls.is_empty() { limits.answer } else { limits.calls }, record.calls.len());
+    if stored_size(&seal(&record)) <= limit {
+        return record;
+    }
+    for call in record.calls.iter_mut().filter(|call| stored_size(&seal(call)) > limit / count) {
+        let error =
+            format!("Invalid arguments: the calls of one turn may take {limit} bytes. Send less at a time.");
+        (call.call.arguments, call.result) = (json!({}), Some(ToolResult::Error(error)));
+    }
+    if stored_size(&seal(&record)) <= limit {
+        return record;
+    }
+    let reason = format!(
+        "the reply is over {limit} bytes, which is all that this agent's steps can hold; lower `max_tokens`"
+    );
+    Record { end: Some(cut_off(reason)), ..Record::default() }
 }

@@ -8,9 +8,9 @@ use super::routes::{Route, secrets};
 use crate::protocol::step::Step;
 use crate::workflow::chain::{Chain, Condition};
 use crate::workflow::expr::Expr;
-use crate::workflow::hooks;
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
+use crate::workflow::{copies, hooks};
 
 /// Adds the steps that run the record's calls, and gives the record with their results.
 pub(in crate::workflow) fn add(turn: &mut Chain<'_>) -> Option<Expr> {
@@ -21,30 +21,40 @@ pub(in crate::workflow) fn add(turn: &mut Chain<'_>) -> Option<Expr> {
     hooks::add(&mut case, Position::BeforeTool);
     approval::add(&mut case);
     add_fork(&mut case);
-    hooks::add(&mut case, Position::AfterTool);
+    hooks::add_with(&mut case, Position::AfterTool, json!({"held": held(turn)}));
     turn.when(turn.name(Step::ToolRouter), Condition::HasCalls, case.tasks);
     Some(case.record)
 }
 
+/// The results that the tasks of the latest fork hold.
+pub(super) fn held(turn: &Chain<'_>) -> Expr {
+    turn.name(Step::Dispatch).returned("paths.held").followed()
+}
+
 fn add_fork(chain: &mut Chain<'_>) {
-    let tools = || chain.agent.tools.iter().map(tool_spec);
-    let routes: Vec<_> = tools().map(|tool| Route::new(tool, chain.agent, chain.resolved)).collect();
+    let agent = chain.agent;
+    let tools = || agent.tools.iter().map(tool_spec);
+    let routes: Vec<_> = tools().map(|tool| Route::new(tool, agent, chain.resolved)).collect();
+    let sending = json!({"routes": routes, "copies": copies::of_calls(agent)});
+    let reading =
+        json!({"seesImages": agent.has_hosted_model(), "hasHook": agent.has_task_at(Position::AfterTool)});
     let (dispatch, results) = if routes.iter().all(Route::is_plain) {
-        (script!("dispatch_local", routes), script!("results_local"))
+        (script!("dispatch_local", sending), script!("results_local", reading))
     } else {
-        (
-            script!("dispatch", routes),
-            script!("results", json!({"seesImages": chain.agent.has_hosted_model()})),
-        )
+        (script!("dispatch", sending), script!("results", reading))
     };
     let secrets = secrets(chain.agent, tools());
-    let inputs = json!({"record": chain.record, "context": chain.context, "catalog": chain.catalog, "secrets": secrets});
+    let inputs = json!({"record": chain.record, "context": chain.context, "catalog": chain.catalog, "secrets": secrets, "spent": chain.spent});
     let dispatch = chain.script(chain.name(Step::Dispatch), dispatch, inputs);
 
     let tasks = json!({"dynamicTasks": dispatch.returned("dynamicTasks")});
     chain.push(Task::new(chain.name(Step::Fork), Kind::DynamicFork, tasks));
     chain.push(Task::new(chain.name(Step::Join), Kind::Join(Vec::new()), json!({})));
 
-    let inputs = json!({"record": chain.record, "plan": dispatch.returned("plan"), "tasks": dispatch.returned("selector").followed()});
+    let mut inputs =
+        json!({"record": chain.record, "plan": dispatch.returned("plan"), "room": dispatch.returned("room")});
+    for part in ["tasks", "outputs", "own"] {
+        inputs[part] = json!(dispatch.returned("paths").field(part).followed());
+    }
     chain.admit(chain.name(Step::Results), results, inputs);
 }

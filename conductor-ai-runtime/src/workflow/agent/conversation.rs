@@ -3,108 +3,151 @@
 use conductor_ai::__runtime::{AgentSpec, Position};
 use serde_json::{Value, json};
 
+use super::calls;
 use super::discovery::portable_tools;
-use crate::protocol::model_call::{FULL_TURN, Shortcuts};
+use crate::protocol::model_call::FULL_TURN;
 use crate::protocol::payload::{output, variable};
 use crate::protocol::step::Step;
 use crate::workflow::chain::Chain;
-use crate::workflow::expr::Expr;
-use crate::workflow::hooks;
+use crate::workflow::expr::{Expr, StepRef};
 use crate::workflow::model::Conversation;
 use crate::workflow::script::script;
-use crate::workflow::turns::{self, accumulated};
+use crate::workflow::task::{Code, Kind, Task};
+use crate::workflow::turns::{self, List, accumulated};
+use crate::workflow::{copies, hooks};
 
-/// Where a turn's steps leave what they have done, beside the record.
-pub(in crate::workflow) struct Done {
-    /// The record after the tool steps, if the agent has tools.
-    pub with_results: Option<Expr>,
-    /// What tells of a shortcut, if the turn has any.
-    pub shortcut: Option<Value>,
-    /// Where the reply is after a shortcut, unless it is the record.
-    pub reply: Option<Expr>,
+/// Who reads a conversation, which decides how the steps keep it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reader {
+    /// As the lists of [`List::Messages`] and [`List::Log`].
+    ServersModel,
+    /// As the latter alone.
+    Plan,
+    /// It keeps what came before the latest turn itself.
+    Worker,
 }
 
-/// Whether the list `messages` is kept, in the server's form. A hosted model or a plan has no use for it.
-fn is_rendered(agent: &AgentSpec) -> bool {
-    agent.team.is_none() && !agent.has_hosted_model()
+impl Reader {
+    pub fn of(agent: &AgentSpec) -> Self {
+        match agent.team {
+            Some(_) => Self::Plan,
+            None if agent.has_hosted_model() => Self::Worker,
+            None => Self::ServersModel,
+        }
+    }
 }
 
-/// Whether the list `log` is kept, with the messages as we wrote them.
-fn keeps_log(agent: &AgentSpec) -> bool {
-    agent.team.is_some() || agent.has_task_at(Position::BeforeModel)
+/// Whether the step that has an agent's answer also writes the run's output, which spares a script.
+pub(super) fn gives_output(agent: &AgentSpec) -> bool {
+    agent.team.is_none() && !agent.has_task_at(Position::AfterAgent)
+}
+
+/// The step that stands for `settle` once the run has gone on in legs.
+pub(super) fn after_legs(chain: &Chain<'_>) -> StepRef {
+    chain.name(if gives_output(chain.agent) { Step::Output } else { Step::Relay })
 }
 
 /// Adds the step that writes the first messages, and gives the chain for a turn.
 pub(in crate::workflow) fn open<'a>(run: &mut Chain<'a>) -> Chain<'a> {
     let agent = run.agent;
-    let script = if is_rendered(agent) {
-        script!("open", json!({"keepsLog": keeps_log(agent)}))
-    } else {
-        let known = if agent.has_hosted_model() && run.catalog.is_none() {
-            portable_tools(agent)
-        } else {
-            Vec::new()
-        };
-        script!("open_sealed", json!({"keepsLog": keeps_log(agent), "known": known}))
+    let script = match Reader::of(agent) {
+        Reader::ServersModel => {
+            script!("open", json!({"compactAbove": agent.compacts_above(), "afterLegs": after_legs(run)}))
+        }
+        reader => {
+            let is_offering = reader == Reader::Worker && run.catalog.is_none();
+            script!(
+                "open_sealed",
+                json!({"known": if is_offering { portable_tools(agent) } else { Vec::new() }})
+            )
+        }
     };
-    turns::open(run, script)
+    let inputs = json!({"record": run.record});
+    turns::open(run, script, inputs)
 }
 
-/// Adds `on_model_start`, if the agent has it, and gives what that wants sent.
-fn replacement(turn: &mut Chain<'_>) -> Option<Expr> {
-    turn.agent.has_task_at(Position::BeforeModel).then(|| {
-        let hook = hooks::task(turn, Position::BeforeModel).with(json!({"log": accumulated(turn, "log")}));
-        turn.push(hook).output().field(output::MESSAGES)
-    })
+/// The same for a leg, whose conversation so far is `log`.
+pub(in crate::workflow) fn resume<'a>(leg: &mut Chain<'a>, log: &Expr) -> Chain<'a> {
+    let is_rendered = Reader::of(leg.agent) == Reader::ServersModel;
+    let script = if is_rendered { script!("resume") } else { script!("resume_sealed") };
+    let inputs = json!({"context": leg.context, "result": turns::holding(&json!({"news": log}))});
+    turns::open(leg, script, inputs)
 }
 
-/// What a hosted model's task is told of the conversation.
-pub(super) fn sealed(turn: &mut Chain<'_>, shortcuts: Shortcuts) -> Conversation {
-    Conversation::Sealed { replacement: replacement(turn), latest: turns::latest_step(turn), shortcuts }
-}
-
-/// What the server's model is sent: the conversation, or what a hook puts in its place.
+/// What the server's model is sent in a turn.
 pub(super) fn rendered(turn: &mut Chain<'_>, tools: Vec<Value>) -> Conversation {
-    let open = turn.name(Step::Open);
-    let (messages, variables, padding) =
-        (accumulated(turn, "messages"), open.returned("variables"), open.returned("padding"));
-    let Some(replacement) = replacement(turn) else {
-        return Conversation::Rendered { messages, variables, padding, tools };
-    };
-    let inputs = json!({
-        "replacement": replacement,
-        "result": {"messages": messages, "variables": variables, "padding": padding},
-    });
-    let request = turn.script(turn.name(Step::Request), script!("request"), inputs);
-    let chosen = request.at(&request.returned("side").to_string()).field("result");
-    let [messages, variables, padding] = ["messages", "variables", "padding"].map(|key| chosen.field(key));
+    let (open, log) = (turn.name(Step::Open), accumulated(turn, List::Log));
+    let own = [accumulated(turn, List::Messages), open.returned("variables"), open.returned("padding")];
+    let steps = [Step::Hook(Position::BeforeModel), Step::Request];
+    let [messages, variables, padding] = hooked(turn, steps, &log, own);
     Conversation::Rendered { messages, variables, padding, tools }
 }
 
-/// Adds the step that ends a turn, and gives whether another follows.
-pub(in crate::workflow) fn settle(turn: &mut Chain<'_>, done: &Done) -> Expr {
-    let agent = turn.agent;
-    let lists = [("messages", is_rendered(agent)), ("log", keeps_log(agent))].into_iter();
-    let earlier: Value = lists
-        .filter(|(_, is_kept)| *is_kept)
-        .map(|(list, _)| (list, json!(accumulated(turn, list))))
-        .collect();
+/// Adds `on_model_start` as these `steps`, if the agent has it. Gives the messages, variables and padding that
+/// it puts in place of `log`, or else their `own`.
+pub(super) fn hooked(chain: &mut Chain<'_>, steps: [Step<'_>; 2], log: &Expr, own: [Expr; 3]) -> [Expr; 3] {
+    if !chain.agent.has_task_at(Position::BeforeModel) {
+        return own;
+    }
+    let [hook, request] = steps.map(|step| chain.name(step));
+    let hook = Task { name: hook, ..hooks::task(chain, Position::BeforeModel) }.with(json!({"log": log}));
+    let [messages, variables, padding] = own;
+    let inputs = json!({
+        "replacement": chain.push(hook).output().field(output::MESSAGES),
+        "result": {"messages": messages, "variables": variables, "padding": padding},
+    });
+    let request = chain.script(request, script!("request"), inputs);
+    chain.spent = Some(request.returned("spent"));
+    let chosen = request.at(&request.returned("side").to_string()).field("result");
+    ["messages", "variables", "padding"].map(|key| chosen.field(key))
+}
+
+/// What a handle has asked of this execution, and of the one before.
+pub(super) fn steering(chain: &Chain<'_>) -> Value {
+    json!({
+        "stop": Expr::of_run("variables").field(variable::STOP),
+        "signals": Expr::of_run("variables").field(variable::SIGNALS),
+        "earlierStop": chain.carried("stop"),
+        "earlierSignals": chain.carried("signals"),
+        "execution": Expr::of_run("workflowId"),
+    })
+}
+
+/// Adds the step that ends a turn, and the loop around them all. `with_results` is the record after the tool
+/// steps, and `told` has those inputs of `scripts/lib/settle.js` that tell of the model and the shortcuts.
+pub(in crate::workflow) fn repeat<'a>(
+    run: &mut Chain<'a>,
+    mut turn: Chain<'a>,
+    with_results: Option<&Expr>,
+    told: Value,
+) {
+    let (agent, name) = (turn.agent, turn.name(Step::Settle));
+    let config = json!({
+        "name": agent.name,
+        "maxTurns": agent.max_turns(),
+        "maxPasses": turn.resolved.turns_per_execution,
+        "full": FULL_TURN,
+        "copies": copies::of_answer(agent),
+        "givesOutput": gives_output(agent) && !turn.is_leg,
+        "own": name,
+        "afterLegs": after_legs(&turn),
+    });
+    let reader = Reader::of(agent);
+    let script = match reader {
+        Reader::ServersModel => script!("settle", config),
+        Reader::Plan => script!("settle_plan", config),
+        Reader::Worker => script!("settle_sealed", config),
+    };
     let inputs = json!({
         "record": turn.record,
         "context": turn.context,
-        "withResults": done.with_results,
-        "shortcut": done.shortcut,
-        "reply": done.reply,
-        "result": earlier,
-        "stop": Expr::of_run("variables").field(variable::STOP),
-        "signals": Expr::of_run("variables").field(variable::SIGNALS),
-        "execution": Expr::of_run("workflowId"),
+        "withResults": with_results,
+        "heldByFork": with_results.filter(|_| reader != Reader::Worker).map(|_| calls::held(&turn)),
+        "spent": turn.spent,
     });
-    let config = json!({"name": agent.name, "maxTurns": agent.max_turns(), "keepsLog": keeps_log(agent), "full": FULL_TURN});
-    let script =
-        if is_rendered(agent) { script!("settle", config) } else { script!("settle_sealed", config) };
-    let settle = turn.script(turn.name(Step::Settle), script, inputs);
+    let settle = Task::new(name, Kind::Script(Code::Own(script)), inputs).with(told).with(steering(&turn));
+    let settle = turn.push(settle);
     turn.record = settle.returned("record");
     turn.context = settle.returned("context");
-    settle.returned("again")
+    turns::repeat(run, turn, json!({"again": settle.returned("again")}));
 }

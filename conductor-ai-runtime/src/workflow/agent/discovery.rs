@@ -17,15 +17,14 @@ use crate::workflow::model::tool_settings;
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
 
-/// Adds the steps that list, if the agent has MCP servers. Gives all its tools, in a list for each
-/// model that the server calls.
-pub(in crate::workflow) fn add(run: &mut Chain<'_>) -> Option<Expr> {
+/// Adds the steps that list, if the agent has MCP servers.
+pub(in crate::workflow) fn add(run: &mut Chain<'_>) {
     let tools = run.agent.tools.iter().map(tool_spec);
     let servers: Vec<_> = tools
         .filter_map(|tool| if let ToolKind::Mcp(mcp) = &tool.kind { Some((tool, mcp)) } else { None })
         .collect();
     if servers.is_empty() {
-        return None;
+        return;
     }
     if let Some(secrets) = secrets(run.agent, servers.iter().map(|(tool, _)| *tool)) {
         let inputs = json!({"record": run.record, "secrets": secrets});
@@ -47,13 +46,28 @@ pub(in crate::workflow) fn add(run: &mut Chain<'_>) -> Option<Expr> {
     let catalog = run.name(Step::Catalog);
     run.admit(catalog.clone(), script, json!({"record": run.record, "listings": listings}));
     exit_if_ended(run, catalog.part(Part::Exit));
+    offer(run, &run.record.clone());
+}
 
-    let models = agent.own_models().filter(|model| !model.is_hosted);
-    let known: Vec<_> = models.map(|model| known_tools(agent, &model.name)).collect();
+/// Gives a leg the tools that its `run` has discovered, if it has.
+pub(in crate::workflow) fn resume(leg: &mut Chain<'_>, run: &Chain<'_>) {
+    if run.catalog.is_some() {
+        offer(leg, &Expr::carried("found"));
+    }
+}
+
+fn offer(chain: &mut Chain<'_>, record: &Expr) {
+    let models = chain.agent.own_models().filter(|model| !model.is_hosted);
+    let known: Vec<_> = models.map(|model| known_tools(chain.agent, &model.name)).collect();
     let script = script!("offer", json!({"settings": tool_settings(), "known": known}));
-    let offer = run.script(run.name(Step::Offer), script, json!({"record": run.record}));
-    run.catalog = Some(offer.returned("catalog"));
-    Some(offer.returned("tools"))
+    chain.catalog =
+        Some(chain.script(chain.name(Step::Offer), script, json!({"record": record})).returned("catalog"));
+}
+
+/// What the step that offers discovered tools has returned under `key`, if there is one. Its `tools` are
+/// all the agent's, in a list for each model that the server calls.
+pub(super) fn offered(chain: &Chain<'_>, key: &str) -> Option<Expr> {
+    chain.catalog.as_ref().map(|_| chain.name(Step::Offer).returned(key))
 }
 
 /// The tools that need no discovery, as the provider of `model` takes them.

@@ -2,8 +2,10 @@
 
 mod approval;
 mod calls;
+mod compaction;
 mod conversation;
 mod discovery;
+mod hand_over;
 mod routes;
 mod shortcut;
 
@@ -12,42 +14,82 @@ use conductor_ai::Model;
 use serde_json::{Value, json};
 
 pub(super) use self::calls::add as add_calls;
-pub(super) use self::conversation::{Done, open, settle};
-pub(super) use self::discovery::{add as add_discovery, known_tools};
+use self::conversation::gives_output;
+pub(super) use self::conversation::{open, repeat, resume};
+pub(super) use self::discovery::{add as add_discovery, known_tools, resume as resume_discovery};
+pub(super) use self::hand_over::add as hand_over;
 use self::shortcut::Routing;
 use super::chain::Chain;
-use super::expr::Expr;
-use super::model::{self, ModelCall};
+use super::expr::StepRef;
+use super::model::{self, Conversation, ModelCall};
 use super::script::script;
-use super::{guardrails, hooks, turns};
+use super::task::Task;
+use super::{copies, ending, guardrails, hooks, legs, turns};
 use crate::protocol::model_call::OfferedTool;
 use crate::protocol::payload::output;
 use crate::protocol::sealed::literal;
-use crate::protocol::step::Step;
+use crate::protocol::step::{Part, Step};
 
-pub(super) fn add(run: &mut Chain<'_>, model: &Model) {
+/// Adds the loop and the run's exit. Gives the step that has written the run's output, if one has.
+pub(super) fn add(run: &mut Chain<'_>, model: &Model) -> Option<StepRef> {
     hooks::add_instructions(run);
-    let discovered = add_discovery(run);
-    let mut turn = open(run);
+    add_discovery(run);
+    let turn = open(run);
+    add_loop(run, turn, model);
 
+    let mut last = run.name(Step::Settle);
+    // A conversation may be due for compaction before its first turn.
+    if run.agent.compacts_above().is_some() && !run.agent.has_hosted_model() {
+        let (repeated, next) = (Vec::from_iter(run.tasks.pop()), run.name(Step::Open).returned("next"));
+        run.when_equal(run.name(Step::Loop).part(Part::Gate), &next, &"turn", repeated);
+        last = turns::latest_step(run);
+    }
+    let exit = run.name(Step::Exit);
+    let cases = [("ended", ending::exit(run, &exit)), ("leg", go_on(run, &last, model))];
+    run.choose(exit, &last.returned("next"), cases.map(|(case, tasks)| (case.to_owned(), tasks)).into());
+
+    let last = StepRef::named_by(&last.returned("last"));
+    (run.record, run.context) = (last.returned("record"), last.returned("context"));
+    gives_output(run.agent).then_some(last)
+}
+
+/// The steps in which `run` goes on in legs after the step `last`, up to its exit.
+fn go_on(run: &Chain<'_>, last: &StepRef, model: &Model) -> Vec<Task> {
+    let mut leg = run.leg();
+    resume_discovery(&mut leg, run);
+    let log = compaction::add(&mut leg, model);
+    let turn = resume(&mut leg, &log);
+    add_loop(&mut leg, turn, model);
+    hand_over(&mut leg, &run.name(Step::Settle), None);
+
+    let mut case = run.branch();
+    hand_over(&mut case, last, None);
+    let relay = case.push(legs::relay(run, leg));
+    (case.record, case.context) = (relay.returned("record"), relay.returned("context"));
+    ending::exit_if_ended(&mut case, relay.part(Part::Exit));
+    if gives_output(run.agent) {
+        ending::write_output(&mut case);
+    }
+    case.tasks
+}
+
+fn add_loop<'a>(run: &mut Chain<'a>, mut turn: Chain<'a>, model: &Model) {
     let (mut full, routing) = if run.agent.has_hosted_model() {
         ask_worker(&mut turn, model)
     } else {
-        ask_server(&mut turn, model, discovered.as_ref())
+        ask_server(&mut turn, model)
     };
     hooks::add(&mut full, Position::AfterModel);
     guardrails::add(&mut full, Scope::AgentOutput);
     let with_results = add_calls(&mut full);
-    let (shortcut, reply) = shortcut::add(&mut turn, full, &routing).unzip();
-
-    let reply = reply.filter(|reply| *reply != turn.record);
-    let again = settle(&mut turn, &Done { with_results, shortcut, reply });
-    turns::repeat(run, turn, &again, None);
+    let told = shortcut::add(&mut turn, full, &routing);
+    repeat(run, turn, with_results.as_ref(), told);
 }
 
 /// Adds a hosted model's step, and gives the chain for a full turn, which has the reply as its record.
 fn ask_worker<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
-    let conversation = conversation::sealed(turn, shortcut::available(turn.agent));
+    let conversation =
+        Conversation::Sealed { latest: turns::latest_step(turn), shortcuts: shortcut::available(turn.agent) };
     let call = ModelCall::of(turn.agent, model, conversation, &turn.context);
     let step = turn.push(call.steps(turn.agent, turn.name(Step::Model)).first);
     turn.hold_context(&step);
@@ -56,10 +98,10 @@ fn ask_worker<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
 }
 
 /// The same for the server's model. Only a full turn recovers from its failure.
-fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model, discovered: Option<&Expr>) -> (Chain<'a>, Routing) {
-    let agent = turn.agent;
+fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
+    let (agent, discovered) = (turn.agent, discovery::offered(turn, "tools"));
     let models = agent.own_models().enumerate().filter(|_| !agent.tools.is_empty());
-    let tools = models.map(|(position, model)| match discovered {
+    let tools = models.map(|(position, model)| match &discovered {
         Some(lists) => json!(lists.index(position)),
         None => offered(&known_tools(agent, &model.name)),
     });
@@ -73,7 +115,8 @@ fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model, discovered: Option<&Expr>
 
     let mut full = turn.branch();
     full.tasks.extend(steps.recovery);
-    let (name, script) = (full.name(Step::Reply), script!("reply", json!({"maxTokens": agent.max_tokens()})));
+    let config = json!({"maxTokens": agent.max_tokens(), "maxBytes": copies::limits(agent)});
+    let (name, script) = (full.name(Step::Reply), script!("reply", config));
     full.admit(name.clone(), script, json!({"said": steps.said, "context": full.context}));
     full.hold_context(&name);
     (full, Routing::ByScript(step))

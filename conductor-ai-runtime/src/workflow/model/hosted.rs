@@ -1,6 +1,6 @@
 //! A call that our worker makes. Its input is a `ModelInput`.
 
-use conductor_ai::__runtime::AgentSpec;
+use conductor_ai::__runtime::{AgentSpec, Position};
 use serde_json::{Value, json};
 
 use super::{Conversation, ModelCall, Steps};
@@ -8,6 +8,7 @@ use crate::protocol::FORMAT;
 use crate::protocol::model_call::{Settings, Shortcuts};
 use crate::protocol::payload::output;
 use crate::protocol::sealed::seal_sorted;
+use crate::workflow::copies;
 use crate::workflow::expr::StepRef;
 use crate::workflow::task::{Kind, Task};
 
@@ -20,22 +21,29 @@ pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>) -> St
         speaker: call.context.as_ref().map(|_| agent.name.clone()),
         instructions: None,
         shortcuts: Shortcuts::default(),
+        max_bytes: copies::limits(agent),
+        compact_above: None,
+        hook_credentials: None,
     };
     let conversation = match call.conversation {
-        Conversation::Sealed { latest, replacement, shortcuts } => {
+        Conversation::Sealed { latest, shortcuts } => {
             settings.answer_schema.clone_from(&agent.answer_schema);
             settings.shortcuts = shortcuts;
+            settings.compact_above = agent.compacts_above();
+            settings.hook_credentials =
+                agent.hooks.has(Position::BeforeModel).then(|| agent.credentials.clone());
             json!({
                 "opening": latest.returned("opening"),
                 "tools": latest.returned("tools"),
                 "news": latest.returned("news"),
-                "replacement": replacement,
-                "previous": name.at("taskId"),
+                "compaction": settings.compact_above.map(|_| latest.returned("compaction")),
+                "after": latest.returned("after"),
+                "held": latest.returned("held").followed(),
             })
         }
         Conversation::Question { instructions, text } => {
             settings.instructions = Some(instructions);
-            json!({"text": text})
+            json!({"text": text, "position": name.output().field(output::ANSWERED).field("position")})
         }
         Conversation::Rendered { .. } => Value::Null,
     };
@@ -43,7 +51,6 @@ pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>) -> St
         "format": FORMAT,
         "settings": seal_sorted(&settings),
         "context": call.context,
-        "position": name.output().field(output::ANSWERED).field("position"),
     });
     let said = json!({"record": name.output().field(output::RECORD)});
     let first = Task::new(name, Kind::Worker { task: call.task }, inputs).with(conversation);

@@ -36,8 +36,6 @@ pub(super) enum Conversation {
     Sealed {
         /// The step that has ended the turn before, or else the opening one.
         latest: StepRef,
-        /// What a hook wants sent instead.
-        replacement: Option<Expr>,
         shortcuts: Shortcuts,
     },
     /// Instructions, and one guarded text.

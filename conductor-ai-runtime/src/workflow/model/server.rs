@@ -134,7 +134,7 @@ impl Caller<'_> {
         let (tuning, model) = (model.taken(&self.call.tuning), ServerModel::new(&model.name));
         // The agent's base URL is where its own provider is.
         let shares_provider = self.agent.server_model().is_some_and(|own| own.provider == model.provider);
-        literal(json!({
+        let mut settings = literal(json!({
             "llmProvider": model.provider,
             "model": model.name,
             "baseUrl": self.agent.base_url.as_ref().filter(|_| shares_provider),
@@ -143,7 +143,12 @@ impl Caller<'_> {
             "thinkingTokenLimit": tuning.thinking_budget,
             "reasoningEffort": tuning.reasoning_effort,
             "reasoningSummary": tuning.reasoning_effort.map(|_| "auto"),
-        }))
+        }));
+        // The server condenses for the context window that it knows by the name, which it reads before it fills in secrets.
+        if self.agent.compacts_above().is_some() {
+            settings["model"] = json!(format!("{NOTHING}{}", settings["model"].as_str().unwrap_or_default()));
+        }
+        settings
     }
 }
 

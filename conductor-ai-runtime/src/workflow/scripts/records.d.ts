@@ -43,7 +43,12 @@ export interface Returned extends Marks {
   call_id: string;
   name: string;
   result: ToolResult;
+  /** The task that holds the result. `result` is then what a reader says that knows nothing of that. */
+  at?: string;
 }
+
+/** What tasks hold, each by its own reference. */
+export type HeldResults = Iterable<Sealed<{ [at: string]: ToolResult }>>;
 
 export type Entry = Said | Returned;
 
@@ -74,6 +79,9 @@ export interface Refusal {
 export interface Progress extends ToolCall {
   decoded?: boolean;
   result?: ToolResult;
+  /** As in `Returned`, with the size of that result. */
+  at?: string;
+  bytes?: number;
   refusal?: Refusal;
   /** Why a guardrail wants a person to approve it. */
   review?: string;
@@ -87,6 +95,11 @@ export interface Transfer {
 export interface StateChanges {
   updates: JsonObject;
   removals: string[];
+}
+
+/** What our worker says of a lone call, or of any whose result it holds. */
+export interface OwnOutcome extends Pick<Progress, 'result' | 'at' | 'bytes'> {
+  changes?: StateChanges[];
 }
 
 /** The prompt before the loop, a reply in it, and the answer after it. */
@@ -103,6 +116,10 @@ export interface TurnRecord {
   comment?: string;
   transfer?: Transfer;
   changes?: StateChanges[];
+  /** The bytes that the loop has left, after a fork. */
+  room?: number;
+  /** How many messages the calls have taken from the inbox. */
+  taken?: number;
 }
 
 /** The team that has started a member's run, as far as the member must know it. */
@@ -119,6 +136,17 @@ export interface Origin {
   isHidden: boolean;
 }
 
+/** An execution in which a run goes on. */
+export interface Leg {
+  /** The run's own id. */
+  run: string;
+  /** The execution before this one, and the passes of the loop up to its end. */
+  previous: string;
+  passes: number;
+  /** The run's timeout has passed, which the server notices only when it next looks at the run itself. */
+  isOverdue?: boolean;
+}
+
 /** What every step can know of its run. */
 export interface Context {
   session: string | null;
@@ -126,6 +154,9 @@ export interface Context {
   team?: Caller;
   /** A team of format 1 gives none. */
   origin?: Origin;
+  leg?: Leg;
+  /** When the run times out, in milliseconds on the server's clock. */
+  deadline?: number;
 }
 
 /** The first record, which is the context too until there is another. */
@@ -150,6 +181,65 @@ export interface TurnContext extends Context {
   refusals: { [key: string]: number };
   /** How many signals the model has been given. */
   signals: number;
+  /** Those of the loop so far. A pass that only leads to a compaction is no turn. */
+  passes: number;
+  stored: Stored;
+  /** Messages that an earlier execution was sent and has not read. */
+  inbox?: Json[];
+  /** The id of the model's task in the latest pass, which tells that pass from one that is run again. */
+  part?: string;
+  /** Of the latest reply: the tokens that the model has read, and its place among the fallbacks. */
+  tokens?: number;
+  position?: number;
+  /** The provider has refused this turn's request as too long. */
+  isTooLong?: boolean;
+  /** The latest pass has only compacted. */
+  isCompacted?: boolean;
+  /** For the server's model: the tokens above which a compaction is due. */
+  compactAbove?: number;
+}
+
+export interface Stored {
+  /** The bytes of the outputs in this execution's loop. */
+  loop: number;
+  /** The bytes of the conversation, as one step's input. */
+  conversation: number;
+  /** Its length, from which its tokens are estimated. */
+  characters: number;
+  /** The bytes of all the inputs in this execution that hold it. */
+  requests: number;
+}
+
+/** What an execution leaves to the next, or to the run once it is over. */
+export interface Carry<Kept extends Context = TurnContext> {
+  isOver: boolean;
+  context: Sealed<Kept>;
+  /** The step that has the last of these. Only the run's own is read. */
+  last: string;
+  /** Once it is over. */
+  record?: Sealed<TurnRecord>;
+  /** The conversation, unless our worker keeps it. */
+  log?: Sealed<Entry[]>;
+  /** What the run has found before its loop: tools, and a plan. */
+  found?: Sealed<StartRecord> | null;
+  plan?: Sealed<PlanRecord> | null;
+  signals?: string | null;
+  stop?: boolean;
+  /** A team's. */
+  transcript?: Sealed<string>[];
+  choice?: Sealed<Choice> | null;
+  isWanted?: boolean | null;
+}
+
+/** What has been done to a conversation that had grown long. */
+export interface Compacted {
+  /** The entries from this one on are whole. */
+  from: number;
+  /** What stands for the others. Without it, their results are cleared. */
+  summary?: string;
+  /** In tokens. */
+  before: number;
+  after: number;
 }
 
 // ---- Tools
@@ -238,6 +328,8 @@ export interface Planned {
   kind?: ToolKind;
   error?: string;
   transfer?: Transfer;
+  /** From the inbox, in place of a step. */
+  messages?: Json[];
   /** The server had parsed one of its string arguments as JSON. */
   parsed?: boolean;
 }
@@ -263,6 +355,7 @@ export interface TeamContext extends Context {
   /** Who had the latest turn, and in which run. */
   speaker?: string;
   execution?: string;
+  stored?: Pick<Stored, 'loop' | 'conversation'>;
 }
 
 /** Who speaks next. Without `next`, the turns are over. */
@@ -292,6 +385,7 @@ export interface ModelOutput {
   result?: Json;
   toolCalls?: { taskReferenceName?: string; name?: string; inputParameters?: JsonObject }[] | null;
   finishReason?: string | null;
+  promptTokens?: number;
   completionTokens?: number;
   reasoningTokens?: number | null;
   /** Only openai's API gives one. */

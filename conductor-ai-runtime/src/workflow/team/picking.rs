@@ -15,7 +15,7 @@ use crate::workflow::expr::{Expr, StepRef};
 use crate::workflow::model::{Conversation, ModelCall};
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
-use crate::workflow::turns::accumulated;
+use crate::workflow::turns::{List, accumulated};
 
 const ROUTER_MAX_TOKENS: u32 = 4096;
 
@@ -28,8 +28,11 @@ pub(super) fn add_before_turn(turn: &mut Chain<'_>, team: &Team) -> Expr {
     match &team.strategy {
         Strategy::Handoff | Strategy::Router(_) => by_router(turn, team),
         Strategy::Manual(_) => by_person(turn, team),
-        // A swarm has picked at the end of the turn before.
-        Strategy::Swarm(..) => turn.name(Step::HandoffCheck).returned("choice"),
+        // A swarm has picked at the end of the turn before, which the opening step stands for in a leg.
+        Strategy::Swarm(..) => {
+            let (check, pickers) = (turn.name(Step::HandoffCheck), turn.name(Step::Open).input("pickers"));
+            StepRef::named_by(&pickers.field(check.at("taskType"))).returned("choice")
+        }
         strategy => in_turn(turn, team, matches!(strategy, Strategy::Random(_))),
     }
 }
@@ -65,7 +68,7 @@ fn by_router(turn: &mut Chain<'_>, team: &Team) -> Expr {
             );
             (
                 Some(json!(
-                    turn.push(task.with(json!({"transcript": accumulated(turn, "transcript")}))).output()
+                    turn.push(task.with(json!({"transcript": accumulated(turn, List::Transcript)}))).output()
                 )),
                 None,
             )
@@ -115,7 +118,7 @@ fn show_transcript(turn: &mut Chain<'_>, to_pick_from: Option<&[&str]>) -> StepR
     turn.script(
         turn.name(Step::ShowTranscript),
         script,
-        json!({"transcript": accumulated(turn, "transcript")}),
+        json!({"transcript": accumulated(turn, List::Transcript)}),
     )
 }
 

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::member::{self, Member};
 use crate::protocol::step::{Part, Step};
-use crate::workflow::agent::{self, Done};
+use crate::workflow::agent;
 use crate::workflow::chain::{Chain, Condition};
 use crate::workflow::expr::Expr;
 use crate::workflow::script::{Script, script};
-use crate::workflow::turns::{self, accumulated};
+use crate::workflow::turns::{List, accumulated};
+use crate::workflow::{copies, legs};
 
 const PLANNER_INSTRUCTIONS: &str = r#"Do not do this yourself. Answer with a plan of tool calls, as JSON alone:
 {"steps": [{"id": "a", "name": "a tool", "arguments": {}, "parallel": false}]}
@@ -30,18 +31,29 @@ pub(super) fn add(run: &mut Chain<'_>, team: &Team, planner: &str, fallback: Opt
     }
     let plan = run.record.clone();
 
-    let mut turn = agent::open(run);
-    let next_steps = turn.name(Step::NextSteps);
-    let inputs = json!({"record": plan, "context": turn.context, "log": accumulated(&turn, "log")});
-    turn.admit(next_steps.clone(), script!("next_steps"), inputs);
+    let mut leg = run.leg();
+    agent::resume_discovery(&mut leg, run);
+    let turn = agent::resume(&mut leg, &Expr::carried("log"));
+    add_loop(&mut leg, turn, &Expr::carried("plan"));
+
+    let turn = agent::open(run);
+    add_loop(run, turn, &plan);
+    let last = legs::go_on(run, leg);
+    (run.record, run.context) = (last.returned("record"), last.returned("context"));
+    if let Some(fallback) = &fallback {
+        add_fallback(run, fallback, &plan, &last.returned("log"));
+    }
+}
+
+fn add_loop<'a>(run: &mut Chain<'a>, mut turn: Chain<'a>, plan: &Expr) {
+    let (next_steps, config) =
+        (turn.name(Step::NextSteps), json!({"maxBytes": copies::limits(run.agent).calls}));
+    let inputs = json!({"record": plan, "context": turn.context, "log": accumulated(&turn, List::Log)});
+    turn.admit(next_steps.clone(), script!("next_steps", config), inputs);
     turn.hold_context(&next_steps);
     let with_results = agent::add_calls(&mut turn);
-    let again = agent::settle(&mut turn, &Done { with_results, shortcut: None, reply: None });
-    turns::repeat(run, turn, &again, None);
-
-    if let Some(fallback) = &fallback {
-        add_fallback(run, fallback, &plan);
-    }
+    agent::repeat(run, turn, with_results.as_ref(), Value::Null);
+    agent::hand_over(run, &run.name(Step::Settle), Some(plan));
 }
 
 fn add_planning(run: &mut Chain<'_>, planner: &Member<'_>) {
@@ -56,9 +68,8 @@ fn add_planning(run: &mut Chain<'_>, planner: &Member<'_>) {
     run.admit(run.name(Step::Plan), script!("plan", json!({"known": names})), inputs);
 }
 
-fn add_fallback(run: &mut Chain<'_>, fallback: &Member<'_>, plan: &Expr) {
-    let inputs =
-        json!({"record": run.record, "context": run.context, "plan": plan, "log": accumulated(run, "log")});
+fn add_fallback(run: &mut Chain<'_>, fallback: &Member<'_>, plan: &Expr, log: &Expr) {
+    let inputs = json!({"record": run.record, "context": run.context, "plan": plan, "log": [log]});
     let heard = ask(run, fallback, Condition::PlanHasFailed, script!("brief_fallback", fallback), inputs);
     let inputs =
         json!({"record": run.record, "context": run.context, "heard": heard, "packed": fallback.packed()});

@@ -90,7 +90,7 @@ fn add_brief(
     member: &Member<'_>,
     previous: Option<&Expr>,
 ) -> StepRef {
-    let transcript = chain.name(Step::Open).returned("transcript");
+    let transcript = chain.name(Step::Open).returned("first.result.transcript");
     let inputs = json!({"transcript": transcript, "context": chain.context, "previous": previous});
     chain.script(stage.part(Part::Brief), script!("brief_stage", member), inputs)
 }

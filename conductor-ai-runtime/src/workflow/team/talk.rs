@@ -2,42 +2,91 @@
 
 use conductor_ai::__runtime::{Question, Team};
 use conductor_ai::{Model, Strategy};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::member::{self, Member};
 use super::picking;
+use crate::protocol::limits::REPLY_ROOM;
 use crate::protocol::payload::output;
 use crate::protocol::step::{Part, Seat, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
+use crate::workflow::legs;
 use crate::workflow::model::{Conversation, ModelCall};
-use crate::workflow::script::script;
-use crate::workflow::turns::{self, accumulated};
+use crate::workflow::script::{Script, script};
+use crate::workflow::turns::{self, List, accumulated};
 
 const SUMMARY_INSTRUCTIONS: &str = "The user's message is a request, followed by what a team's members have said on it. \
     Write the final answer to that request from their work. Keep every detail that they gave, such as code, figures and advice.";
 
-pub(super) fn add(run: &mut Chain<'_>, team: &Team) {
-    let is_routed = matches!(team.strategy, Strategy::Handoff | Strategy::Router(_));
-    let is_swarm = matches!(team.strategy, Strategy::Swarm(..));
-    let mut turn = turns::open(run, script!("open_team"));
-    let choice = picking::add_before_turn(&mut turn, team);
-    let settle = add_turn(&mut turn, team, if is_routed { Seat::Routed } else { Seat::InTurn }, &choice);
-    let again =
-        if is_swarm { picking::add_handoffs(&mut turn, team, &settle) } else { settle.returned("again") };
-    let termination = member::condition(&turn, team, &Question::Termination, turn.name(Step::Termination));
-    let is_wanted = termination.map(|task| turn.push(task).output().field(output::SHOULD_CONTINUE));
-    turns::repeat(run, turn, &again, is_wanted.as_ref());
+fn is_routed(team: &Team) -> bool {
+    matches!(team.strategy, Strategy::Handoff | Strategy::Router(_))
+}
 
-    let inputs =
-        json!({"transcript": accumulated(run, "transcript"), "choice": choice, "isWanted": is_wanted});
-    if let Some(model) = run.agent.model.as_ref().filter(|_| is_routed || is_swarm) {
+fn is_swarm(team: &Team) -> bool {
+    matches!(team.strategy, Strategy::Swarm(..))
+}
+
+/// How often the loop holds the transcript in each turn: for the member, and for whoever picks that.
+fn copies(team: &Team) -> usize {
+    if matches!(team.strategy, Strategy::Manual(_)) { 3 } else { 2 }
+}
+
+pub(super) fn add(run: &mut Chain<'_>, team: &Team) {
+    let mut leg = run.leg();
+    let first = turns::holding(&json!({"transcript": Expr::carried("transcript")}));
+    let inputs = json!({"context": leg.context, "choice": Expr::carried("choice"), "result": first});
+    add_loop(&mut leg, team, script!("resume_sealed"), inputs);
+    add_loop(run, team, script!("open_team"), json!({"record": run.record}));
+    let last = legs::go_on(run, leg);
+    run.context = last.returned("context");
+
+    let inputs: Value = ["transcript", "choice", "isWanted"]
+        .map(|key| (key, json!(last.returned(key))))
+        .into_iter()
+        .collect();
+    if let Some(model) = run.agent.model.as_ref().filter(|_| is_routed(team) || is_swarm(team)) {
         let summed_up = run.script(run.name(Step::SumUp), script!("sum_up"), inputs);
         add_summary(run, model, &summed_up);
     } else {
         run.record =
             run.script(run.name(Step::Close), script!("close_transcript"), inputs).returned("record");
     }
+}
+
+/// Adds the opening step, the turns of one execution, and the step that returns its `Carry`.
+fn add_loop(run: &mut Chain<'_>, team: &Team, open: Script, mut inputs: Value) {
+    if is_swarm(team) {
+        inputs["pickers"] = json!({"null": run.name(Step::Open), "INLINE": run.name(Step::HandoffCheck)});
+    }
+    let mut turn = turns::open(run, open, inputs);
+    let choice = picking::add_before_turn(&mut turn, team);
+    let settle =
+        add_turn(&mut turn, team, if is_routed(team) { Seat::Routed } else { Seat::InTurn }, &choice);
+    let again = if is_swarm(team) {
+        picking::add_handoffs(&mut turn, team, &settle)
+    } else {
+        settle.returned("again")
+    };
+    let termination = member::condition(&turn, team, &Question::Termination, turn.name(Step::Termination));
+    let is_wanted = termination.map(|task| turn.push(task).output().field(output::SHOULD_CONTINUE));
+    turns::repeat(
+        run,
+        turn,
+        json!({"again": again, "isWanted": is_wanted, "hasRoom": settle.returned("hasRoom")}),
+    );
+
+    let mut config = legs::steps(run);
+    config.insert("maxBytes".to_owned(), (REPLY_ROOM / copies(team)).into());
+    let inputs = json!({
+        "context": run.context,
+        "transcript": accumulated(run, List::Transcript),
+        "choice": choice,
+        "again": again,
+        "isWanted": is_wanted,
+        "execution": Expr::of_run("workflowId"),
+    });
+    run.script(run.name(Step::HandOver), script!("hand_over_team", config), inputs);
 }
 
 /// Adds the steps that run the member whom `choice` names, and gives the one that ends the turn.
@@ -47,7 +96,7 @@ fn add_turn(turn: &mut Chain<'_>, team: &Team, seat: Seat, choice: &Expr) -> Ste
     let members: Vec<Member<'_>> = members
         .map(|(index, agent)| Member::new(turn, agent, turn.name(Step::Member(seat, index, agent.name()))))
         .collect();
-    let transcript = accumulated(turn, "transcript");
+    let transcript = accumulated(turn, List::Transcript);
 
     let inputs = json!({"transcript": transcript, "context": turn.context, "choice": choice});
     let brief = turn.script(name.part(Part::Brief), script!("brief_turn", members), inputs);
@@ -62,9 +111,9 @@ fn add_turn(turn: &mut Chain<'_>, team: &Team, seat: Seat, choice: &Expr) -> Ste
         "context": turn.context,
         "packed": member::packed_of(&StepRef::named_by(&brief.returned("step"))),
         "choice": choice,
-        "result": {"transcript": transcript},
     });
-    let script = script!("settle_turn", json!({"maxTurns": turn.agent.max_turns()}));
+    let config = json!({"maxTurns": turn.agent.max_turns(), "maxPasses": turn.resolved.turns_per_execution, "copies": copies(team)});
+    let script = script!("settle_turn", config);
     let settle = turn.script(turn.name(Step::Settle), script, inputs);
     turn.context = settle.returned("context");
     settle

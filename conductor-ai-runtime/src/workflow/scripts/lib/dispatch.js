@@ -2,10 +2,17 @@
 
 /** @import { Discovered, ForkedTask, JsonObject, Planned, Progress, Route, Sealed, TurnContext, TurnRecord } from '../records.js' */
 /** @import { Order, TaskMakers } from './tasks.js' */
+import { selectHeld, selectTasks } from './held.js';
 import { Problem, missingCredential, orOnProblem } from './problem.js';
-import { CALL_STEP } from './protocol.js';
+import { CALL_STEP, MAX_PAYLOAD_BYTES } from './protocol.js';
 import { asText, isRecord, seal, unseal } from './sealed.js';
+import { storedSize } from './size.js';
 import { videoFinisher } from './tasks.js';
+
+/** What the loop holds of any call, beside its arguments, its result and the state. */
+const BYTES_PER_CALL = 1500;
+/** What is kept free for the results, however many calls there are. */
+const MIN_ROOM = 100000;
 
 /**
  * @typedef {object} Inputs
@@ -13,12 +20,14 @@ import { videoFinisher } from './tasks.js';
  * @property {Sealed<TurnContext>} context
  * @property {Sealed<Discovered[]>} [catalog]
  * @property {Iterable<[string, string | null]>} [secrets] Those that the server's own requests need.
+ * @property {number | null} [spent] The bytes that the loop holds of a hook's messages.
  */
 
 /**
  * @typedef {object} Dispatched
  * @property {ForkedTask[]} dynamicTasks
- * @property {string} selector A path that selects those tasks.
+ * @property {{ [Part in 'tasks' | 'outputs' | 'own' | 'held']: string }} paths To the `Inputs` of `results.js`.
+ * @property {number} room The bytes that the loop has left for the results.
  * @property {Sealed<(Planned | null)[]>} plan For each call, unless it has its result already.
  */
 
@@ -26,6 +35,12 @@ import { videoFinisher } from './tasks.js';
  * @typedef {object} Abilities What a script includes for the kinds of tool that it is for.
  * @property {TaskMakers} makers
  * @property {(given: JsonObject, route: Route, call: Progress) => { args: JsonObject, parsed?: boolean }} restore
+ */
+
+/**
+ * @typedef {object} Config
+ * @property {Route[]} routes
+ * @property {number} copies How often the loop holds the reply.
  */
 
 /**
@@ -61,25 +76,43 @@ function routeOf({ name }, routes, unsetSecrets) {
 }
 
 /**
- * With two names that no task has, the path always gives a list.
- * @param {ForkedTask[]} tasks
- * @returns {string}
+ * @param {(Planned | null)[]} plan
+ * @returns {Dispatched['paths']}
  */
-function selectorOf(tasks) {
-  const names = ['-', '--', ...tasks.map((task) => task.taskReferenceName)];
-  return `['${names.join("','")}'].['referenceTaskName','taskType','status','output','reasonForIncompletion']`;
+function pathsOf(plan) {
+  const references = (/** @type {boolean} */ isOwn) =>
+    plan.flatMap((planned) =>
+      planned?.reference && (planned.kind === 'local') === isOwn ? [planned.reference] : [],
+    );
+  const [own, others] = [references(true), references(false)];
+  return {
+    tasks: `${selectTasks([...others, ...own])}.['referenceTaskName','taskType','status','reasonForIncompletion']`,
+    outputs: `${selectTasks(others)}.output`,
+    own: `${selectTasks(own)}.output.['result','error','_state_updates','_state_removals','_agent_outcome']`,
+    held: selectHeld(own),
+  };
 }
 
 /**
  * @param {Inputs} inputs
- * @param {Route[]} tools
+ * @param {Config} config
  * @param {Abilities} abilities
  * @returns {Dispatched}
  */
-export function dispatch(inputs, tools, { makers, restore }) {
+export function dispatch(inputs, config, { makers, restore }) {
   const { calls, end } = unseal(inputs.record);
   const context = unseal(inputs.context);
-  const routes = offeredRoutes(tools, inputs.catalog ? unseal(inputs.catalog) : []);
+  const routes = offeredRoutes(config.routes, inputs.catalog ? unseal(inputs.catalog) : []);
+  const used = context.stored.loop + (inputs.spent ?? 0) + config.copies * storedSize(inputs.record);
+  // Each task is given the state.
+  const bytesPerCall = BYTES_PER_CALL + storedSize(seal(context.state));
+  const most = Math.max(1, Math.floor((MAX_PAYLOAD_BYTES - used - MIN_ROOM) / bytesPerCall) - 1);
+  const count = Math.min(most, calls.filter((call) => !call.result).length);
+  const room = MAX_PAYLOAD_BYTES - used - (count + 1) * bytesPerCall;
+  // The join holds all the results, so no later step could refuse one in time.
+  const share = Math.max(0, Math.floor(room / count));
+  let started = 0;
+  const inbox = [...(context.inbox ?? [])];
   const unsetSecrets = Array.from(inputs.secrets ?? []).flatMap(([name, value]) => (value ? [] : [name]));
   /** @type {ForkedTask[]} */
   const dynamicTasks = [];
@@ -97,12 +130,13 @@ export function dispatch(inputs, tools, { makers, restore }) {
       return { call, transfer: { to, message: asText(given.message ?? '') } };
     }
     const { args, parsed } = restore(given, route, call);
-    const task = /** @type {(order: Order) => ForkedTask} */ (makers[route.kind])({
-      route,
-      call,
-      args,
-      context,
-    });
+    if (route.kind === 'messages' && inbox.length) {
+      const { batchSize = 1 } = /** @type {Route<'messages'>} */ (route).options.settings;
+      return { call, messages: inbox.splice(0, Number(batchSize)) };
+    }
+    if (++started > most) throw new Problem(`This turn has room for ${most} calls. Make fewer at a time.`);
+    const order = { route, call, args, context, share };
+    const task = /** @type {(order: Order) => ForkedTask} */ (makers[route.kind])(order);
     task.inputParameters._agent_tool_name = call.name;
     dynamicTasks.push({ optional: true, retryCount: 0, ...task, taskReferenceName: reference });
     if (route.kind === 'video') dynamicTasks.push(videoFinisher(reference));
@@ -117,5 +151,5 @@ export function dispatch(inputs, tools, { makers, restore }) {
       (error) => ({ error }),
     );
   });
-  return { dynamicTasks, selector: selectorOf(dynamicTasks), plan: seal(plan) };
+  return { dynamicTasks, paths: pathsOf(plan), room, plan: seal(plan) };
 }

@@ -1,6 +1,7 @@
 /** @import { ToolResult } from '../records.js' */
 import { MAX_RESULT_BYTES, MAX_RESULT_DEPTH } from './protocol.js';
 import { asText, isRecord } from './sealed.js';
+import { byteLength } from './size.js';
 
 /**
  * @param {unknown} value
@@ -10,15 +11,6 @@ import { asText, isRecord } from './sealed.js';
 export function isTooDeep(value, levels) {
   if (!Array.isArray(value) && !isRecord(value)) return false;
   return Object.values(value).some((item) => levels === 0 || isTooDeep(item, levels - 1));
-}
-
-/**
- * In UTF-8. The server's JavaScript has no `TextEncoder`.
- * @param {string} text
- * @returns {number}
- */
-export function byteLength(text) {
-  return unescape(encodeURIComponent(text)).length;
 }
 
 /**

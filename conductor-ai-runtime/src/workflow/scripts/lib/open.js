@@ -1,22 +1,28 @@
 // The first messages of a run, and the context of its first turn.
 
-/** @import { Entry, Sealed, StartRecord, TurnContext } from '../records.js' */
+/** @import { Entry, Sealed, StartRecord, Stored, TurnContext } from '../records.js' */
 import { openingOf } from './log.js';
 import { seal } from './sealed.js';
+import { storedSize } from './size.js';
 
-/** @typedef {{ context: Sealed<TurnContext>, opening: Sealed<Entry[]>, log: Sealed<Entry[]>[] }} Opened */
+/**
+ * What an execution has stored when its loop begins.
+ * @param {Sealed<Entry[]>} log
+ * @returns {Stored}
+ */
+export function storedAtFirst(log) {
+  return { loop: 0, requests: 0, conversation: storedSize(log), characters: log.length };
+}
 
 /**
  * @param {StartRecord} record
- * @param {boolean} keepsLog
- * @returns {{ entries: Entry[], opened: Opened }}
+ * @returns {{ entries: Entry[], opening: Sealed<Entry[]>, context: TurnContext }}
  */
-export function open(record, keepsLog) {
-  const { instructions, session, state, team, origin } = record;
+export function open(record) {
+  const { instructions, session, state, team, origin, deadline } = record;
   const entries = openingOf(record);
   if (instructions) entries.unshift({ role: 'system', text: instructions, private: true });
-  /** @type {TurnContext} */
-  const context = { session, state, team, origin, turn: 1, refusals: {}, signals: 0 };
   const opening = seal(entries);
-  return { entries, opened: { context: seal(context), opening, log: keepsLog ? [opening] : [] } };
+  const counts = { turn: 1, passes: 0, refusals: {}, signals: 0, stored: storedAtFirst(opening) };
+  return { entries, opening, context: { session, state, team, origin, deadline, ...counts } };
 }

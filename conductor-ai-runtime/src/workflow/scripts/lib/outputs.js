@@ -3,9 +3,9 @@
 /** @import { Json, JsonObject, StateChanges, ToolKind, ToolResult } from '../records.js' */
 import { header } from './http.js';
 import { fromInert } from './inert.js';
-import { byteLength } from './limits.js';
 import { IMAGE_KEY } from './protocol.js';
 import { isRecord } from './sealed.js';
+import { byteLength } from './size.js';
 
 /** @typedef {ToolResult & { changes?: StateChanges }} Outcome */
 /** @typedef {{ [Kind in ToolKind]?: (output: any, seesImages: boolean) => Outcome }} OutputReaders */

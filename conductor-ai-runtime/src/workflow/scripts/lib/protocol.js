@@ -20,3 +20,15 @@ export const MAX_RESULT_BYTES = 262144;
 export const MAX_RESULT_DEPTH = 100;
 export const MAX_ARGUMENT_DEPTH = 64;
 export const MAX_PLAN_STEPS = 200;
+
+export const MAX_PAYLOAD_BYTES = 3000000;
+export const MAX_INLINE_BYTES = 1024;
+export const MAX_SHORTCUT_BYTES = 750000;
+export const AGAIN = 'again';
+export const TOO_LONG = 'too_long';
+export const HELD = '_agent_results';
+export const NO_ROOM =
+  'The call has run, but the results of this turn are too large together. Make fewer calls at a time.';
+export const CLEARED = '[An old result, cleared to save room.]';
+export const SUMMARY_HEADING =
+  'This is a summary of the earlier turns, which have been removed to save room:\n\n';

@@ -33,7 +33,7 @@ function namesSecretInKey(value) {
  * @param {Json} value
  * @returns {Json}
  */
-function withoutImages(value) {
+export function withoutImages(value) {
   if (Array.isArray(value)) return value.map(withoutImages);
   if (!isRecord(value)) return value;
   return IMAGE_KEY in value ? '[image content, which cannot be shown]' : mapValues(value, withoutImages);

@@ -1,18 +1,20 @@
 // Gives each call of a turn its result. It is read from the call's own task, since the join drops
 // the reason for a failure.
 
-/** @import { End, Foreign, JsonObject, Planned, Sealed, TurnRecord } from '../records.js' */
-/** @import { Outcome, OutputReaders } from './outputs.js' */
+/** @import { End, Foreign, JsonObject, OwnOutcome, Planned, Sealed, TurnRecord } from '../records.js' */
+/** @import { OutputReaders } from './outputs.js' */
 import { admit } from './admit.js';
 import { withinLimits } from './limits.js';
+import { MAX_INLINE_BYTES, NO_ROOM } from './protocol.js';
 import { asText, seal, unseal } from './sealed.js';
+import { storedSize } from './size.js';
 
 /**
  * @typedef {object} EndedTask
  * @property {string} referenceTaskName
  * @property {string} taskType
  * @property {string} status
- * @property {JsonObject | null} output
+ * @property {JsonObject | null} [output]
  * @property {string | null} reasonForIncompletion
  */
 
@@ -20,7 +22,16 @@ import { asText, seal, unseal } from './sealed.js';
  * @typedef {object} Inputs
  * @property {Sealed<TurnRecord>} record
  * @property {Sealed<(Planned | null)[]>} plan
- * @property {Foreign<EndedTask[] | null>} tasks
+ * @property {number} room
+ * @property {Foreign<EndedTask[] | null>} tasks Those of other tools, and then those of our worker's.
+ * @property {Foreign<JsonObject[] | null>} outputs Of the first.
+ * @property {Foreign<JsonObject[] | null>} own Of the second, without the results that they hold.
+ */
+
+/**
+ * @typedef {object} Config
+ * @property {boolean} seesImages Whether the model is hosted.
+ * @property {boolean} hasHook Whether a worker's task follows, which needs the arguments.
  */
 
 /**
@@ -42,38 +53,53 @@ function failureOf(task) {
  * @param {EndedTask[]} tasks
  * @param {OutputReaders} readers
  * @param {boolean} seesImages
- * @returns {Outcome}
+ * @returns {OwnOutcome}
  */
-function outcomeOf({ reference, kind, error }, tasks, readers, seesImages) {
-  if (error) return { error };
+function outcomeOf({ reference, kind, error, messages }, tasks, readers, seesImages) {
+  if (error) return { result: { error } };
+  if (messages) return { result: withinLimits({ value: { messages } }) };
   // In a loop, the server adds the turn to each name.
   const task = tasks.find(({ referenceTaskName }) => referenceTaskName.split('__')[0] === reference);
   const read = kind && readers[kind];
-  return read && task?.status === 'COMPLETED'
-    ? read(task.output ?? {}, seesImages)
-    : { error: failureOf(task) };
+  if (!read || task?.status !== 'COMPLETED') return { result: withinLimits({ error: failureOf(task) }) };
+  const own = kind === 'local' && task.output?._agent_outcome;
+  if (own) return unseal(/** @type {Sealed<OwnOutcome>} */ (own));
+  const { changes, ...result } = read(task.output ?? {}, seesImages);
+  return { result: withinLimits(result), changes: changes && [changes] };
 }
 
 /**
  * @param {Inputs} inputs
  * @param {OutputReaders} readers
- * @param {boolean} seesImages Whether the model is hosted.
+ * @param {Config} config
  * @returns {Sealed<TurnRecord>}
  */
-export function collectResults(inputs, readers, seesImages = false) {
+export function collectResults(inputs, readers, { seesImages, hasHook }) {
   const record = unseal(inputs.record);
-  const tasks = admit(inputs.tasks) ?? [];
+  const outputs = [...(admit(inputs.outputs) ?? []), ...(admit(inputs.own) ?? [])];
+  const tasks = (admit(inputs.tasks) ?? []).map((task, index) => ({ ...task, output: outputs[index] }));
+  const plan = unseal(inputs.plan);
+  const outcomes = plan.map((planned) => planned && outcomeOf(planned, tasks, readers, seesImages));
+  const inJoin = outcomes.reduce((sum, outcome) => sum + (outcome?.bytes ?? 0), storedSize(seal(outputs)));
+  let room = inputs.room - inJoin;
   record.changes = [];
-  for (const [index, planned] of unseal(inputs.plan).entries()) {
+  for (const [index, call] of record.calls.entries()) {
+    const [planned, outcome] = [plan[index], outcomes[index]];
     if (planned?.transfer) {
       // Of several transfers, the first counts.
       record.transfer ??= planned.transfer;
-      record.calls[index].result = { value: `${record.transfer.to} takes over.` };
-    } else if (planned) {
-      const { changes, ...result } = outcomeOf(planned, tasks, readers, seesImages);
-      record.calls[index].result = withinLimits(result);
-      if (changes) record.changes.push(changes);
+      call.result = { value: `${record.transfer.to} takes over.` };
+    } else if (outcome) {
+      // This step's output has it twice, and the hook's and that of `settle` once.
+      const cost = storedSize(seal(outcome)) * (hasHook ? 4 : 3);
+      const { changes = [], ...kept } =
+        cost <= Math.max(room, MAX_INLINE_BYTES) ? outcome : { result: { error: NO_ROOM } };
+      if (kept.result?.error !== NO_ROOM) room -= cost;
+      Object.assign(call, kept);
+      record.changes.push(...changes);
     }
+    if (planned?.messages) record.taken = (record.taken ?? 0) + planned.messages.length;
+    if (!hasHook) call.arguments = null;
   }
-  return seal(record);
+  return seal({ ...record, room });
 }

@@ -1,20 +1,29 @@
-// Ends a turn: adds its news to the conversation, merges the state, and decides whether another
-// turn follows.
+// Ends a turn: adds its news to the conversation, merges the state, and decides what follows.
 
-/** @import { End, Entry, JsonObject, Sealed, ServerMessage, StateChanges, ToolResult, TurnContext, TurnRecord } from '../records.js' */
+/** @import { Compacted, End, Entry, HeldResults, JsonObject, OwnOutcome, Sealed, ServerMessage, StateChanges, Stored, TurnContext, TurnRecord } from '../records.js' */
 /** @import { Output } from './output.js' */
+import { selectHeld } from './held.js';
 import { outputOf } from './output.js';
+import { failed } from './problem.js';
+import { AGAIN, MAX_PAYLOAD_BYTES, TOO_LONG } from './protocol.js';
 import { seal, unseal } from './sealed.js';
+import { readSignals } from './signals.js';
+import { MAX_LOOP_BYTES, storedSize } from './size.js';
+import { isCompactionDue } from './tokens.js';
 
-/**
- * @typedef {object} Shortcut
- * @property {string} taken
- * @property {Sealed<{ result?: ToolResult, changes?: StateChanges[] }> | null} outcome The lone call's.
- */
+/** It must fit into one payload, beside the tools and the state. */
+const MAX_CONVERSATION_BYTES = 2600000;
+/** Each decision reads all the requests in an execution, which from here on costs more than a new leg. */
+const MAX_REQUESTS_BYTES = 2500000;
+const MIN_REQUESTS = 3;
+/** What the loop holds of any pass, and what the server adds to the messages of one. */
+const BYTES_PER_PASS = 1000;
+const BYTES_AROUND_NEWS = 200;
 
 /**
  * @typedef {object} Abilities What a script includes for its kind of model.
  * @property {(turn: number) => TurnRecord} readReply For a turn that has taken a shortcut.
+ * @property {(news: Entry[], sources: (HeldResults | null | undefined)[]) => Entry[]} [withHeld] Unless our worker keeps the conversation.
  * @property {(news: Entry[]) => ServerMessage[]} [render]
  */
 
@@ -23,9 +32,19 @@ import { seal, unseal } from './sealed.js';
  * @property {Sealed<TurnContext>} context
  * @property {Sealed<TurnRecord>} record The reply. After a shortcut, that of an earlier turn.
  * @property {Sealed<TurnRecord> | null} [withResults] The record after the tool steps, of the latest turn that had any.
- * @property {Shortcut} [shortcut]
+ * @property {string} [route] The case that the turn has taken, if there are shortcuts.
+ * @property {Sealed<OwnOutcome> | null} [outcome] The lone call's.
+ * @property {HeldResults | null} [heldByLoneCall]
+ * @property {HeldResults | null} [heldByFork]
+ * @property {number | null} [spent] The bytes that the loop holds of a hook's messages.
+ * @property {string} [part] These are as in the context.
+ * @property {number | null} [tokens]
+ * @property {number | null} [position]
+ * @property {Sealed<Compacted> | null} [compaction] What a hosted model's task has done.
  * @property {boolean | null} stop
  * @property {string | null} signals
+ * @property {boolean | null} [earlierStop] What the execution before was told.
+ * @property {string | null} [earlierSignals]
  * @property {string} execution
  */
 
@@ -33,8 +52,12 @@ import { seal, unseal } from './sealed.js';
  * @typedef {object} Config
  * @property {string} name
  * @property {number} maxTurns
- * @property {boolean} keepsLog
+ * @property {number} maxPasses In one execution.
  * @property {string} full The case that takes no shortcut.
+ * @property {number} copies How often the loop holds a reply that takes it.
+ * @property {boolean} givesOutput Whether an answer is the run's, as it is.
+ * @property {string} own This step.
+ * @property {string} afterLegs The step that stands for it once a run has gone on in legs.
  */
 
 /**
@@ -47,35 +70,37 @@ import { seal, unseal } from './sealed.js';
 /**
  * @typedef {object} Settled
  * @property {Sealed<Entry[]>} news
+ * @property {string} held The path of the results that it only refers to.
+ * @property {string} [after] The part that it follows.
+ * @property {Sealed<Compacted> | null} [compaction] What comes before it.
  * @property {Sealed<TurnContext>} context
+ * @property {'turn' | 'leg' | 'answer' | 'ended'} next
  * @property {boolean} again
+ * @property {string} last The step that has the run's last record.
  * @property {ServerMessage[]} [messages] The news, if another turn follows.
- * @property {Sealed<Entry[]>[]} [log] The same.
- * @property {boolean} [hasEnded] Whether the run has no answer, if none follows.
  * @property {Sealed<TurnRecord>} [record]
  * @property {Output} [output]
  */
 
 /**
  * @param {TurnRecord} reply
- * @param {Shortcut} shortcut
+ * @param {Inputs['outcome']} outcome
  * @returns {TurnRecord}
  */
-function withOutcome(reply, shortcut) {
-  const outcome = shortcut.outcome ? unseal(shortcut.outcome) : {};
-  const result = outcome.result ?? { error: "The tool's task ended without a result." };
-  return { ...reply, calls: reply.calls.map((call) => ({ ...call, result })), changes: outcome.changes };
+function withOutcome(reply, outcome) {
+  const { changes, ...given } = outcome ? unseal(outcome) : {};
+  const result = { error: "The tool's task ended without a result." };
+  return { ...reply, calls: reply.calls.map((call) => ({ ...call, result, ...given })), changes };
 }
 
 /**
  * @param {Inputs} inputs
  * @param {() => TurnRecord} readReply
- * @param {string} full
+ * @param {boolean} tookShortcut
  * @returns {Turn}
  */
-function readTurn({ record, withResults, shortcut }, readReply, full) {
-  const tookShortcut = shortcut && shortcut.taken !== full;
-  const reply = tookShortcut ? withOutcome(readReply(), shortcut) : unseal(record);
+function readTurn({ record, withResults, outcome }, readReply, tookShortcut) {
+  const reply = tookShortcut ? withOutcome(readReply(), outcome) : unseal(record);
   const hasCalls = reply.calls.length > 0 && !reply.end;
   return { reply, hasCalls, done: !tookShortcut && hasCalls && withResults ? unseal(withResults) : reply };
 }
@@ -130,8 +155,8 @@ function newsOf({ reply, done, hasCalls }, end) {
     { role: 'assistant', text, tool_calls: calls, reasoning, private: Boolean(reply.refusal || reply.end) },
   ];
   const unrun = { error: end ? 'The call was not run.' : 'There are no tools.' };
-  for (const { id, name, result } of hasCalls ? done.calls : []) {
-    news.push({ role: 'tool', call_id: id, name, result: result ?? unrun });
+  for (const { id, name, result, at } of hasCalls ? done.calls : []) {
+    news.push({ role: 'tool', call_id: id, name, result: result ?? unrun, at });
   }
   if (done.comment)
     news.push({ role: 'user', text: `The calls were approved, with this comment: ${done.comment}` });
@@ -143,21 +168,6 @@ function newsOf({ reply, done, hasCalls }, end) {
     });
   }
   return news;
-}
-
-/**
- * Our client keeps a sealed list of all signals in the variable. Any other puts one text there.
- * @param {string | null} variable
- * @returns {string[]}
- */
-function readSignals(variable) {
-  if (!variable) return [];
-  try {
-    const signals = unseal(/** @type {Sealed<string[]>} */ (variable));
-    return signals.every((signal) => typeof signal === 'string') ? signals : [variable];
-  } catch {
-    return [variable];
-  }
 }
 
 /**
@@ -174,40 +184,157 @@ function endWithoutAnswer({ refusal }, turn, isStopped) {
 }
 
 /**
+ * What the execution has stored once this step has written `news`.
+ * @param {Stored} stored
+ * @param {Inputs} inputs
+ * @param {TurnRecord} done
+ * @param {Sealed<Entry[]>} news
+ * @param {number} copies
+ * @returns {{ stored: Stored, bytes: number }} With the bytes of the news and its results.
+ */
+function storedAfter(stored, inputs, done, news, copies) {
+  const own = storedSize(news);
+  const held = done.calls.reduce((sum, call) => sum + (call.bytes ?? 0), 0);
+  const ofState = done.changes ? 2 * storedSize(seal(done.changes)) : 0;
+  const loop =
+    done.room === undefined
+      ? stored.loop + (inputs.spent ?? 0) + copies * own + held + ofState + storedSize(inputs.context)
+      : MAX_PAYLOAD_BYTES - done.room;
+  const bytes = own + held + BYTES_AROUND_NEWS;
+  return {
+    bytes,
+    stored: {
+      loop: loop + BYTES_PER_PASS,
+      conversation: stored.conversation + bytes,
+      characters: stored.characters + news.length + held,
+      requests: stored.requests + stored.conversation,
+    },
+  };
+}
+
+/**
+ * @param {TurnContext} context After a pass.
+ * @param {Config} config
+ * @param {boolean} holdsConversation Whether a step of each turn does.
+ * @returns {boolean}
+ */
+function needsLeg(context, { maxPasses }, holdsConversation) {
+  const { passes, leg, stored } = context;
+  const isCostly = stored.requests > Math.max(MAX_REQUESTS_BYTES, MIN_REQUESTS * stored.conversation);
+  return (
+    passes - (leg?.passes ?? 0) >= maxPasses ||
+    stored.loop > MAX_LOOP_BYTES ||
+    (holdsConversation && isCostly) ||
+    isCompactionDue(context)
+  );
+}
+
+/**
+ * The context after any pass.
+ * @param {TurnContext} context
+ * @param {Inputs} inputs
+ * @returns {TurnContext}
+ */
+function afterPass(context, { part, tokens, position }) {
+  const { passes, leg, deadline = Infinity } = context;
+  const isOverdue = Date.now() > deadline || undefined;
+  const reported = { tokens: tokens ?? undefined, position: position ?? context.position };
+  return { ...context, ...reported, part, passes: passes + 1, leg: leg && { ...leg, isOverdue } };
+}
+
+/**
+ * Ends a pass that has no reply, since it has compacted the conversation or found it too long.
+ * @param {Inputs} inputs
+ * @param {Config} config
+ * @returns {Settled}
+ */
+function askAgain(inputs, config) {
+  const context = unseal(inputs.context);
+  const { compaction, spent } = inputs;
+  const used = BYTES_PER_PASS + (spent ?? 0) + storedSize(inputs.context) + 2 * storedSize(compaction ?? '');
+  /** @type {TurnContext} */
+  const next = {
+    ...afterPass(context, inputs),
+    tokens: undefined,
+    stored: { ...context.stored, loop: context.stored.loop + used },
+    isTooLong: context.isTooLong || inputs.route === TOO_LONG,
+    isCompacted: inputs.route === AGAIN,
+  };
+  const again = !needsLeg(next, config, false);
+  const settled = {
+    news: seal([]),
+    held: selectHeld([]),
+    after: context.part,
+    compaction,
+    context: seal(next),
+  };
+  return { ...settled, again, next: again ? 'turn' : 'leg', last: config.afterLegs };
+}
+
+/**
  * @param {Inputs} inputs
  * @param {Config} config
  * @param {Abilities} abilities
  * @returns {Settled}
  */
-export function settle(inputs, config, { readReply, render }) {
+export function settle(inputs, config, { readReply, withHeld, render }) {
+  if (inputs.route === AGAIN || inputs.route === TOO_LONG) return askAgain(inputs, config);
   const context = unseal(inputs.context);
-  const turn = readTurn(inputs, () => readReply(context.turn), config.full);
+  const tookShortcut = (inputs.route ?? config.full) !== config.full;
+  const turn = readTurn(inputs, () => readReply(context.turn), tookShortcut);
   const { reply, done, hasCalls } = turn;
   const refusals = countRefusals(context.refusals, done);
-  const isStopped = inputs.stop === true;
+  const isStopped = inputs.stop === true || inputs.earlierStop === true;
   const mayGoOn = context.turn < config.maxTurns && !isStopped;
-  const signals = mayGoOn ? readSignals(inputs.signals).slice(context.signals) : [];
+  const signals = mayGoOn ? readSignals(inputs.signals, inputs.earlierSignals).slice(context.signals) : [];
 
   let end = done.end ?? refusals.end;
-  const news = newsOf(turn, end);
-  for (const text of signals) news.push({ role: 'user', text });
+  const entries = newsOf(turn, end);
+  for (const text of signals) entries.push({ role: 'user', text });
   const isAnswer = Boolean(done.transfer) || (!hasCalls && !reply.refusal && !signals.length);
   if (!isAnswer && !mayGoOn) end ??= endWithoutAnswer(reply, context.turn, isStopped);
 
+  const news = seal(entries);
+  const { stored, bytes } = storedAfter(context.stored, inputs, done, news, tookShortcut ? 3 : config.copies);
+  if (withHeld && !isAnswer && stored.conversation > MAX_CONVERSATION_BYTES) {
+    const remedy = render ? 'add a `compaction`, or use `Model::hosted`' : 'have the tools return less';
+    end ??= failed(
+      `the conversation is over ${MAX_CONVERSATION_BYTES} bytes, which is all that a step can hold; ${remedy}`,
+    );
+  }
+  // Another turn here needs the results in the news, and the server's model needs them as messages too.
+  if (withHeld) stored.loop += render ? 2 * bytes : bytes;
   /** @type {TurnContext} */
   const next = {
-    ...context,
+    ...afterPass(context, inputs),
     state: mergeState(context.state, done.changes ?? []),
     turn: context.turn + 1,
     refusals: refusals.counts,
     signals: context.signals + signals.length,
+    inbox: context.inbox?.slice(done.taken),
+    stored,
+    isTooLong: undefined,
+    isCompacted: undefined,
   };
-  const settled = { news: seal(news), context: seal(next) };
+  const held = selectHeld(done.calls.flatMap((call) => call.at ?? []));
+  const settled = {
+    news,
+    held,
+    after: context.part,
+    compaction: inputs.compaction,
+    context: seal(next),
+    again: false,
+    last: config.own,
+  };
   if (!isAnswer && !end) {
-    return { ...settled, again: true, messages: render?.(news), log: config.keepsLog ? [settled.news] : [] };
+    if (needsLeg(next, config, Boolean(withHeld))) return { ...settled, next: 'leg', last: config.afterLegs };
+    if (!withHeld) return { ...settled, next: 'turn', again: true };
+    const whole = withHeld(entries, [inputs.heldByLoneCall, inputs.heldByFork]);
+    return { ...settled, next: 'turn', again: true, news: seal(whole), messages: render?.(whole) };
   }
   /** @type {TurnRecord} */
   const record = { text: end || done.transfer ? '' : reply.text, calls: [], end, transfer: done.transfer };
+  if (end || !config.givesOutput) return { ...settled, next: end ? 'ended' : 'answer', record: seal(record) };
   const output = outputOf(record, next, { speaker: config.name, execution: inputs.execution });
-  return { ...settled, again: false, hasEnded: Boolean(end), record: seal(record), output };
+  return { ...settled, next: 'answer', output };
 }

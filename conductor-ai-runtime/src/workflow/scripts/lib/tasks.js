@@ -17,6 +17,7 @@ const EXTERNAL_RETRIES = 2;
  * @property {Progress} call
  * @property {JsonObject} args
  * @property {Context} context
+ * @property {number} [share] The most bytes that its task may hold. Without it, the task gives its result as it is.
  */
 
 /** @typedef {{ [Kind in ToolKind]?: (order: Order<Kind>) => ForkedTask }} TaskMakers */
@@ -34,8 +35,8 @@ function exposed(inputs) {
  * @param {boolean} decoded
  * @returns {ForkedTask}
  */
-function workerTask({ route, args, context: { session, state } }, decoded) {
-  const info = { format: FIRST_FORMAT, session, state, credentials: route.credentials, decoded };
+function workerTask({ route, args, context: { session, state, leg }, share }, decoded) {
+  const info = { format: FIRST_FORMAT, session, state, leg, credentials: route.credentials, decoded, share };
   const inputParameters = { ...exposed(args), _agent_call: seal(info) };
   return { name: route.name, type: 'SIMPLE', description: FORKED_CALL, inputParameters };
 }
@@ -53,7 +54,7 @@ export function localTask(order) {
  * @returns {ForkedTask}
  */
 function externalTask(order) {
-  const task = workerTask(order, true);
+  const task = workerTask({ ...order, share: undefined }, true);
   task.inputParameters._agent_state = exposed(order.context.state);
   return { ...task, retryCount: EXTERNAL_RETRIES };
 }
@@ -63,7 +64,8 @@ function externalTask(order) {
  * @returns {ForkedTask}
  */
 function hostedMcpTask(order) {
-  return localTask({ ...order, args: { tool: order.route.original ?? '', arguments: order.args } });
+  const args = { tool: order.route.original ?? '', arguments: order.args };
+  return localTask({ ...order, args, share: undefined });
 }
 
 /**

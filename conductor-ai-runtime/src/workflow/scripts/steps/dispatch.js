@@ -1,7 +1,6 @@
 // INLINE. Makes the tasks of a turn's calls, for tools of any kind.
 
-/** @import { Route } from '../records.js' */
-/** @import { Abilities, Dispatched, Inputs } from '../lib/dispatch.js' */
+/** @import { Abilities, Config, Dispatched, Inputs } from '../lib/dispatch.js' */
 import { dispatch } from '../lib/dispatch.js';
 import { restoreArguments } from '../lib/restore.js';
 import { ALL_TASK_MAKERS } from '../lib/tasks.js';
@@ -13,9 +12,9 @@ function restore(given, { guide }, call) {
 
 /**
  * @param {Inputs} inputs
- * @param {Route[]} tools
+ * @param {Config} config
  * @returns {Dispatched}
  */
-export function run(inputs, tools) {
-  return dispatch(inputs, tools, { makers: ALL_TASK_MAKERS, restore });
+export function run(inputs, config) {
+  return dispatch(inputs, config, { makers: ALL_TASK_MAKERS, restore });
 }

@@ -7,14 +7,16 @@ import { withResults } from '../lib/plan.js';
 import { Problem, failed, orOnProblem } from '../lib/problem.js';
 import { MAX_ARGUMENT_DEPTH } from '../lib/protocol.js';
 import { asText, seal, unseal } from '../lib/sealed.js';
+import { storedSize } from '../lib/size.js';
 
 /**
  * @param {ToolCall[][]} turns
  * @param {number} turn
  * @param {Returned[]} done
+ * @param {number} maxBytes
  * @returns {TurnRecord}
  */
-function nextRecord(turns, turn, done) {
+function nextRecord(turns, turn, done, maxBytes) {
   const broken = done.find(({ result }) => result.error !== undefined);
   if (broken) throw new Problem(`step \`${broken.call_id}\` failed: ${broken.result.error}`);
   const results = Object.fromEntries(done.map(({ call_id, result }) => [call_id, result.value ?? null]));
@@ -26,20 +28,25 @@ function nextRecord(turns, turn, done) {
   const deep = calls.find((call) => isTooDeep(call.arguments, MAX_ARGUMENT_DEPTH));
   if (deep)
     throw new Problem(`the arguments of step \`${deep.id}\` are over ${MAX_ARGUMENT_DEPTH} levels deep`);
+  if (storedSize(seal(calls)) > maxBytes)
+    throw new Problem(
+      `the arguments of step \`${calls[0].id}\` and those beside it are over ${maxBytes} bytes`,
+    );
   return { text: '', calls };
 }
 
 /**
  * @param {{ record: Sealed<PlanRecord>, context: Sealed<TurnContext>, log: Iterable<Sealed<Entry[]>> }} inputs
+ * @param {{ maxBytes: number }} config
  * @returns {Sealed<TurnRecord>}
  */
-export function run({ record, context, log }) {
+export function run({ record, context, log }, { maxBytes }) {
   const { turns, failure } = unseal(record);
   const next = orOnProblem(
     () =>
       failure
         ? { text: '', calls: [], end: failure }
-        : nextRecord(turns, unseal(context).turn, resultsIn(log)),
+        : nextRecord(turns, unseal(context).turn, resultsIn(log), maxBytes),
     (reason) => ({ text: '', calls: [], end: { ...failed(reason), ofPlan: true } }),
   );
   return seal(next);

@@ -13,12 +13,17 @@ import { seal, unseal } from '../lib/sealed.js';
 /**
  * @param {{ record: Sealed<StartRecord> }} inputs
  * @param {Config} config
- * @returns {{ tools: unknown, catalog: Sealed<Discovered[]> }} The tools are a list for each model.
+ * @returns {{ tools: unknown, catalog: Sealed<Discovered[]>, found: string }} The tools are a list for each
+ *   model. A leg's own step of this kind is given the last as its record.
  */
 export function run({ record }, { settings, known }) {
   const { offered = [], catalog = [] } = unseal(record);
   const tools = known.map((own) =>
     [...own, ...offered.slice(own.length)].map((tool) => ({ ...tool, ...settings })),
   );
-  return { tools: expose(tools), catalog: seal(catalog) };
+  return {
+    tools: expose(tools),
+    catalog: seal(catalog),
+    found: seal({ offered: known.length ? offered : [], catalog }),
+  };
 }

@@ -1,18 +1,34 @@
 // INLINE. Opens the conversation of a model that the server calls.
 
-/** @import { Sealed, StartRecord } from '../records.js' */
-/** @import { Opened } from '../lib/open.js' */
-/** @import { Request } from '../lib/pin.js' */
+/** @import { Entry, Sealed, ServerMessage, StartRecord, TurnContext } from '../records.js' */
 import { open } from '../lib/open.js';
 import { renderPinned } from '../lib/pin.js';
-import { unseal } from '../lib/sealed.js';
+import { seal, unseal } from '../lib/sealed.js';
+import { isCompactionDue } from '../lib/tokens.js';
+
+/**
+ * @typedef {object} Opened
+ * @property {Sealed<TurnContext>} context
+ * @property {{ result: { news: Sealed<Entry[]>, messages: ServerMessage[] } }} first As the loop holds a turn.
+ * @property {'turn' | 'leg'} next Only a leg compacts.
+ * @property {string} last
+ */
 
 /**
  * @param {{ record: Sealed<StartRecord> }} inputs
- * @param {{ keepsLog: boolean }} config
- * @returns {Opened & Request}
+ * @param {{ compactAbove: number | null, afterLegs: string }} config
+ * @returns {Opened}
  */
-export function run({ record }, { keepsLog }) {
-  const { entries, opened } = open(unseal(record), keepsLog);
-  return { ...opened, ...renderPinned(entries) };
+export function run({ record }, { compactAbove, afterLegs }) {
+  const { entries, opening, context } = open(unseal(record));
+  context.compactAbove = compactAbove ?? undefined;
+  const { messages, ...pinned } = renderPinned(entries);
+  const next = isCompactionDue(context) ? 'leg' : 'turn';
+  return {
+    ...pinned,
+    context: seal(context),
+    first: { result: { news: opening, messages } },
+    next,
+    last: afterLegs,
+  };
 }

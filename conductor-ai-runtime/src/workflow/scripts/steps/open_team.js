@@ -4,16 +4,18 @@
 import { openingOf } from '../lib/log.js';
 import { firstContext, promptWithHistory } from '../lib/member.js';
 import { seal, unseal } from '../lib/sealed.js';
+import { storedSize } from '../lib/size.js';
 
 /**
  * @param {{ record: Sealed<StartRecord> }} inputs
- * @returns {{ context: Sealed<TeamContext>, opening: Sealed<Entry[]>, transcript: Sealed<string>[] }}
+ * @returns {{ context: Sealed<TeamContext>, opening: Sealed<Entry[]>, first: { result: { transcript: Sealed<string>[] } } }}
  */
 export function run(inputs) {
   const record = unseal(inputs.record);
+  const first = seal(promptWithHistory(record));
   return {
-    context: seal(firstContext(record)),
+    context: seal({ ...firstContext(record), stored: { loop: 0, conversation: storedSize(first) } }),
     opening: seal(openingOf(record)),
-    transcript: [seal(promptWithHistory(record))],
+    first: { result: { transcript: [first] } },
   };
 }

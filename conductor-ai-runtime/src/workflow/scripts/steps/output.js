@@ -1,4 +1,5 @@
-// INLINE. Writes the run's output, when a step after the last turn may have changed the answer.
+// INLINE. Writes the run's output, when its last turn has not: a later step may have changed the
+// answer, or a leg has given it.
 
 /** @import { Context, Sealed, TurnRecord } from '../records.js' */
 /** @import { Output } from '../lib/output.js' */

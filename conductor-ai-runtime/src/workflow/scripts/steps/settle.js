@@ -3,6 +3,7 @@
 /** @import { Foreign, ModelOutput } from '../records.js' */
 /** @import { Config, Inputs, Settled } from '../lib/settle.js' */
 import { admit } from '../lib/admit.js';
+import { withHeld } from '../lib/held.js';
 import { render } from '../lib/render.js';
 import { replyCalls, replyText } from '../lib/reply.js';
 import { settle } from '../lib/settle.js';
@@ -17,5 +18,5 @@ export function run(inputs, config) {
     const output = admit(inputs.reply);
     return { text: replyText(output.result), calls: replyCalls(output, turn) };
   };
-  return settle(inputs, config, { readReply, render });
+  return settle(inputs, config, { readReply, withHeld, render });
 }

@@ -1,4 +1,4 @@
-// INLINE. Ends a turn of a conversation that stays sealed: a hosted model's, or a plan's.
+// INLINE. Ends a turn of a hosted model.
 
 /** @import { Sealed, TurnRecord } from '../records.js' */
 /** @import { Config, Inputs, Settled } from '../lib/settle.js' */

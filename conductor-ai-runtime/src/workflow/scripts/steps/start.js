@@ -14,7 +14,7 @@ import { asText, isRecord, seal, unseal } from '../lib/sealed.js';
  * @property {string[] | null} [media]
  */
 
-/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'>} Given */
+/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'> & { timeout?: number }} Given */
 
 /**
  * @param {string} prompt
@@ -33,11 +33,21 @@ function fromTeam(prompt, { format = FIRST_FORMAT, session, state, media, turns,
  * @returns {Given}
  */
 function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
-  const extras = /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin }> | undefined} */ (
-    sealed
-  );
-  const { history = [], plan, origin } = extras ? unseal(extras) : {};
-  return { text, history, plan, origin, session: input.session_id || null, state, media: input.media ?? [] };
+  const extras =
+    /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin, timeout?: number }> | undefined} */ (
+      sealed
+    );
+  const { history = [], plan, origin, timeout } = extras ? unseal(extras) : {};
+  return {
+    text,
+    history,
+    plan,
+    origin,
+    timeout,
+    session: input.session_id || null,
+    state,
+    media: input.media ?? [],
+  };
 }
 
 /**
@@ -53,6 +63,7 @@ function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
  * @property {string} instructions
  * @property {boolean} mayChangeText Whether one of its hooks or guardrails may.
  * @property {boolean} hasHostedSpeaker
+ * @property {number | null} timeout In seconds.
  */
 
 /**
@@ -60,12 +71,14 @@ function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
  * @param {Config} config
  * @returns {Sealed<StartRecord>}
  */
-export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker }) {
+export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker, timeout: usual }) {
   const input = admit(inputs.input, ATTACHMENTS);
   const prompt = asText(input.prompt ?? '');
   const context = isRecord(input.context) ? input.context : {};
   const packed = /** @type {Sealed<TeamContext> | undefined} */ (context[PACKED]);
-  const given = packed ? fromTeam(prompt, unseal(packed)) : fromCaller(prompt, input, context);
+  const { timeout = usual, ...given } = packed
+    ? fromTeam(prompt, unseal(packed))
+    : fromCaller(prompt, input, context);
   // A parent that names no origin may have guardrails of which we know nothing.
   const { root, isHidden } = given.origin ?? { root: inputs.execution, isHidden: Boolean(inputs.parent) };
   /** @type {StartRecord} */
@@ -75,6 +88,7 @@ export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker }) {
     instructions,
     ...given,
     origin: { root, isHidden: isHidden || mayChangeText },
+    deadline: timeout ? Date.now() + timeout * 1000 : undefined,
     tellsAnswer: !isHidden && mayChangeText && hasHostedSpeaker,
     models: inputs.models && unseal(inputs.models),
   };

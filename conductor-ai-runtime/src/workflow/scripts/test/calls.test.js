@@ -5,7 +5,7 @@ import { seal, unseal } from '../lib/sealed.js';
 import { run as approval } from '../steps/approval.js';
 import { run as catalog } from '../steps/catalog.js';
 import { run as checkApproval } from '../steps/check_approval.js';
-import { run as dispatch } from '../steps/dispatch.js';
+import { run as dispatchAny } from '../steps/dispatch.js';
 import { run as dispatchLocal } from '../steps/dispatch_local.js';
 import { run as results } from '../steps/results.js';
 import { foreign } from './server.js';
@@ -14,28 +14,30 @@ const route = (name, kind, options, more) => ({ name, kind, options, guide: null
 const call = (name, args = {}, more = {}) => ({ id: 'same', name, arguments: args, ...more });
 const turn = (...calls) => ({
   record: seal({ text: '', calls }),
-  context: seal({ session: 's', state: {}, turn: 2 }),
+  context: seal({ session: 's', state: {}, turn: 2, stored: { loop: 0 } }),
 });
+const dispatch = (inputs, routes) => dispatchAny(inputs, { routes, copies: 4 });
 
 /** The results of the calls, if their tasks end with these fields. */
 function resultsOf(inputs, routes, ...ends) {
-  const { dynamicTasks, plan } = dispatch(inputs, routes);
+  const { dynamicTasks, plan, room } = dispatch(inputs, routes);
   const ended = ({ taskReferenceName, type }, index) => ({
     referenceTaskName: `${taskReferenceName}__2`,
     taskType: type,
     status: 'COMPLETED',
     ...ends[index],
   });
-  return unseal(
-    results({ record: inputs.record, plan, tasks: foreign(dynamicTasks.map(ended)) }, { seesImages: false }),
-  );
+  const tasks = dynamicTasks.map(ended);
+  const outputs = foreign(tasks.map(({ output }) => output ?? {}));
+  const given = { record: inputs.record, plan, room, tasks: foreign(tasks), outputs, own: [] };
+  return unseal(results(given, { seesImages: false, hasHook: false }));
 }
 
 test('both dispatchers make the same task of a local call, whose text no expansion changes', () => {
   const [inputs, routes] = [turn(call('a', { text: '${HOME}' })), [route('a', 'local')]];
   const [task] = dispatch(inputs, routes).dynamicTasks;
   assert.deepEqual([task.taskReferenceName, task.inputParameters.text], ['call_2_0', '$${HOME}']);
-  assert.deepEqual(dispatchLocal(inputs, routes).dynamicTasks, [task]);
+  assert.deepEqual(dispatchLocal(inputs, { routes, copies: 4 }).dynamicTasks, [task]);
 });
 
 test('a call that cannot run is an error for the model, and the others run', () => {
@@ -113,4 +115,37 @@ test('only a clear yes approves', () => {
     unseal(approval({ ...turn(), asked: true, answer: foreign(answer) })).end?.kind;
   const answers = [{ approved: true }, { approved: ' TRUE ' }, { approved: 'yes' }, {}, null];
   assert.deepEqual(answers.map(endAfter), [undefined, undefined, 'rejected', 'rejected', 'rejected']);
+});
+
+test('the calls of a turn share the room that its loop has left', () => {
+  const shareOf = (count, context) => {
+    const inputs = { ...turn(...Array(count).fill(call('a'))), ...context };
+    const { dynamicTasks, plan } = dispatch(inputs, [route('a', 'local')]);
+    return [unseal(dynamicTasks[0].inputParameters._agent_call).share, unseal(plan).at(-1).error];
+  };
+  const [[ofEight], [ofTwenty]] = [shareOf(8), shareOf(20)];
+  assert.ok(ofEight > 360_000 && 8 * ofEight < 3_000_000 && 20 * ofTwenty < 3_000_000);
+  const context = seal({ state: { large: 'x'.repeat(250_000) }, turn: 1, stored: { loop: 0 } });
+  assert.equal(shareOf(20, { context })[1], 'This turn has room for 10 calls. Make fewer at a time.');
+});
+
+test('results of other workers that the loop cannot hold are errors', () => {
+  const end = { output: { result: 'x'.repeat(250_000) } };
+  const record = resultsOf(turn(...Array(4).fill(call('a'))), [route('a', 'external')], end, end, end, end);
+  assert.deepEqual(
+    record.calls.map(({ result }) => 'value' in result),
+    [true, true, false, false],
+  );
+  assert.match(record.calls[2].result.error, /too large together/);
+});
+
+test('messages that an earlier execution has left are read first, and need no task', () => {
+  const context = seal({ state: {}, turn: 2, stored: { loop: 0 }, inbox: [1, 2, 3] });
+  const inputs = { ...turn(call('a'), call('a'), call('a')), context };
+  const routes = [route('a', 'messages', { settings: { batchSize: 2 } })];
+  const record = resultsOf(inputs, routes, { output: { messages: [{ payload: 4 }] } });
+  assert.deepEqual(
+    [record.calls.map(({ result }) => result.value.messages), record.taken],
+    [[[1, 2], [3], [4]], 3],
+  );
 });

@@ -5,7 +5,9 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { URL } from 'node:url';
 
+import { compacted, decide, transcriptOf } from '../lib/compaction.js';
 import { guard } from '../lib/expose.js';
+import { saysTooLong } from '../lib/failure.js';
 import { httpRequest } from '../lib/http.js';
 import { fromInert, toInert } from '../lib/inert.js';
 import { withinLimits } from '../lib/limits.js';
@@ -13,6 +15,7 @@ import { Problem } from '../lib/problem.js';
 import * as protocol from '../lib/protocol.js';
 import { restoreArguments } from '../lib/restore.js';
 import { asText, seal, unseal } from '../lib/sealed.js';
+import { storedSize } from '../lib/size.js';
 import { run as failure } from '../steps/failure.js';
 import { run as verdict } from '../steps/verdict.js';
 import { withSecrets } from './server.js';
@@ -77,8 +80,22 @@ test('URLs', () => {
 });
 
 test('failures', () => {
-  for (const { reason, isPassing } of cases.failures) {
+  for (const { reason, isPassing, kind } of cases.failures) {
+    assert.equal(saysTooLong(reason), kind === 'context_too_long', reason);
     assert.equal(failure({ reason }, { isRetried: true }), isPassing ? 'passing' : 'lasting', reason);
     assert.equal(failure({ reason }, { isRetried: false }), 'lasting');
   }
+});
+
+test('sizes', () => {
+  for (const { text, stored } of cases.sizes) assert.equal(storedSize(text), stored, text);
+});
+
+test('compaction', () => {
+  const { decisions, entries, results, transcripts } = cases.compaction;
+  for (const { name, entries, threshold, isTooLong, decision } of decisions)
+    assert.deepEqual(decide(entries, threshold, isTooLong), decision, name);
+  for (const { from, summary, becomes } of results)
+    assert.deepEqual(compacted(entries, from, summary), becomes);
+  for (const { limit, text } of transcripts) assert.equal(transcriptOf(entries, limit), text);
 });

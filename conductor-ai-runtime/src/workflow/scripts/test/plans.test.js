@@ -11,7 +11,7 @@ const ofSteps = (...steps) => planned(JSON.stringify({ steps }));
 
 function next(record, turn, results = {}) {
   const log = Object.entries(results).map(([call_id, result]) => seal([{ role: 'tool', call_id, result }]));
-  return unseal(nextSteps({ record, context: seal({ turn }), log }));
+  return unseal(nextSteps({ record, context: seal({ turn }), log }, { maxBytes: 1000 }));
 }
 
 test('a plan is found among other words, with exact integers', () => {

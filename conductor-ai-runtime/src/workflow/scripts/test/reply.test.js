@@ -13,7 +13,12 @@ const call = (name, args = {}) => ({
   inputParameters: { ...args, method: name },
 });
 const read = (output) =>
-  unseal(reply({ said: foreign(saidOnce(output)), context: seal({ turn: 3 }) }, { maxTokens: 100 }));
+  unseal(
+    reply(
+      { said: foreign(saidOnce(output)), context: seal({ turn: 3 }) },
+      { maxTokens: 100, maxBytes: { answer: 2000, calls: 1000 } },
+    ),
+  );
 const openai = (output) => ({ responseId: 'r', finishReason: 'STOP', ...output });
 
 test('a reply gives its text and its calls, with exact integers and an id for each', () => {
@@ -89,4 +94,25 @@ test('only a whole reply of plain text, with one ready call or none, takes a sho
 test("the reply is that of this turn's last attempt, and not of a fallback in an earlier turn", () => {
   const attempts = [3, 3, 2].map((turn, result) => ({ output: { result }, turn }));
   assert.deepEqual(lastOutput({ attempts: [...attempts, { output: null, turn: null }] }), { result: 1 });
+});
+
+test('a call that the steps cannot hold is an error for the model, and such an answer ends the run', () => {
+  const read = (output) =>
+    unseal(
+      reply(
+        { said: foreign(saidOnce(output)), context: seal({ turn: 1 }) },
+        { maxTokens: 100, maxBytes: { answer: 2000, calls: 1000 } },
+      ),
+    );
+  const toolCalls = [10, 1500].map((length) => ({
+    name: 'a',
+    inputParameters: { text: 'x'.repeat(length) },
+  }));
+  const { calls } = read({ finishReason: 'TOOL_CALLS', toolCalls });
+  assert.deepEqual([calls[0].result, calls[1].arguments], [undefined, {}]);
+  assert.match(calls[1].result.error, /may take 1000 bytes/);
+  assert.deepEqual(
+    [1500, 2500].map((length) => read({ finishReason: 'STOP', result: 'x'.repeat(length) }).end?.kind),
+    [undefined, 'cut_off'],
+  );
 });

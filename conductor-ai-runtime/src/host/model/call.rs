@@ -1,0 +1,150 @@
+//! What one pass asks its model.
+
+use conductor_ai::__runtime::{Hooks, ModelSpec, Position, adapt_schema};
+use conductor_ai::provider::{Request, Tool, Tuning};
+use conductor_ai::{Message, Secret, ToolChoice, ToolError};
+use serde_json::{Map, Value};
+
+use super::compaction::Due;
+use super::conversation::Conversation;
+use super::images;
+use crate::host::chain::Chain;
+use crate::host::{Visit, check_format, open, unreadable};
+use crate::lock;
+use crate::protocol::compaction::Compacted;
+use crate::protocol::model_call::{ModelInput, OfferedTool, Place, Settings};
+use crate::protocol::record::Entry;
+
+/// All that a call is made from, whichever model takes it.
+pub(super) struct Call {
+    pub settings: Settings,
+    pub place: Place,
+    pub messages: Vec<Message>,
+    tools: Vec<OfferedTool>,
+    pub purpose: Purpose,
+    /// The conversation as it was, if the agent compacts.
+    pub entries: Vec<Entry>,
+}
+
+pub(super) enum Purpose {
+    /// With what has been cleared for it.
+    Reply(Option<Compacted>),
+    /// It has a pass of its own, so that it is stored before the conversation goes on.
+    Summary(Due),
+}
+
+impl Call {
+    pub async fn read(
+        visit: &Visit<'_>,
+        hooks: &Hooks,
+        input: Map<String, Value>,
+    ) -> Result<Self, ToolError> {
+        let input: ModelInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+        check_format(input.format)?;
+        let settings: Settings = open(&input.settings)?;
+        let mut place: Place = input.context.as_deref().map(open).transpose()?.unwrap_or_default();
+        place.position = input.position.unwrap_or(place.position);
+        let (messages, tools, entries) = Default::default();
+        let mut call = Self { settings, place, messages, tools, entries, purpose: Purpose::Reply(None) };
+        if let (Some(instructions), Some(text)) = (&call.settings.instructions, &input.text) {
+            call.messages = vec![Message::system(instructions), Message::user(text)];
+            return Ok(call);
+        }
+
+        let (kit, run) = (&visit.host.kit, call.run(visit).to_owned());
+        visit.mind_timeout(call.place.leg.as_ref()).await;
+        let known = lock(&kit.conversations).take(&run);
+        let mut conversation =
+            Conversation::at(&kit.api, &visit.task.workflow_instance_id, &input, &call.place, known).await?;
+        let prepared = call.prepare(visit, hooks, &input, &mut conversation).await;
+        lock(&kit.conversations).keep(&run, conversation);
+        prepared.map(|()| call)
+    }
+
+    /// The id of its run.
+    pub fn run<'a>(&'a self, visit: &'a Visit<'_>) -> &'a str {
+        self.place.leg.as_ref().map_or(&visit.task.workflow_instance_id, |leg| &leg.run)
+    }
+
+    /// Whether to compact and ask again, now that the provider has refused the request as too long.
+    pub fn may_be_shortened(&self) -> bool {
+        let is_due = |tokens| Due::of(&self.entries, tokens, &self.place, true).is_some();
+        !self.place.is_too_long && self.settings.compact_above.is_some_and(is_due)
+    }
+
+    pub fn request(&self, model: &ModelSpec, key: Option<Secret>) -> Request {
+        let mut request = Request::default();
+        model.parts().1.clone_into(&mut request.model);
+        request.api_key = key;
+        request.messages = images::shown(self.messages.clone());
+        for message in &mut request.messages {
+            if let Message::Assistant(reply) = message {
+                reply.reasoning.take_if(|reasoning| reasoning.model != model.name);
+            }
+        }
+        request.tools = self.tools.iter().map(|tool| offered(tool, model)).collect();
+        request.max_tokens = self.settings.max_tokens;
+        request.answer_schema.clone_from(&self.settings.answer_schema);
+        request.tuning = model.taken(&self.settings.tuning);
+        // A model that had to call a tool in every turn could never answer.
+        let is_spent = |choice: &mut ToolChoice| self.place.turn > 1 && *choice != ToolChoice::None;
+        request.tuning.tool_choice.take_if(|choice| self.tools.is_empty() || is_spent(choice));
+        request
+    }
+
+    async fn prepare(
+        &mut self,
+        visit: &Visit<'_>,
+        hooks: &Hooks,
+        input: &ModelInput,
+        conversation: &mut Conversation,
+    ) -> Result<(), ToolError> {
+        self.tools = conversation.tools()?;
+        self.messages = self.compact(conversation.entries()?);
+        if let Some(credentials) = &self.settings.hook_credentials {
+            if hooks.before_model.is_empty() {
+                return Err(
+                    "this worker does not have `on_model_start`; serve the agent that the run began with"
+                        .into(),
+                );
+            }
+            let ctx = visit.context(open(input.context.as_deref().unwrap_or_default())?, credentials)?;
+            let chain = Chain { visit, ctx: ctx.into(), position: Position::BeforeModel };
+            if let Some(replacement) = chain.first_override(&hooks.before_model, &self.messages).await? {
+                self.messages = replacement;
+            }
+        }
+        match &self.place.origin {
+            Some(origin) => conversation.attach(&visit.host.kit.api, &origin.root, &mut self.messages).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Gives the messages to send: the conversation, cleared if that is due, or else a request for its summary.
+    fn compact(&mut self, entries: Vec<Entry>) -> Vec<Message> {
+        let messages = |entries: Vec<Entry>| entries.into_iter().map(|entry| entry.message).collect();
+        let Some(tokens) = self.settings.compact_above else { return messages(entries) };
+        self.entries.clone_from(&entries);
+        let due = Due::of(&entries, tokens, &self.place, self.place.is_too_long);
+        let Some(mut due) = due.filter(|_| !self.place.is_compacted) else { return messages(entries) };
+        if let Some(request) = due.request.take() {
+            self.purpose = Purpose::Summary(due);
+            self.tools.clear();
+            (self.settings.tuning, self.settings.answer_schema, self.settings.speaker) =
+                (Tuning::default(), None, None);
+            return request;
+        }
+        let (entries, compacted) = due.apply(entries, None);
+        self.purpose = Purpose::Reply(Some(compacted));
+        messages(entries)
+    }
+}
+
+fn offered(given: &OfferedTool, model: &ModelSpec) -> Tool {
+    let mut tool = Tool::default();
+    tool.name.clone_from(&given.name);
+    tool.description.clone_from(&given.description);
+    let schema = given.input_schema.clone();
+    tool.input_schema = if given.is_portable { adapt_schema(schema, &model.name) } else { schema };
+    tool
+}

@@ -1,0 +1,269 @@
+//! Keeps up with an execution and those below it. A look reads only the tasks that are new or were open.
+
+use std::collections::HashSet;
+
+use futures_util::future::BoxFuture;
+
+use super::Wait;
+use super::patience::patiently;
+use crate::Result;
+use crate::client::{Api, Counts, Execution, TaskRecord};
+use crate::protocol::leg;
+
+const TASKS_PER_PAGE: usize = 200;
+
+/// Is shown all that a run has done, in its order.
+pub(super) trait Listener: Send {
+    /// A task is shown again for as long as it, or one before it, is open.
+    fn task(&mut self, execution: &str, workflow: &str, task: &TaskRecord) -> Result<()>;
+
+    /// `end` may lack its tasks.
+    fn ended(&mut self, execution: &str, end: &Execution);
+}
+
+pub(super) struct Watch {
+    api: Api,
+    is_patient: bool,
+    id: String,
+    /// The same, unless this is an execution in which that run has gone on.
+    run: String,
+    workflow: String,
+    /// The index of the first task that may still change. A loop holds up none, since it only repeats its steps.
+    cursor: Option<usize>,
+    counts: Option<Counts>,
+    waits: Vec<Wait>,
+    below: Vec<Self>,
+    /// The executions below that have ended, of the tasks past the cursor.
+    finished: HashSet<String>,
+    has_moved: bool,
+    has_ended: bool,
+}
+
+impl Watch {
+    /// For one look, which an outage fails.
+    pub fn new(api: &Api, id: &str) -> Self {
+        let (workflow, cursor, counts, waits, below, finished) = Default::default();
+        let (id, run) = (id.to_owned(), id.to_owned());
+        let (is_patient, has_moved, has_ended) = (false, false, false);
+        Self {
+            api: api.clone(),
+            is_patient,
+            id,
+            run,
+            workflow,
+            cursor,
+            counts,
+            waits,
+            below,
+            finished,
+            has_moved,
+            has_ended,
+        }
+    }
+
+    /// Rides out an outage.
+    pub fn patient(self) -> Self {
+        Self { is_patient: true, ..self }
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.cursor.is_none()
+    }
+
+    /// Whether the latest look has found anything new.
+    pub fn has_moved(&self) -> bool {
+        self.has_moved
+    }
+
+    /// Only a look with a listener finds that out.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    pub fn is_in_leg(&self) -> bool {
+        self.below.iter().any(|below| below.is_leg() || below.is_in_leg())
+    }
+
+    /// Those that are open, at any depth.
+    pub fn waits(&self) -> Vec<Wait> {
+        self.waits.iter().cloned().chain(self.below.iter().flat_map(Self::waits)).collect()
+    }
+
+    /// The open executions below it that wait for no other.
+    pub fn innermost(&self) -> Vec<String> {
+        let of =
+            |below: &Self| if below.below.is_empty() { vec![below.id.clone()] } else { below.innermost() };
+        self.below.iter().flat_map(of).collect()
+    }
+
+    /// Without a listener, it begins at the tasks that are open. Every look must have one, or none.
+    pub fn look<'a>(
+        &'a mut self,
+        mut listener: Option<&'a mut (dyn Listener + 'static)>,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.has_moved = false;
+            // Nothing happens here while the run goes on below.
+            if let [leg] = &mut self.below[..]
+                && leg.is_leg()
+            {
+                leg.look(listener.as_deref_mut()).await?;
+                self.has_moved = leg.has_moved;
+                if !leg.has_ended {
+                    return Ok(());
+                }
+            }
+            if self.has_ended || (self.is_new() && self.begin(listener.as_deref_mut()).await?) {
+                return Ok(());
+            }
+            self.read_on(listener.as_deref_mut()).await?;
+            // The server can leave a task open in an execution that has ended.
+            let is_busy =
+                self.has_moved && self.counts.iter().flat_map(Counts::keys).any(|status| is_open(status));
+            if !is_busy && (self.is_leg() || listener.is_some()) {
+                let end = self.ask(|| self.api.status(&self.id)).await?;
+                if end.status.has_ended() {
+                    self.read_on(listener.as_deref_mut()).await?;
+                    self.end(&end, listener);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn is_leg(&self) -> bool {
+        self.id != self.run
+    }
+
+    /// Makes the first request, and says whether that is all for this look.
+    async fn begin(&mut self, mut listener: Option<&mut (dyn Listener + 'static)>) -> Result<bool> {
+        self.has_moved = true;
+        if listener.is_none() {
+            let mut open = self.ask(|| self.api.open_tasks(&self.id)).await?;
+            for task in &mut open {
+                self.restore(task).await?;
+            }
+            self.take_in(&open, None).await?;
+            let first = open.iter().find(|task| may_change(task)).or(open.last());
+            self.cursor = Some(first.map_or(0, |task| index_of(task) + usize::from(!may_change(task))));
+            return Ok(true);
+        }
+        // This has no inputs, which are most of a record.
+        let execution = self.ask(|| self.api.execution(&self.id)).await?;
+        let has_ended = execution.status.has_ended();
+        let settled = execution.tasks.iter().take_while(|task| has_ended || !may_change(task)).count();
+        self.workflow.clone_from(&execution.agent_name);
+        self.take_in(&execution.tasks[..settled], listener.as_deref_mut()).await?;
+        self.cursor = Some(settled);
+        if has_ended {
+            self.end(&execution, listener);
+        }
+        Ok(has_ended)
+    }
+
+    async fn read_on(&mut self, mut listener: Option<&mut (dyn Listener + 'static)>) -> Result<()> {
+        if let Some(counts) = &self.counts
+            && *counts == self.ask(|| self.api.tasks_from(&self.id, 0, 0)).await?.summary
+        {
+            for below in &mut self.below {
+                below.look(listener.as_deref_mut()).await?;
+                self.has_moved |= below.has_moved;
+            }
+            return Ok(());
+        }
+        let mut start = self.cursor.unwrap_or(0);
+        let (mut tasks, mut counts) = self.tasks_from(start).await?;
+        // A workflow that is not ours may have deleted earlier tasks.
+        if counts.values().sum::<usize>() < start || tasks.first().is_some_and(|task| index_of(task) != start)
+        {
+            (start, (tasks, counts)) = (0, self.tasks_from(0).await?);
+        }
+        self.take_in(&tasks, listener).await?;
+        self.cursor = Some(start + tasks.iter().take_while(|task| !may_change(task)).count());
+        (self.counts, self.has_moved) = (Some(counts), true);
+        Ok(())
+    }
+
+    /// With the counts at the first page, so that a change between two pages leads to another read.
+    async fn tasks_from(&self, start: usize) -> Result<(Vec<TaskRecord>, Counts)> {
+        let (mut tasks, mut counts) = (Vec::new(), None);
+        loop {
+            let next = start + tasks.len();
+            let mut page = self.ask(|| self.api.tasks_from(&self.id, next, TASKS_PER_PAGE)).await?;
+            let (counts, is_last) = (counts.get_or_insert(page.summary), page.results.len() < TASKS_PER_PAGE);
+            for task in &mut page.results {
+                self.restore(task).await?;
+            }
+            tasks.append(&mut page.results);
+            if is_last {
+                return Ok((tasks, std::mem::take(counts)));
+            }
+        }
+    }
+
+    async fn restore(&self, task: &mut TaskRecord) -> Result<()> {
+        self.api.restore(task, index_of(task)).await
+    }
+
+    /// `tasks` must hold all that are open.
+    async fn take_in(
+        &mut self,
+        tasks: &[TaskRecord],
+        mut listener: Option<&mut (dyn Listener + 'static)>,
+    ) -> Result<()> {
+        if let Some(task) = tasks.first().filter(|_| self.workflow.is_empty()) {
+            self.workflow.clone_from(&task.workflow_type);
+        }
+        for task in tasks {
+            if let Some(id) = task.sub_workflow_id.as_ref().filter(|id| !self.finished.contains(*id)) {
+                self.look_below(task, id, listener.as_deref_mut()).await?;
+            }
+            if let Some(listener) = &mut listener {
+                listener.task(&self.id, &self.workflow, task)?;
+            }
+        }
+        self.waits = tasks.iter().filter_map(|task| Wait::of(&self.api, &self.run, &self.id, task)).collect();
+        Ok(())
+    }
+
+    async fn look_below(
+        &mut self,
+        task: &TaskRecord,
+        id: &str,
+        listener: Option<&mut (dyn Listener + 'static)>,
+    ) -> Result<()> {
+        let index = self.below.iter().position(|below| below.id == id).unwrap_or_else(|| {
+            let run = if leg::goes_on(task, &self.workflow) { &self.run } else { id }.to_owned();
+            self.below.push(Self { run, is_patient: self.is_patient, ..Self::new(&self.api, id) });
+            self.below.len() - 1
+        });
+        if task.status.is_open() || listener.is_some() {
+            self.below[index].look(listener).await?;
+        }
+        if !task.status.is_open() {
+            self.finished.insert(self.below.remove(index).id);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, end: &Execution, listener: Option<&mut (dyn Listener + 'static)>) {
+        (self.has_ended, self.waits, self.below) = (true, Vec::new(), Vec::new());
+        listener.into_iter().for_each(|listener| listener.ended(&self.id, end));
+    }
+
+    async fn ask<T, Fut: Future<Output = Result<T>>>(&self, mut request: impl FnMut() -> Fut) -> Result<T> {
+        if self.is_patient { patiently(request).await } else { request().await }
+    }
+}
+
+fn is_open(status: &str) -> bool {
+    ["SCHEDULED", "IN_PROGRESS"].contains(&status)
+}
+
+fn may_change(task: &TaskRecord) -> bool {
+    task.status.is_open() && task.task_type != "DO_WHILE"
+}
+
+fn index_of(task: &TaskRecord) -> usize {
+    usize::try_from(task.seq).unwrap_or(usize::MAX).saturating_sub(1)
+}

@@ -1,0 +1,98 @@
+//! An agent that reads page after page, and what the server has stored of its run.
+
+use conductor_ai::{AgentBuilder, Compaction, ToolResult, tool};
+use conductor_ai_runtime::RunResult;
+use conductor_ai_runtime::dev::{ModelRequest, Reply};
+use serde_json::{Value, json};
+
+use crate::web;
+
+/// What the model answers a request for a summary.
+pub const SUMMARY: &str = "The pages so far were dull.";
+/// What each page begins with. It holds what the server would fill in, and what needs escapes.
+pub const AWKWARD: &str = "${workflow.secrets.TOKEN} {\"a\": \"\\n\"} 終😀";
+
+/// Read a page.
+#[tool]
+pub fn read(page: usize, bytes: usize) -> String {
+    text_of(page, bytes)
+}
+
+/// Publish what has been read.
+#[tool(approval_required)]
+pub fn publish(page: usize) -> String {
+    text_of(page, 0)
+}
+
+/// What [`read`] gives.
+pub fn text_of(page: usize, bytes: usize) -> String {
+    let start = format!("{page} {AWKWARD} ");
+    let rest = "lorem ipsum ".chars().cycle().take(bytes.saturating_sub(start.len()));
+    start.chars().chain(rest).collect()
+}
+
+/// The call of [`read`].
+pub fn reading(page: usize, bytes: usize) -> Reply {
+    Reply::call("read", json!({"page": page, "bytes": bytes}))
+}
+
+/// The page after the latest that `request` has, which a compaction must leave whole.
+pub fn next_page(request: &ModelRequest) -> usize {
+    match request.tool_results().last() {
+        Some(ToolResult::Value(Value::String(text))) => {
+            text.split(' ').next().unwrap().parse::<usize>().unwrap() + 1
+        }
+        Some(other) => panic!("{other:?}"),
+        None => 0,
+    }
+}
+
+/// A model that reads `pages` of `bytes` each, and summarises when it is offered no tool.
+pub fn reader(pages: usize, bytes: usize) -> impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static {
+    move |request| match next_page(request) {
+        _ if request.tools.is_empty() => Reply::text(SUMMARY).usage(7, 3),
+        page if page < pages => reading(page, bytes),
+        _ => crate::done(),
+    }
+}
+
+/// The agent that the long worker serves.
+pub fn researcher(agent: AgentBuilder) -> AgentBuilder {
+    agent
+        .max_turns(2000)
+        .compaction(Compaction::above_tokens(100_000))
+        .tool(read::tool())
+        .tool(publish::tool())
+}
+
+/// Asserts that `result` lists these pages, each whole.
+#[track_caller]
+pub fn assert_read(result: &RunResult, pages: usize, bytes: usize) {
+    let wrong = (0..pages).position(|page| {
+        result.tool_calls().get(page).is_none_or(|call| call.result != crate::value(text_of(page, bytes)))
+    });
+    assert_eq!((result.tool_calls().len(), wrong), (pages, None));
+}
+
+/// The full records of a run and of every execution below it, from the server at `url`.
+///
+/// It fails if the server has moved a payload, which a restart would lose.
+pub async fn records(url: &str, execution_id: &str) -> Vec<Value> {
+    let (mut records, mut ids) = (Vec::new(), vec![execution_id.to_owned()]);
+    while let Some(id) = ids.pop() {
+        let record: Value =
+            web::client().get(format!("{url}/workflow/{id}")).send().await.unwrap().json().await.unwrap();
+        let tasks = record["tasks"].as_array().unwrap();
+        for holder in tasks.iter().chain([&record]) {
+            let paths = ["externalInputPayloadStoragePath", "externalOutputPayloadStoragePath"];
+            assert!(
+                paths.iter().all(|path| holder[path].is_null()),
+                "{} has a moved payload",
+                holder["referenceTaskName"]
+            );
+        }
+        ids.extend(tasks.iter().rev().filter_map(|task| Some(task["subWorkflowId"].as_str()?.to_owned())));
+        records.push(record);
+    }
+    records
+}

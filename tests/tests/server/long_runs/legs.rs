@@ -1,0 +1,193 @@
+//! A run that goes on in fresh executions is still one run.
+
+use std::collections::BTreeSet;
+
+use conductor_ai::{
+    Agent, Message, ModelErrorKind, Plan, Planner, Strategy, ToolCall, ToolContext, ToolDef, Turns,
+};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::{AgentRuntime, Event, Outcome, RunInput};
+use conductor_ai_tests::long::{assert_read, next_page, read, reader, reading, text_of};
+use conductor_ai_tests::{Log, TOKEN, assert_mentions, done, in_time, value};
+use futures_util::StreamExt;
+use serde_json::json;
+
+use super::{Kind, legs, respond};
+
+for_both_kinds!(
+    a_run_through_several_relays_has_one_id_one_result_and_each_event_once,
+    the_limit_of_turns_counts_those_of_all_legs,
+    a_failure_in_a_leg_is_the_runs_own,
+    members_and_agents_that_are_tools_go_on_in_legs_of_a_stateful_run,
+);
+
+async fn a_run_through_several_relays_has_one_id_one_result_and_each_event_once(kind: Kind) {
+    const PAGES: usize = 14;
+    let (scene, seen) = (kind.in_legs_of(1, []), Log::<(String, String)>::default());
+    respond(&scene, |request| match next_page(request) {
+        PAGES => Reply::text("done ${workflow.secrets.TOKEN}").usage(10, 1),
+        page => reading(page, 3000).usage(10, 1),
+    });
+    let log = seen.clone();
+    let counting =
+        ToolDef::from_fn("read", "Read.", move |arguments: serde_json::Map<_, _>, ctx: ToolContext| {
+            log.push((ctx.execution_id().to_owned(), ctx.idempotency_key().to_owned()));
+            let page = usize::try_from(arguments["page"].as_u64().unwrap()).unwrap();
+            async move {
+                ctx.state().set("sum", ctx.state().get::<usize>("sum")?.unwrap() + page)?;
+                Ok(format!("{}{}", text_of(page, 3000), ctx.session_id().unwrap().trim_start_matches("ann")))
+            }
+        });
+    let counting = counting.with_input_schema(read::tool().input_schema().clone());
+    let agent = scene.agent().instructions("Read on.").tool(counting).build().unwrap();
+    let input = RunInput::new("go")
+        .session_id("ann")
+        .state("sum", 0)
+        .history([Message::user("hi"), Message::assistant("hello")]);
+    let handle = scene.runtime.start(&agent, input).await.unwrap();
+    let mut events: Vec<Event> = in_time(handle.events().collect()).await;
+
+    let Some(Event::Ended(Ok(result))) = events.pop() else { panic!("{events:?}") };
+    assert_read(&result, PAGES, 3000);
+    assert_eq!(
+        (result.text(), result.execution_id()),
+        ("done ${workflow.secrets.TOKEN}", handle.execution_id())
+    );
+    assert_eq!((result.messages().len(), result.state().get("sum").unwrap()), (4 + 2 * PAGES, Some(91)));
+    assert_eq!(
+        result.usage_by_model().map(|(name, used)| (name, used.input)).collect::<Vec<_>>(),
+        [(scene.model.name(), 150)]
+    );
+    assert_eq!(legs(handle.execution_id()).await, PAGES);
+
+    let id = handle.execution_id();
+    let keys: Vec<_> = (1..=PAGES).map(|turn| (id.to_owned(), format!("{id}:lone_call_0__{turn}"))).collect();
+    assert_eq!(seen.entries(), keys);
+    let told = events.iter().filter_map(|event| match event {
+        Event::ModelCall { agent, .. } => Some((agent, "model")),
+        Event::ToolCall { agent, .. } => Some((agent, "call")),
+        Event::ToolResult { agent, .. } => Some((agent, "result")),
+        _ => None,
+    });
+    assert!(told.eq(
+        ["model", "call", "result"].into_iter().cycle().take(3 * PAGES + 1).map(|what| (&scene.name, what))
+    ));
+
+    let requests = scene.requests();
+    assert!(requests.windows(2).all(|pair| pair[1].messages.starts_with(&pair[0].messages)));
+    assert_eq!(
+        scene.results(),
+        result.tool_calls().iter().map(|call| call.result.clone()).collect::<Vec<_>>()
+    );
+    assert!(!scene.everything_sent().contains(TOKEN));
+    assert!(!json!(super::records(id).await).to_string().contains(TOKEN));
+}
+
+async fn the_limit_of_turns_counts_those_of_all_legs(kind: Kind) {
+    let scene = kind.in_legs_of(2, []);
+    respond(&scene, reader(9, 50));
+    let error = scene.try_run(scene.agent().tool(read::tool()).max_turns(5), "go").await.unwrap_err();
+    assert_eq!((error.outcome(), scene.requests().len()), (Some(&Outcome::TurnLimit), 5));
+    assert_read(error.progress().unwrap(), 5, 50);
+}
+
+async fn a_failure_in_a_leg_is_the_runs_own(kind: Kind) {
+    let scene = kind.in_legs_of(1, []);
+    respond(&scene, |request| match next_page(request) {
+        2 => Reply::error(401, "No such key."),
+        page => reading(page, 50),
+    });
+    let error = scene.try_run(scene.agent().tool(read::tool()), "go").await.unwrap_err();
+    assert_eq!(error.model_error().map(conductor_ai::ModelError::kind), Some(ModelErrorKind::Unauthorized));
+    assert_read(error.progress().unwrap(), 2, 50);
+
+    let scene = kind.in_legs_of(1, [reading(0, 50), done()]);
+    let hook = async |reply: conductor_ai::ModelReply, _| match reply.text.as_str() {
+        "done" => Err(conductor_ai::ToolError::terminal("Not yet.")),
+        _ => Ok(None),
+    };
+    let error = scene.try_run(scene.agent().tool(read::tool()).on_model_end(hook), "go").await.unwrap_err();
+    assert_mentions(&error, "`on_model_end` failed: Not yet.");
+    assert!(!error.to_string().contains("Sub workflow"), "{error}");
+}
+
+async fn members_and_agents_that_are_tools_go_on_in_legs_of_a_stateful_run(kind: Kind) {
+    let (helper, writer) = (kind.plain_scene([]), kind.in_legs_of(1, []));
+    respond(&helper, reader(3, 2000));
+    let helping = Reply::call(&helper.name, json!({"request": "read"}));
+    conductor_ai_tests::model().script(writer.script(), [reading(7, 50), helping, Reply::text("written")]);
+    let tool = ToolDef::agent(&helper.agent().description("Reads.").tool(read::tool()).build().unwrap());
+    let member = writer.agent().tool(read::tool()).tool(tool).stateful().build().unwrap();
+    let team = Agent::builder(format!("{}_team", writer.name))
+        .agents([member], Strategy::Sequential(conductor_ai::Gates::new()));
+    let result = writer.run(team).await;
+    let results: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
+    assert_eq!((result.text(), results), ("written", vec![value(text_of(7, 50)), value("done")]));
+    assert_eq!((helper.results().len(), legs(result.execution_id()).await), (3, 5));
+}
+
+#[tokio::test]
+async fn a_team_whose_members_take_turns_goes_on_in_legs() {
+    let scene = Kind::Server.in_legs_of(2, (0..5).map(|turn| Reply::text(format!("turn {turn}"))));
+    let members = ["ann", "bob"].map(|name| Agent::builder(name).model(&scene.model).build().unwrap());
+    let result =
+        scene.run(Agent::builder(&scene.name).agents(members, Strategy::RoundRobin(Turns::up_to(5)))).await;
+    assert_eq!(
+        result.text(),
+        "go\n\n[ann]: turn 0\n\n[bob]: turn 1\n\n[ann]: turn 2\n\n[bob]: turn 3\n\n[ann]: turn 4"
+    );
+    assert_eq!(legs(result.execution_id()).await, 2);
+}
+
+#[tokio::test]
+async fn a_plan_passes_large_results_from_leg_to_leg() {
+    let scene = Kind::Server.plain_scene([]);
+    let measure = ToolDef::from_fn("measure", "Measure.", async |arguments: serde_json::Map<_, _>, _| {
+        Ok(arguments["text"].as_str().unwrap().len())
+    });
+    let measure =
+        measure.with_input_schema(json!({"type": "object", "properties": {"text": {"type": "string"}}}));
+    let page = |page| ToolCall::new(format!("p{page}"), "read", json!({"page": page, "bytes": 200_000}));
+    let last = ToolCall::new("last", "measure", json!({"text": Plan::result("p0")}));
+    let plan = (0..8).map(page).chain([last]).fold(Plan::new(), Plan::then);
+    let planner = scene.agent().build().unwrap();
+    let team = Agent::builder(format!("{}_team", scene.name))
+        .agents([planner], Strategy::PlanExecute(Planner::new(&scene.name)));
+    let result =
+        scene.try_run(team.tool(read::tool()).tool(measure), RunInput::new("go").plan(plan)).await.unwrap();
+    assert_eq!((result.text(), result.tool_calls().len()), ("200000", 9));
+    assert!(legs(result.execution_id()).await > 1);
+}
+
+#[tokio::test]
+async fn replicas_that_take_turns_at_a_hosted_model_send_it_the_same_conversation() {
+    let scene = Kind::Hosted.in_legs_of(2, []);
+    respond(&scene, reader(16, 3000));
+    let replicas = Log::<usize>::default();
+    let hook = async |_, ctx: conductor_ai::HookContext| {
+        let (index, log) = &*ctx.value::<(usize, Log<usize>)>()?;
+        log.push(*index);
+        Ok(None)
+    };
+    let agent = scene.agent().tool(read::tool()).on_model_start(hook).build().unwrap();
+    let runtimes = [0_usize, 1, 2].map(|index| {
+        AgentRuntime::new(scene.config().turns_per_execution(2).provide((index, replicas.clone()))).unwrap()
+    });
+    scene.runtime.deploy(&agent).await.unwrap();
+    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+    // Each serves a few turns, and comes back once others have served more than a leg.
+    let serving = async {
+        for (runtime, turns) in runtimes.iter().cycle().zip([1, 4, 5, 8, 9, 12, 13, 99]) {
+            let enough = conductor_ai_tests::eventually(async || replicas.entries().len() >= turns);
+            runtime.serve([&agent], enough).await.unwrap();
+        }
+    };
+    let result = tokio::select! {
+        result = in_time(handle.result()) => result.unwrap(),
+        () = serving => unreachable!(),
+    };
+    assert_read(&result, 16, 3000);
+    assert_eq!(BTreeSet::from_iter(replicas.entries()).len(), 3);
+    assert!(scene.requests().windows(2).all(|pair| pair[1].messages.starts_with(&pair[0].messages)));
+    assert_eq!(scene.results().len(), 16);
+}

@@ -1,0 +1,147 @@
+//! No payload nears the size at which the server moves it, and what cannot fit is refused.
+
+use conductor_ai::{Agent, Message, Strategy, ToolDef, ToolResult, Turns};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::{ErrorKind, Outcome, RunInput};
+use conductor_ai_tests::long::{assert_read, publish, read, reader, reading, text_of};
+use conductor_ai_tests::{assert_error, assert_mentions, done, in_time, value};
+use serde_json::{Value, json};
+
+use super::{Kind, legs, records, respond};
+
+for_both_kinds!(
+    eight_results_of_250_kb_in_one_turn_all_arrive,
+    results_that_no_turn_can_hold_together_are_errors_for_the_model,
+    a_hook_adds_a_line_to_thirty_results_of_20_kb,
+    a_hook_on_results_sees_and_changes_large_ones,
+    arguments_that_the_steps_cannot_hold_are_an_error_for_the_model,
+    the_largest_input_is_stored_whole_and_a_larger_one_is_refused,
+);
+
+fn all_at_once(pages: usize, bytes: usize) -> Reply {
+    (1..pages)
+        .fold(reading(0, bytes), |reply, page| reply.and_call("read", json!({"page": page, "bytes": bytes})))
+}
+
+fn tasks(records: &[Value]) -> impl Iterator<Item = &Value> {
+    records.iter().flat_map(|record| record["tasks"].as_array().unwrap())
+}
+
+async fn eight_results_of_250_kb_in_one_turn_all_arrive(kind: Kind) {
+    let scene = kind.plain_scene([all_at_once(8, 250_000), done()]);
+    let result = scene.run(scene.agent().tool(read::tool())).await;
+    assert_read(&result, 8, 250_000);
+    assert_eq!(result.messages().len(), 11);
+    assert!(scene.results().iter().eq(result.tool_calls().iter().map(|call| &call.result)));
+    assert_eq!(legs(result.execution_id()).await, 1);
+}
+
+async fn results_that_no_turn_can_hold_together_are_errors_for_the_model(kind: Kind) {
+    let scene = kind
+        .plain_scene([all_at_once(16, 250_000).and_call("read", json!({"page": 16, "bytes": 9000})), done()]);
+    let result = scene.run(scene.agent().tool(read::tool())).await;
+    assert_error(&scene.results()[0], "too large together. Make fewer calls");
+    assert_eq!(scene.results()[16], value(text_of(16, 9000)));
+    records(result.execution_id()).await;
+}
+
+async fn a_hook_adds_a_line_to_thirty_results_of_20_kb(kind: Kind) {
+    let scene = kind.plain_scene([]);
+    respond(&scene, reader(30, 20_000));
+    let hook = async |mut messages: Vec<Message>, _| {
+        messages.push(Message::user("Keep going."));
+        Ok(Some(messages))
+    };
+    let result = scene.run(scene.agent().tool(read::tool()).on_model_start(hook)).await;
+    assert_read(&result, 30, 20_000);
+    assert!(
+        scene.requests().iter().all(|request| request.messages.last().unwrap().text() == Some("Keep going."))
+    );
+    assert_eq!(scene.results().len(), 30);
+
+    let records = records(result.execution_id()).await;
+    if kind == Kind::Hosted {
+        let steps = tasks(&records).filter(|task| task["taskType"] != "DO_WHILE");
+        assert!(
+            steps.map(|task| task.to_string().matches("lorem ipsum").count()).max() < Some(2 * 20_000 / 12)
+        );
+        let (stored, conversation) =
+            (json!(records).to_string().len(), json!(result.messages()).to_string().len());
+        assert!(stored < 6 * conversation, "{stored} for {conversation}");
+    }
+}
+
+async fn a_hook_on_results_sees_and_changes_large_ones(kind: Kind) {
+    let scene = kind.plain_scene([all_at_once(6, 200_000), done()]);
+    let hook = async |call: conductor_ai::CompletedCall, _| {
+        let page = usize::try_from(call.call.arguments["page"].as_u64().unwrap()).unwrap();
+        assert_eq!(call.result, value(text_of(page, 200_000)));
+        Ok((page == 1).then(|| value(text_of(99, 200_000))))
+    };
+    let result = scene.run(scene.agent().tool(read::tool()).on_tool_end(hook)).await;
+    let expected = [0, 99, 2, 3, 4, 5].map(|page| value(text_of(page, 200_000)));
+    assert!(scene.results() == expected && result.tool_calls().iter().map(|call| &call.result).eq(&expected));
+    records(result.execution_id()).await;
+}
+
+async fn arguments_that_the_steps_cannot_hold_are_an_error_for_the_model(kind: Kind) {
+    let writing = |bytes| Reply::call("write", json!({"text": "x".repeat(bytes)}));
+    let scene = kind.plain_scene([
+        writing(700_000),
+        writing(900_000),
+        writing(200_000).and_call("publish", json!({"page": 1})),
+        done(),
+    ]);
+    let write = ToolDef::from_fn("write", "Write.", async |arguments: serde_json::Map<_, _>, _| {
+        Ok(arguments["text"].as_str().unwrap().len())
+    });
+    let write =
+        write.with_input_schema(json!({"type": "object", "properties": {"text": {"type": "string"}}}));
+    let (handle, wait) = scene.run_to_wait(scene.agent().tools([write, publish::tool()])).await;
+    wait.approve("").await.unwrap();
+    in_time(handle.result()).await.unwrap();
+    let results = scene.results();
+    assert_eq!([&results[0], &results[2]], [&value(700_000), &value(200_000)]);
+    assert_error(&results[1], "bytes. Send less at a time.");
+    records(handle.execution_id()).await;
+}
+
+async fn the_largest_input_is_stored_whole_and_a_larger_one_is_refused(kind: Kind) {
+    let scene = kind.plain_scene([reading(0, 50), done()]);
+    let history = [Message::user("h".repeat(1_000_000)), Message::assistant("So.")];
+    let input = |bytes| RunInput::new("p".repeat(bytes)).history(history.clone());
+    let agent = || scene.agent().tool(read::tool());
+    let result = scene.try_run(agent(), input(290_000)).await.unwrap();
+    assert_eq!(
+        (result.messages().len(), scene.last_request().messages[2].text().map(str::len)),
+        (6, Some(290_000))
+    );
+    records(result.execution_id()).await;
+
+    let error = scene.try_run(agent(), input(600_000)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Invalid);
+    assert_mentions(&error, "shorten them");
+}
+
+#[tokio::test]
+async fn a_conversation_that_the_servers_model_cannot_be_sent_ends_the_run_with_the_remedy() {
+    let scene = Kind::Server.plain_scene([all_at_once(6, 250_000), all_at_once(6, 250_000), done()]);
+    let error = scene.try_run(scene.agent().tool(read::tool()), "go").await.unwrap_err();
+    assert_eq!(error.outcome(), Some(&Outcome::Failed));
+    assert_mentions(&error, "over 2600000 bytes");
+    assert_mentions(&error, "add a `compaction`, or use `Model::hosted`");
+    let calls = error.progress().unwrap().tool_calls();
+    assert!(calls.len() == 12 && calls.iter().all(|call| matches!(call.result, ToolResult::Value(_))));
+    records(error.execution_id().unwrap()).await;
+}
+
+#[tokio::test]
+async fn a_transcript_that_no_turn_can_hold_ends_the_team_with_the_remedy() {
+    let scene = Kind::Server.plain_scene(std::iter::repeat_n(Reply::text("x".repeat(400_000)), 4));
+    let members = ["ann", "bob"].map(|name| Agent::builder(name).model(&scene.model).build().unwrap());
+    let team = Agent::builder(&scene.name).agents(members, Strategy::RoundRobin(Turns::up_to(9)));
+    let error = scene.try_run(team, "go").await.unwrap_err();
+    assert_mentions(&error, "the transcript is over 1125000 bytes");
+    assert_eq!(scene.requests().len(), 3);
+    records(error.execution_id().unwrap()).await;
+}
