@@ -141,6 +141,11 @@ impl Api {
         drop(request.timeout(Some(PROD_TIMEOUT)).done_once().await);
     }
 
+    /// Only the status and the output, for which the server reads no task.
+    pub async fn standing(&self, id: &str) -> Result<Execution> {
+        self.get(&["workflow", id, "status"]).query("includeOutput", "true").json().await
+    }
+
     /// Without the tasks, and with the reason if it has ended badly.
     pub async fn status(&self, id: &str) -> Result<Execution> {
         self.get(&["agent", id, "status"]).json().await

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::chain::{Chain, blame};
 use super::{Output, Visit, calls, entry, open};
 use crate::protocol::limits::{MAX_HOOK_BYTES, stored_size};
-use crate::protocol::payload::output;
+use crate::protocol::payload::{StepInput, output};
 use crate::protocol::record::{Entry, Record};
 use crate::protocol::sealed::seal;
 
@@ -21,7 +21,7 @@ pub(super) async fn serve(
     let (input, ctx) = visit.step(input)?;
     let chain = Chain { visit, ctx: ctx.into(), position };
     if position == Position::BeforeModel {
-        return before_model(&chain, hooks, &input.log).await;
+        return before_model(&chain, hooks, &input).await;
     }
     let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
     match position {
@@ -58,8 +58,8 @@ pub(super) async fn serve(
     Ok(entry(output::RECORD, seal(&record)))
 }
 
-async fn before_model(chain: &Chain<'_>, hooks: &Hooks, log: &[String]) -> Result<Output, ToolError> {
-    let parts: Vec<Vec<Entry>> = log.iter().map(|part| open(part)).collect::<Result<_, _>>()?;
+async fn before_model(chain: &Chain<'_>, hooks: &Hooks, input: &StepInput) -> Result<Output, ToolError> {
+    let parts: Vec<Vec<Entry>> = input.log.iter().map(|part| open(part)).collect::<Result<_, _>>()?;
     let messages: Vec<Message> = parts.iter().flatten().map(|entry| entry.message.clone()).collect();
     let Some(replacement) = chain.first_override(&hooks.before_model, &messages).await? else {
         return Ok(entry(output::MESSAGES, ""));
@@ -70,9 +70,11 @@ async fn before_model(chain: &Chain<'_>, hooks: &Hooks, log: &[String]) -> Resul
         let seeded = log().rfind(|entry| entry.message == message).is_some_and(|entry| entry.seeded);
         Entry::new(message, seeded)
     };
-    let sealed = seal(&replacement.into_iter().map(marked).collect::<Vec<_>>());
+    let is_addition = input.takes_addition && replacement.starts_with(&messages);
+    let kept = if is_addition { messages.len() } else { 0 };
+    let sealed = seal(&replacement.into_iter().skip(kept).map(marked).collect::<Vec<_>>());
     check_size(chain.position, &sealed, "add a `compaction`, or use `Model::hosted`")?;
-    Ok(entry(output::MESSAGES, sealed))
+    Ok(entry(output::MESSAGES, sealed).into_iter().chain(entry(output::IS_ADDITION, is_addition)).collect())
 }
 
 fn check_size(position: Position, sealed: &str, remedy: &str) -> Result<(), ToolError> {

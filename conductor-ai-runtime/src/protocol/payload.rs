@@ -75,6 +75,8 @@ pub(crate) mod output {
     pub const MODEL_ERROR: &str = "_agent_model_error";
     /// Of `before_model`: the messages to send in place of the conversation, or an empty text.
     pub const MESSAGES: &str = "messages";
+    /// Of the same: those messages are only what follows the conversation.
+    pub const IS_ADDITION: &str = "is_addition";
     /// Of the condition that ends a team's turns.
     pub const SHOULD_CONTINUE: &str = "should_continue";
     /// Of a swarm's rule.
@@ -116,6 +118,9 @@ pub(crate) struct StepInput {
     /// For `before_model`: the conversation, in parts.
     #[serde(default)]
     pub log: Vec<String>,
+    /// For the same: whether the workflow reads [`output::IS_ADDITION`].
+    #[serde(default, rename = "takesAddition")]
+    pub takes_addition: bool,
     /// For a router: the transcript, in parts.
     #[serde(default)]
     pub transcript: Vec<String>,

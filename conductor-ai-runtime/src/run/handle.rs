@@ -71,7 +71,7 @@ impl RunHandle {
 
     /// Where it stands now.
     pub async fn status(&self) -> Result<Status> {
-        Ok(match self.api.status(self.id()?).await?.status {
+        Ok(match self.api.standing(self.id()?).await?.status {
             WorkflowStatus::Paused => Status::Paused,
             WorkflowStatus::Running if self.waits().await?.is_empty() => Status::Running,
             WorkflowStatus::Running => Status::Waiting,
@@ -178,7 +178,7 @@ impl RunHandle {
             }
             loop {
                 if hint.as_deref() == Some("done")
-                    || patiently(|| self.api.status(id)).await?.status.has_ended()
+                    || patiently(|| self.api.standing(id)).await?.status.has_ended()
                 {
                     let execution = patiently(|| self.api.execution(id)).await?;
                     if execution.status.has_ended() {

@@ -43,7 +43,7 @@ impl Hosting {
         self.shutdown.clone().run_until_cancelled_owned(async move {
             let (mut pulse, mut watch) = (Pulse::new(&api, &id), Watch::new(&api, &id));
             // Only a clear end counts: a run whose workers left after one odd reply would wait for ever.
-            let is_over = async || match patiently(|| api.status(&id)).await {
+            let is_over = async || match patiently(|| api.standing(&id)).await {
                 Ok(run) => run.status.has_ended(),
                 Err(error) => error.kind() == ErrorKind::NotFound,
             };

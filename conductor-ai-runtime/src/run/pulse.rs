@@ -35,6 +35,7 @@ pub(super) struct Pulse {
     below: Vec<String>,
     /// Whether the run has gone on in a leg, whose events do not reach its stream.
     is_in_leg: bool,
+    is_unhurried: bool,
 }
 
 impl Pulse {
@@ -50,12 +51,13 @@ impl Pulse {
             prod_at: Instant::now() + PROD_AFTER,
             below: Vec::new(),
             is_in_leg: false,
+            is_unhurried: false,
         }
     }
 
     /// For a caller who expects no wait, and so loses nothing by a late look.
     pub fn unhurried(self) -> Self {
-        Self { pause: MAX_PAUSE_WITH_HINTS, ..self }
+        Self { pause: MAX_PAUSE_WITH_HINTS, is_unhurried: true, ..self }
     }
 
     /// Takes in what the latest look of `watch` has found.
@@ -111,11 +113,10 @@ impl Pulse {
         }
         // Just after an event, a look is likely to find something.
         let is_routine = self.pause >= FIRST_PAUSE_WITH_HINTS;
-        let pause =
-            self.pause.min(if self.hints.is_some() && !self.is_in_leg { max_pause } else { MAX_PAUSE });
+        let max_pause = if self.is_in_leg && !self.is_unhurried { MAX_PAUSE } else { max_pause };
+        let pause = self.pause.min(if self.hints.is_some() { max_pause } else { MAX_PAUSE });
         self.pause = pause * 2;
-        let (api, last_moment) =
-            (self.api.clone(), Instant::now() + if self.is_in_leg { MAX_PAUSE } else { max_pause * 2 });
+        let (api, last_moment) = (self.api.clone(), Instant::now() + max_pause * 2);
         let mut look_at = Instant::now() + pause;
         // A look makes the server read the whole run, so one that shows progress is left alone.
         while let Ok(event) = tokio::time::timeout_at(look_at, self.hint()).await {

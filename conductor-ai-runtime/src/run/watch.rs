@@ -121,7 +121,7 @@ impl Watch {
             let is_busy =
                 self.has_moved && self.counts.iter().flat_map(Counts::keys).any(|status| is_open(status));
             if !is_busy && (self.is_leg() || listener.is_some()) {
-                let end = self.ask(|| self.api.status(&self.id)).await?;
+                let end = self.ask(|| self.api.standing(&self.id)).await?;
                 if end.status.has_ended() {
                     self.read_on(listener.as_deref_mut()).await?;
                     self.end(&end, listener);

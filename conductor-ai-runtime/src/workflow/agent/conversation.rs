@@ -90,16 +90,19 @@ pub(super) fn hooked(chain: &mut Chain<'_>, steps: [Step<'_>; 2], log: &Expr, ow
         return own;
     }
     let [hook, request] = steps.map(|step| chain.name(step));
-    let hook = Task { name: hook, ..hooks::task(chain, Position::BeforeModel) }.with(json!({"log": log}));
+    let hook = Task { name: hook, ..hooks::task(chain, Position::BeforeModel) }
+        .with(json!({"log": log, "takesAddition": true}));
     let [messages, variables, padding] = own;
+    let returned = chain.push(hook).output();
     let inputs = json!({
-        "replacement": chain.push(hook).output().field(output::MESSAGES),
+        "replacement": returned.field(output::MESSAGES),
+        "isAddition": returned.field(output::IS_ADDITION),
         "result": {"messages": messages, "variables": variables, "padding": padding},
     });
     let request = chain.script(request, script!("request"), inputs);
     chain.spent = Some(request.returned("spent"));
-    let chosen = request.at(&request.returned("side").to_string()).field("result");
-    ["messages", "variables", "padding"].map(|key| chosen.field(key))
+    let on = |side| request.at(&request.returned(side).to_string()).field("result");
+    [on("sides").field("messages[*]"), on("side").field("variables"), on("side").field("padding")]
 }
 
 /// What a handle has asked of this execution, and of the one before.
@@ -128,6 +131,7 @@ pub(in crate::workflow) fn repeat<'a>(
         "maxPasses": turn.resolved.turns_per_execution,
         "full": FULL_TURN,
         "copies": copies::of_answer(agent),
+        "requestCopies": if agent.has_task_at(Position::BeforeModel) { 3 } else { 1 },
         "givesOutput": gives_output(agent) && !turn.is_leg,
         "own": name,
         "afterLegs": after_legs(&turn),

@@ -206,7 +206,7 @@ export interface Stored {
   conversation: number;
   /** Its length, from which its tokens are estimated. */
   characters: number;
-  /** The bytes of all the inputs in this execution that hold it. */
+  /** The bytes of all the requests in this execution. */
   requests: number;
 }
 

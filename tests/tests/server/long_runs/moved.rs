@@ -19,7 +19,7 @@ async fn run_with(scene: &Scene, output: &Value) -> String {
     let id = client.start_deployed(&scene.name, "go").await.unwrap().execution_id().to_owned();
     let mut task = Value::Null;
     eventually(async || {
-        task = get(&format!("tasks/poll/batch/{}", scene.name)).await[0].take();
+        task = get(&format!("tasks/poll/batch/{}", scene.name)).await[0].clone();
         !task.is_null()
     })
     .await;

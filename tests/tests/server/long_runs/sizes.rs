@@ -145,3 +145,14 @@ async fn a_transcript_that_no_turn_can_hold_ends_the_team_with_the_remedy() {
     assert_eq!(scene.requests().len(), 3);
     records(error.execution_id().unwrap()).await;
 }
+
+#[tokio::test]
+async fn a_hook_may_rewrite_the_conversation_of_the_servers_model_up_to_a_limit() {
+    let scene = Kind::Server.plain_scene([all_at_once(2, 250_000), all_at_once(3, 250_000), done()]);
+    let hook =
+        async |messages: Vec<Message>, _| Ok(Some([vec![Message::system("Be brief.")], messages].concat()));
+    let error = scene.try_run(scene.agent().tool(read::tool()).on_model_start(hook), "go").await.unwrap_err();
+    assert_eq!((scene.last_request().messages[0].text(), scene.results().len()), (Some("Be brief."), 2));
+    assert_mentions(&error, "a step can hold 1125000; add a `compaction`");
+    records(error.execution_id().unwrap()).await;
+}

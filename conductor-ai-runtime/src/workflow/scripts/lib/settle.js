@@ -55,6 +55,7 @@ const BYTES_AROUND_NEWS = 200;
  * @property {number} maxPasses In one execution.
  * @property {string} full The case that takes no shortcut.
  * @property {number} copies How often the loop holds a reply that takes it.
+ * @property {number} requestCopies How many steps of a turn are given the conversation, unless our worker keeps it.
  * @property {boolean} givesOutput Whether an answer is the run's, as it is.
  * @property {string} own This step.
  * @property {string} afterLegs The step that stands for it once a run has gone on in legs.
@@ -218,9 +219,10 @@ function storedAfter(stored, inputs, done, news, copies) {
  * @param {boolean} holdsConversation Whether a step of each turn does.
  * @returns {boolean}
  */
-function needsLeg(context, { maxPasses }, holdsConversation) {
+function needsLeg(context, { maxPasses, requestCopies }, holdsConversation) {
   const { passes, leg, stored } = context;
-  const isCostly = stored.requests > Math.max(MAX_REQUESTS_BYTES, MIN_REQUESTS * stored.conversation);
+  const isCostly =
+    stored.requests > Math.max(MAX_REQUESTS_BYTES / requestCopies, MIN_REQUESTS * stored.conversation);
   return (
     passes - (leg?.passes ?? 0) >= maxPasses ||
     stored.loop > MAX_LOOP_BYTES ||

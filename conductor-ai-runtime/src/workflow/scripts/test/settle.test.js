@@ -19,6 +19,7 @@ const CONFIG = {
   maxPasses: 9,
   full: 'none',
   copies: 3,
+  requestCopies: 1,
   givesOutput: true,
   own: 'settle',
   afterLegs: 'output',
