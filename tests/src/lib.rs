@@ -26,6 +26,7 @@ use serde_json::Value;
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
     include_str!("../../docs/guardrails.md"),
+    include_str!("../../docs/long-runs.md"),
     include_str!("../../docs/models.md"),
     include_str!("../../docs/production.md"),
     include_str!("../../docs/running.md"),

@@ -41,9 +41,8 @@ impl Api {
         for (index, task) in execution.tasks.iter_mut().enumerate() {
             // Only a task's full record tells a moved output from an empty one.
             if task.status == TaskStatus::Completed && is_empty(&task.output_data) && is_read(task, index) {
-                for mut full in self.tasks_from(id, index, 1).await?.results {
-                    self.restore(&mut full, index).await?;
-                    task.output_data = full.output_data;
+                for full in self.tasks_from(id, index, 1).await?.results {
+                    task.output_data = self.moved_output(&full, index).await?.unwrap_or(full.output_data);
                 }
             }
         }
@@ -57,21 +56,22 @@ impl Api {
         Ok(execution)
     }
 
-    /// Fetches what a reader needs of the full record of the task at `index`, if that has been moved.
-    pub async fn restore(&self, task: &mut TaskRecord, index: usize) -> Result<()> {
-        if let Some(path) =
-            task.external_output_payload_storage_path.as_ref().filter(|_| is_read(task, index))
-        {
-            let what = format!("the output of the step `{}`", task.reference_task_name);
-            task.output_data = self.moved(path, "TASK_OUTPUT", &what).await?.into();
-        }
-        if let Some(path) =
-            task.external_input_payload_storage_path.as_ref().filter(|_| task.task_type == "HUMAN")
-        {
-            let what = format!("the input of the step `{}`", task.reference_task_name);
-            task.input_data = self.moved(path, "TASK_INPUT", &what).await?.into();
-        }
-        Ok(())
+    /// The output of the task at `index`, from its full record. `None` unless that has been moved, and is needed.
+    pub async fn moved_output(&self, task: &TaskRecord, index: usize) -> Result<Option<Value>> {
+        let path = task.external_output_payload_storage_path.as_ref().filter(|_| is_read(task, index));
+        let Some(path) = path else { return Ok(None) };
+        let what = format!("the output of the step `{}`", task.reference_task_name);
+        Ok(Some(self.moved(path, "TASK_OUTPUT", &what).await?.into()))
+    }
+
+    /// The same for the input of a task that waits for a person.
+    pub async fn moved_question(&self, task: &TaskRecord) -> Result<Option<Value>> {
+        let is_waiting = task.task_type == "HUMAN" && task.status.is_open();
+        let Some(path) = task.external_input_payload_storage_path.as_ref().filter(|_| is_waiting) else {
+            return Ok(None);
+        };
+        let what = format!("the input of the step `{}`", task.reference_task_name);
+        Ok(Some(self.moved(path, "TASK_INPUT", &what).await?.into()))
     }
 
     /// That of a task which has been handed to us.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
 use super::{Output, Visit, calls, entry, open};
-use crate::protocol::limits::{MAX_HOOK_BYTES, stored_size};
+use crate::protocol::limits::{MAX_HOOK_BYTES, MAX_PAYLOAD_BYTES, stored_size};
 use crate::protocol::payload::{StepInput, output};
 use crate::protocol::record::{Entry, Record};
 use crate::protocol::sealed::seal;
@@ -31,7 +31,7 @@ pub(super) async fn serve(
             let hooks =
                 if position == Position::BeforeAgent { &hooks.before_agent } else { &hooks.after_agent };
             if let Some(text) = chain.first_override(hooks, &record.text).await? {
-                check_size(position, &seal(&text), "return less")?;
+                check_size(position, &seal(&text), MAX_HOOK_BYTES, "return less")?;
                 record.text = text;
             }
         }
@@ -40,7 +40,7 @@ pub(super) async fn serve(
             reply.tool_calls = record.calls.iter().map(|call| call.call.clone()).collect();
             reply.reasoning.clone_from(&record.reasoning);
             if let Some(reply) = chain.first_override(&hooks.after_model, &reply).await? {
-                check_size(position, &seal(&reply), "return less")?;
+                check_size(position, &seal(&reply), MAX_HOOK_BYTES, "return less")?;
                 (record.text, record.reasoning) = (reply.text, reply.reasoning);
                 // A call that the hook has left as it was keeps what is known of it.
                 let mut earlier = std::mem::take(&mut record.calls);
@@ -73,15 +73,23 @@ async fn before_model(chain: &Chain<'_>, hooks: &Hooks, input: &StepInput) -> Re
     let is_addition = input.takes_addition && replacement.starts_with(&messages);
     let kept = if is_addition { messages.len() } else { 0 };
     let sealed = seal(&replacement.into_iter().skip(kept).map(marked).collect::<Vec<_>>());
-    check_size(chain.position, &sealed, "add a `compaction`, or use `Model::hosted`")?;
+    // The next step is given them beside the conversation.
+    let room = MAX_PAYLOAD_BYTES
+        .saturating_sub(input.log.iter().map(|part| stored_size(part)).sum::<usize>() * 11 / 10);
+    check_size(
+        chain.position,
+        &sealed,
+        MAX_HOOK_BYTES.min(room),
+        "add a `compaction`, or use `Model::hosted`",
+    )?;
     Ok(entry(output::MESSAGES, sealed).into_iter().chain(entry(output::IS_ADDITION, is_addition)).collect())
 }
 
-fn check_size(position: Position, sealed: &str, remedy: &str) -> Result<(), ToolError> {
+fn check_size(position: Position, sealed: &str, limit: usize, remedy: &str) -> Result<(), ToolError> {
     match stored_size(sealed) {
-        ..=MAX_HOOK_BYTES => Ok(()),
+        bytes if bytes <= limit => Ok(()),
         bytes => Err(ToolError::terminal(format!(
-            "the hook `{}` has returned {bytes} bytes, and a step can hold {MAX_HOOK_BYTES}; {remedy}",
+            "the hook `{}` has returned {bytes} bytes, and a step can hold {limit}; {remedy}",
             position.hook_name()
         ))),
     }

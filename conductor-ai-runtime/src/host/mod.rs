@@ -158,7 +158,7 @@ impl Visit<'_> {
     fn context(&self, run: Context, declared: &BTreeSet<String>) -> Result<ToolContext, ToolError> {
         let delivered = self.task.runtime_metadata.iter().filter(|(name, _)| declared.contains(*name));
         let Task { workflow_instance_id: execution, reference_task_name: step, .. } = self.task;
-        let (execution_id, step) = run.leg.map_or_else(
+        let (execution_id, step) = run.leg.filter(|leg| leg.run != *execution).map_or_else(
             || (execution.clone(), step.clone()),
             |leg| (leg.run.clone(), leg.in_whole_run(step)),
         );

@@ -123,7 +123,7 @@ impl Tally {
         names: &BTreeMap<String, String>,
     ) -> Result<()> {
         if self.end.is_none() {
-            self.model_error = failure::of_run(api, execution).await?;
+            self.model_error = failure::of_run(api, execution).await?.or(self.model_error.take());
         }
         let agent = leg::agent_of(&execution.agent_name);
         let answer_check = answer_task(agent);

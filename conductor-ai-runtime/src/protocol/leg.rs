@@ -26,13 +26,11 @@ pub(crate) struct Leg {
 }
 
 impl Leg {
-    /// The reference that a step would have had if the run had stayed in one execution.
+    /// The reference that a step of this leg would have had if the run had stayed in one execution.
     pub fn in_whole_run(&self, reference: &str) -> String {
-        let numbered = reference.split_once("__").and_then(|(step, pass)| Some((step, pass.parse().ok()?)));
-        numbered.map_or_else(
-            || reference.to_owned(),
-            |(step, pass)| format!("{step}__{}", self.passes.saturating_add(pass)),
-        )
+        // One before the loop has no number.
+        let (step, pass) = reference.split_once("__").unwrap_or((reference, ""));
+        format!("{step}__{}", self.passes.saturating_add(pass.parse().unwrap_or(0)))
     }
 }
 

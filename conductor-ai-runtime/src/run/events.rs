@@ -123,7 +123,7 @@ impl Reader {
         self.pulse.note(&self.watch);
         let ready = &mut self.teller.ready;
         if self.watch.has_ended() {
-            if self.looked_at.is_none() {
+            if self.watch.had_ended() {
                 ready.retain(|event| matches!(event, Event::Text { .. } | Event::Reasoning { .. }));
             }
             ready.push_back(Event::Ended(self.handle.result().await));

@@ -101,7 +101,7 @@ impl RunInput {
 
     /// Attaches a PNG, JPEG, GIF, WebP or PDF file from memory, which only a hosted model can be shown.
     ///
-    /// A run's files may take 2 MiB together. As base64, they and the rest of its input may take 3 MB.
+    /// A run's files may take 2 MiB together. As base64, they and twice the rest of its input may take 2.9 MB.
     ///
     /// ```no_run
     /// let input = conductor_ai_runtime::RunInput::new("What is this?").attach(std::fs::read("cat.png")?, "image/png");

@@ -26,7 +26,9 @@ pub(super) async fn current(api: &Api, run: &str) -> Result<String> {
 pub(super) async fn has_kept(api: &Api, execution: &str, id: &str) -> Result<bool> {
     for _ in 0..MAX_LOOKS {
         let record = api.outline(execution).await?;
-        if step(&record, Step::Drain).is_none() || has_taken(&record, id) {
+        // Once the legs are over, no turn is left that could miss it.
+        let is_over = step(&record, Step::Relay).is_some_and(|relay| !relay.status.is_open());
+        if is_over || step(&record, Step::Drain).is_none() || has_taken(&record, id) {
             return Ok(true);
         }
         if step(&record, Step::HandOver).is_some() || record.status.has_ended() {

@@ -80,6 +80,11 @@ impl Watch {
         self.has_ended
     }
 
+    /// Whether it had done so at the first request.
+    pub fn had_ended(&self) -> bool {
+        self.has_ended && self.counts.is_none()
+    }
+
     pub fn is_in_leg(&self) -> bool {
         self.below.iter().any(|below| below.is_leg() || below.is_in_leg())
     }
@@ -140,9 +145,7 @@ impl Watch {
         self.has_moved = true;
         if listener.is_none() {
             let mut open = self.ask(|| self.api.open_tasks(&self.id)).await?;
-            for task in &mut open {
-                self.restore(task).await?;
-            }
+            self.restore(&mut open, false).await?;
             self.take_in(&open, None).await?;
             let first = open.iter().find(|task| may_change(task)).or(open.last());
             self.cursor = Some(first.map_or(0, |task| index_of(task) + usize::from(!may_change(task))));
@@ -178,6 +181,7 @@ impl Watch {
         {
             (start, (tasks, counts)) = (0, self.tasks_from(0).await?);
         }
+        self.restore(&mut tasks, listener.is_some()).await?;
         self.take_in(&tasks, listener).await?;
         self.cursor = Some(start + tasks.iter().take_while(|task| !may_change(task)).count());
         (self.counts, self.has_moved) = (Some(counts), true);
@@ -191,9 +195,6 @@ impl Watch {
             let next = start + tasks.len();
             let mut page = self.ask(|| self.api.tasks_from(&self.id, next, TASKS_PER_PAGE)).await?;
             let (counts, is_last) = (counts.get_or_insert(page.summary), page.results.len() < TASKS_PER_PAGE);
-            for task in &mut page.results {
-                self.restore(task).await?;
-            }
             tasks.append(&mut page.results);
             if is_last {
                 return Ok((tasks, std::mem::take(counts)));
@@ -201,8 +202,17 @@ impl Watch {
         }
     }
 
-    async fn restore(&self, task: &mut TaskRecord) -> Result<()> {
-        self.api.restore(task, index_of(task)).await
+    /// Fetches what the server has moved. Only a listener needs outputs.
+    async fn restore(&self, tasks: &mut [TaskRecord], is_told: bool) -> Result<()> {
+        for task in tasks {
+            if let Some(input) = self.ask(|| self.api.moved_question(task)).await? {
+                task.input_data = input;
+            }
+            if is_told && let Some(output) = self.ask(|| self.api.moved_output(task, index_of(task))).await? {
+                task.output_data = output;
+            }
+        }
+        Ok(())
     }
 
     /// `tasks` must hold all that are open.

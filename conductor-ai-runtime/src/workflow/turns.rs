@@ -59,7 +59,12 @@ pub(super) fn latest_step(chain: &Chain<'_>) -> StepRef {
 
 /// The whole `list` so far.
 pub(super) fn accumulated(chain: &Chain<'_>, list: List) -> Expr {
-    chain.name(Step::Open).input("parts").followed().field(list.path())
+    accumulated_at(chain, &"parts", list)
+}
+
+/// The same if the value of `key` is "parts", and otherwise null.
+pub(super) fn accumulated_at(chain: &Chain<'_>, key: &impl ToString, list: List) -> Expr {
+    chain.name(Step::Open).input(&key.to_string()).followed().field(list.path())
 }
 
 /// Adds the loop, and goes on with the record and the context that `turn` leaves. `conditions` are

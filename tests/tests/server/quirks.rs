@@ -111,6 +111,37 @@ async fn one_path_joins_a_list_in_a_steps_input_to_one_in_its_output() {
 }
 
 #[tokio::test]
+async fn one_path_joins_the_lists_of_an_opening_step_and_of_a_loops_passes_in_their_order() {
+    let open = script("open", "({ first: { result: { list: [0] } } })", json!({}));
+    let pass =
+        script("pass", "({ list: [$.before.length] })", json!({"before": "${${workflow.input.path}}"}));
+    let path = "['open','loop'].['input','output'].['result','1','2','3'].['first','pass'].result.list[*]";
+    let seen = run(json!({"path": path}), &[open, twice(&[pass])], "${${workflow.input.path}}").await;
+    assert_eq!(seen, json!([0, 1, 2]));
+}
+
+#[tokio::test]
+async fn several_keys_at_the_end_of_a_path_give_one_object_for_each_step() {
+    let steps = [script("a", "({ kept: 1, other: 2 })", json!({})), script("b", "({ other: 3 })", json!({}))];
+    let seen = run(json!({}), &steps, "${['b','a'].output.result.['kept','absent']}").await;
+    assert_eq!(seen, json!([{}, {"kept": 1}]));
+}
+
+#[tokio::test]
+async fn a_secret_in_a_models_name_keeps_the_server_from_condensing() {
+    let model = "gpt-3.5-turbo-whole";
+    conductor_ai_tests::model().script(model, [done()]);
+    let say = |role| json!({"role": role, "message": "x".repeat(10_000)});
+    let messages: Vec<_> = ["user", "assistant"].into_iter().cycle().take(11).map(say).collect();
+    let call = model_call(
+        &format!("${{workflow.secrets.NOTHING}}{model}"),
+        json!({"messages": "${workflow.input.messages}"}),
+    );
+    run(json!({"messages": messages}), &[call], 0).await;
+    assert_eq!(conductor_ai_tests::model().requests(model)[0].messages.len(), 11);
+}
+
+#[tokio::test]
 async fn one_path_selects_several_steps_and_skips_the_names_that_none_has() {
     let seen = run(json!({}), &[echo("one", 1)], "${['-','--','one'].['referenceTaskName','output']}").await;
     assert_eq!(seen, json!([{"referenceTaskName": "one", "output": {"result": 1}}]));

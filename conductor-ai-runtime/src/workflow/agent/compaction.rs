@@ -1,11 +1,12 @@
 //! Compaction for the server's model. An execution ends when one is due, and the next leg begins with it.
 
-use conductor_ai::__runtime::Tuning;
+use conductor_ai::__runtime::{Position, Tuning};
 use conductor_ai::Model;
 use serde_json::json;
 
 use super::conversation::hooked;
 use crate::protocol::compaction::INSTRUCTIONS;
+use crate::protocol::limits::MAX_HOOK_BYTES;
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::Expr;
@@ -16,7 +17,11 @@ use crate::workflow::script::script;
 pub(super) fn add(leg: &mut Chain<'_>, model: &Model) -> Expr {
     let (agent, log) = (leg.agent, Expr::carried("log"));
     let Some(tokens) = agent.compacts_above().filter(|_| !agent.has_hosted_model()) else { return log };
-    let script = script!("weigh", json!({"tokens": tokens, "instructions": INSTRUCTIONS}));
+    let max_hook_bytes = agent.has_task_at(Position::BeforeModel).then_some(MAX_HOOK_BYTES);
+    let script = script!(
+        "weigh",
+        json!({"tokens": tokens, "instructions": INSTRUCTIONS, "maxHookBytes": max_hook_bytes})
+    );
     let weighed = leg.script(leg.name(Step::Weigh), script, json!({"context": leg.context, "log": log}));
 
     let mut case = leg.branch();

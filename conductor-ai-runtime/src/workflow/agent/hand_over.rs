@@ -11,7 +11,7 @@ use crate::workflow::expr::{Expr, StepRef};
 use crate::workflow::legs;
 use crate::workflow::script::script;
 use crate::workflow::task::{Code, Kind, Task};
-use crate::workflow::turns::{List, accumulated};
+use crate::workflow::turns::{List, accumulated, accumulated_at};
 
 /// The most that the server gives at once, unless it is set to fewer.
 const MESSAGES_PER_PULL: u32 = 100;
@@ -20,8 +20,7 @@ const MESSAGES_PER_PULL: u32 = 100;
 pub(in crate::workflow) fn add(chain: &mut Chain<'_>, last: &StepRef, plan: Option<&Expr>) {
     let reader = Reader::of(chain.agent);
     let unread = drain(chain, last);
-    let mut config = legs::steps(chain);
-    config.insert("keepsLog".to_owned(), (reader == Reader::Plan).into());
+    let config = legs::steps(chain);
     let inputs = json!({
         "next": last.returned("next"),
         "context": last.returned("context"),
@@ -30,9 +29,15 @@ pub(in crate::workflow) fn add(chain: &mut Chain<'_>, last: &StepRef, plan: Opti
         "found": discovery::offered(chain, "found"),
         "plan": plan,
     });
+    // After most ends the log is not read, and may be too large for this step.
+    let log = if *last == chain.name(Step::Settle) {
+        accumulated_at(chain, &last.returned("kept"), List::Log)
+    } else {
+        accumulated(chain, List::Log)
+    };
     let conversation = match reader {
         Reader::Worker => Value::Null,
-        _ => json!({"log": accumulated(chain, List::Log), "held": last.returned("held").followed()}),
+        _ => json!({"log": log, "held": last.returned("held").followed()}),
     };
     let task =
         Task::new(chain.name(Step::HandOver), Kind::Script(Code::Own(script!("hand_over", config))), inputs);

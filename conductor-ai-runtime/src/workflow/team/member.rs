@@ -84,14 +84,22 @@ pub(super) fn packed_of(step: &StepRef) -> Expr {
 /// Makes the answer of the member that `brief` was for the record.
 ///
 /// One of ours that has no answer fails, and the team with it. A foreign one completes all the
-/// same, so where the member `may_be_foreign` the run can end here.
-pub(super) fn hear(chain: &mut Chain<'_>, name: &StepRef, brief: &StepRef, may_be_foreign: bool) {
+/// same, so where the member `may_be_foreign` the run can end here. In a loop, `copies` is
+/// how often that holds the transcript in each turn.
+pub(super) fn hear(
+    chain: &mut Chain<'_>,
+    name: &StepRef,
+    brief: &StepRef,
+    may_be_foreign: bool,
+    copies: Option<usize>,
+) {
     let inputs = json!({
         "speaker": brief.returned("speaker"),
         "dialect": brief.returned("dialect"),
         "output": StepRef::named_by(&brief.returned("step")).output(),
+        "context": copies.map(|_| &chain.context),
     });
-    chain.admit(name.part(Part::Hear), script!("hear"), inputs);
+    chain.admit(name.part(Part::Hear), script!("hear", copies), inputs);
     if may_be_foreign {
         exit_if_ended(chain, name.part(Part::Exit));
     }

@@ -81,7 +81,7 @@ fn ask(run: &mut Chain<'_>, member: &Member<'_>, condition: Condition, brief: Sc
     let mut case = run.branch();
     let brief = case.script(member.step.part(Part::Brief), brief, inputs);
     case.push(member.task(run, &brief, &brief.returned("packed")));
-    member::hear(&mut case, &member.step, &brief, member.is_foreign());
+    member::hear(&mut case, &member.step, &brief, member.is_foreign(), None);
     run.when(member.step.part(Part::Gate), condition, case.tasks);
     case.record
 }

@@ -36,7 +36,7 @@ fn add_stages(chain: &mut Chain<'_>, team: &Team, trail: &mut Trail) {
             Member::new(chain, agent, chain.name(Step::Member(Seat::Sequential, index, agent.name())));
         let brief = add_brief(chain, &stage, &member, trail.heard.last());
         chain.push(member.task(chain, &brief, &chain.context));
-        member::hear(chain, &stage, &brief, member.is_foreign());
+        member::hear(chain, &stage, &brief, member.is_foreign(), None);
         trail.heard.push(chain.record.clone());
         let inputs = json!({"record": chain.record, "context": chain.context, "packed": member.packed()});
         chain.context =
@@ -71,7 +71,7 @@ pub(super) fn add_parallel(run: &mut Chain<'_>, team: &Team) {
 
     let mut heard = Vec::new();
     for (stage, member, brief) in &stages {
-        member::hear(run, stage, brief, member.is_foreign());
+        member::hear(run, stage, brief, member.is_foreign(), None);
         heard.push(run.record.clone());
     }
     let packed: Vec<Expr> = stages.iter().filter_map(|(_, member, _)| member.packed()).collect();

@@ -29,7 +29,7 @@ fn is_swarm(team: &Team) -> bool {
 
 /// How often the loop holds the transcript in each turn: for the member, and for whoever picks that.
 fn copies(team: &Team) -> usize {
-    if matches!(team.strategy, Strategy::Manual(_)) { 3 } else { 2 }
+    if matches!(team.strategy, Strategy::Manual(_)) { 3 } else { 1 + usize::from(is_routed(team)) }
 }
 
 pub(super) fn add(run: &mut Chain<'_>, team: &Team) {
@@ -77,10 +77,12 @@ fn add_loop(run: &mut Chain<'_>, team: &Team, open: Script, mut inputs: Value) {
     );
 
     let mut config = legs::steps(run);
-    config.insert("maxBytes".to_owned(), (REPLY_ROOM / copies(team)).into());
+    // A member's own first steps hold it twice.
+    config.insert("maxBytes".to_owned(), (REPLY_ROOM / copies(team).max(2)).into());
     let inputs = json!({
         "context": run.context,
         "transcript": accumulated(run, List::Transcript),
+        "record": run.record,
         "choice": choice,
         "again": again,
         "isWanted": is_wanted,
@@ -104,7 +106,7 @@ fn add_turn(turn: &mut Chain<'_>, team: &Team, seat: Seat, choice: &Expr) -> Ste
     let cases =
         members.iter().map(|member| (member.name.to_owned(), vec![member.task(turn, &brief, &turn.context)]));
     turn.choose(turn.name(Step::Speakers), &brief.returned("speaker"), cases.collect());
-    member::hear(turn, &name, &brief, members.iter().any(Member::is_foreign));
+    member::hear(turn, &name, &brief, members.iter().any(Member::is_foreign), Some(copies(team)));
 
     let inputs = json!({
         "record": turn.record,

@@ -140,6 +140,17 @@ async fn a_team_whose_members_take_turns_goes_on_in_legs() {
 }
 
 #[tokio::test]
+async fn a_team_whose_own_model_fails_after_its_legs_has_that_models_error() {
+    let replies =
+        ["ann", "noted", "DONE"].map(Reply::text).into_iter().chain([Reply::error(401, "No such key.")]);
+    let scene = Kind::Hosted.in_legs_of(1, replies);
+    let member = Agent::builder("ann").model(&scene.model).build().unwrap();
+    let error = scene.try_run(scene.agent().agents([member], Strategy::Handoff), "go").await.unwrap_err();
+    assert_eq!(error.model_error().map(conductor_ai::ModelError::kind), Some(ModelErrorKind::Unauthorized));
+    assert_eq!(legs(error.execution_id().unwrap()).await, 1);
+}
+
+#[tokio::test]
 async fn a_plan_passes_large_results_from_leg_to_leg() {
     let scene = Kind::Server.plain_scene([]);
     let measure = ToolDef::from_fn("measure", "Measure.", async |arguments: serde_json::Map<_, _>, _| {

@@ -125,25 +125,29 @@ async fn the_largest_input_is_stored_whole_and_a_larger_one_is_refused(kind: Kin
 
 #[tokio::test]
 async fn a_conversation_that_the_servers_model_cannot_be_sent_ends_the_run_with_the_remedy() {
-    let scene = Kind::Server.plain_scene([all_at_once(6, 250_000), all_at_once(6, 250_000), done()]);
+    let scene = Kind::Server.plain_scene([all_at_once(8, 250_000), all_at_once(8, 250_000), done()]);
     let error = scene.try_run(scene.agent().tool(read::tool()), "go").await.unwrap_err();
     assert_eq!(error.outcome(), Some(&Outcome::Failed));
     assert_mentions(&error, "over 2600000 bytes");
     assert_mentions(&error, "add a `compaction`, or use `Model::hosted`");
     let calls = error.progress().unwrap().tool_calls();
-    assert!(calls.len() == 12 && calls.iter().all(|call| matches!(call.result, ToolResult::Value(_))));
+    assert!(calls.len() == 16 && calls.iter().all(|call| matches!(call.result, ToolResult::Value(_))));
     records(error.execution_id().unwrap()).await;
 }
 
 #[tokio::test]
-async fn a_transcript_that_no_turn_can_hold_ends_the_team_with_the_remedy() {
-    let scene = Kind::Server.plain_scene(std::iter::repeat_n(Reply::text("x".repeat(400_000)), 4));
-    let members = ["ann", "bob"].map(|name| Agent::builder(name).model(&scene.model).build().unwrap());
-    let team = Agent::builder(&scene.name).agents(members, Strategy::RoundRobin(Turns::up_to(9)));
-    let error = scene.try_run(team, "go").await.unwrap_err();
-    assert_mentions(&error, "the transcript is over 1125000 bytes");
-    assert_eq!(scene.requests().len(), 3);
-    records(error.execution_id().unwrap()).await;
+async fn a_transcript_or_an_answer_that_no_turn_can_hold_ends_the_team_with_the_remedy() {
+    for (bytes, turns, problem) in
+        [(400_000, 3, "the transcript is over 1125000 bytes"), (700_000, 2, "the answer of `bob` is over")]
+    {
+        let scene = Kind::Server.plain_scene(std::iter::repeat_n(Reply::text("x".repeat(bytes)), 4));
+        let members = ["ann", "bob"].map(|name| Agent::builder(name).model(&scene.model).build().unwrap());
+        let team = Agent::builder(&scene.name).agents(members, Strategy::RoundRobin(Turns::up_to(9)));
+        let error = scene.try_run(team, "go").await.unwrap_err();
+        assert_mentions(&error, problem);
+        assert_eq!(scene.requests().len(), turns);
+        records(error.execution_id().unwrap()).await;
+    }
 }
 
 #[tokio::test]

@@ -105,6 +105,23 @@ async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: 
 }
 
 #[tokio::test]
+async fn a_message_that_comes_after_the_last_leg_is_sent_once() {
+    let (scene, ending) =
+        (Kind::Hosted.in_legs_of(1, [reading(0, 50), done()]), conductor_ai_tests::Log::<()>::default());
+    let log = ending.clone();
+    let hook = move |_, _| {
+        log.push(());
+        std::future::pending()
+    };
+    let inbox = ToolDef::wait_for_message("inbox", "Receive.", Inbox::one());
+    let agent = scene.agent().tools([read::tool(), inbox]).on_agent_end(hook).build().unwrap();
+    let handle = scene.runtime.start(&agent, "go").await.unwrap();
+    eventually(async || !ending.entries().is_empty()).await;
+    in_time(handle.send_message("late")).await.unwrap();
+    handle.cancel("enough").await.unwrap();
+}
+
+#[tokio::test]
 async fn a_run_that_is_busy_in_a_leg_times_out() {
     let scene = Kind::Hosted.in_legs_of(2, []);
     respond(&scene, reader(usize::MAX, 50));

@@ -104,8 +104,9 @@ export function dispatch(inputs, config, { makers, restore }) {
   const context = unseal(inputs.context);
   const routes = offeredRoutes(config.routes, inputs.catalog ? unseal(inputs.catalog) : []);
   const used = context.stored.loop + (inputs.spent ?? 0) + config.copies * storedSize(inputs.record);
-  // Each task is given the state.
-  const bytesPerCall = BYTES_PER_CALL + storedSize(seal(context.state));
+  // Each task is given the state, and another worker's in two forms.
+  const forms = calls.some(({ name }) => routes.get(name)?.kind === 'external') ? 2 : 1;
+  const bytesPerCall = BYTES_PER_CALL + forms * storedSize(seal(context.state));
   const most = Math.max(1, Math.floor((MAX_PAYLOAD_BYTES - used - MIN_ROOM) / bytesPerCall) - 1);
   const count = Math.min(most, calls.filter((call) => !call.result).length);
   const room = MAX_PAYLOAD_BYTES - used - (count + 1) * bytesPerCall;

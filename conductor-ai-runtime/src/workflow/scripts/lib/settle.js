@@ -72,6 +72,7 @@ const BYTES_AROUND_NEWS = 200;
  * @typedef {object} Settled
  * @property {Sealed<Entry[]>} news
  * @property {string} held The path of the results that it only refers to.
+ * @property {'parts'} [kept] The opening step's input that leads to the log, if a step after the loop reads that.
  * @property {string} [after] The part that it follows.
  * @property {Sealed<Compacted> | null} [compaction] What comes before it.
  * @property {Sealed<TurnContext>} context
@@ -270,7 +271,7 @@ function askAgain(inputs, config) {
     compaction,
     context: seal(next),
   };
-  return { ...settled, again, next: again ? 'turn' : 'leg', last: config.afterLegs };
+  return { ...settled, again, next: again ? 'turn' : 'leg', kept: 'parts', last: config.afterLegs };
 }
 
 /**
@@ -318,7 +319,7 @@ export function settle(inputs, config, { readReply, withHeld, render }) {
     isTooLong: undefined,
     isCompacted: undefined,
   };
-  const held = selectHeld(done.calls.flatMap((call) => call.at ?? []));
+  const held = selectHeld(isAnswer || end ? [] : done.calls.flatMap((call) => call.at ?? []));
   const settled = {
     news,
     held,
@@ -329,13 +330,15 @@ export function settle(inputs, config, { readReply, withHeld, render }) {
     last: config.own,
   };
   if (!isAnswer && !end) {
-    if (needsLeg(next, config, Boolean(withHeld))) return { ...settled, next: 'leg', last: config.afterLegs };
+    if (needsLeg(next, config, Boolean(withHeld)))
+      return { ...settled, next: 'leg', kept: 'parts', last: config.afterLegs };
     if (!withHeld) return { ...settled, next: 'turn', again: true };
     const whole = withHeld(entries, [inputs.heldByLoneCall, inputs.heldByFork]);
     return { ...settled, next: 'turn', again: true, news: seal(whole), messages: render?.(whole) };
   }
   /** @type {TurnRecord} */
   const record = { text: end || done.transfer ? '' : reply.text, calls: [], end, transfer: done.transfer };
+  if (end?.ofPlan) return { ...settled, next: 'ended', kept: 'parts', record: seal(record) };
   if (end || !config.givesOutput) return { ...settled, next: end ? 'ended' : 'answer', record: seal(record) };
   const output = outputOf(record, next, { speaker: config.name, execution: inputs.execution });
   return { ...settled, next: 'answer', output };

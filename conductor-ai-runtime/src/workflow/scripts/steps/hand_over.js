@@ -12,7 +12,7 @@ import { readSignals } from '../lib/signals.js';
  * @property {string} next
  * @property {Sealed<TurnContext>} context
  * @property {Carry['record']} record
- * @property {Iterable<Sealed<Entry[]>>} [log] Only its last part refers to results.
+ * @property {Iterable<Sealed<Entry[]>> | null} [log] Only its last part refers to results.
  * @property {HeldResults | null} [held]
  * @property {Sealed<Json[]> | null} [unread] The messages that were left in this execution's queue.
  * @property {Carry['found']} [found]
@@ -39,12 +39,12 @@ function asOnePart(log, held) {
 
 /**
  * @param {Inputs} inputs
- * @param {{ own: string, relay: string, keepsLog: boolean }} config The last says whether the log is read after the loop.
+ * @param {{ own: string, relay: string }} config
  * @returns {Carry}
  */
-export function run(inputs, { own, relay, keepsLog }) {
+export function run(inputs, { own, relay }) {
   const isOver = inputs.next !== 'leg';
-  const log = inputs.log && (keepsLog || !isOver) ? asOnePart(inputs.log, inputs.held) : undefined;
+  const log = inputs.log ? asOnePart(inputs.log, inputs.held) : undefined;
   if (isOver) return { isOver, last: own, context: inputs.context, record: inputs.record, log };
 
   const context = unseal(inputs.context);

@@ -1,6 +1,6 @@
 // INLINE. Packs what the next leg of a team needs, or the team once its turns are over.
 
-/** @import { Carry, Choice, Sealed, TeamContext } from '../records.js' */
+/** @import { Carry, Choice, Heard, Sealed, TeamContext } from '../records.js' */
 /** @import { Transcript } from '../lib/transcript.js' */
 import { nextLeg } from '../lib/leg.js';
 import { failed } from '../lib/problem.js';
@@ -11,6 +11,7 @@ import { seal, unseal } from '../lib/sealed.js';
  * @property {Sealed<TeamContext>} context
  * @property {Transcript} transcript
  * @property {Sealed<Choice> | null} choice
+ * @property {Sealed<Heard>} record The latest answer.
  * @property {boolean} again
  * @property {boolean | null} [isWanted] False if the team's own condition has ended the turns.
  * @property {string} execution
@@ -31,6 +32,8 @@ export function run(inputs, { own, relay, maxBytes }) {
     choice,
     isWanted,
   };
+  const { end: unheard } = unseal(inputs.record);
+  if (unheard) return { ...over, transcript: [], choice: seal({ end: unheard }) };
   if (!again || isWanted === false) return over;
 
   const context = unseal(inputs.context);

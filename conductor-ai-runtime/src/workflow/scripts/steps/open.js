@@ -23,6 +23,7 @@ export function run({ record }, { compactAbove, afterLegs }) {
   const { entries, opening, context } = open(unseal(record));
   context.compactAbove = compactAbove ?? undefined;
   const { messages, ...pinned } = renderPinned(entries);
+  context.stored.conversation += pinned.padding?.length ?? 0;
   const next = isCompactionDue(context) ? 'leg' : 'turn';
   return {
     ...pinned,

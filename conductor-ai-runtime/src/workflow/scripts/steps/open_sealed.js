@@ -3,6 +3,7 @@
 /** @import { Entry, OfferedTool, Sealed, StartRecord, TurnContext } from '../records.js' */
 import { open } from '../lib/open.js';
 import { seal, unseal } from '../lib/sealed.js';
+import { storedSize } from '../lib/size.js';
 
 /**
  * @param {{ record: Sealed<StartRecord> }} inputs
@@ -12,5 +13,7 @@ import { seal, unseal } from '../lib/sealed.js';
 export function run(inputs, { known }) {
   const record = unseal(inputs.record);
   const { opening, context } = open(record);
+  // The steps that read a plan's results hold the plan too.
+  if ('turns' in record) context.stored.conversation = storedSize(inputs.record);
   return { context: seal(context), opening, tools: seal(record.offered ?? known) };
 }

@@ -2,13 +2,19 @@
 
 /** @import { Entry, Sealed, ServerMessage, TurnContext } from '../records.js' */
 import { renderPinned } from '../lib/pin.js';
-import { unseal } from '../lib/sealed.js';
+import { seal, unseal } from '../lib/sealed.js';
+import { storedSize } from '../lib/size.js';
 
 /**
  * @param {{ context: Sealed<TurnContext>, result: { first: { result: { news: Sealed<Entry[]> } } } }} inputs
  * @returns {{ context: Sealed<TurnContext>, first: { result: { messages: ServerMessage[] } } }}
  */
-export function run({ context, result }) {
-  const { messages, ...pinned } = renderPinned(unseal(result.first.result.news));
-  return { ...pinned, context, first: { result: { messages } } };
+export function run(inputs) {
+  const { news: log } = inputs.result.first.result;
+  const { messages, ...pinned } = renderPinned(unseal(log));
+  const context = unseal(inputs.context);
+  // A compaction has counted only the log.
+  const least = storedSize(log) + (pinned.padding?.length ?? 0);
+  context.stored.conversation = Math.max(context.stored.conversation, least);
+  return { ...pinned, context: seal(context), first: { result: { messages } } };
 }

@@ -37,7 +37,7 @@ import { lineOfTurn, linesOfChoice } from '../lib/transcript.js';
  */
 export function run(inputs, { maxTurns, maxPasses, copies }) {
   const heard = unseal(inputs.record);
-  if (!heard.speaker) return { context: inputs.context, transcript: [], again: false };
+  if (!heard.speaker || heard.end) return { context: inputs.context, transcript: [], again: false };
   const context = contextAfter(unseal(inputs.context), heard, inputs.packed);
   const lines = [...linesOfChoice(inputs.choice ? unseal(inputs.choice) : {}), lineOfTurn(heard)];
   const transcript = lines.map((line) => seal(line));

@@ -16,10 +16,10 @@ import { CHARACTERS_PER_TOKEN, isCompactionDue } from '../lib/tokens.js';
 
 /**
  * @param {{ context: Sealed<TurnContext>, log: Sealed<Entry[]> }} inputs
- * @param {{ tokens: number, instructions: string }} config
+ * @param {{ tokens: number, instructions: string, maxHookBytes: number | null }} config Without a hook, the last is null.
  * @returns {Weighing}
  */
-export function run(inputs, { tokens, instructions }) {
+export function run(inputs, { tokens, instructions, maxHookBytes }) {
   const context = unseal(inputs.context);
   if (!isCompactionDue(context)) return { summarises: false };
   const entries = unseal(inputs.log);
@@ -30,11 +30,13 @@ export function run(inputs, { tokens, instructions }) {
   if (!decision?.summarises) return { summarises: false, ...decision };
 
   const limit = context.isTooLong ? Math.min(threshold, length / 2) : threshold;
-  const text = transcriptOf(entries.slice(0, decision.from), limit);
+  // The steps around a hook hold the request twice.
+  const room = maxHookBytes ? (0.9 * maxHookBytes * length) / context.stored.conversation : Infinity;
+  const text = transcriptOf(entries.slice(0, decision.from), Math.min(limit, room));
   /** @type {Entry[]} */
   const request = [
     { role: 'system', text: instructions },
     { role: 'user', text },
   ];
-  return { ...decision, log: [seal(request)], messages: render(request) };
+  return { ...decision, log: maxHookBytes ? [seal(request)] : [], messages: render(request) };
 }

@@ -127,6 +127,8 @@ test('the calls of a turn share the room that its loop has left', () => {
   assert.ok(ofEight > 360_000 && 8 * ofEight < 3_000_000 && 20 * ofTwenty < 3_000_000);
   const context = seal({ state: { large: 'x'.repeat(250_000) }, turn: 1, stored: { loop: 0 } });
   assert.equal(shareOf(20, { context })[1], 'This turn has room for 10 calls. Make fewer at a time.');
+  const external = { ...turn(...Array(20).fill(call('a'))), context };
+  assert.ok(JSON.stringify(dispatch(external, [route('a', 'external')])).length < 3_000_000);
 });
 
 test('results of other workers that the loop cannot hold are errors', () => {
