@@ -101,7 +101,6 @@ pub async fn scale(stage: &Stage) -> Result<()> {
     println!("| Size | Elapsed, s | Our CPU, ms | Our peak memory, MiB |\n|---|---|---|---|");
     for (title, usual, tenfold) in [
         ("20 and 200 tools", [20, 1, 1], [200, 1, 1]),
-        ("10 and 100 turns", [1, 10, 1], [1, 100, 1]),
         ("100 and 1,000 runs in flight", [1, 1, 100], [1, 1, 1000]),
     ] {
         let pairs = measure(usual).await?.into_iter().zip(measure(tenfold).await?);

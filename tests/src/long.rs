@@ -60,6 +60,7 @@ pub fn reader(pages: usize, bytes: usize) -> impl Fn(&ModelRequest) -> Reply + S
 pub fn researcher(agent: AgentBuilder) -> AgentBuilder {
     agent
         .max_turns(2000)
+        .model_timeout(std::time::Duration::from_secs(20))
         .compaction(Compaction::above_tokens(100_000))
         .tool(read::tool())
         .tool(publish::tool())

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sse_stream::{Sse, SseStream};
 
-use super::{Api, REQUEST_TIMEOUT, TaskStatus};
+use super::{Api, REQUEST_TIMEOUT, TaskStatus, TaskUpdate};
 use crate::{Error, ErrorKind, Result};
 
 const SWEEPERS_NAP: Duration = Duration::from_millis(100);
@@ -139,6 +139,23 @@ impl Api {
     pub async fn prod(&self, id: &str) {
         let request = self.request(Method::PUT, &["workflow", "decide", id]);
         drop(request.timeout(Some(PROD_TIMEOUT)).done_once().await);
+    }
+
+    /// Takes one of the server's own tasks out of its queue, where its sweeper then puts it afresh.
+    ///
+    /// No route does that, but the server does it for an update in the name of a workflow that has ended.
+    pub async fn requeue(&self, task: &str) -> Result<()> {
+        let name = "conductor_ai_requeue";
+        let end = json!({"name": name, "taskReferenceName": name, "type": "TERMINATE", "inputParameters": {"terminationStatus": "COMPLETED"}});
+        let start = json!({"name": name, "workflowDef": {"name": name, "version": 1, "schemaVersion": 2, "tasks": [end]}});
+        let started = self.post(&["workflow"], &start).send().await?.text().await;
+        let ended = started.map_err(|error| self.unreachable(&error.without_url()))?.trim().to_owned();
+        if self.standing(&ended).await?.status.has_ended() {
+            let update =
+                TaskUpdate { workflow_instance_id: ended, task_id: task.to_owned(), ..TaskUpdate::default() };
+            self.update_task(&update).await?;
+        }
+        Ok(())
     }
 
     /// Only the status and the output, for which the server reads no task.

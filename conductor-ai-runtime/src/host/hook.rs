@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
 use super::{Output, Visit, calls, entry, open};
-use crate::protocol::limits::{MAX_HOOK_BYTES, MAX_PAYLOAD_BYTES, stored_size};
+use crate::protocol::limits::{MAX_HOOK_BYTES, MAX_INPUT_BYTES, MAX_PAYLOAD_BYTES, stored_size};
 use crate::protocol::payload::{StepInput, output};
 use crate::protocol::record::{Entry, Record};
 use crate::protocol::sealed::seal;
@@ -31,8 +31,10 @@ pub(super) async fn serve(
             let hooks =
                 if position == Position::BeforeAgent { &hooks.before_agent } else { &hooks.after_agent };
             if let Some(text) = chain.first_override(hooks, &record.text).await? {
-                check_size(position, &seal(&text), MAX_HOOK_BYTES, "return less")?;
                 record.text = text;
+                // Before the loop, the record has the history too.
+                let limit = if position == Position::BeforeAgent { MAX_INPUT_BYTES } else { MAX_HOOK_BYTES };
+                check_size(position, &seal(&record), limit, "return less")?;
             }
         }
         Position::AfterModel => {
@@ -73,15 +75,18 @@ async fn before_model(chain: &Chain<'_>, hooks: &Hooks, input: &StepInput) -> Re
     let is_addition = input.takes_addition && replacement.starts_with(&messages);
     let kept = if is_addition { messages.len() } else { 0 };
     let sealed = seal(&replacement.into_iter().skip(kept).map(marked).collect::<Vec<_>>());
-    // The next step is given them beside the conversation.
-    let room = MAX_PAYLOAD_BYTES
-        .saturating_sub(input.log.iter().map(|part| stored_size(part)).sum::<usize>() * 11 / 10);
-    check_size(
-        chain.position,
-        &sealed,
-        MAX_HOOK_BYTES.min(room),
-        "add a `compaction`, or use `Model::hosted`",
-    )?;
+    // A workflow of format 1 has no such limit.
+    if input.takes_addition {
+        // The next step is given them beside the conversation.
+        let room = MAX_PAYLOAD_BYTES
+            .saturating_sub(input.log.iter().map(|part| stored_size(part)).sum::<usize>() * 11 / 10);
+        check_size(
+            chain.position,
+            &sealed,
+            MAX_HOOK_BYTES.min(room),
+            "add a `compaction`, or use `Model::hosted`",
+        )?;
+    }
     Ok(entry(output::MESSAGES, sealed).into_iter().chain(entry(output::IS_ADDITION, is_addition)).collect())
 }
 

@@ -18,7 +18,10 @@ pub(crate) const REPLY_ROOM: usize = 2_250_000;
 #[cfg(any(test, feature = "models"))]
 pub(crate) const MAX_SHORTCUT_BYTES: usize = REPLY_ROOM / 3;
 
-/// The largest text that a hook may return: a prompt, an answer, or all the messages for the server's model.
+/// The most that a run may begin with, of which its first steps hold two copies beside the instructions.
+pub(crate) const MAX_INPUT_BYTES: usize = (MAX_PAYLOAD_BYTES - 100_000) / 2;
+
+/// The largest text that a later hook may return: a reply, an answer, or all the messages for the server's model.
 pub(crate) const MAX_HOOK_BYTES: usize = REPLY_ROOM / 2;
 
 pub(crate) const NO_ROOM: &str =

@@ -11,15 +11,13 @@ use sha2::{Digest, Sha256};
 
 use crate::client::{Start, whole_seconds};
 use crate::protocol::FIRST_FORMAT;
-use crate::protocol::limits::{MAX_PAYLOAD_BYTES, stored_size};
+use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
 use crate::protocol::payload::{ATTACHMENTS, EXTRAS, PACKED, attachment_reference, media_of};
 use crate::protocol::sealed::{seal, tagged};
 use crate::{Deployment, Error, Result, hex, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
-/// Of a payload: what is left beside the instructions and the scripts.
-const ROOM: usize = MAX_PAYLOAD_BYTES - 100_000;
 
 /// A prompt, with what else a run starts with. A string converts to one.
 ///
@@ -145,32 +143,30 @@ impl RunInput {
         let mut input = self.clone();
         let files = if deployment.takes_attachments { input.take_files() } else { Vec::new() };
         input.check(deployment)?;
-        // The server's model gets a prompt after a history in two forms.
-        let is_pinned = !input.history.is_empty() && !deployment.takes_attachments;
-        let mut start = input.into_start(deployment, domain);
-        let size = |value: Value| stored_size(&seal(&value));
-        let extras = start.context.get(EXTRAS).and_then(Value::as_str).map_or(0, stored_size);
-        let state: Value = start
-            .context
-            .iter()
-            .filter(|(key, _)| *key != EXTRAS)
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-        let (prompt, attached) =
-            (size(json!([start.prompt, start.media])), files.iter().map(String::len).sum::<usize>());
-        // The first steps hold the text twice, and the very first the files too.
-        let beside = attached.max(if is_pinned { prompt } else { 0 });
-        let (text, limit) = (prompt + extras + size(state), ROOM.saturating_sub(beside) / 2);
-        if text > limit && deployment.format.is_some() {
-            let remedy = if files.is_empty() { "shorten them" } else { "shorten them, or shrink its files" };
-            return Err(Error::invalid(format!(
-                "the prompt, history, plan and state take {text} bytes as stored, and this run has room for {limit}; {remedy}"
-            )));
+        if deployment.format.is_some() {
+            input.check_stored_size(&files, deployment)?;
         }
+        let mut start = input.into_start(deployment, domain);
         if !files.is_empty() {
             start.context.insert(ATTACHMENTS.to_owned(), files.into());
         }
         Ok(start)
+    }
+
+    fn check_stored_size(&self, files: &[String], deployment: &Deployment) -> Result<()> {
+        let prompt = stored_size(&seal(&(&self.prompt, &self.media)));
+        let text = prompt + stored_size(&seal(&(&self.history, &self.plan, self.state.to_map())));
+        // One step holds the files too. For the server's model, another holds a prompt after a history once more.
+        let is_pinned = !self.history.is_empty() && !deployment.takes_attachments;
+        let beside = if is_pinned { prompt } else { files.iter().map(String::len).sum() };
+        let limit = MAX_INPUT_BYTES.saturating_sub(beside / 2);
+        if text <= limit {
+            return Ok(());
+        }
+        let remedy = if files.is_empty() { "shorten them" } else { "shorten them, or shrink its files" };
+        Err(Error::invalid(format!(
+            "the prompt, history, plan and state take {text} bytes as stored, and this run has room for {limit}; {remedy}"
+        )))
     }
 
     /// Takes the files from memory out of the prompt and the history, and leaves references to them.

@@ -3,6 +3,7 @@
 //! The server's event stream misses events, repeats them and outlives its run, so it serves only as
 //! a hint. What a run has done is always read from its record, which a timer also prompts.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ const MAX_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE_WITH_HINTS: Duration = Duration::from_secs(4);
 /// How soon a run that has gone quiet is first prodded. Later prods are a sixth of the quiet time apart.
 const PROD_AFTER: Duration = Duration::from_secs(5);
+/// The server takes a task up within half a minute, unless it was killed while it did.
+const REQUEUE_AFTER: Duration = Duration::from_secs(45);
 const RECONNECT_AFTER: Duration = Duration::from_secs(2);
 
 pub(super) struct Pulse {
@@ -33,6 +36,8 @@ pub(super) struct Pulse {
     prod_at: Instant,
     /// The open executions below the run.
     below: Vec<String>,
+    /// Since when each of the server's own tasks has been due, unless it has been queued afresh.
+    due: HashMap<String, Option<Instant>>,
     /// Whether the run has gone on in a leg, whose events do not reach its stream.
     is_in_leg: bool,
     is_unhurried: bool,
@@ -50,6 +55,7 @@ impl Pulse {
             quiet_since: Instant::now(),
             prod_at: Instant::now() + PROD_AFTER,
             below: Vec::new(),
+            due: HashMap::new(),
             is_in_leg: false,
             is_unhurried: false,
         }
@@ -62,7 +68,8 @@ impl Pulse {
 
     /// Takes in what the latest look of `watch` has found.
     pub fn note(&mut self, watch: &Watch) {
-        (self.below, self.is_in_leg) = (watch.innermost(), watch.is_in_leg());
+        self.note_open(watch);
+        self.is_in_leg = watch.is_in_leg();
         if watch.has_moved() {
             self.quiet_since = Instant::now();
         }
@@ -73,7 +80,7 @@ impl Pulse {
         if self.quiet_since.elapsed() >= PROD_AFTER && self.prod_at <= Instant::now() + MAX_PAUSE_WITH_HINTS {
             let is_first = watch.is_new();
             if watch.look(None).await.is_ok() {
-                self.below = watch.innermost();
+                self.note_open(watch);
                 self.quiet_since =
                     if watch.has_moved() && !is_first { Instant::now() } else { self.quiet_since };
             }
@@ -150,6 +157,12 @@ impl Pulse {
         std::future::pending().await
     }
 
+    fn note_open(&mut self, watch: &Watch) {
+        self.below = watch.innermost();
+        let since = |id: &String| self.due.get(id).copied().unwrap_or_else(|| Some(Instant::now()));
+        self.due = watch.due().into_iter().map(|id| (id.clone(), since(&id))).collect();
+    }
+
     /// An event can come just before the record shows it.
     fn hurry(&mut self) {
         self.pause = FIRST_PAUSE;
@@ -162,6 +175,14 @@ impl Pulse {
             self.prod_at = Instant::now() + (quiet / 6).max(PROD_AFTER);
             for id in [&self.execution_id].into_iter().chain(&self.below) {
                 self.api.prod(id).await;
+            }
+            // A server that was killed at such a task would leave it for an hour.
+            for (task, since) in &mut self.due {
+                if since.is_some_and(|since| since.elapsed() >= REQUEUE_AFTER)
+                    && self.api.requeue(task).await.is_ok()
+                {
+                    *since = None;
+                }
             }
         }
     }

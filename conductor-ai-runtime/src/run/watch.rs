@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use super::Wait;
 use super::patience::patiently;
 use crate::Result;
-use crate::client::{Api, Counts, Execution, TaskRecord};
+use crate::client::{Api, Counts, Execution, TaskRecord, TaskStatus};
 use crate::protocol::leg;
 
 const TASKS_PER_PAGE: usize = 200;
@@ -32,6 +32,8 @@ pub(super) struct Watch {
     cursor: Option<usize>,
     counts: Option<Counts>,
     waits: Vec<Wait>,
+    /// The ids of the tasks that wait only for the server to take them up.
+    due: Vec<String>,
     below: Vec<Self>,
     /// The executions below that have ended, of the tasks past the cursor.
     finished: HashSet<String>,
@@ -42,7 +44,7 @@ pub(super) struct Watch {
 impl Watch {
     /// For one look, which an outage fails.
     pub fn new(api: &Api, id: &str) -> Self {
-        let (workflow, cursor, counts, waits, below, finished) = Default::default();
+        let (workflow, cursor, counts, waits, due, below, finished) = Default::default();
         let (id, run) = (id.to_owned(), id.to_owned());
         let (is_patient, has_moved, has_ended) = (false, false, false);
         Self {
@@ -54,6 +56,7 @@ impl Watch {
             cursor,
             counts,
             waits,
+            due,
             below,
             finished,
             has_moved,
@@ -92,6 +95,11 @@ impl Watch {
     /// Those that are open, at any depth.
     pub fn waits(&self) -> Vec<Wait> {
         self.waits.iter().cloned().chain(self.below.iter().flat_map(Self::waits)).collect()
+    }
+
+    /// The ids of the tasks that wait only for the server to take them up, at any depth.
+    pub fn due(&self) -> Vec<String> {
+        self.due.iter().cloned().chain(self.below.iter().flat_map(Self::due)).collect()
     }
 
     /// The open executions below it that wait for no other.
@@ -232,6 +240,12 @@ impl Watch {
                 listener.task(&self.id, &self.workflow, task)?;
             }
         }
+        let open: Vec<_> = tasks.iter().filter(|task| may_change(task)).collect();
+        let is_due = |task: &&&TaskRecord| match &*task.task_type {
+            "SUB_WORKFLOW" => task.status == TaskStatus::Scheduled,
+            kind => kind == "JOIN" && open.len() == 1,
+        };
+        self.due = open.iter().filter(is_due).map(|task| task.task_id.clone()).collect();
         self.waits = tasks.iter().filter_map(|task| Wait::of(&self.api, &self.run, &self.id, task)).collect();
         Ok(())
     }
@@ -257,7 +271,8 @@ impl Watch {
     }
 
     fn end(&mut self, end: &Execution, listener: Option<&mut (dyn Listener + 'static)>) {
-        (self.has_ended, self.waits, self.below) = (true, Vec::new(), Vec::new());
+        self.has_ended = true;
+        (self.waits, self.due, self.below) = Default::default();
         listener.into_iter().for_each(|listener| listener.ended(&self.id, end));
     }
 

@@ -142,6 +142,25 @@ async fn a_secret_in_a_models_name_keeps_the_server_from_condensing() {
 }
 
 #[tokio::test]
+async fn an_update_in_the_name_of_an_ended_workflow_has_a_task_queued_afresh() {
+    let start = async |steps: &[Value]| {
+        post("workflow", &json!({"name": "quirk", "workflowDef": workflow(steps, &json!(0))})).await
+    };
+    let (waiting, ended) =
+        (start(&[step("SIMPLE", "requeued", json!({}))]).await, start(&[echo("only", 1)]).await);
+    let task = async || get(&format!("workflow/{waiting}")).await["tasks"][0].take();
+    let queued = async || get("tasks/queue/size?taskType=requeued").await;
+    assert_eq!(queued().await, 1);
+    post(
+        "tasks",
+        &json!({"workflowInstanceId": ended, "taskId": task().await["taskId"], "status": "IN_PROGRESS"}),
+    )
+    .await;
+    assert_eq!((queued().await, task().await["status"].take()), (json!(0), json!("SCHEDULED")));
+    eventually(async || queued().await == 1).await;
+}
+
+#[tokio::test]
 async fn one_path_selects_several_steps_and_skips_the_names_that_none_has() {
     let seen = run(json!({}), &[echo("one", 1)], "${['-','--','one'].['referenceTaskName','output']}").await;
     assert_eq!(seen, json!([{"referenceTaskName": "one", "output": {"result": 1}}]));

@@ -44,7 +44,7 @@ fn recorded(answer: fn(&Value) -> Value) -> MethodRouter<Arc<Stage>> {
 }
 
 fn record(stage: &Stage, body: Value) {
-    stage.record(ModelRequest::new(Transcript::default(), body, ""));
+    stage.record(body, |body| ModelRequest::new(Transcript::default(), body, ""));
 }
 
 /// Counts the words, so that texts that share some are near each other.

@@ -50,16 +50,25 @@ pub struct ScriptedModel {
 #[derive(Default)]
 struct Stage {
     responders: Mutex<HashMap<String, Responder>>,
-    requests: Mutex<HashMap<String, Vec<ModelRequest>>>,
+    requests: Mutex<HashMap<String, Vec<Recorded>>>,
 }
 
+/// Reads a request again from its text. Parsed, those of a long run would take gigabytes.
+type Recorded = Arc<dyn Fn() -> ModelRequest + Send + Sync>;
+
 impl Stage {
-    fn record(&self, request: ModelRequest) {
-        lock(&self.requests).entry(request.model.clone()).or_default().push(request);
+    fn record(
+        &self,
+        body: Value,
+        read: impl Fn(Value) -> ModelRequest + Send + Sync + 'static,
+    ) -> ModelRequest {
+        let (text, request) = (body.to_string(), read(body));
+        let again = move || read(serde_json::from_str(&text).unwrap_or_default());
+        lock(&self.requests).entry(request.model.clone()).or_default().push(Arc::new(again));
+        request
     }
 
     async fn reply_to(&self, request: ModelRequest) -> Reply {
-        self.record(request.clone());
         let Some(responder) = lock(&self.responders).get(&request.model).cloned() else {
             return Reply::error(400, format!("the scripted model has no script for `{}`", request.model));
         };
@@ -122,7 +131,8 @@ impl ScriptedModel {
 
     /// The requests that have come for `model`, oldest first.
     pub fn requests(&self, model: &str) -> Vec<ModelRequest> {
-        lock(&self.stage.requests).get(model).cloned().unwrap_or_default()
+        let recorded = lock(&self.stage.requests).get(model).cloned().unwrap_or_default();
+        recorded.iter().map(|read| read()).collect()
     }
 }
 
@@ -154,7 +164,7 @@ fn chat(
 ) -> MethodRouter<Arc<Stage>> {
     post(async move |State(stage): State<Arc<Stage>>, Json(body): Json<Value>| {
         let whole = whole.filter(|_| body["stream"] != true);
-        respond(&stage.reply_to(read(body)).await, whole, streamed)
+        respond(&stage.reply_to(stage.record(body, read)).await, whole, streamed)
     })
 }
 
@@ -163,7 +173,8 @@ async fn chat_as_gemini(
     Path(method): Path<String>,
     Json(body): Json<Value>,
 ) -> Response {
-    respond(&stage.reply_to(gemini::read(&method, body)).await, None, gemini::stream)
+    let request = stage.record(body, move |body| gemini::read(&method, body));
+    respond(&stage.reply_to(request).await, None, gemini::stream)
 }
 
 fn respond(reply: &Reply, whole: Option<Write<Value>>, streamed: Write<Vec<Frame>>) -> Response {

@@ -100,7 +100,7 @@ impl Call {
         conversation: &mut Conversation,
     ) -> Result<(), ToolError> {
         self.tools = conversation.tools()?;
-        self.messages = self.compact(conversation.entries()?);
+        self.messages = self.compact(conversation.entries());
         if let Some(credentials) = &self.settings.hook_credentials {
             if hooks.before_model.is_empty() {
                 return Err(

@@ -26,8 +26,9 @@ pub(super) struct Conversation {
     /// As in the [`Place`] of that pass.
     passes: usize,
     part: Option<String>,
-    /// Each as JSON, which takes the least memory.
-    entries: Vec<String>,
+    entries: Vec<Entry>,
+    /// The memory that those take, roughly.
+    entry_bytes: usize,
     tools: String,
     /// Those of the run's input, once a message has needed them.
     attachments: Vec<Value>,
@@ -36,7 +37,7 @@ pub(super) struct Conversation {
 impl Conversation {
     pub fn opened(opening: &str, tools: &str) -> Result<Self, ToolError> {
         let mut conversation = Self { tools: tools.to_owned(), ..Self::default() };
-        conversation.extend(&open::<Vec<Entry>>(opening)?);
+        conversation.extend(open(opening)?);
         Ok(conversation)
     }
 
@@ -79,8 +80,8 @@ impl Conversation {
         Ok(fresh)
     }
 
-    pub fn entries(&self) -> Result<Vec<Entry>, ToolError> {
-        self.entries.iter().map(|entry| serde_json::from_str(entry).map_err(|_| unreadable())).collect()
+    pub fn entries(&self) -> Vec<Entry> {
+        self.entries.clone()
     }
 
     pub fn tools(&self) -> Result<Vec<OfferedTool>, ToolError> {
@@ -100,8 +101,7 @@ impl Conversation {
 
     pub fn bytes(&self) -> usize {
         let attachments = self.attachments.iter().filter_map(Value::as_str);
-        let texts = self.entries.iter().chain([&self.tools]).map(String::as_str).chain(attachments);
-        OVERHEAD_BYTES + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
+        OVERHEAD_BYTES + self.entry_bytes + self.tools.len() + attachments.map(str::len).sum::<usize>()
     }
 
     fn is_at(&self, place: &Place) -> bool {
@@ -115,17 +115,18 @@ impl Conversation {
 
     fn add(&mut self, part: &Part, held: Held, place: &Place) -> Result<(), ToolError> {
         if let Some(Compacted { from, summary, .. }) = part.compaction.as_deref().map(open).transpose()? {
-            let entries = compaction::compacted(self.entries()?, from, summary.as_deref());
-            self.entries.clear();
-            self.extend(&entries);
+            let entries = compaction::compacted(std::mem::take(&mut self.entries), from, summary.as_deref());
+            self.entry_bytes = 0;
+            self.extend(entries);
         }
-        self.extend(&held.fill_in(part.news.as_deref().unwrap_or_default())?);
+        self.extend(held.fill_in(part.news.as_deref().unwrap_or_default())?);
         (self.passes, self.part) = (place.passes, place.part.clone());
         Ok(())
     }
 
-    fn extend(&mut self, entries: &[Entry]) {
-        self.entries.extend(entries.iter().map(|entry| json!(entry).to_string()));
+    fn extend(&mut self, entries: Vec<Entry>) {
+        self.entry_bytes += bytes_in(&json!(entries));
+        self.entries.extend(entries);
     }
 
     /// Adds what follows in the execution `id` and in those in which it goes on, until it has `passes`.
@@ -164,4 +165,17 @@ fn held_by(tasks: &[TaskRecord]) -> serde_json::Result<Held> {
     let mut held = Held::default();
     tasks.iter().try_for_each(|task| held.add_from(task))?;
     Ok(held)
+}
+
+/// A result of many small values takes far more memory than its text.
+fn bytes_in(value: &Value) -> usize {
+    let inside = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(bytes_in).sum(),
+        Value::Object(entries) => {
+            entries.iter().map(|(key, item)| size_of::<String>() + key.len() + bytes_in(item)).sum()
+        }
+        _ => 0,
+    };
+    size_of::<Value>() + inside
 }

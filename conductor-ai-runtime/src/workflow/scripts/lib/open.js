@@ -1,18 +1,9 @@
 // The first messages of a run, and the context of its first turn.
 
-/** @import { Entry, Sealed, StartRecord, Stored, TurnContext } from '../records.js' */
+/** @import { Entry, Sealed, StartRecord, TurnContext } from '../records.js' */
 import { openingOf } from './log.js';
 import { seal } from './sealed.js';
-import { storedSize } from './size.js';
-
-/**
- * What an execution has stored when its loop begins.
- * @param {Sealed<Entry[]>} log
- * @returns {Stored}
- */
-export function storedAtFirst(log) {
-  return { loop: 0, requests: 0, conversation: storedSize(log), characters: log.length };
-}
+import { storedAtFirst } from './stored.js';
 
 /**
  * @param {StartRecord} record

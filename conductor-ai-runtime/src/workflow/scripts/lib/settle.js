@@ -1,24 +1,15 @@
 // Ends a turn: adds its news to the conversation, merges the state, and decides what follows.
 
-/** @import { Compacted, End, Entry, HeldResults, JsonObject, OwnOutcome, Sealed, ServerMessage, StateChanges, Stored, TurnContext, TurnRecord } from '../records.js' */
+/** @import { Compacted, End, Entry, HeldResults, JsonObject, OwnOutcome, Sealed, ServerMessage, StateChanges, TurnContext, TurnRecord } from '../records.js' */
 /** @import { Output } from './output.js' */
 import { selectHeld } from './held.js';
 import { outputOf } from './output.js';
 import { failed } from './problem.js';
-import { AGAIN, MAX_PAYLOAD_BYTES, TOO_LONG } from './protocol.js';
+import { AGAIN, TOO_LONG } from './protocol.js';
 import { seal, unseal } from './sealed.js';
 import { readSignals } from './signals.js';
-import { MAX_LOOP_BYTES, storedSize } from './size.js';
-import { isCompactionDue } from './tokens.js';
-
-/** It must fit into one payload, beside the tools and the state. */
-const MAX_CONVERSATION_BYTES = 2600000;
-/** Each decision reads all the requests in an execution, which from here on costs more than a new leg. */
-const MAX_REQUESTS_BYTES = 2500000;
-const MIN_REQUESTS = 3;
-/** What the loop holds of any pass, and what the server adds to the messages of one. */
-const BYTES_PER_PASS = 1000;
-const BYTES_AROUND_NEWS = 200;
+import { storedSize } from './size.js';
+import { BYTES_PER_PASS, MAX_CONVERSATION_BYTES, needsLeg, storedAfter } from './stored.js';
 
 /**
  * @typedef {object} Abilities What a script includes for its kind of model.
@@ -183,53 +174,6 @@ function endWithoutAnswer({ refusal }, turn, isStopped) {
   if (isStopped) return { kind: 'stopped' };
   const advice = refusal ? `, and the last answer was refused: ${refusal.reason}` : '; raise `max_turns`';
   return { kind: 'turn_limit', reason: `there was no answer after ${turn} model calls${advice}` };
-}
-
-/**
- * What the execution has stored once this step has written `news`.
- * @param {Stored} stored
- * @param {Inputs} inputs
- * @param {TurnRecord} done
- * @param {Sealed<Entry[]>} news
- * @param {number} copies
- * @returns {{ stored: Stored, bytes: number }} With the bytes of the news and its results.
- */
-function storedAfter(stored, inputs, done, news, copies) {
-  const own = storedSize(news);
-  const held = done.calls.reduce((sum, call) => sum + (call.bytes ?? 0), 0);
-  const ofState = done.changes ? 2 * storedSize(seal(done.changes)) : 0;
-  const loop =
-    done.room === undefined
-      ? stored.loop + (inputs.spent ?? 0) + copies * own + held + ofState + storedSize(inputs.context)
-      : MAX_PAYLOAD_BYTES - done.room;
-  const bytes = own + held + BYTES_AROUND_NEWS;
-  return {
-    bytes,
-    stored: {
-      loop: loop + BYTES_PER_PASS,
-      conversation: stored.conversation + bytes,
-      characters: stored.characters + news.length + held,
-      requests: stored.requests + stored.conversation,
-    },
-  };
-}
-
-/**
- * @param {TurnContext} context After a pass.
- * @param {Config} config
- * @param {boolean} holdsConversation Whether a step of each turn does.
- * @returns {boolean}
- */
-function needsLeg(context, { maxPasses, requestCopies }, holdsConversation) {
-  const { passes, leg, stored } = context;
-  const isCostly =
-    stored.requests > Math.max(MAX_REQUESTS_BYTES / requestCopies, MIN_REQUESTS * stored.conversation);
-  return (
-    passes - (leg?.passes ?? 0) >= maxPasses ||
-    stored.loop > MAX_LOOP_BYTES ||
-    (holdsConversation && isCostly) ||
-    isCompactionDue(context)
-  );
 }
 
 /**

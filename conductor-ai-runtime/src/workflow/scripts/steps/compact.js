@@ -2,8 +2,8 @@
 
 /** @import { Compacted, Entry, Sealed, TurnContext } from '../records.js' */
 import { compacted } from '../lib/compaction.js';
-import { storedAtFirst } from '../lib/open.js';
 import { seal, unseal } from '../lib/sealed.js';
+import { storedAtFirst } from '../lib/stored.js';
 import { CHARACTERS_PER_TOKEN, isCompactionDue } from '../lib/tokens.js';
 
 /**
