@@ -24,14 +24,14 @@ pub fn publish(page: usize) -> String {
     text_of(page, 0)
 }
 
-/// What [`read`] gives.
+/// What [`read()`] gives.
 pub fn text_of(page: usize, bytes: usize) -> String {
     let start = format!("{page} {AWKWARD} ");
     let rest = "lorem ipsum ".chars().cycle().take(bytes.saturating_sub(start.len()));
     start.chars().chain(rest).collect()
 }
 
-/// The call of [`read`].
+/// The call of [`read()`].
 pub fn reading(page: usize, bytes: usize) -> Reply {
     Reply::call("read", json!({"page": page, "bytes": bytes}))
 }

@@ -200,7 +200,7 @@ impl RunHandle {
             }
         };
         let reached: Result<Reached> =
-            following.instrument(tracing::info_span!("run", execution_id = id)).await;
+            Box::pin(following).instrument(tracing::info_span!("run", execution_id = id)).await;
         reached.map_err(|error| error.of_run(id))
     }
 

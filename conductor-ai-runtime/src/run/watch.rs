@@ -273,7 +273,9 @@ impl Watch {
     fn end(&mut self, end: &Execution, listener: Option<&mut (dyn Listener + 'static)>) {
         self.has_ended = true;
         (self.waits, self.due, self.below) = Default::default();
-        listener.into_iter().for_each(|listener| listener.ended(&self.id, end));
+        if let Some(listener) = listener {
+            listener.ended(&self.id, end);
+        }
     }
 
     async fn ask<T, Fut: Future<Output = Result<T>>>(&self, mut request: impl FnMut() -> Fut) -> Result<T> {

@@ -91,7 +91,9 @@ pub(crate) fn compile(agent: &AgentSpec, resolved: &Resolved) -> Definition {
     let written = match (&agent.team, &agent.model) {
         (None, Some(model)) => agent::add(&mut run, model),
         (team, _) => {
-            team.iter().for_each(|team| team::add(&mut run, team));
+            if let Some(team) = team {
+                team::add(&mut run, team);
+            }
             guardrails::add(&mut run, Scope::TeamOutput);
             let exit = run.name(Step::Exit);
             ending::exit_if_ended(&mut run, exit);

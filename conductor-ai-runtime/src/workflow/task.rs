@@ -170,7 +170,9 @@ impl Task {
                 inside.for_each(|task| task.visit(visit));
             }
             Kind::Loop(tasks) | Kind::WhileAny(tasks) | Kind::Fork(tasks) => {
-                tasks.iter_mut().for_each(|task| task.visit(visit))
+                for task in tasks {
+                    task.visit(visit);
+                }
             }
             _ => {}
         }

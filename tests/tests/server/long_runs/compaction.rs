@@ -117,7 +117,9 @@ async fn old_turns_are_summarised_when_clearing_is_not_enough(kind: Kind) {
     assert_eq!(result.usage_by_model().count(), 1);
 
     let turns = turns(&scene);
-    turns.iter().for_each(|request| assert_sound(request, "go", 60));
+    for request in &turns {
+        assert_sound(request, "go", 60);
+    }
     assert_eq!((turns.len(), breaks(&turns)), (15, 2));
     assert_mentions(&scene.last_request().messages[2].text().unwrap(), SUMMARY);
     let asked: Vec<_> = scene.requests().into_iter().filter(|request| request.tools.is_empty()).collect();

@@ -176,7 +176,7 @@ async fn replicas_that_take_turns_at_a_hosted_model_send_it_the_same_conversatio
     respond(&scene, reader(16, 3000));
     let replicas = Log::<usize>::default();
     let hook = async |_, ctx: conductor_ai::HookContext| {
-        let (index, log) = &*ctx.value::<(usize, Log<usize>)>()?;
+        let (index, log) = ctx.value::<(usize, Log<usize>)>()?;
         log.push(*index);
         Ok(None)
     };
