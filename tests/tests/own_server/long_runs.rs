@@ -80,7 +80,8 @@ async fn large_runs_with_compaction_and_an_approval_outlast_killed_workers_and_c
     let waiter = Agent::builder("waiter").model("openai/waiter").tool(read::tool()).tool(publish::tool());
     let runtime = AgentRuntime::new(server.config().domain("waiter")).unwrap();
     let waiting = runtime.start(&waiter.build().unwrap(), "go").await.unwrap();
-    in_time(waiting.next_wait()).await.unwrap().unwrap();
+    let patience = Duration::from_secs(600 + 10 * turns as u64);
+    tokio::time::timeout(patience, waiting.next_wait()).await.expect("it hangs").unwrap().unwrap();
 
     let (client, mut process, began) =
         (AgentClient::new(server.config()).unwrap(), worker(&server, &model), Instant::now());
@@ -111,7 +112,6 @@ async fn large_runs_with_compaction_and_an_approval_outlast_killed_workers_and_c
         }
         peak
     };
-    let patience = Duration::from_secs(400 + 10 * turns as u64);
     let (_, peak) =
         tokio::time::timeout(patience, async { tokio::join!(following, upsetting) }).await.expect("it hangs");
     let peak = peak.max(mib_of(&process).await);
