@@ -8,14 +8,14 @@ use conductor_ai::__runtime::{BoxFuture, Values};
 use conductor_ai::Secret;
 use reqwest::Url;
 
+use crate::error::BoxError;
+use crate::trace::Tracer;
 use crate::{Error, Result};
 
 const DEFAULT_SERVER_URL: &str = "http://localhost:8080/api";
 pub(crate) const DEFAULT_TURNS_PER_EXECUTION: u32 = 25;
 const MAX_TURNS_PER_EXECUTION: u32 = 200;
 const MAX_SLOTS: usize = 1_000_000;
-
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Where the server is, and how its tasks are served. Mistakes are reported when it is used.
 ///
@@ -42,6 +42,7 @@ pub struct Config {
     pub(crate) shutdown_grace: Duration,
     pub(crate) turns_per_execution: u32,
     pub(crate) values: Values,
+    pub(crate) tracer: Tracer,
 }
 
 #[derive(Clone)]
@@ -66,6 +67,7 @@ impl Config {
             shutdown_grace: Duration::from_secs(25),
             turns_per_execution: DEFAULT_TURNS_PER_EXECUTION,
             values: Values::default(),
+            tracer: Tracer::default(),
         }
     }
 
@@ -163,6 +165,25 @@ impl Config {
     /// Gives tools and hooks a value that they ask for by its type, such as a database pool.
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
+        self
+    }
+
+    /// Makes spans for agents, model calls and tools with this `opentelemetry` 0.33 tracer.
+    ///
+    /// Give one to each process that starts or serves runs.
+    #[cfg(feature = "otel")]
+    pub fn tracer(
+        mut self,
+        tracer: impl opentelemetry::trace::Tracer<Span: Send + Sync + 'static> + Send + Sync + 'static,
+    ) -> Self {
+        self.tracer = self.tracer.with(opentelemetry::global::BoxedTracer::new(Box::new(tracer)));
+        self
+    }
+
+    /// With `true`, spans also hold messages, arguments, results and the text of errors, before any guardrail has seen them.
+    #[cfg(feature = "otel")]
+    pub fn trace_content(mut self, is_included: bool) -> Self {
+        self.tracer.has_content = is_included;
         self
     }
 

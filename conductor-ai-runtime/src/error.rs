@@ -1,10 +1,13 @@
 //! Why the runtime could not do something, or why a run has no answer.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 
 use conductor_ai::ModelError;
+use serde::{Deserialize, Serialize};
 
-use crate::RunResult;
+use crate::versioned::versioned;
+use crate::{Outcome, RunResult};
 
 /// The result of anything that the runtime does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,14 +28,33 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// ```
 pub struct Error(Box<Details>);
 
+/// Its serde form is that of an [`Error`].
+#[derive(Serialize, Deserialize)]
 struct Details {
+    #[serde(with = "KindForm")]
     kind: ErrorKind,
     message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     status: Option<u16>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     execution_id: Option<String>,
-    ending: Option<(Outcome, String, RunResult)>,
+    #[serde(flatten)]
+    ending: Option<Ending>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     model_error: Option<ModelError>,
+    /// It is only ever read, so a panic cannot leave it half changed.
+    #[serde(skip)]
+    source: Option<AssertUnwindSafe<BoxError>>,
 }
+
+#[derive(Serialize, Deserialize)]
+struct Ending {
+    outcome: Outcome,
+    reason: String,
+    progress: RunResult,
+}
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,45 +82,14 @@ pub enum ErrorKind {
     NothingWaiting,
     /// The run has ended or is paused, so it cannot be steered that way.
     NotRunning,
+    /// The run has not ended, so it cannot be retried or deleted.
+    StillRunning,
     /// The caller's time is up. The run goes on.
     Timeout,
     /// The answer is not JSON of the type that was asked for.
     Decode,
     /// The local server or the scripted model could not be started.
     Dev,
-}
-
-/// How a run ended without an answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// A model call, hook or guardrail failed for good. For the first, see [`Error::model_error`].
-    Failed,
-    /// A person rejected a tool call.
-    Rejected,
-    /// A guardrail refused something, and no retry or replacement mended it.
-    #[non_exhaustive]
-    Refused {
-        /// The guardrail's name.
-        guardrail: String,
-    },
-    /// The model's answers did not fit the agent's answer type.
-    #[non_exhaustive]
-    InvalidAnswer {
-        /// The last of them.
-        text: String,
-    },
-    /// The turn limit came first.
-    TurnLimit,
-    /// The provider ended the reply early: at the token limit, at the end of the context window, by
-    /// its content filter or with a refusal. The reason says which.
-    CutOff,
-    /// It was asked to stop, and did at the end of a turn.
-    Stopped,
-    /// It was cancelled.
-    Cancelled,
-    /// Its own timeout passed.
-    TimedOut,
 }
 
 impl Error {
@@ -110,6 +101,7 @@ impl Error {
             execution_id: None,
             ending: None,
             model_error: None,
+            source: None,
         }))
     }
 
@@ -132,7 +124,8 @@ impl Error {
         let id = progress.execution_id().to_owned();
         let separator = if reason.is_empty() { "" } else { ": " };
         let mut error = Self::new(ErrorKind::Run, format!("run {id} {how}{separator}{reason}")).of_run(&id);
-        error.0.ending = Some((outcome, reason, progress));
+        error.0.source = (!reason.is_empty()).then(|| AssertUnwindSafe(reason.as_str().into()));
+        error.0.ending = Some(Ending { outcome, reason, progress });
         error
     }
 
@@ -144,6 +137,11 @@ impl Error {
 
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
+        self
+    }
+
+    pub(crate) fn with_source(mut self, source: impl Into<BoxError>) -> Self {
+        self.0.source = Some(AssertUnwindSafe(source.into()));
         self
     }
 
@@ -169,7 +167,11 @@ impl Error {
 
     /// Whether the same request may succeed later.
     pub fn is_retryable(&self) -> bool {
-        self.0.kind == ErrorKind::Unreachable || matches!(self.0.status, Some(408 | 429 | 500 | 502..=599))
+        match self.0.kind {
+            ErrorKind::Unreachable => true,
+            ErrorKind::Invalid => false,
+            _ => matches!(self.0.status, Some(408 | 429 | 500 | 502..=599)),
+        }
     }
 
     /// The run that it is about.
@@ -179,12 +181,12 @@ impl Error {
 
     /// How the run ended, for [`ErrorKind::Run`].
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.0.ending.as_ref().map(|(outcome, ..)| outcome)
+        self.0.ending.as_ref().map(|ending| &ending.outcome)
     }
 
     /// The reason that the person, guardrail or server gave for that.
     pub fn reason(&self) -> Option<&str> {
-        self.0.ending.as_ref().map(|(_, reason, _)| reason.as_str())
+        self.0.ending.as_ref().map(|ending| ending.reason.as_str())
     }
 
     /// The provider's status and the kind of failure, if a model call has ended the run.
@@ -194,7 +196,7 @@ impl Error {
 
     /// What the run had done by then. Its text is empty.
     pub fn progress(&self) -> Option<&RunResult> {
-        self.0.ending.as_ref().map(|(.., progress)| progress)
+        self.0.ending.as_ref().map(|ending| &ending.progress)
     }
 }
 
@@ -211,4 +213,38 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// The source is the provider's [`ModelError`], the reason why a run has ended, or the error of HTTP or JSON.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0.model_error {
+            Some(error) => Some(error),
+            None => Some(&*self.0.source.as_ref()?.0),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Error")]
+struct ErrorForm(Box<Details>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ErrorKind", rename_all = "snake_case")]
+enum KindForm {
+    Invalid,
+    Unreachable,
+    Unauthorized,
+    NotFound,
+    Server,
+    Deploy,
+    NotServed,
+    Run,
+    Waiting,
+    NothingWaiting,
+    NotRunning,
+    StillRunning,
+    Timeout,
+    Decode,
+    Dev,
+}
+
+versioned!(Error, "ErrorForm");

@@ -14,9 +14,12 @@ mod error;
 mod host;
 #[cfg(feature = "models")]
 mod model;
+mod outcome;
 mod protocol;
 mod result;
 mod run;
+mod trace;
+mod versioned;
 mod worker;
 mod workflow;
 
@@ -28,11 +31,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use conductor_ai::TokenUsage;
 
 pub use self::config::Config;
-pub use self::deploy::Deployment;
-pub use self::error::{Error, ErrorKind, Outcome, Result};
+pub use self::deploy::{Deployment, Finding, ServerCheck, Severity};
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::outcome::Outcome;
 pub use self::result::RunResult;
 pub use self::run::{
-    AgentClient, AgentRuntime, Event, RunHandle, RunInput, Schedule, Status, Wait, WaitKind,
+    AgentClient, AgentRuntime, AgentVersion, Event, RunHandle, RunInput, RunQuery, RunSummary, Schedule,
+    Status, TimedEvent, Wait, WaitKind,
 };
 pub use self::worker::Health;
 pub use self::workflow::Workflow;

@@ -157,8 +157,13 @@ macro_rules! hooks {
 
             /// Whether any handler is at `position`.
             pub fn has(&self, position: Position) -> bool {
+                self.count(position) > 0
+            }
+
+            /// How many are.
+            pub fn count(&self, position: Position) -> usize {
                 match position {
-                    $(Position::$position => !self.$field.is_empty(),)*
+                    $(Position::$position => self.$field.len(),)*
                 }
             }
 

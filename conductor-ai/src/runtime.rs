@@ -53,6 +53,11 @@ pub fn state_changes(ctx: &ToolContext) -> Changes {
     ctx.state().changes()
 }
 
+/// The error for a declared credential that has not arrived.
+pub fn missing_credential(name: &str) -> CredentialError {
+    CredentialError::missing(name)
+}
+
 /// Fails unless the context holds each of these credentials.
 pub fn require_credentials<'a>(
     ctx: &ToolContext,

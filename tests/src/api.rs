@@ -20,6 +20,7 @@ shareable!(ai: Compaction, Image, Model, ModelError, ModelErrorKind, Reasoning, 
 shareable!(provider: Finish, Live, Request, Response, Tool, Tuning);
 shareable!(runtime: AgentClient, AgentRuntime, Config, Deployment, Error, ErrorKind, Event, Health, Outcome);
 shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind, Workflow);
+shareable!(runtime: AgentVersion, Finding, RunQuery, RunSummary, ServerCheck, Severity, TimedEvent);
 shareable!(dev: DevServer, DevServerBuilder, ModelRequest, OfferedTool, Reply, ScriptedModel);
 
 #[expect(dead_code, reason = "it only has to compile")]
@@ -39,6 +40,13 @@ fn futures_can_be_spawned(
         handle.stop().await?;
         handle.cancel("enough").await?;
         handle.result().await?;
+        handle.retry().await?;
+        handle.delete().await?;
+        runtime.attach(agent, "id").await?;
+        runtime.fork(agent, "id", "call").await?;
+        runtime.client().run(agent, "go").await?;
+        runtime.client().versions("name").await?;
+        runtime.client().check_server([agent]).await?;
         wait.approve("").await?;
         runtime.run(agent, "go").await?;
         runtime.client().start_deployed("name", "go").await?;

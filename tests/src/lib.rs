@@ -7,6 +7,8 @@
 mod api;
 pub mod long;
 pub mod notebook;
+#[cfg(unix)]
+pub mod postgres;
 pub mod web;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,7 +18,7 @@ use std::time::Duration;
 use conductor_ai::{Agent, AgentBuilder, Model, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, Config, RunHandle, RunInput, RunResult, Wait};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The manual, so that its examples are compiled.
 #[cfg(doctest)]
@@ -28,12 +30,14 @@ use serde_json::Value;
     include_str!("../../docs/guardrails.md"),
     include_str!("../../docs/long-runs.md"),
     include_str!("../../docs/models.md"),
+    include_str!("../../docs/operating.md"),
     include_str!("../../docs/production.md"),
     include_str!("../../docs/running.md"),
     include_str!("../../docs/schemas.md"),
     include_str!("../../docs/teams.md"),
     include_str!("../../docs/testing.md"),
     include_str!("../../docs/tools.md"),
+    include_str!("../../docs/traces.md"),
     include_str!("../../docs/workflow.md"),
 )]
 mod manual {}
@@ -57,11 +61,15 @@ pub const OTHER: &str = "dummy-other-value";
 const PATIENCE: Duration = Duration::from_secs(150);
 
 static MODEL: LazyLock<ScriptedModel> = LazyLock::new(|| ScriptedModel::start().unwrap());
+#[cfg(unix)]
+static POSTGRES: LazyLock<postgres::Postgres> = LazyLock::new(postgres::Postgres::start);
 static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {
     let start = || {
         let builder = DevServer::builder().model(&MODEL).secret("TOKEN", TOKEN).secret("OTHER", OTHER);
         // No test searches for a task, and the index costs a write for each.
         let builder = builder.setting("conductor.app.taskIndexingEnabled", "false");
+        #[cfg(unix)]
+        let builder = if tests_postgres() { POSTGRES.under(builder) } else { builder };
         tokio::runtime::Runtime::new().unwrap().block_on(builder.start()).map_err(|error| error.to_string())
     };
     std::thread::spawn(start).join().unwrap()
@@ -80,6 +88,16 @@ pub fn model() -> &'static ScriptedModel {
 /// Whether the tests that hold for both kinds of model get hosted ones.
 pub fn tests_hosted_models() -> bool {
     std::env::var("CONDUCTOR_AI_TEST_MODELS").is_ok_and(|kind| kind == "hosted")
+}
+
+/// Whether the server keeps its data in PostgreSQL, and not in SQLite.
+pub fn tests_postgres() -> bool {
+    let database = std::env::var("CONDUCTOR_AI_TEST_DATABASE").unwrap_or_default().trim().to_lowercase();
+    assert!(
+        ["", "sqlite", "postgres"].contains(&&*database),
+        "CONDUCTOR_AI_TEST_DATABASE is `sqlite` or `postgres`"
+    );
+    database == "postgres"
 }
 
 /// The scripted model of this name, of the kind that is being tested.
@@ -215,6 +233,16 @@ impl Scene {
 /// The model's last word.
 pub fn done() -> Reply {
     Reply::text("done")
+}
+
+/// The model of the soaks. It has its prompt doubled in one call, and then the next two numbers together.
+pub fn doubling(request: &ModelRequest) -> Reply {
+    let n: u64 = request.prompt().parse().unwrap();
+    match request.tool_results().as_slice() {
+        [] => Reply::call("work", json!({"n": n})),
+        [_] => Reply::call("work", json!({"n": n + 1})).and_call("work", json!({"n": n + 2})),
+        results => Reply::text(json!(results).to_string()),
+    }
 }
 
 /// A successful result.

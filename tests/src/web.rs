@@ -68,7 +68,8 @@ pub struct Passing {
     pub parts: Parts,
     /// Its body.
     pub body: Bytes,
-    upstream: Arc<(reqwest::Client, String)>,
+    /// With the origin of each node.
+    upstream: Arc<(reqwest::Client, Vec<String>)>,
 }
 
 impl Passing {
@@ -79,12 +80,24 @@ impl Passing {
 
     /// Sends it on to the server.
     pub async fn forward(self) -> Response {
-        let (client, origin) = &*self.upstream;
-        let request = client.request(self.parts.method, format!("{origin}{}", self.parts.uri));
-        let Ok(reply) = request.header("content-type", "application/json").body(self.body).send().await
-        else {
-            return StatusCode::BAD_GATEWAY.into_response();
+        self.forward_to(0).await
+    }
+
+    /// Sends it on to the node with this number, counted round, or to the next if that takes no connection.
+    pub async fn forward_to(self, node: usize) -> Response {
+        let (client, origins) = &*self.upstream;
+        let send = |node: usize| {
+            let request = client.request(
+                self.parts.method.clone(),
+                format!("{}{}", origins[node % origins.len()], self.parts.uri),
+            );
+            request.header("content-type", "application/json").body(self.body.clone()).send()
         };
+        let reply = match send(node).await {
+            Err(error) if error.is_connect() => send(node + 1).await,
+            other => other,
+        };
+        let Ok(reply) = reply else { return StatusCode::BAD_GATEWAY.into_response() };
         let status = reply.status();
         let chunks = stream::try_unfold(reply, async |mut reply| {
             reply.chunk().await.map(|chunk| Some((chunk?, reply)))
@@ -107,7 +120,17 @@ where
     F: Fn(Passing) -> Fut + Clone + Send + Sync + 'static,
     Fut: Future<Output = Response> + Send,
 {
-    let upstream = Arc::new((client(), crate::server().url().trim_end_matches("/api").to_owned()));
+    balancer([crate::server().url()], handle).await
+}
+
+/// The same in front of the nodes with these URLs.
+pub async fn balancer<F, Fut>(nodes: impl IntoIterator<Item = String>, handle: F) -> String
+where
+    F: Fn(Passing) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Response> + Send,
+{
+    let upstream =
+        Arc::new((client(), nodes.into_iter().map(|url| url.trim_end_matches("/api").to_owned()).collect()));
     let intercept = async move |request: Request| {
         let (parts, body) = request.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();

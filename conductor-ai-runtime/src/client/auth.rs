@@ -75,7 +75,10 @@ impl Tokens {
             Auth::None => (Ok(None), KEY_TOKEN_LIFETIME),
             Auth::Key { key, secret } => {
                 let request = api.post(&["token"], &json!({"keyId": key, "keySecret": secret.expose()}));
-                let text = match request.successful(request.transmit(|request| request).await?).await {
+                let text = match request
+                    .successful(request.transmit(request.body.as_deref(), |request| request).await?)
+                    .await
+                {
                     Ok(response) => Ok(Some(request.read::<Reply>(response).await?.token)),
                     Err(error) if error.status() == Some(404) => Ok(None),
                     Err(error) if error.is_retryable() => return Err(error),

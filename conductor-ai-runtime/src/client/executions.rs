@@ -14,6 +14,7 @@ use super::{Api, REQUEST_TIMEOUT, TaskStatus, TaskUpdate};
 use crate::{Error, ErrorKind, Result};
 
 const SWEEPERS_NAP: Duration = Duration::from_millis(100);
+const TASKS_PER_PAGE: usize = 200;
 const OPENED: &str = "opened";
 const PROD_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -67,11 +68,12 @@ pub(crate) struct Execution {
     #[serde(default, deserialize_with = "super::if_readable")]
     pub output: Value,
     pub reason_for_incompletion: Option<String>,
+    pub end_time: Option<u64>,
     #[serde(default)]
     pub tasks: Vec<TaskRecord>,
 }
 
-/// A task of a run. The list in an [`Execution`] has no ids, inputs or reasons.
+/// A task of a run. The list in an [`Execution`] has no ids, inputs, reasons or times.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TaskRecord {
@@ -87,6 +89,13 @@ pub(crate) struct TaskRecord {
     /// Rises with each task of a run.
     #[serde(default)]
     pub seq: u64,
+    /// In milliseconds, or 0.
+    #[serde(default)]
+    pub scheduled_time: u64,
+    #[serde(default)]
+    pub start_time: u64,
+    #[serde(default)]
+    pub end_time: u64,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Value,
     #[serde(default, deserialize_with = "super::if_readable")]
@@ -135,6 +144,24 @@ impl Api {
         Ok(id)
     }
 
+    /// Starts a workflow that the request defines. Sent once, since that route ignores an idempotency key.
+    pub async fn start_defined(&self, request: &Value) -> Result<String> {
+        self.text_of(self.post(&["workflow"], request).send().await?).await
+    }
+
+    /// Runs an ended execution's failed and cancelled tasks again, and revives the executions above it.
+    pub async fn retry(&self, id: &str) -> Result<()> {
+        self.request(Method::POST, &["workflow", id, "retry"]).done_once().await
+    }
+
+    /// Deletes one execution with its tasks, and none below it.
+    pub async fn remove(&self, id: &str) -> Result<()> {
+        self.request(Method::DELETE, &["workflow", id, "remove"])
+            .query("archiveWorkflow", "false")
+            .done()
+            .await
+    }
+
     /// Asks the server to look at a run now. That is harmless at any time, and so is its failure.
     pub async fn prod(&self, id: &str) {
         let request = self.request(Method::PUT, &["workflow", "decide", id]);
@@ -145,11 +172,7 @@ impl Api {
     ///
     /// No route does that, but the server does it for an update in the name of a workflow that has ended.
     pub async fn requeue(&self, task: &str) -> Result<()> {
-        let name = "conductor_ai_requeue";
-        let end = json!({"name": name, "taskReferenceName": name, "type": "TERMINATE", "inputParameters": {"terminationStatus": "COMPLETED"}});
-        let start = json!({"name": name, "workflowDef": {"name": name, "version": 1, "schemaVersion": 2, "tasks": [end]}});
-        let started = self.post(&["workflow"], &start).send().await?.text().await;
-        let ended = started.map_err(|error| self.unreachable(&error.without_url()))?.trim().to_owned();
+        let ended = self.start_steps("conductor_ai_requeue", &[], &json!({})).await?;
         if self.standing(&ended).await?.status.has_ended() {
             let update =
                 TaskUpdate { workflow_instance_id: ended, task_id: task.to_owned(), ..TaskUpdate::default() };
@@ -196,6 +219,23 @@ impl Api {
         request.query("start", &start.to_string()).query("count", &count.to_string()).json().await
     }
 
+    /// All from the index `start`, with the counts at the first page, so that a change between two pages shows.
+    pub async fn all_tasks_from(&self, id: &str, start: usize) -> Result<Page> {
+        let mut all = self.tasks_from(id, start, TASKS_PER_PAGE).await?;
+        let mut count = all.results.len();
+        while count == TASKS_PER_PAGE {
+            let page = self.tasks_from(id, start + all.results.len(), TASKS_PER_PAGE).await?;
+            count = page.results.len();
+            all.results.extend(page.results);
+        }
+        Ok(all)
+    }
+
+    /// As [`workflow_record`](Self::workflow_record), with `None` for a run that the server does not have.
+    pub async fn record_if_found(&self, id: &str) -> Result<Option<Value>> {
+        self.get(&["workflow", id]).query("includeTasks", "false").json_if_found().await
+    }
+
     /// The run's variables and its workflow's definition.
     pub async fn workflow_record(&self, id: &str) -> Result<Value> {
         self.get(&["workflow", id]).query("includeTasks", "false").json().await
@@ -209,7 +249,7 @@ impl Api {
             Err(error) if error.kind() == ErrorKind::NotFound && !self.has_message_queue().await? => {
                 Err(Error::new(ErrorKind::Server, MESSAGES_ARE_OFF))
             }
-            sent => sent?.text().await.map_err(|error| self.unreachable(&error.without_url())),
+            sent => self.text_of(sent?).await,
         }
     }
 

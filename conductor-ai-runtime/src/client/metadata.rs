@@ -41,6 +41,15 @@ impl Api {
         self.post(&["metadata", "workflow"], workflow).done_once().await
     }
 
+    /// Creates it, or replaces the one of its name and version. The error is the server's, if it has refused.
+    pub async fn put_workflow(&self, workflow: &Value) -> Result<Option<String>> {
+        let reply: Value = self.put(&["metadata", "workflow"], &[workflow]).json().await?;
+        Ok(reply["bulkErrorResults"]
+            .as_object()
+            .and_then(|errors| errors.values().next())
+            .map(ToString::to_string))
+    }
+
     pub async fn task_definition(&self, name: &str) -> Result<Option<Map<String, Value>>> {
         self.get(&["metadata", "taskdefs", name]).json_if_found().await
     }

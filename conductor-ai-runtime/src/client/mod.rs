@@ -1,9 +1,11 @@
 //! Conductor's HTTP API.
 
 mod auth;
+mod database;
 mod executions;
 mod metadata;
 mod moved;
+mod search;
 mod server;
 mod tasks;
 
@@ -17,13 +19,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
 use self::auth::Tokens;
+pub(crate) use self::database::refusal_in;
 pub(crate) use self::executions::{
     Counts, Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,
 };
+pub(crate) use self::search::{Found, PAGE_SIZE, Search, milliseconds, time_at};
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
 use crate::{Config, Error, ErrorKind, Result};
 
@@ -41,6 +45,7 @@ struct Connection {
     tokens: Tokens,
     /// When the next request that only a timer has prompted may go.
     next_spare_moment: Mutex<Instant>,
+    refuses_nul: OnceCell<bool>,
 }
 
 /// A request that can be sent more than once.
@@ -48,7 +53,7 @@ pub(crate) struct Request<'a> {
     api: &'a Api,
     method: Method,
     url: Url,
-    body: Option<Vec<u8>>,
+    body: Option<String>,
     timeout: Option<Duration>,
 }
 
@@ -60,7 +65,7 @@ impl Api {
             None => http_client(&base)?,
         };
         let (tokens, next_spare_moment) = (Tokens::new(config.auth.clone())?, Mutex::new(Instant::now()));
-        Ok(Self(Arc::new(Connection { http, base, tokens, next_spare_moment })))
+        Ok(Self(Arc::new(Connection { http, base, tokens, next_spare_moment, refuses_nul: OnceCell::new() })))
     }
 
     /// Takes a turn among all who look at a run on a timer. A thousand of those at their own pace
@@ -85,17 +90,27 @@ impl Api {
     }
 
     pub fn post(&self, segments: &[&str], body: &impl serde::Serialize) -> Request<'_> {
-        Request { body: serde_json::to_vec(body).ok(), ..self.request(Method::POST, segments) }
+        Request { body: serde_json::to_string(body).ok(), ..self.request(Method::POST, segments) }
     }
 
-    fn unreachable(&self, error: &reqwest::Error) -> Error {
+    pub fn put(&self, segments: &[&str], body: &impl serde::Serialize) -> Request<'_> {
+        Request { method: Method::PUT, ..self.post(segments, body) }
+    }
+
+    /// For a reply that is an id.
+    async fn text_of(&self, response: Response) -> Result<String> {
+        Ok(response.text().await.map_err(|error| self.unreachable(error))?.trim().to_owned())
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Error {
+        let error = error.without_url();
         let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
         let cause = cause.map_or_else(|| "no answer".to_owned(), ToString::to_string);
         let server = self.0.base.origin().ascii_serialization();
         let message = format!(
             "cannot reach the Conductor server at {server} ({cause}); start it, or set CONDUCTOR_SERVER_URL"
         );
-        Error::new(ErrorKind::Unreachable, message)
+        Error::new(ErrorKind::Unreachable, message).with_source(error)
     }
 }
 
@@ -112,9 +127,9 @@ pub(crate) fn http_client<'a>(url: impl Into<Option<&'a Url>>) -> Result<reqwest
     #[cfg(feature = "tls")]
     let builder =
         if loopback.is_some_and(|url| url.scheme() == "http") { builder.tls_certs_only([]) } else { builder };
-    builder
-        .build()
-        .map_err(|error| Error::invalid(format!("cannot set up HTTP: {error}; see `Config::http_client`")))
+    builder.build().map_err(|error| {
+        Error::invalid(format!("cannot set up HTTP: {error}; see `Config::http_client`")).with_source(error)
+    })
 }
 
 impl Request<'_> {
@@ -129,21 +144,29 @@ impl Request<'_> {
 
     /// Sends it again only after a reply that shows that it had no effect.
     pub async fn send(&self) -> Result<Response> {
+        let body = match &self.body {
+            Some(body) => Some(self.api.storable(body).await),
+            None => None,
+        };
+        self.send_as_it_is(body.as_deref()).await
+    }
+
+    async fn send_as_it_is(&self, body: Option<&str>) -> Result<Response> {
         // A 404 of another form may be from a gateway that has lost its route to the server. If the
         // server answers, it is the server's after all, unless the route has only just come back.
         let is_doubtful =
             |error: &Error| error.kind() == ErrorKind::Unreachable && error.status() == Some(404);
-        let error = match self.send_signed().await {
+        let error = match self.send_signed(body).await {
             Err(error) if is_doubtful(&error) => error,
             sent => return sent,
         };
-        if Box::pin(self.api.get(&["version"]).send_signed()).await.is_err() {
+        if Box::pin(self.api.get(&["version"]).send_signed(None)).await.is_err() {
             let message = format!(
                 "{error}; no Conductor server answers there, so start it, or set CONDUCTOR_SERVER_URL"
             );
             return Err(Error::new(ErrorKind::Unreachable, message).with_status(404));
         }
-        let sent = Box::pin(self.send_signed()).await;
+        let sent = Box::pin(self.send_signed(body)).await;
         sent.map_err(|error| if is_doubtful(&error) { error.with_kind(ErrorKind::NotFound) } else { error })
     }
 
@@ -177,41 +200,46 @@ impl Request<'_> {
     }
 
     /// Sends it once, or twice if the token had expired.
-    async fn send_signed(&self) -> Result<Response> {
+    async fn send_signed(&self, body: Option<&str>) -> Result<Response> {
         let tokens = &self.api.0.tokens;
         let token = tokens.current(self.api, None).await?;
-        let mut response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+        let mut response = self.transmit(body, |request| tokens.sign(request, token.as_ref())).await?;
         if token.is_some() && matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let token = tokens.current(self.api, token.as_ref()).await?;
-            response = self.transmit(|request| tokens.sign(request, token.as_ref())).await?;
+            response = self.transmit(body, |request| tokens.sign(request, token.as_ref())).await?;
         }
         self.successful(response).await
     }
 
-    async fn transmit(&self, sign: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Result<Response> {
+    async fn transmit(
+        &self,
+        body: Option<&str>,
+        sign: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
         let mut request = sign(self.api.0.http.request(self.method.clone(), self.url.clone()));
-        if let Some(body) = &self.body {
-            request = request.header(reqwest::header::CONTENT_TYPE, "application/json").body(body.clone());
+        if let Some(body) = body {
+            request = request.header(reqwest::header::CONTENT_TYPE, "application/json").body(body.to_owned());
         }
         if let Some(timeout) = self.timeout {
             request = request.timeout(timeout);
         }
-        request.send().await.map_err(|error| self.api.unreachable(&error.without_url()))
+        request.send().await.map_err(|error| self.api.unreachable(error))
     }
 
     async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
-        let body = response.bytes().await.map_err(|error| self.api.unreachable(&error.without_url()))?;
+        let body = response.text().await.map_err(|error| self.api.unreachable(error))?;
         // Serde's own message could quote a secret from a task.
-        serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|error| {
-            let problem = format!(
-                "is not what Conductor sends (column {}); check CONDUCTOR_SERVER_URL",
-                error.column()
-            );
-            Error::new(
-                ErrorKind::Server,
-                format!("the reply to {} {} {problem}", self.method, self.url.path()),
-            )
-        })
+        serde_json::from_str(&database::without_stand_ins(if body.is_empty() { "null" } else { &body }))
+            .map_err(|error| {
+                let problem = format!(
+                    "is not what Conductor sends (column {}); check CONDUCTOR_SERVER_URL",
+                    error.column()
+                );
+                Error::new(
+                    ErrorKind::Server,
+                    format!("the reply to {} {} {problem}", self.method, self.url.path()),
+                )
+            })
     }
 
     async fn successful(&self, response: Response) -> Result<Response> {
@@ -222,6 +250,9 @@ impl Request<'_> {
         let is_refusal = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
         // A refusal of credentials may repeat them.
         let body = if is_refusal { String::new() } else { response.text().await.unwrap_or_default() };
+        if let Some(refusal) = refusal_in(&body) {
+            return Err(Error::invalid(refusal).with_status(status.as_u16()));
+        }
         let (kind, remedy) = match status {
             _ if is_refusal => (
                 ErrorKind::Unauthorized,

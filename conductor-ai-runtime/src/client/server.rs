@@ -23,9 +23,20 @@ impl Api {
         has_route(self.post(&["workflow", NO_RUN, "messages"], &Map::new()).done().await)
     }
 
-    /// False only if the server says that it has no such secret.
-    pub async fn may_have_secret(&self, name: &str) -> bool {
-        !matches!(self.get(&["secrets", name, "exists"]).json().await, Ok(false))
+    pub async fn has_secret(&self, name: &str) -> Result<bool> {
+        self.get(&["secrets", name, "exists"]).json().await
+    }
+
+    /// For a worker's task, the server also looks among its variables.
+    pub async fn has_credential(&self, name: &str) -> Result<bool> {
+        if self.has_secret(name).await? {
+            return Ok(true);
+        }
+        match self.get(&["environment", name]).send().await {
+            Ok(response) => Ok(!self.text_of(response).await?.is_empty()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     /// False only if the server says that it has neither a key nor a base URL for the provider.

@@ -22,6 +22,8 @@ pub(crate) struct Task {
     pub id: String,
     pub workflow_instance_id: String,
     #[serde(default)]
+    pub workflow_type: String,
+    #[serde(default)]
     pub reference_task_name: String,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Map<String, Value>,
@@ -51,8 +53,11 @@ pub(crate) enum TaskStatus {
     #[default]
     InProgress,
     Completed,
+    /// It has failed, and is optional.
+    CompletedWithErrors,
     FailedWithTerminalError,
-    /// Failed, cancelled, timed out or skipped.
+    Canceled,
+    /// Failed, timed out or skipped.
     #[serde(other)]
     Ended,
 }
@@ -60,6 +65,11 @@ pub(crate) enum TaskStatus {
 impl TaskStatus {
     pub fn is_open(self) -> bool {
         matches!(self, Self::Scheduled | Self::InProgress)
+    }
+
+    /// Whether it has ended, and the server will make no other attempt by itself.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::CompletedWithErrors | Self::FailedWithTerminalError)
     }
 }
 

@@ -15,14 +15,20 @@ use crate::{Error, ErrorKind, Result, hex};
 
 const MAX_VERSIONS_SEARCHED: usize = 50;
 /// How often to start over when another process deploys at the same moment.
-const MAX_RACES: usize = 8;
+pub(super) const MAX_RACES: usize = 8;
+/// A node of a server on some databases caches task definitions for a minute, which these pauses outlast.
+const PAUSES_FOR_CACHE: [Duration; 14] = [Duration::from_secs(5); 14];
 const PARALLEL_READS: usize = 8;
 
-/// The version that holds this very workflow, which is created if there is none.
-pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Result<u32> {
+pub(super) fn add_fingerprint(workflow: &mut Value) {
     workflow.sort_all_objects();
     let fingerprint = Some(hex(&Sha256::digest(workflow.to_string())));
-    Stamp { fingerprint: fingerprint.clone(), ..Stamp::of(&workflow) }.put_on(&mut workflow);
+    Stamp { fingerprint, ..Stamp::of(workflow) }.put_on(workflow);
+}
+
+/// The version that has this workflow's fingerprint, which is created if there is none.
+pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Result<u32> {
+    let fingerprint = Stamp::of(&workflow).fingerprint;
     let mut races = 0;
     loop {
         // To list versions, the server reads all the workflows that it has.
@@ -42,7 +48,7 @@ pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Resu
                     tracing::warn!(
                         agent = name,
                         version,
-                        "a higher version exists, which a start by name alone runs"
+                        "a higher version exists, which another client's start by name runs"
                     );
                 }
                 return Ok(version);
@@ -94,7 +100,7 @@ pub(super) async fn task_definitions(api: &Api, jobs: &[Job], lease: Duration) -
         let known: &mut Job = merged.entry(&job.task).or_insert_with(|| job.clone());
         known.credentials.extend(job.credentials.iter().cloned());
     }
-    for _ in 0..MAX_RACES {
+    for pause in [Duration::ZERO; MAX_RACES].into_iter().chain(PAUSES_FOR_CACHE) {
         let reads: Vec<_> = merged.values().map(|job| missing_definition(api, job, lease)).collect();
         let missing: Vec<_> = stream::iter(reads).buffered(PARALLEL_READS).try_collect().await?;
         let missing: Vec<_> = missing.into_iter().flatten().collect();
@@ -102,8 +108,10 @@ pub(super) async fn task_definitions(api: &Api, jobs: &[Job], lease: Duration) -
             return Ok(());
         }
         api.save_task_definitions(&missing).await?;
+        tokio::time::sleep(pause).await;
     }
-    let problem = "the server does not keep the secret names of task definitions (`runtimeMetadata`); use Conductor 3.32";
+    let problem = "the server does not give back the task definitions that it was sent; another process keeps changing them, \
+                   or the server is older than Conductor 3.32 and drops their secret names (`runtimeMetadata`)";
     Err(Error::new(ErrorKind::Deploy, problem))
 }
 

@@ -8,11 +8,11 @@ use crate::{Error, ErrorKind, Result};
 /// The versions of the server on which every quirk that we rely on is tested, newest first.
 pub(crate) const TESTED_VERSIONS: [&str; 2] = ["3.32.3", "3.32.1"];
 
+pub(super) const NO_AGENT_API: &str = "use Conductor 3.32 with `conductor.integrations.ai.enabled`";
+
 pub(super) async fn check_server(api: &Api) -> Result<()> {
     if !api.has_agent_api().await? {
-        let problem =
-            "the server has no agent API; use Conductor 3.32 with `conductor.integrations.ai.enabled`";
-        return Err(Error::new(ErrorKind::Deploy, problem));
+        return Err(Error::new(ErrorKind::Deploy, format!("the server has no agent API; {NO_AGENT_API}")));
     }
     let version = api.server_version().await;
     if !version.as_deref().is_some_and(|version| TESTED_VERSIONS.contains(&version)) {
@@ -40,7 +40,7 @@ pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<S
     }
     for model in agent.models() {
         if let Some(name) = model.credential()
-            && !api.may_have_secret(name).await
+            && matches!(api.has_credential(name).await, Ok(false))
         {
             return Ok(Some(format!(
                 "the key of `{}` is the credential `{name}`, which is missing; add it to the server's secrets, such as by \

@@ -1,18 +1,18 @@
 //! The two tasks around a turn's tool calls: for each call the hooks, then the tool's guardrails.
 
-use std::collections::BTreeSet;
-
-use conductor_ai::__runtime::{GuardrailSpec, Hooks, Position, Scope, ToolSpec, tool_spec};
+use conductor_ai::__runtime::{
+    GuardrailSpec, Hooks, Position, Scope, ToolSpec, missing_credential, tool_spec,
+};
 use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, ToolResult};
 use serde_json::Value;
 
 use super::chain::Chain;
 use super::guardrail::{Judgement, judge};
-use super::tool::decode_arguments;
+use super::tool::{decode_arguments, form};
 use crate::protocol::held::Held;
 use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
 use crate::protocol::payload::StepInput;
-use crate::protocol::record::{Discovered, End, EndKind, Progress, Record, Refusal};
+use crate::protocol::record::{Context, Discovered, End, EndKind, Progress, Record, Refusal};
 use crate::protocol::sealed::seal;
 
 pub(super) async fn serve(
@@ -22,27 +22,33 @@ pub(super) async fn serve(
     input: &StepInput,
     record: &mut Record,
 ) -> Result<(), ToolError> {
-    let own: BTreeSet<String> =
-        tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(chain.position)).collect();
-    // The run was deployed by another version of the program, which had a guardrail that we lack.
-    if let Some(lost) = input.guardrails.difference(&own).next() {
-        return Err(format!(
-            "this worker does not have the guardrail `{lost}`; serve the agent that the run began with"
-        )
-        .into());
-    }
     let catalog: Vec<Discovered> =
         if input.catalog.is_empty() { Vec::new() } else { super::open(&input.catalog)? };
     let mut held = Held::of(&input.held).map_err(|_| super::unreadable())?;
-    for call in &mut record.calls {
-        let name = catalog
+    let tool_of = |call: &Progress| {
+        let found = catalog.iter().find(|found| found.name == call.call.name);
+        let name = found.map_or(&call.call.name, |found| &found.source);
+        tools.iter().find(|tool| tool.name() == name).map(tool_spec)
+    };
+    if chain.position == Position::BeforeTool {
+        let leg = super::open::<Context>(&input.context)?.leg;
+        for (call, tool) in record
+            .calls
             .iter()
-            .find(|found| found.name == call.call.name)
-            .map_or(&call.call.name, |found| &found.source);
-        let tool = tools.iter().find(|tool| tool.name() == name).map(tool_spec);
+            .filter(|call| call.result.is_none())
+            .filter_map(|call| Some((call, tool_of(call)?)))
+        {
+            chain.visit.check_arguments(tool, &call.call.arguments, form(call.decoded), leg.as_ref()).await?;
+        }
+    }
+    for call in record.calls.iter_mut().filter(|call| !call.kept) {
+        let tool = tool_of(call);
         let end = match chain.position {
             Position::BeforeTool => {
                 let end = before(chain, hooks, tool, call).await?;
+                if call.result.is_none() {
+                    call.result = tool.and_then(|tool| lacking_credential(chain, tool, input));
+                }
                 call.withheld = call.result.is_some();
                 end
             }
@@ -67,6 +73,14 @@ pub(super) async fn serve(
         record.end = record.end.take().or(end);
     }
     Ok(())
+}
+
+/// The error for a call that could not run even if a person approved it.
+fn lacking_credential(chain: &Chain<'_>, tool: &ToolSpec, input: &StepInput) -> Option<ToolResult> {
+    let is_missing =
+        |name: &&String| chain.visit.task.runtime_metadata.get(*name).is_none_or(String::is_empty);
+    let name = input.needed.get(&tool.name)?.iter().find(is_missing)?;
+    Some(ToolResult::Error(missing_credential(name).to_string()))
 }
 
 /// Leaves a result that a hook or a guardrail has changed in the record, if the loop has `room` for it.

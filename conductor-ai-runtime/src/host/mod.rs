@@ -4,6 +4,7 @@ mod calls;
 mod chain;
 #[cfg(feature = "cli")]
 mod cli;
+mod fitness;
 mod guardrail;
 mod hook;
 mod http;
@@ -15,8 +16,10 @@ mod team;
 mod tool;
 mod video;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use conductor_ai::__runtime::{
     BoxFuture, ContextParts, Duty, Retries, Values, model_chain, require_credentials, state_of, tool_spec,
@@ -26,11 +29,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::client::{Api, Task};
-use crate::protocol::FORMAT;
-use crate::protocol::leg::Leg;
-use crate::protocol::payload::StepInput;
-use crate::protocol::record::Context;
+use crate::protocol::leg::{Leg, agent_of};
+use crate::protocol::payload::{StepInput, output};
+use crate::protocol::record::{Context, Origin};
 use crate::protocol::sealed::unseal;
+use crate::trace::{Scope, Span, Tracer, stand_in_parent};
 use crate::worker::{Attempt, Handler, Report};
 
 /// In a task's output: how many attempts have failed. The server sends it back with the next.
@@ -47,6 +50,7 @@ type Output = Map<String, Value>;
 pub(crate) struct Kit {
     values: Values,
     api: Api,
+    tracer: Tracer,
     #[cfg(feature = "models")]
     providers: Arc<crate::model::Providers>,
     #[cfg(feature = "models")]
@@ -54,10 +58,11 @@ pub(crate) struct Kit {
 }
 
 impl Kit {
-    pub fn new(values: Values, api: Api) -> Self {
+    pub fn new(values: Values, api: Api, tracer: Tracer) -> Self {
         Self {
             values,
             api,
+            tracer,
             #[cfg(feature = "models")]
             providers: Arc::default(),
             #[cfg(feature = "models")]
@@ -106,6 +111,8 @@ struct Visit<'a> {
     attempt: Attempt,
     host: &'a Host,
     failed_attempts: u32,
+    /// Set once the task is found to be for another replica.
+    lack: OnceLock<String>,
 }
 
 impl PartialEq for Host {
@@ -119,41 +126,78 @@ impl Handler for Host {
         Box::pin(async move {
             let failed_attempts =
                 task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
-            let visit =
-                Visit { task: &task, attempt, host: &self, failed_attempts: failed_attempts.unwrap_or(0) };
-            let input = match self.kit.api.input_of(&task).await {
-                Ok(input) => input,
-                Err(error) => return visit.report(Err(of_server(&error)), Retries::default()),
-            };
-            let result = match &self.duty {
-                Duty::Tool(tool) => return tool::serve(&visit, tool_spec(tool), input).await,
-                Duty::FinishVideo => return video::finish(&self.kit.api, &task).await,
-                Duty::Hook { position, hooks, tools } => {
-                    Box::pin(hook::serve(&visit, *position, hooks, tools, input)).await
-                }
-                Duty::Guardrail(guardrail) => Box::pin(guardrail::serve(&visit, guardrail, input)).await,
-                Duty::Instructions(make) => Box::pin(hook::instructions(&visit, make, input)).await,
-                Duty::Condition { test, purpose } => {
-                    Box::pin(team::condition(&visit, test, purpose, input)).await
-                }
-                Duty::Router { route, members } => Box::pin(team::route(&visit, route, members, input)).await,
-                #[cfg(feature = "models")]
-                Duty::Model { model, hooks } => {
-                    match Box::pin(model::serve(&visit, model, hooks, input)).await {
-                        Ok(report) => return report,
-                        Err(error) => Err(error),
-                    }
-                }
-                #[cfg(not(feature = "models"))]
-                Duty::Model { .. } => Err("this worker has no `models` feature".into()),
-                Duty::External => Err(ToolError::terminal("another process serves this task")),
-            };
-            visit.report(result, Retries::default())
+            let failed_attempts = failed_attempts.unwrap_or(0);
+            let visit = Visit { task: &task, attempt, host: &self, failed_attempts, lack: OnceLock::new() };
+            let mut report = visit.serve().await;
+            if let Report::Done(output) | Report::Failed { output, .. } = &mut report {
+                make_storable(&self.kit.api, output).await;
+            }
+            visit.handing_back().unwrap_or(report)
         })
     }
 }
 
+/// The client sees to a NUL in plain text, but not to one that is sealed.
+async fn make_storable(api: &Api, given: &mut Output) {
+    for key in [output::RECORD, output::MESSAGES, output::OUTCOME, output::HELD, output::COMPACTED] {
+        let sealed = match given.get_mut(key) {
+            Some(Value::Array(parts)) => parts.first_mut(),
+            other => other,
+        };
+        if let Some(Value::String(sealed)) = sealed
+            && let Cow::Owned(storable) = api.storable(sealed).await
+        {
+            *sealed = storable;
+        }
+    }
+}
+
 impl Visit<'_> {
+    async fn serve(&self) -> Report {
+        let input = self.host.kit.api.input_of(self.task).await.map_err(|error| of_server(&error));
+        let input = match input.and_then(|input| self.check_demands(&input).map(|()| input)) {
+            Ok(input) => input,
+            Err(error) => return self.report(Err(error), Retries::default()),
+        };
+        let result = match &self.host.duty {
+            Duty::Tool(tool) => return tool::serve(self, tool_spec(tool), input).await,
+            Duty::FinishVideo => return video::finish(&self.host.kit.api, self.task).await,
+            Duty::Hook { position, hooks, tools } => {
+                Box::pin(hook::serve(self, *position, hooks, tools, input)).await
+            }
+            Duty::Guardrail(guardrail) => Box::pin(guardrail::serve(self, guardrail, input)).await,
+            Duty::Instructions(make) => Box::pin(hook::instructions(self, make, input)).await,
+            Duty::Condition { test, purpose } => Box::pin(team::condition(self, test, purpose, input)).await,
+            Duty::Router { route, members } => Box::pin(team::route(self, route, members, input)).await,
+            #[cfg(feature = "models")]
+            Duty::Model { model, hooks } => match Box::pin(model::serve(self, model, hooks, input)).await {
+                Ok(report) => return report,
+                Err(error) => Err(error),
+            },
+            #[cfg(not(feature = "models"))]
+            Duty::Model { .. } => Err("this worker has no `models` feature".into()),
+            Duty::External => Err(ToolError::terminal("another process serves this task")),
+        };
+        self.report(result, Retries::default())
+    }
+
+    /// Begins a span in the trace of the task's run. A task that has no `origin` is left to whoever started the run.
+    fn span(
+        &self,
+        origin: Option<&Origin>,
+        session: Option<&str>,
+        begin: impl FnOnce(&Tracer, Scope<'_>) -> Option<Span>,
+    ) -> Option<Span> {
+        let tracer = &self.host.kit.tracer;
+        let origin = origin.filter(|_| tracer.is_on())?;
+        let parent = origin.trace.clone().unwrap_or_else(|| stand_in_parent(&origin.root));
+        let agent = agent_of(&self.task.workflow_type);
+        let mut span =
+            begin(tracer, Scope { parent: Some(&parent), agent, session, began: SystemTime::now() })?;
+        span.set_run(&origin.root);
+        Some(span)
+    }
+
     /// The context for user code, which holds the `declared` credentials, all of them and no others.
     fn context(&self, run: Context, declared: &BTreeSet<String>) -> Result<ToolContext, ToolError> {
         let delivered = self.task.runtime_metadata.iter().filter(|(name, _)| declared.contains(*name));
@@ -181,7 +225,6 @@ impl Visit<'_> {
     /// Reads the input of a hook's or guardrail's task.
     fn step(&self, input: Map<String, Value>) -> Result<(StepInput, ToolContext), ToolError> {
         let input: StepInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
-        check_format(input.format)?;
         let ctx = self.context(open(&input.context)?, &input.credentials)?;
         Ok((input, ctx))
     }
@@ -237,15 +280,4 @@ fn unreadable() -> ToolError {
     ToolError::terminal(
         "the task's input is not from a workflow that conductor-ai deployed; deploy the agent with this runtime",
     )
-}
-
-/// Retried, since in a rolling upgrade the next attempt may reach a newer worker.
-fn check_format(format: u32) -> Result<(), ToolError> {
-    if format > FORMAT {
-        return Err(format!(
-            "the task has format {format}, and this worker reads up to {FORMAT}; update conductor-ai"
-        )
-        .into());
-    }
-    Ok(())
 }

@@ -7,10 +7,10 @@ use serde_json::{Map, Value, json};
 use super::chain::blame;
 use super::{Output, Visit, entry, open};
 use crate::protocol::FIRST_FORMAT;
-use crate::protocol::history::tally;
 use crate::protocol::payload::{DONE, StepInput, output};
 use crate::protocol::record::{LatestTurn, Record};
 use crate::protocol::sealed::from_inert;
+use crate::protocol::tally::tally;
 
 pub(super) async fn condition(
     visit: &Visit<'_>,

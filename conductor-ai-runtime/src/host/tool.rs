@@ -1,20 +1,21 @@
 //! A tool's task.
 
+use std::time::SystemTime;
+
 use conductor_ai::__runtime::{Form, ToolKind, ToolSpec, state_changes};
-use conductor_ai::{ToolContext, ToolError, ToolResult};
+use conductor_ai::{ToolCall, ToolContext, ToolError, ToolResult};
 use serde_json::{Map, Value, json};
 
-use super::{Output, Secrets, Visit, check_format, entry, open, unreadable};
+use super::{Output, Secrets, Visit, entry, open, unreadable};
+use crate::protocol::held;
 use crate::protocol::history::warn_of_parsed_argument;
 use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
+use crate::protocol::outputs::changes_in;
 use crate::protocol::payload::{CALL_INFO, CallInfo, FORKED_CALL, LONE_CALL, StepInput, output};
 use crate::protocol::record::{Context, Record};
 use crate::protocol::sealed::{seal, tagged};
-use crate::protocol::{FIRST_FORMAT, held};
+use crate::trace::Span;
 use crate::worker::Report;
-
-const UPDATES: &str = "_state_updates";
-const REMOVALS: &str = "_state_removals";
 
 /// The workflow and the way in it by which a call has come.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,18 @@ pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String,
         Some(LONE_CALL) => Source::Shortcut,
         _ => Source::Server,
     };
-    let mut report = visit.report(call(visit, tool, source, input).await, tool.retries);
+    let mut span = None;
+    let result = call(visit, tool, source, input, &mut span).await;
+    let mut report = visit.report(result, tool.retries);
+    if let Some(mut span) = span {
+        if let Report::Retry { reason, .. } | Report::Failed { reason, .. } = &report {
+            span.set_result(&ToolResult::Error(reason.clone()));
+        }
+        span.end(SystemTime::now());
+        if let Report::Done(output) | Report::Failed { output, .. } = &mut report {
+            output.insert(output::TRACED.to_owned(), true.into());
+        }
+    }
     if let (Source::Shortcut, Report::Done(output) | Report::Failed { output, .. }) = (source, &mut report) {
         let outcome = outcome(output);
         output.entry(output::OUTCOME).or_insert(outcome.into());
@@ -44,11 +56,6 @@ fn outcome(output: &Output) -> String {
         .get("error")
         .map_or_else(|| json!({"value": output.get("result")}), |error| json!({"error": error}));
     seal(&json!({"result": result, "changes": [changes_in(output)]}))
-}
-
-fn changes_in(output: &Output) -> Value {
-    let part = |key, otherwise| output.get(key).cloned().unwrap_or(otherwise);
-    json!({"updates": part(UPDATES, json!({})), "removals": part(REMOVALS, json!([]))})
 }
 
 /// Adds the result to the `output` of the task `reference`, which may take `share` bytes.
@@ -82,25 +89,40 @@ async fn call(
     tool: &ToolSpec,
     source: Source,
     input: Map<String, Value>,
+    span: &mut Option<Span>,
 ) -> Result<Output, ToolError> {
     let is_ours = source != Source::Server;
-    let (mut info, arguments) = match source {
+    let (mut info, arguments): (CallInfo, _) = match source {
         Source::Fork => (open(input.get(CALL_INFO).and_then(Value::as_str).ok_or_else(unreadable)?)?, input),
         Source::Shortcut => from_shortcut(input)?,
         Source::Server => from_server_workflow(input, tool),
     };
-    check_format(info.format)?;
+    let Context { leg, origin, session, .. } = &info.context;
+    let made = ToolCall::new(info.id.unwrap_or_default(), &tool.name, arguments.into());
+    if is_ours {
+        visit.check_credentials(tool, &info.credentials)?;
+        visit.check_arguments(tool, &made.arguments, form(info.decoded), leg.as_ref()).await?;
+    }
     info.credentials.extend(tool.credentials.iter().cloned());
-    visit.mind_timeout(info.context.leg.as_ref()).await;
+    visit.mind_timeout(leg.as_ref()).await;
+    *span = visit.span(origin.as_ref(), session.as_deref(), |tracer, scope| {
+        let mut shown = made.clone();
+        shown
+            .arguments
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, _| !key.starts_with("_agent_")));
+        tracer.tool_call(scope, &shown)
+    });
     let ctx = visit.context(info.context, &info.credentials)?;
-    let arguments = decode_arguments(tool, arguments.into(), info.decoded)?;
+    let arguments = decode_arguments(tool, made.arguments, info.decoded)?;
 
     let secrets = info
         .credentials
         .into_iter()
         .filter_map(|name| ctx.optional_credential(&name).map(|secret| (name, secret)))
         .collect();
-    let running = Box::pin(run(visit, tool, arguments, ctx.clone(), secrets));
+    let running = Box::pin(run(visit, tool, arguments, ctx.clone(), secrets, span.as_ref()));
     let result = match tool.timeout {
         None => running.await?,
         Some(limit) => tokio::time::timeout(limit, running)
@@ -108,12 +130,16 @@ async fn call(
             .map_err(|_| format!("it timed out after {limit:?}"))??,
     };
     check_result(&result).map_err(ToolError::terminal)?;
+    if let Some(span) = span {
+        let masked = serde_json::from_str(&visit.masked(result.to_string()));
+        span.set_result(&ToolResult::Value(masked.unwrap_or_default()));
+    }
 
     let mut output = Output::new();
     let changes = state_changes(&ctx);
     if !changes.updates.is_empty() {
         let updates = changes.updates.into();
-        output.insert(UPDATES.to_owned(), if is_ours { tagged(updates) } else { updates });
+        output.insert(output::UPDATES.to_owned(), if is_ours { tagged(updates) } else { updates });
     }
     if !changes.removals.is_empty() {
         if !is_ours {
@@ -121,7 +147,7 @@ async fn call(
                 "the server's own workflow cannot remove a key from the state; turn amendments on",
             ));
         }
-        output.insert(REMOVALS.to_owned(), changes.removals.into());
+        output.insert(output::REMOVALS.to_owned(), changes.removals.into());
     }
     match info.share {
         Some(share) => with_result(output, result, &visit.task.reference_task_name, share),
@@ -135,6 +161,7 @@ async fn run(
     arguments: Value,
     ctx: ToolContext,
     secrets: Secrets,
+    span: Option<&Span>,
 ) -> Result<Value, ToolError> {
     let work = match &tool.kind {
         ToolKind::Local(handler) => handler.call((arguments, ctx)),
@@ -152,14 +179,15 @@ async fn run(
         }
         _ => return Err(ToolError::terminal("no worker of ours runs this tool")),
     };
-    visit.attempt.run(work).await
+    visit.attempt.run(Span::around(span, work)).await
 }
 
 fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Value>), ToolError> {
-    let StepInput { format, context, credentials, arguments, record, share, .. } =
+    let StepInput { mut id, context, credentials, arguments, record, share, .. } =
         serde_json::from_value(input.into()).map_err(|_| unreadable())?;
     let arguments = if let Some(record) = record {
         let call = open::<Record>(&record)?.calls.pop().ok_or_else(unreadable)?.call;
+        id = Some(call.id);
         serde_json::from_value(call.arguments).map_err(|_| unreadable())?
     } else {
         let mut arguments = arguments.unwrap_or_default();
@@ -167,7 +195,7 @@ fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Val
         arguments.remove("method");
         arguments
     };
-    Ok((CallInfo { format, context: open(&context)?, credentials, decoded: false, share }, arguments))
+    Ok((CallInfo { id, context: open(&context)?, credentials, decoded: false, share }, arguments))
 }
 
 fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (CallInfo, Map<String, Value>) {
@@ -177,7 +205,11 @@ fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (Call
     let state =
         input.remove("_agent_state").and_then(|state| serde_json::from_value(state).ok()).unwrap_or_default();
     let context = Context { state, ..Context::default() };
-    (CallInfo { format: FIRST_FORMAT, context, credentials: [].into(), decoded: false, share: None }, input)
+    (CallInfo { id: None, context, credentials: [].into(), decoded: false, share: None }, input)
+}
+
+pub(super) fn form(is_decoded: bool) -> Form {
+    if is_decoded { Form::Decoded } else { Form::Offered }
 }
 
 /// Warns of what the server has done to a string before we see it, which cannot be undone.

@@ -1,17 +1,66 @@
-//! Reads why a model call has ended a run.
+//! Reads why a step has ended a run.
 
 use conductor_ai::{ModelError, ModelErrorKind};
 use serde::Deserialize;
 
 use super::leg;
 use super::payload::output;
-use super::sealed::NOTHING;
-use super::step::MODEL_TASK;
+use super::record::Record;
+use super::sealed::{NOTHING, unseal};
+use super::step::{self, MODEL_TASK, Step};
 use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 
 /// What stands before a status in the reason that one of the server's providers gives.
 const BEFORE_STATUS: [&str; 4] = ["status ", "error ", "HTTP ", "Code: "];
+
+/// An execution that has failed, though none below it has.
+pub(crate) struct FailedStep {
+    execution: String,
+    cause: Cause,
+}
+
+enum Cause {
+    /// As our worker has put it.
+    Worker(String),
+    /// The step at this index has refused to end its turn, for the reason in its record.
+    Reply(usize),
+    Other,
+}
+
+impl FailedStep {
+    pub fn of(execution: &Execution) -> Self {
+        let has_ended =
+            |(_, task): &(usize, &TaskRecord)| task.status.is_final() && task.task_type != "DO_WHILE";
+        let last = execution.tasks.iter().enumerate().rfind(has_ended);
+        let cause = last.filter(|(_, task)| task.status == TaskStatus::FailedWithTerminalError);
+        let cause = cause.map_or(Cause::Other, |(index, task)| match task.output_data["error"].as_str() {
+            _ if Step::Settle.is(&task.reference_task_name) => Cause::Reply(index),
+            Some(error) if task.task_type != "INLINE" && !step::is_forked_call(&task.reference_task_name) => {
+                Cause::Worker(error.to_owned())
+            }
+            _ => Cause::Other,
+        });
+        Self { execution: execution.id.clone(), cause }
+    }
+
+    /// Without the server's wrapping, where the words are ours.
+    pub async fn reason(self, api: &Api) -> Result<String> {
+        let own = match self.cause {
+            Cause::Worker(reason) => Some(reason),
+            Cause::Reply(index) => {
+                api.tasks_from(&self.execution, index, 1).await?.results.first().and_then(|task| {
+                    Some(unseal::<Record>(task.input_data["record"].as_str()?).ok()?.end?.reason)
+                })
+            }
+            Cause::Other => None,
+        };
+        match own {
+            Some(reason) => Ok(reason),
+            None => Ok(api.status(&self.execution).await?.reason_for_incompletion.unwrap_or_default()),
+        }
+    }
+}
 
 /// `None` unless the run's own last model call has failed, and the run with it.
 pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<ModelError>> {
@@ -39,7 +88,7 @@ pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<Mo
 }
 
 /// From the input of the server's model task.
-pub(super) fn server_model_of(task: &TaskRecord) -> String {
+pub(crate) fn server_model_of(task: &TaskRecord) -> String {
     ["llmProvider", "model"]
         .map(|key| task.input_data[key].as_str().unwrap_or_default())
         .join("/")

@@ -27,6 +27,9 @@ pub(crate) const MAX_HOOK_BYTES: usize = REPLY_ROOM / 2;
 pub(crate) const NO_ROOM: &str =
     "The call has run, but the results of this turn are too large together. Make fewer calls at a time.";
 
+/// The result of a call in a turn that ended the run before its calls began.
+pub(crate) const NOT_RUN: &str = "The call was not run.";
+
 /// With the layers that it is wrapped in, a deeper result could not be read back.
 pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 

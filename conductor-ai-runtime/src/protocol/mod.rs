@@ -13,12 +13,16 @@ pub(crate) mod leg;
 pub(crate) mod limits;
 pub(crate) mod live;
 pub(crate) mod model_call;
+pub(crate) mod moment;
 pub(crate) mod note;
+pub(crate) mod outputs;
 pub(crate) mod payload;
 pub(crate) mod record;
 pub(crate) mod sealed;
 pub(crate) mod stamp;
 pub(crate) mod step;
+pub(crate) mod tally;
+pub(crate) mod turn;
 
 /// The format of the workflows that we generate. It rises when one needs something that older
 /// workers or members lack.
@@ -61,6 +65,7 @@ mod tests {
             "TOO_LONG": model_call::TOO_LONG,
             "HELD": payload::output::HELD,
             "NO_ROOM": limits::NO_ROOM,
+            "NOT_RUN": limits::NOT_RUN,
             "CLEARED": compaction::CLEARED,
             "SUMMARY_HEADING": compaction::SUMMARY_HEADING,
         });

@@ -56,7 +56,6 @@ pub(crate) const FULL_TURN: &str = "none";
 #[cfg(feature = "models")]
 #[derive(Deserialize)]
 pub(crate) struct ModelInput {
-    pub format: u32,
     pub settings: String,
     /// A [`Place`], for a call that may be sent live.
     pub context: Option<String>,
@@ -91,12 +90,13 @@ pub(crate) struct Part {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Place {
+    pub session: Option<String>,
     pub turn: usize,
     /// Those of the loop so far.
     pub passes: usize,
     /// Tells the latest of them from one that is run again.
     pub part: Option<String>,
-    pub origin: Option<Origin>,
+    pub origin: Option<super::record::Origin>,
     pub leg: Option<super::leg::Leg>,
     /// The input tokens of the latest reply, and its [`Answered::position`].
     pub tokens: u64,
@@ -105,16 +105,6 @@ pub(crate) struct Place {
     pub is_too_long: bool,
     /// The latest pass has only compacted.
     pub is_compacted: bool,
-}
-
-/// The run that a caller has started, above this one or the same.
-#[cfg(feature = "models")]
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Origin {
-    pub root: String,
-    /// A hook or a guardrail may change what this run's models write.
-    pub is_hidden: bool,
 }
 
 /// A tool, as the workflow offers it.

@@ -1,12 +1,13 @@
 //! The inputs and outputs of our worker's tasks, and the input of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use conductor_ai::Message;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::record::Context;
+use super::sealed::unseal;
 
 /// The description of a call's task in a fork. A model cannot set it, as it could a key among the arguments.
 pub(crate) const FORKED_CALL: &str = "conductor-ai call";
@@ -51,6 +52,32 @@ pub(crate) fn media_of(message: &mut Message) -> &mut [String] {
     if let Message::User { media, .. } = message { media } else { &mut [] }
 }
 
+/// The keys in a forked run's input. Both values are sealed.
+pub(crate) mod fork {
+    /// The `Forked` of `scripts/records.d.ts`.
+    pub const MOMENT: &str = "forked";
+    /// The record of its first turn.
+    pub const REPLY: &str = "reply";
+}
+
+/// What [`EXTRAS`] says of who has started a run.
+#[derive(Default, Deserialize)]
+pub(crate) struct Starter {
+    /// Empty if it has none. An older release did not say.
+    pub domain: Option<String>,
+    /// The W3C `traceparent` of the run's span.
+    pub trace: Option<String>,
+}
+
+impl Starter {
+    pub fn of(run_input: &Value) -> Self {
+        run_input["context"][EXTRAS].as_str().and_then(|sealed| unseal(sealed).ok()).unwrap_or_default()
+    }
+}
+
+/// In a person's answer: tells ours from one that another process gave at the same moment.
+pub(crate) const ANSWER_ID: &str = "_agent_answer_id";
+
 /// What a router says when the work is finished.
 pub(crate) const DONE: &str = "DONE";
 
@@ -73,6 +100,13 @@ pub(crate) mod output {
     pub const ANSWERED: &str = "_agent_model";
     /// Of a hosted model that has failed for good: a `ModelError`.
     pub const MODEL_ERROR: &str = "_agent_model_error";
+    /// Of a call or a hosted model: its worker has made its span.
+    pub const TRACED: &str = "_agent_traced";
+    /// Of a task that a worker could not serve: how often that has happened, and the latest reason.
+    pub const HANDED_BACK: &str = "_agent_handed_back";
+    /// Of a call: what it has changed in the state.
+    pub const UPDATES: &str = "_state_updates";
+    pub const REMOVALS: &str = "_state_removals";
     /// Of `before_model`: the messages to send in place of the conversation, or an empty text.
     pub const MESSAGES: &str = "messages";
     /// Of the same: those messages are only what follows the conversation.
@@ -96,7 +130,8 @@ pub(crate) mod variable {
 /// What a call's task is told beside the arguments.
 #[derive(Deserialize)]
 pub(crate) struct CallInfo {
-    pub format: u32,
+    /// The call's own.
+    pub id: Option<String>,
     #[serde(flatten)]
     pub context: Context,
     pub credentials: BTreeSet<String>,
@@ -105,6 +140,17 @@ pub(crate) struct CallInfo {
     pub decoded: bool,
     /// The most bytes that its task may hold. Without it, the workflow reads only a result as it is.
     pub share: Option<usize>,
+}
+
+/// What the workflow counts on a worker to have. Any later format keeps these fields.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Demands {
+    pub format: u32,
+    /// How many hooks the task is to ask.
+    pub hooks: usize,
+    /// The guardrails that it is to run, as `tool/name`.
+    pub guardrails: BTreeSet<String>,
 }
 
 /// The input of any other task of our worker. Each text is sealed.
@@ -127,13 +173,14 @@ pub(crate) struct StepInput {
     /// The tools that were discovered, as [`Discovered`](super::record::Discovered).
     #[serde(default)]
     pub catalog: String,
-    /// The names of the guardrails that the workflow counts on this task to run, as `tool/name`.
-    #[serde(default)]
-    pub guardrails: BTreeSet<String>,
     /// For a lone call: as the server has them from its model, and not sealed. A hosted model gives a `record`.
     pub arguments: Option<Map<String, Value>>,
     /// For a lone call: as in [`CallInfo`].
+    pub id: Option<String>,
     pub share: Option<usize>,
+    /// For `before_tool`: the credentials of each tool that may need approval, which this task is sent too.
+    #[serde(default)]
+    pub needed: BTreeMap<String, BTreeSet<String>>,
     /// For `after_tool`: the results that the record only refers to.
     #[serde(default)]
     pub held: Vec<String>,

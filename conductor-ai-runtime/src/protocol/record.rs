@@ -17,6 +17,20 @@ pub(crate) struct Context {
     pub session: Option<String>,
     pub state: Map<String, Value>,
     pub leg: Option<Leg>,
+    /// Format 1 has none.
+    pub origin: Option<Origin>,
+}
+
+/// The run that a caller has started, above this one or the same.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Origin {
+    pub root: String,
+    /// A hook or a guardrail may change what this run's models write.
+    #[cfg(feature = "models")]
+    pub is_hidden: bool,
+    /// The W3C `traceparent` of its span.
+    pub trace: Option<String>,
 }
 
 /// What a team's context also says of the latest turn.
@@ -99,6 +113,9 @@ pub(crate) struct Progress {
     /// Why a guardrail wants a person to approve it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<String>,
+    /// Its result is from the run that this one is forked from, where hooks and guardrails have seen it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
 }
 
 impl From<ToolCall> for Progress {
@@ -112,6 +129,7 @@ impl From<ToolCall> for Progress {
             bytes: None,
             refusal: None,
             review: None,
+            kept: false,
         }
     }
 }
@@ -186,6 +204,13 @@ pub(crate) struct Planned {
     /// Whether the server had parsed one of its string arguments as JSON.
     #[serde(default)]
     pub parsed: bool,
+    /// The step that runs it, and the `ToolKind` of `scripts/records.d.ts`.
+    pub reference: Option<String>,
+    #[serde(default)]
+    pub kind: String,
+    /// Whether no hook or guardrail may change its result. Format 1 does not say.
+    #[serde(default, rename = "isFinal")]
+    pub is_final: bool,
 }
 
 /// A tool of an MCP server, and the entry in the agent that it comes from.

@@ -26,7 +26,9 @@ pub(crate) fn seal(value: &impl Serialize) -> String {
 }
 
 pub(crate) fn unseal<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_value(untagged(serde_json::from_str(text)?))
+    // The client gives a NUL back where it had sent a stand-in, which JSON wants escaped.
+    let escaped = text.contains('\0').then(|| text.replace('\0', "\\u0000"));
+    serde_json::from_value(untagged(serde_json::from_str(escaped.as_deref().unwrap_or(text))?))
 }
 
 pub(crate) fn tagged(value: Value) -> Value {

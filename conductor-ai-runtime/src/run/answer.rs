@@ -13,6 +13,7 @@ impl RunResult {
                 format!("the answer is not a `{}`: {error}", std::any::type_name::<T>()),
             )
             .of_run(&self.execution_id)
+            .with_source(error)
         })
     }
 }

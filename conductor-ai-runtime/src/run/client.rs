@@ -6,10 +6,13 @@ use std::sync::Arc;
 use conductor_ai::Agent;
 
 use super::handle::Follow;
+use super::input::make_storable;
+use super::keys::{Key, may_be_in};
+use super::spans::RunTrace;
 use super::{RunHandle, RunInput};
-use crate::client::Api;
-use crate::deploy::{self, Deployer};
-use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult};
+use crate::client::{Api, Start};
+use crate::deploy::{self, Deployer, Wanted};
+use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck};
 
 /// Deploys agents, and starts and steers runs, without serving any of their tasks.
 ///
@@ -26,7 +29,7 @@ use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult};
 pub struct AgentClient {
     pub(super) api: Api,
     pub(super) config: Arc<Config>,
-    deployer: Arc<Deployer>,
+    pub(super) deployer: Arc<Deployer>,
 }
 
 impl AgentClient {
@@ -46,12 +49,30 @@ impl AgentClient {
         Self::new(Config::from_env()?)
     }
 
-    /// Registers the agent's workflow and task definitions.
+    /// Registers the agent's workflow and task definitions, and makes it the version that
+    /// [`start_deployed`](Self::start_deployed) starts in this domain.
     ///
-    /// An unchanged agent keeps its version. A changed one gets a new one, and runs in flight go on
-    /// with the old.
+    /// An unchanged agent keeps its version, so deploying the old code is a rollback. A changed one gets a new
+    /// version, and runs in flight go on with the old.
     pub async fn deploy(&self, agent: &Agent) -> Result<Deployment> {
-        self.deployer.deploy(agent, true).await
+        let deployment = self.deployer.deploy(agent, true).await?;
+        self.deployer.make_current(std::slice::from_ref(&deployment)).await?;
+        Ok(deployment)
+    }
+
+    /// Checks the server's version and settings, and the secrets that these agents declare.
+    ///
+    /// It runs a few small workflows, which it removes again, and takes about 5 s. The error is for a server that cannot be asked.
+    ///
+    /// ```no_run
+    /// # async fn example(client: conductor_ai_runtime::AgentClient, agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {
+    /// let check = client.check_server([&agent]).await?;
+    /// assert!(check.is_ready(), "{check}");
+    /// # Ok(()) }
+    /// ```
+    pub async fn check_server<'a>(&self, agents: impl IntoIterator<Item = &'a Agent>) -> Result<ServerCheck> {
+        let agents: Vec<Agent> = agents.into_iter().cloned().collect();
+        deploy::check_server(&self.api, &agents).await
     }
 
     /// Deploys and starts an agent that has no local tools, hooks, function guardrails or hosted models.
@@ -66,7 +87,9 @@ impl AgentClient {
             );
             return Err(Error::new(ErrorKind::NotServed, message));
         }
-        self.launch(agent, &input.into(), self.config.domain.clone()).await
+        let mut input = input.into();
+        let trace = input.begin_trace(&self.api, &self.config.tracer, agent.name());
+        self.start_once(agent.name(), input, trace, |input| self.launch(agent, input, None)).await
     }
 
     /// Starts such an agent and waits for its answer. A wait for a person is an error.
@@ -74,21 +97,20 @@ impl AgentClient {
         self.start(agent, input).await?.finish(Follow::FromStartToWait).await
     }
 
-    /// Starts the highest version of an agent that another process has deployed, and serves.
+    /// Starts an agent that another process serves: the version that was last deployed or served in this domain,
+    /// or the highest if none was.
     pub async fn start_deployed(&self, name: &str, input: impl Into<RunInput>) -> Result<RunHandle> {
-        let input = input.into();
-        let deployment = deploy::find(&self.api, name.trim()).await?;
-        let start = input.to_start(&deployment, self.config.domain.clone())?;
-        for task in &deployment.external_tasks {
-            if !self.api.may_be_served(task, self.config.domain.as_deref()).await {
-                tracing::warn!(
-                    agent = name,
-                    task,
-                    "no worker has polled for this task, so the run will wait for one"
-                );
-            }
-        }
-        Ok(self.handle(self.api.start(&start).await?))
+        self.start_found(name.trim(), Wanted::Current(self.config.domain.as_deref()), input.into()).await
+    }
+
+    /// The same for one of its [`versions`](Self::versions), whichever was deployed last.
+    pub async fn start_version(
+        &self,
+        name: &str,
+        version: u32,
+        input: impl Into<RunInput>,
+    ) -> Result<RunHandle> {
+        self.start_found(name.trim(), Wanted::Version(version), input.into()).await
     }
 
     /// The handle of a run that any process has started.
@@ -97,18 +119,51 @@ impl AgentClient {
             api: self.api.clone(),
             execution_id: execution_id.as_ref().trim().to_ascii_lowercase(),
             hosting: None,
+            tracer: self.config.tracer.clone(),
+            trace: None,
         }
     }
 
-    /// Starts this process's own version of `agent`, whose worker tasks go to `domain`.
+    /// Has `start` make the run, with an idempotency key that no other domain's run has.
+    pub(super) async fn start_once<Fut: Future<Output = Result<RunHandle>>>(
+        &self,
+        agent: &str,
+        input: RunInput,
+        trace: Option<RunTrace>,
+        start: impl Fn(RunInput) -> Fut,
+    ) -> Result<RunHandle> {
+        let starting = async {
+            let Some(given) = input.idempotency_key.clone().filter(|key| !key.is_empty()) else {
+                return start(input).await;
+            };
+            let key = Key { agent, domain: self.config.domain.as_deref(), given: &given };
+            if key.is_free(&self.api).await? {
+                let handle = start(input.clone()).await?;
+                if may_be_in(&self.api.workflow_record(&handle.execution_id).await?, key.domain) {
+                    return Ok(handle);
+                }
+                handle.hosting.iter().for_each(|hosting| hosting.release());
+            }
+            start(input.idempotency_key(key.scoped())).await
+        };
+        let started = Box::pin(starting).await;
+        let trace = trace.and_then(|trace| trace.of_run(started.as_ref().map(RunHandle::execution_id)));
+        Ok(RunHandle { trace, ..started? })
+    }
+
+    /// Starts this process's own version of `agent`. A stateful run has an `own_domain` for its tasks.
     pub(super) async fn launch(
         &self,
         agent: &Agent,
-        input: &RunInput,
-        domain: Option<String>,
+        input: RunInput,
+        own_domain: Option<String>,
     ) -> Result<RunHandle> {
+        let to_start = |deployment: &Deployment| {
+            let start = input.to_start(deployment, self.config.domain.as_deref())?;
+            Ok::<_, Error>(Start { run_id: own_domain.clone().or(start.run_id), ..start })
+        };
         let deployment = self.deployer.deploy(agent, false).await?;
-        let start = input.to_start(&deployment, domain.clone())?;
+        let start = to_start(&deployment)?;
         for task in &deployment.external_tasks {
             if !self.api.may_be_served(task, self.config.domain.as_deref()).await {
                 let place = self
@@ -123,14 +178,38 @@ impl AgentClient {
                 return Err(Error::new(ErrorKind::NotServed, message));
             }
         }
-        let id = match self.api.start(&start).await {
+        match self.send(start).await {
             // The server has lost what we deployed.
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.api.start(&input.to_start(&self.deploy(agent).await?, domain)?).await
+                self.send(to_start(&self.deployer.deploy(agent, true).await?)?).await
             }
             started => started,
+        }
+    }
+
+    async fn start_found(&self, name: &str, wanted: Wanted<'_>, mut input: RunInput) -> Result<RunHandle> {
+        let (deployment, domain) =
+            (deploy::find(&self.api, name, wanted).await?, self.config.domain.as_deref());
+        for task in &deployment.external_tasks {
+            if !self.api.may_be_served(task, domain).await {
+                tracing::warn!(
+                    agent = name,
+                    task,
+                    "no worker has polled for this task, so the run will wait for one"
+                );
+            }
+        }
+        let trace = input.begin_trace(&self.api, &self.config.tracer, name);
+        let start = |input: RunInput| {
+            let start = input.to_start(&deployment, domain);
+            async { self.send(start?).await }
         };
-        Ok(self.handle(id?))
+        self.start_once(name, input, trace, start).await
+    }
+
+    async fn send(&self, mut start: Start) -> Result<RunHandle> {
+        make_storable(&self.api, &mut start.context).await;
+        Ok(self.handle(self.api.start(&start).await?))
     }
 }
 

@@ -1,9 +1,30 @@
 //! What a run tells those who follow it.
 
+use std::time::SystemTime;
+
 use conductor_ai::{CompletedCall, ToolCall};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Wait;
+use super::wait::WaitForm;
+use crate::client::{milliseconds, time_at};
+use crate::versioned::versioned;
 use crate::{Result, RunResult};
+
+/// An event with its time and its place in the run. Its serde form is the event's, with these two fields added.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TimedEvent {
+    /// By the server's clock. For live text, when it arrived here.
+    #[serde(serialize_with = "write_time", deserialize_with = "read_time")]
+    pub time: SystemTime,
+    /// What [`events_after`](crate::RunHandle::events_after) takes to go on after this event. It is safe in a URL or a header.
+    pub position: String,
+    /// What has happened.
+    #[serde(flatten)]
+    pub event: Event,
+}
 
 /// Something that has happened in a run, or in one of its sub-agents.
 #[derive(Debug)]
@@ -53,7 +74,7 @@ pub enum Event {
         /// The call.
         call: ToolCall,
     },
-    /// A call has its result. This comes once all calls of the turn have theirs.
+    /// A call has its result. If a hook or a guardrail may change that, this comes once all calls of the turn have theirs.
     #[non_exhaustive]
     ToolResult {
         /// The name of the agent that called it.
@@ -75,6 +96,67 @@ pub enum Event {
     },
     /// The run needs a person or a message.
     Waiting(Wait),
+    /// A wait is over, however it was answered. Only [`events_after`](crate::RunHandle::events_after) gives this.
+    WaitEnded(Wait),
     /// Always the last event, with what [`RunHandle::result`](crate::RunHandle::result) gives.
     Ended(Result<RunResult>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Event", tag = "type", rename_all = "snake_case")]
+enum Form {
+    ModelCall {
+        agent: String,
+    },
+    Text {
+        agent: String,
+        reply_id: String,
+        text: String,
+    },
+    Reasoning {
+        agent: String,
+        reply_id: String,
+        text: String,
+    },
+    Discard {
+        agent: String,
+        reply_id: String,
+    },
+    ToolCall {
+        agent: String,
+        call: ToolCall,
+    },
+    ToolResult {
+        agent: String,
+        #[serde(flatten)]
+        call: CompletedCall,
+    },
+    Compacted {
+        agent: String,
+        tokens_before: u64,
+        tokens_after: u64,
+        summary: Option<String>,
+    },
+    Waiting(#[serde(with = "WaitForm")] Wait),
+    WaitEnded(#[serde(with = "WaitForm")] Wait),
+    Ended(#[serde(with = "EndForm")] Result<RunResult>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Result")]
+enum EndForm<T, E> {
+    #[serde(rename = "result")]
+    Ok(T),
+    #[serde(rename = "error")]
+    Err(E),
+}
+
+versioned!(Event, "Form");
+
+fn write_time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&humantime::format_rfc3339_millis(time_at(milliseconds(*time))))
+}
+
+fn read_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SystemTime, D::Error> {
+    humantime::parse_rfc3339(&String::deserialize(deserializer)?).map_err(D::Error::custom)
 }

@@ -12,8 +12,11 @@ use super::hosting::Hosting;
 use super::patience::patiently;
 use super::pulse::Pulse;
 use super::reading::conclude;
+use super::spans::OpenTrace;
 use super::watch::Watch;
-use crate::client::{Api, WorkflowStatus};
+use crate::client::{Api, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::protocol::payload::output;
+use crate::trace::Tracer;
 use crate::{Error, ErrorKind, Result, RunResult};
 
 /// Follows and steers one run. It holds only the run's id, so any process can make one.
@@ -32,6 +35,8 @@ pub struct RunHandle {
     pub(super) api: Api,
     pub(super) execution_id: String,
     pub(super) hosting: Option<Arc<Hosting>>,
+    pub(super) tracer: Tracer,
+    pub(super) trace: Option<Arc<OpenTrace>>,
 }
 
 /// Where a run stands.
@@ -96,14 +101,18 @@ impl RunHandle {
         let queued = async {
             let mut watch = Watch::new(&self.api, id);
             watch.look(None).await?;
-            self.api.tasks_with_status(watch.innermost().first().unwrap_or(id), "SCHEDULED").await
+            self.api.open_tasks(watch.innermost().first().unwrap_or(id)).await
         };
         let queued = tokio::time::timeout(Duration::from_secs(2), queued).await;
-        let queued =
-            queued.into_iter().flatten().flatten().find(|task| task.task_type.contains(char::is_lowercase));
-        let hint = queued
-            .map(|task| format!("; no worker has taken its task `{}`", task.task_type))
-            .unwrap_or_default();
+        let hint = |task: TaskRecord| {
+            if let Some(reason) = task.output_data[output::HANDED_BACK]["reason"].as_str() {
+                return Some(format!("; its task `{}` is handed back: {reason}", task.task_type));
+            }
+            let is_queued =
+                task.status == TaskStatus::Scheduled && task.task_type.contains(char::is_lowercase);
+            is_queued.then(|| format!("; no worker has taken its task `{}`", task.task_type))
+        };
+        let hint = queued.into_iter().flatten().flatten().find_map(hint).unwrap_or_default();
         Err(Error::new(ErrorKind::Timeout, format!("run {id} has not ended after {limit:?}{hint}"))
             .of_run(id))
     }
@@ -183,9 +192,11 @@ impl RunHandle {
                     let execution = patiently(|| self.api.execution(id)).await?;
                     if execution.status.has_ended() {
                         self.hosting.iter().for_each(|hosting| hosting.release());
-                        return Ok(Reached::End(
-                            patiently(|| Box::pin(conclude(&self.api, id, &execution))).await,
-                        ));
+                        let result = patiently(|| Box::pin(conclude(&self.api, id, &execution))).await;
+                        if let Some(trace) = &self.trace {
+                            Box::pin(trace.finish(&execution, &result)).await;
+                        }
+                        return Ok(Reached::End(result));
                     }
                 } else if how == Follow::ToEnd {
                     pulse.find_stalls(&mut watch).await;
@@ -227,6 +238,15 @@ impl RunHandle {
         }
         Ok(id)
     }
+}
+
+/// Runs a start as a task of its own: a caller that gave up halfway would leave a run without workers.
+pub(super) async fn to_its_end(
+    start: impl Future<Output = Result<RunHandle>> + Send + 'static,
+) -> Result<RunHandle> {
+    tokio::spawn(start).await.unwrap_or_else(|error| {
+        Err(Error::new(ErrorKind::NotServed, format!("the start was cut short: {error}")))
+    })
 }
 
 impl fmt::Debug for RunHandle {

@@ -6,15 +6,15 @@ use std::time::Duration;
 use conductor_ai::__runtime::{IMAGE_TYPES, data_url, split_data_url};
 use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::{Map, Value, json};
 
-use crate::client::{Start, whole_seconds};
-use crate::protocol::FIRST_FORMAT;
+use super::spans::RunTrace;
+use crate::client::{Api, Start, whole_seconds};
 use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
 use crate::protocol::payload::{ATTACHMENTS, EXTRAS, PACKED, attachment_reference, media_of};
 use crate::protocol::sealed::{seal, tagged};
-use crate::{Deployment, Error, Result, hex, random_id};
+use crate::trace::Tracer;
+use crate::{Deployment, Error, Result, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
@@ -37,8 +37,10 @@ pub struct RunInput {
     attached_bytes: usize,
     history: Vec<Message>,
     plan: Option<Plan>,
-    idempotency_key: Option<String>,
+    pub(super) idempotency_key: Option<String>,
     timeout: Option<Duration>,
+    /// The `traceparent` of the run's span.
+    trace: Option<String>,
     /// The first mistake, held until the start.
     problem: Option<String>,
 }
@@ -56,6 +58,7 @@ impl RunInput {
             plan: None,
             idempotency_key: None,
             timeout: None,
+            trace: None,
             problem: None,
         }
     }
@@ -116,7 +119,7 @@ impl RunInput {
         self
     }
 
-    /// Makes every start of this agent with the same key one run, whatever its prompt.
+    /// Makes every start of this agent with the same key, in the same domain, one run, whatever its prompt.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.idempotency_key = Some(key.into());
         self
@@ -133,13 +136,15 @@ impl RunInput {
         self.idempotency_key.is_some() || self.timeout.is_some()
     }
 
-    /// A domain for this run alone. A second start with the same key is the same run, and gets the same.
-    pub(super) fn own_domain(&mut self, agent: &str) -> String {
-        let key = self.idempotency_key.get_or_insert_with(random_id);
-        format!("run-{}", hex(&Sha256::digest(format!("{agent}:{key}"))[..12]))
+    /// Begins the run's span, as a child of the current one.
+    pub(super) fn begin_trace(&mut self, api: &Api, tracer: &Tracer, agent: &str) -> Option<RunTrace> {
+        let trace = RunTrace::begin(api, tracer, agent, self.session_id.as_deref())?;
+        self.trace = Some(trace.traceparent());
+        Some(trace)
     }
 
-    pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<String>) -> Result<Start> {
+    /// `domain` is that of the process that starts it, and of its tasks.
+    pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<&str>) -> Result<Start> {
         let mut input = self.clone();
         let files = if deployment.takes_attachments { input.take_files() } else { Vec::new() };
         input.check(deployment)?;
@@ -180,19 +185,21 @@ impl RunInput {
         files
     }
 
-    fn into_start(self, deployment: &Deployment, domain: Option<String>) -> Start {
+    fn into_start(self, deployment: &Deployment, domain: Option<&str>) -> Start {
         let state = self.state.to_map().into_iter();
         let exact = |(key, value): (String, Value)| {
             (key, if deployment.format.is_some() { tagged(value) } else { value })
         };
-        let mut extras = json!({"history": self.history, "plan": self.plan});
+        let mut extras =
+            json!({"history": self.history, "plan": self.plan, "domain": domain.unwrap_or_default()});
         // A leg cannot see the run's timeout.
-        let timeout = self.timeout.filter(|_| deployment.format > Some(FIRST_FORMAT));
-        if let Some(timeout) = timeout {
+        if let Some(timeout) = self.timeout {
             extras["timeout"] = whole_seconds(timeout).into();
         }
-        let extras = (!self.history.is_empty() || self.plan.is_some() || timeout.is_some())
-            .then(|| (EXTRAS.to_owned(), seal(&extras).into()));
+        if let Some(trace) = self.trace {
+            extras["trace"] = trace.into();
+        }
+        let extras = deployment.format.map(|_| (EXTRAS.to_owned(), seal(&extras).into()));
         Start {
             name: deployment.name.clone(),
             version: deployment.version,
@@ -202,7 +209,7 @@ impl RunInput {
             session_id: self.session_id,
             // With a key, a start whose reply was lost can be sent again.
             idempotency_key: self.idempotency_key.unwrap_or_else(random_id),
-            run_id: domain,
+            run_id: domain.map(str::to_owned),
             timeout_seconds: self.timeout.map(whole_seconds),
         }
     }
@@ -242,6 +249,13 @@ impl RunInput {
             return Ok(());
         };
         Err(Error::invalid(problem))
+    }
+}
+
+/// The client sees to a NUL in plain text, but not to one that is sealed.
+pub(super) async fn make_storable(api: &Api, context: &mut Map<String, Value>) {
+    if let Some(Value::String(sealed)) = context.get_mut(EXTRAS) {
+        *sealed = api.storable(sealed).await.into_owned();
     }
 }
 

@@ -1,8 +1,9 @@
 //! Puts the pieces of live text in order. They may be lost or repeated, and the record has the last word.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Event;
+use super::position::Told;
 use crate::protocol::live::{Piece, Span};
 
 /// By the id of each call.
@@ -26,11 +27,22 @@ struct Reply {
 #[derive(Default)]
 struct Passage {
     heard: String,
-    /// How many bytes of that have been told.
-    told: usize,
+    /// How much of that has been told. An earlier stream may have told more, or another attempt's.
+    told: Told,
+    is_from_earlier: bool,
 }
 
 impl Replies {
+    /// For a stream that goes on from one that has told so much of each reply's text and reasoning.
+    pub fn after(told: &BTreeMap<String, [Told; 2]>) -> Self {
+        let reply = |(call, told): (&String, &[Told; 2])| {
+            let [text, reasoning] =
+                told.map(|told| Passage { heard: String::new(), told, is_from_earlier: true });
+            (call.clone(), Reply { text, reasoning, ..Reply::default() })
+        };
+        Self { open: told.iter().map(reply).collect(), finished: HashSet::new() }
+    }
+
     pub fn knows(&self, call: &str) -> bool {
         self.open.contains_key(call) || self.has_finished(call)
     }
@@ -51,7 +63,7 @@ impl Replies {
         }
         let (reply, mut events) = (self.reply(&piece.call, &piece.agent), Vec::new());
         if !reply.attempts.contains(&piece.attempt) {
-            events.extend(reply.discard(&piece.call));
+            events.extend(reply.begin_again(&piece.call));
             reply.attempts.push(piece.attempt);
         } else if reply.attempts.last() != Some(&piece.attempt) {
             return events;
@@ -69,16 +81,16 @@ impl Replies {
         }
         let mut reply = self.open.remove(call).unwrap_or_default();
         (reply.agent, reply.is_announced) = (agent.to_owned(), true);
-        let fits = reply.text.begins(text) && reply.reasoning.begins(reasoning);
+        let fits = reply.text.told.begins(text) && reply.reasoning.told.begins(reasoning);
         let discard = if fits { None } else { reply.discard(call) };
         (reply.text.heard, reply.reasoning.heard) = (text.to_owned(), reasoning.to_owned());
         discard.into_iter().chain(reply.tell(call)).collect()
     }
 
     fn reply(&mut self, call: &str, agent: &str) -> &mut Reply {
-        self.open
-            .entry(call.to_owned())
-            .or_insert_with(|| Reply { agent: agent.to_owned(), ..Reply::default() })
+        let reply = self.open.entry(call.to_owned()).or_default();
+        agent.clone_into(&mut reply.agent);
+        reply
     }
 }
 
@@ -87,6 +99,15 @@ impl Reply {
         if !self.is_announced {
             return Vec::new();
         }
+        let discard = if self.text.has_strayed() || self.reasoning.has_strayed() {
+            let heard =
+                [&mut self.text, &mut self.reasoning].map(|passage| std::mem::take(&mut passage.heard));
+            let discard = self.discard(call);
+            [self.text.heard, self.reasoning.heard] = heard;
+            discard
+        } else {
+            None
+        };
         let (agent, reply_id) = (|| self.agent.clone(), || call.to_owned());
         let reasoning = self.reasoning.untold().map(|text| Event::Reasoning {
             agent: agent(),
@@ -94,13 +115,24 @@ impl Reply {
             text,
         });
         let text = self.text.untold().map(|text| Event::Text { agent: agent(), reply_id: reply_id(), text });
-        reasoning.into_iter().chain(text).collect()
+        discard.into_iter().chain(reasoning).chain(text).collect()
+    }
+
+    /// The server repeats old attempts to a new stream. What an earlier stream has told may be from a later one.
+    fn begin_again(&mut self, call: &str) -> Option<Event> {
+        if !(self.text.is_from_earlier || self.reasoning.is_from_earlier) {
+            return self.discard(call);
+        }
+        for passage in [&mut self.text, &mut self.reasoning] {
+            (passage.heard, passage.is_from_earlier) = (String::new(), true);
+        }
+        None
     }
 
     /// Forgets what has been heard, and says so if any of it was told.
     fn discard(&mut self, call: &str) -> Option<Event> {
-        let told = std::mem::take(&mut self.text).told + std::mem::take(&mut self.reasoning).told;
-        (told > 0).then(|| Event::Discard { agent: self.agent.clone(), reply_id: call.to_owned() })
+        let told = [&mut self.text, &mut self.reasoning].map(|passage| std::mem::take(passage).told.len());
+        (told != [0, 0]).then(|| Event::Discard { agent: self.agent.clone(), reply_id: call.to_owned() })
     }
 }
 
@@ -112,13 +144,16 @@ impl Passage {
     }
 
     fn untold(&mut self) -> Option<String> {
-        let told = std::mem::replace(&mut self.told, self.heard.len());
-        Some(self.heard[told..].to_owned()).filter(|text| !text.is_empty())
+        let new = self.heard.get(self.told.len()..).filter(|new| !new.is_empty())?.to_owned();
+        self.told = self.told.and(&new);
+        Some(new)
     }
 
-    /// Whether what has been told is how `whole` begins.
-    fn begins(&self, whole: &str) -> bool {
-        whole.starts_with(&self.heard[..self.told])
+    /// Whether it has now been heard as far as an earlier stream had told it, and is not the same.
+    fn has_strayed(&mut self) -> bool {
+        self.heard.len() >= self.told.len()
+            && std::mem::take(&mut self.is_from_earlier)
+            && !self.told.begins(&self.heard)
     }
 }
 
@@ -140,6 +175,31 @@ mod tests {
             }
         }
         pieces
+    }
+
+    #[test]
+    fn a_stream_that_goes_on_tells_only_the_rest_or_discards_what_was_told() {
+        for (earlier, discards) in
+            [("Once upon", 0), ("Il était", 1), ("Once upon a time — 終わり, and longer", 1)]
+        {
+            let told = [("call".to_owned(), [Told::default().and(earlier), Told::default()])].into();
+            let mut replies = Replies::after(&told);
+            let mut events = replies.announce("call", "agent");
+            let last_attempt = pieces(&mut fastrand::Rng::with_seed(1))
+                .into_iter()
+                .filter(|piece| piece.attempt == ATTEMPTS[2]);
+            events.extend(last_attempt.flat_map(|piece| replies.hear(piece)));
+            events.extend(replies.finish("call", "agent", ATTEMPTS[2], ""));
+
+            assert_eq!(
+                events.iter().filter(|event| matches!(event, Event::Discard { .. })).count(),
+                discards
+            );
+            let show = |shown: String, event| {
+                if let Event::Text { text, .. } = event { shown + &text } else { String::new() }
+            };
+            assert_eq!(events.into_iter().fold(earlier.to_owned(), show), ATTEMPTS[2]);
+        }
     }
 
     #[test]

@@ -11,7 +11,9 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::time::Instant;
 
+use super::patience::patiently;
 use super::watch::Watch;
+use crate::ErrorKind;
 use crate::client::{Api, ServerEvent};
 use crate::protocol::live::Piece;
 
@@ -41,6 +43,19 @@ pub(super) struct Pulse {
     /// Whether the run has gone on in a leg, whose events do not reach its stream.
     is_in_leg: bool,
     is_unhurried: bool,
+}
+
+/// Only a clear end counts: a run whose workers left after one odd reply would wait for ever.
+pub(super) async fn until_ended(api: Api, id: String) {
+    let (mut pulse, mut watch) = (Pulse::new(&api, &id), Watch::new(&api, &id));
+    let is_over = async || match patiently(|| api.standing(&id)).await {
+        Ok(run) => run.status.has_ended(),
+        Err(error) => error.kind() == ErrorKind::NotFound,
+    };
+    while !is_over().await {
+        pulse.find_stalls(&mut watch).await;
+        pulse.next_milestone().await;
+    }
 }
 
 impl Pulse {

@@ -4,12 +4,13 @@ use conductor_ai::__runtime::state_of;
 use conductor_ai::{CompletedCall, Message, ToolResult};
 use serde_json::Value;
 
-use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
-use crate::protocol::history::{requested_calls, start_of, tally, unreadable};
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus, refusal_in};
+use crate::protocol::history::{requested_calls, start_of, unreadable};
 use crate::protocol::note::Note;
 use crate::protocol::payload::{attachments_in, fill_in_attachments};
 use crate::protocol::record::{Context, End, EndKind, Start};
 use crate::protocol::sealed::unseal;
+use crate::protocol::tally::tally;
 use crate::protocol::{FORMAT, stamp};
 use crate::{Error, ErrorKind, Outcome, Result, RunResult};
 
@@ -24,6 +25,7 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
         usage: tally.usage,
         tool_calls: tally.calls,
         messages: tally.messages,
+        asides: tally.asides,
         ..RunResult::default()
     };
     match start {
@@ -53,13 +55,24 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
         },
         _ => Outcome::Failed,
     };
-    let failed_leg = tally.failed_leg.as_deref().filter(|_| execution.status == WorkflowStatus::Failed);
-    let reason = api.status(failed_leg.unwrap_or(id)).await?.reason_for_incompletion.unwrap_or_default();
-    Err(Error::ended(outcome, reason, result))
+    let reason = match tally.failed.filter(|_| execution.status == WorkflowStatus::Failed) {
+        Some(failed) => failed.reason(api).await?,
+        None => api.status(id).await?.reason_for_incompletion.unwrap_or_default(),
+    };
+    // The server itself cancels a run whose step its database has refused.
+    Err(match refusal_in(&reason) {
+        Some(refusal) => Error::ended(Outcome::Failed, refusal, result),
+        None => Error::ended(outcome, reason, result),
+    })
 }
 
 /// Fails unless it is an agent's run, in a format that we know.
-async fn check_readable(api: &Api, id: &str, execution: &Execution, start: Option<&Start>) -> Result<()> {
+pub(super) async fn check_readable(
+    api: &Api,
+    id: &str,
+    execution: &Execution,
+    start: Option<&Start>,
+) -> Result<()> {
     match start {
         Some(Start { format, .. }) if *format > FORMAT => {
             let message = format!(
@@ -78,7 +91,7 @@ async fn check_readable(api: &Api, id: &str, execution: &Execution, start: Optio
     }
 }
 
-fn outcome_of(end: &End) -> Outcome {
+pub(super) fn outcome_of(end: &End) -> Outcome {
     if let Some(text) = &end.text {
         return Outcome::InvalidAnswer { text: text.clone() };
     }

@@ -1,18 +1,21 @@
 //! The client that hosts.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use conductor_ai::__runtime::{Job, agent_spec};
 use conductor_ai::Agent;
 use tokio_util::sync::CancellationToken;
 
-use super::handle::Follow;
-use super::hosting::Hosting;
+use super::handle::{Follow, to_its_end};
+use super::hosting::{Crew, Workers};
+use super::keys::{is_own_domain, own_domain, queue_domain};
+use super::spans::RunTrace;
 use super::{AgentClient, RunHandle, RunInput};
-use crate::host::{self, Host, Kit};
-use crate::worker::{Claim, Worker};
-use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, deploy};
+use crate::host::{self, Kit};
+use crate::protocol::stamp::Stamp;
+use crate::worker::Worker;
+use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, deploy, random_id};
 
 /// Runs agents, and serves their tools, hooks, guardrails and hosted models from this process.
 ///
@@ -28,18 +31,17 @@ use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, dep
 #[derive(Clone)]
 pub struct AgentRuntime {
     client: AgentClient,
-    worker: Arc<Worker<Host>>,
-    kit: Arc<Kit>,
-    shutdown: CancellationToken,
+    workers: Workers,
 }
 
 impl AgentRuntime {
     /// Checks the settings. It makes no request.
     pub fn new(config: Config) -> Result<Self> {
         let client = AgentClient::new(config.clone())?;
-        let kit = Arc::new(Kit::new(config.values.clone(), client.api.clone()));
-        let worker = Arc::new(Worker::new(client.api.clone(), config));
-        Ok(Self { client, worker, kit, shutdown: CancellationToken::new() })
+        let api = client.api.clone();
+        let kit = Arc::new(Kit::new(config.values.clone(), api.clone(), config.tracer.clone()));
+        let worker = Arc::new(Worker::new(api.clone(), config));
+        Ok(Self { client, workers: Workers { api, worker, kit, shutdown: CancellationToken::new() } })
     }
 
     /// With [`Config::from_env`].
@@ -52,7 +54,8 @@ impl AgentRuntime {
         &self.client
     }
 
-    /// See [`AgentClient::deploy`]. `start`, `run` and `serve` deploy by themselves.
+    /// See [`AgentClient::deploy`]. `serve` does this by itself. `start` and `run` register the agent, and leave
+    /// the version that others start as it is.
     pub async fn deploy(&self, agent: &Agent) -> Result<Deployment> {
         self.client.deploy(agent).await
     }
@@ -64,11 +67,51 @@ impl AgentRuntime {
 
     /// Deploys the agent and starts a run, whose tasks this runtime serves until it ends.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
-        let (runtime, agent, input) = (self.clone(), agent.clone(), input.into());
-        // As a task of its own: a caller that gave up halfway would leave a run without workers.
-        let started = tokio::spawn(async move { runtime.start_hosted(&agent, input).await }).await;
-        started.unwrap_or_else(|error| {
-            Err(Error::new(ErrorKind::NotServed, format!("the start was cut short: {error}")))
+        let (runtime, agent, mut input) = (self.clone(), agent.clone(), input.into());
+        let trace = input.begin_trace(&self.client.api, &self.client.config.tracer, agent.name());
+        to_its_end(async move {
+            let start = |input| runtime.start_hosted(&agent, input);
+            runtime.client.start_once(agent.name(), input, trace, start).await
+        })
+        .await
+    }
+
+    /// Serves and follows a run that another process began, as [`start`](Self::start) does one of its own.
+    ///
+    /// `agent` may have changed since. If the run has failed, [`retry`](RunHandle::retry) on this handle serves it again.
+    pub async fn attach(&self, agent: &Agent, execution_id: impl AsRef<str>) -> Result<RunHandle> {
+        let handle = self.handle(execution_id);
+        let (id, jobs) = (handle.id()?, deploy::jobs(agent));
+        check(&jobs)?;
+        let record = self.client.api.workflow_record(id).await.map_err(|error| error.of_run(id))?;
+        let (name, domain) = (record["workflowName"].as_str().unwrap_or_default(), queue_domain(&record));
+        let has_queues = domain.is_some() || !Stamp::of(&record["workflowDefinition"]).tasks.is_empty();
+        if name != agent.name() {
+            return Err(Error::invalid(format!(
+                "run {id} is of `{name}`, and not of `{}`; attach that agent",
+                agent.name()
+            ))
+            .of_run(id));
+        }
+        // Its queues are those of all runs in its domain, which this runtime must not take.
+        if has_queues && domain != self.client.config.domain.as_deref() && !domain.is_some_and(is_own_domain)
+        {
+            let place =
+                domain.map_or_else(|| "no domain".to_owned(), |domain| format!("the domain `{domain}`"));
+            return Err(Error::invalid(format!(
+                "run {id} has {place}; attach it with a runtime whose `Config::domain` is the same"
+            ))
+            .of_run(id));
+        }
+        self.client.deployer.deploy(agent, false).await?;
+        let crew =
+            self.workers.crew(jobs, domain.map(str::to_owned).or(self.client.config.domain.clone()))?;
+        let is_open = record["status"] == "RUNNING" || record["status"] == "PAUSED";
+        let trace = is_open.then(|| RunTrace::resume(&handle.api, &handle.tracer, &record)).flatten();
+        Ok(RunHandle {
+            hosting: Some(crew.host(id)),
+            trace: trace.and_then(|trace| trace.of_run(Ok(id))),
+            ..handle.clone()
         })
     }
 
@@ -103,11 +146,14 @@ impl AgentRuntime {
         check(&jobs)?;
         let mut claim = None;
         let serving = async {
+            let mut deployments = Vec::new();
             for agent in &agents {
-                self.deploy(agent).await?;
+                deployments.push(self.client.deployer.deploy(agent, true).await?);
             }
-            claim.insert(self.claim(&jobs, self.client.config.domain.as_deref())?).announce();
-            self.shutdown.cancelled().await;
+            // It is current by the time that `health` says that it is served.
+            self.client.deployer.make_current(&deployments).await?;
+            claim.insert(self.workers.claim(&jobs, self.client.config.domain.as_deref())?).announce();
+            self.workers.shutdown.cancelled().await;
             Ok(())
         };
         let result = tokio::select! {
@@ -124,57 +170,36 @@ impl AgentRuntime {
     ///
     /// Runs that have not ended stay on the server, for another worker to finish.
     pub async fn shutdown(&self) {
-        self.shutdown.cancel();
-        self.worker.shutdown().await;
+        self.workers.shutdown.cancel();
+        self.workers.worker.shutdown().await;
     }
 
     /// Whether it is getting tasks from the server.
     pub fn health(&self) -> Health {
-        self.worker.health()
+        self.workers.worker.health()
     }
 
     async fn start_hosted(&self, agent: &Agent, mut input: RunInput) -> Result<RunHandle> {
-        let (jobs, mut domain) = (deploy::jobs(agent), self.client.config.domain.clone());
-        check(&jobs)?;
-        if agent_spec(agent).is_stateful() {
-            if let Some((job, _)) = jobs.iter().find(|job| !job.is_local()).zip(domain) {
-                let message = format!(
-                    "a stateful run cannot send the external task `{}` to a domain; unset `Config::domain`",
-                    job.task
-                );
-                return Err(Error::new(ErrorKind::NotServed, message));
-            }
-            domain = Some(input.own_domain(agent.name()));
-        }
-        let claim = self.claim(&jobs, domain.as_deref())?;
-        let mut handle = self.client.launch(agent, &input, domain).await?;
-        self.worker.expect_work();
-        handle.hosting = Some(Arc::new(Hosting {
-            api: handle.api.clone(),
-            execution_id: handle.execution_id.clone(),
-            claim: Mutex::new(jobs.iter().any(Job::is_local).then_some(claim)),
-            shutdown: self.shutdown.clone(),
-            executor: tokio::runtime::Handle::current(),
-        }));
-        // No other run will have a use for this one's queues.
-        if let Some(hosting) = handle.hosting.as_ref().filter(|_| agent_spec(agent).is_stateful()) {
-            Arc::clone(hosting).release_at_end();
-        }
-        Ok(handle)
+        let (crew, own_domain) = self.crew_for(agent, input.idempotency_key.get_or_insert_with(random_id))?;
+        let handle = self.client.launch(agent, input, own_domain).await?;
+        Ok(RunHandle { hosting: Some(crew.host(&handle.execution_id)), ..handle })
     }
 
-    fn claim(&self, jobs: &[Job], domain: Option<&str>) -> Result<Claim<Host>> {
-        if self.shutdown.is_cancelled() {
-            return Err(Error::new(ErrorKind::NotServed, "this runtime has been shut down; make a new one"));
-        }
-        let host = |job: &Job| (job.task.clone(), Host::new(job.duty.clone(), Arc::clone(&self.kit)));
-        self.worker.claim(domain, jobs.iter().filter(|job| job.is_local()).map(host).collect()).map_err(|task| {
+    /// The workers of a new run, and its own domain if it is stateful.
+    pub(super) fn crew_for(&self, agent: &Agent, key: &str) -> Result<(Crew, Option<String>)> {
+        let (jobs, domain) = (deploy::jobs(agent), self.client.config.domain.clone());
+        check(&jobs)?;
+        let own = agent_spec(agent).is_stateful().then(|| own_domain(agent.name(), key));
+        if let Some(job) =
+            jobs.iter().find(|job| !job.is_local()).filter(|_| own.is_some() && domain.is_some())
+        {
             let message = format!(
-                "this runtime already serves `{task}` with other code, options or another instance, and a name \
-                 is one queue; rename one, or build the agent once and share it"
+                "a stateful run cannot send the external task `{}` to a domain; unset `Config::domain`",
+                job.task
             );
-            Error::new(ErrorKind::NotServed, message)
-        })
+            return Err(Error::new(ErrorKind::NotServed, message));
+        }
+        Ok((self.workers.crew(jobs, own.clone().or(domain))?, own))
     }
 }
 

@@ -8,6 +8,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::input::make_storable;
 use super::{AgentClient, RunInput};
 use crate::{Error, ErrorKind, Result, deploy};
 
@@ -69,7 +70,8 @@ impl AgentClient {
         }
         let cron = self.checked_cron(cron).await?;
         let deployment = self.deploy(agent).await?;
-        let start = input.to_start(&deployment, None)?;
+        let mut start = input.to_start(&deployment, self.config.domain.as_deref())?;
+        make_storable(&self.api, &mut start.context).await;
         let tasks = deploy::jobs(agent).into_iter().map(|job| job.task).chain(deployment.external_tasks);
         let domains: BTreeMap<_, _> =
             tasks.filter_map(|task| Some((task, self.config.domain.as_ref()?))).collect();

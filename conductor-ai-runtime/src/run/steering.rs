@@ -48,7 +48,7 @@ impl RunHandle {
         self.steered(
             self.api
                 .request(Method::DELETE, &["agent", self.id()?, "cancel"])
-                .query("reason", reason)
+                .query("reason", &reason.replace('\0', "\u{2400}"))
                 .done()
                 .await,
         )
@@ -152,7 +152,10 @@ impl RunHandle {
     async fn write(&self, id: &str, route: &str, missing: impl Fn(&Value) -> Option<Value>) -> Result<()> {
         for _ in 0..MAX_WRITES {
             let record = self.api.workflow_record(id).await?;
-            let Some(body) = missing(&record) else { return Ok(()) };
+            let Some(mut body) = missing(&record) else { return Ok(()) };
+            if let Some(Value::String(sealed)) = body.get_mut("message") {
+                *sealed = self.api.storable(sealed).await.into_owned();
+            }
             self.check_open(&record)?;
             self.api.post(&["agent", id, route], &body).done().await?;
             tokio::time::sleep(SETTLING_TIME).await;

@@ -4,16 +4,17 @@ use std::fmt;
 use std::time::Duration;
 
 use conductor_ai::ToolCall;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
 use crate::protocol::leg::agent_of;
+use crate::protocol::payload::ANSWER_ID;
 use crate::protocol::record::Awaited;
 use crate::protocol::sealed::{from_inert, unseal};
+use crate::versioned::versioned;
 use crate::{Error, ErrorKind, Result, random_id};
 
-/// In an answer: tells ours from one that another process gave at the same moment.
-const ANSWER_ID: &str = "_agent_answer_id";
 /// An answer that comes just as the wait opens can be overwritten within this time.
 pub(super) const SETTLING_TIME: Duration = Duration::from_millis(150);
 const MAX_SENDS: usize = 20;
@@ -21,7 +22,8 @@ const MAX_LOOKS: usize = 200;
 
 /// One thing that a run, or one of its sub-agents, waits for.
 ///
-/// An answer goes to this very wait. If it is over, the answer is an error and goes nowhere.
+/// An answer goes to this very wait. If it is over, the answer is an error and goes nowhere. One that was
+/// deserialised only describes; [`RunHandle::wait`](crate::RunHandle::wait) gives one that can be answered.
 ///
 /// ```no_run
 /// # use conductor_ai_runtime::{Result, RunHandle, WaitKind};
@@ -36,7 +38,8 @@ const MAX_LOOKS: usize = 200;
 /// ```
 #[derive(Clone)]
 pub struct Wait {
-    api: Api,
+    /// One that was deserialised has none.
+    api: Option<Api>,
     /// That of the agent that waits, and the execution in which it does.
     pub(super) run: String,
     execution_id: String,
@@ -46,7 +49,8 @@ pub struct Wait {
 }
 
 /// What a [`Wait`] is for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum WaitKind {
     /// Tool calls need approval. One decision covers all the calls of the turn.
@@ -98,11 +102,11 @@ pub enum WaitKind {
 }
 
 impl Wait {
-    /// `None` unless `task` waits. `run` is the id of its execution, unless that is a leg.
+    /// `None` unless `task` is of a kind that waits. `run` is the id of its execution, unless that is a leg.
     pub(super) fn of(api: &Api, run: &str, execution_id: &str, task: &TaskRecord) -> Option<Self> {
-        let kind = kind_of(task).filter(|_| task.status == TaskStatus::InProgress)?;
+        let kind = kind_of(task)?;
         Some(Self {
-            api: api.clone(),
+            api: Some(api.clone()),
             run: run.to_owned(),
             execution_id: execution_id.to_owned(),
             task_id: task.task_id.clone(),
@@ -176,17 +180,24 @@ impl Wait {
 
     /// Returns once the tool has taken a message, so that this wait is not found a second time.
     async fn deliver(&self, message: Value) -> Result<()> {
-        if !self.api.task(&self.task_id).await?.status.is_open() {
+        let api = self.api()?;
+        if !api.task(&self.task_id).await?.status.is_open() {
             return Err(self.over());
         }
-        self.api.send_message(&self.execution_id, message).await?;
+        api.send_message(&self.execution_id, message).await?;
         for _ in 0..MAX_LOOKS {
             tokio::time::sleep(SETTLING_TIME).await;
-            if !self.api.task(&self.task_id).await.is_ok_and(|task| task.status.is_open()) {
+            if !api.task(&self.task_id).await.is_ok_and(|task| task.status.is_open()) {
                 break;
             }
         }
         Ok(())
+    }
+
+    fn api(&self) -> Result<&Api> {
+        let problem =
+            "a wait that was deserialised cannot be answered; get it from its run's handle, with `wait(id)`";
+        self.api.as_ref().ok_or_else(|| Error::invalid(problem).of_run(&self.run))
     }
 
     fn over(&self) -> Error {
@@ -199,6 +210,7 @@ impl Wait {
 
     /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
     async fn answer(&self, answer: Value) -> Result<()> {
+        let api = self.api()?;
         let mut output_data: Map<String, Value> = answer.as_object().cloned().unwrap_or_default();
         let answer_id = random_id();
         output_data.insert(ANSWER_ID.to_owned(), answer_id.clone().into());
@@ -211,14 +223,14 @@ impl Wait {
         };
         let mut failure = Error::new(ErrorKind::Server, "the server did not keep the answer; send it again");
         for _ in 0..MAX_SENDS {
-            let task = self.api.task(&self.task_id).await?;
+            let task = api.task(&self.task_id).await?;
             if task.output_data[ANSWER_ID] == *answer_id && !task.status.is_open() {
                 return Ok(());
             }
             if !task.status.is_open() {
                 return Err(self.over());
             }
-            match self.api.update_task(&update).await {
+            match api.update_task(&update).await {
                 Err(error) if error.is_retryable() => failure = error,
                 sent => sent?,
             }
@@ -278,3 +290,21 @@ impl fmt::Debug for Wait {
             .finish_non_exhaustive()
     }
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Wait")]
+pub(super) struct WaitForm {
+    #[serde(skip)]
+    api: Option<Api>,
+    #[serde(rename = "execution_id")]
+    run: String,
+    #[serde(skip)]
+    execution_id: String,
+    #[serde(rename = "id")]
+    task_id: String,
+    agent: String,
+    #[serde(flatten)]
+    kind: WaitKind,
+}
+
+versioned!(Wait, "WaitForm");

@@ -10,15 +10,29 @@ use crate::Result;
 use crate::client::{Api, Counts, Execution, TaskRecord, TaskStatus};
 use crate::protocol::leg;
 
-const TASKS_PER_PAGE: usize = 200;
-
 /// Is shown all that a run has done, in its order.
 pub(super) trait Listener: Send {
+    /// Without them, what has ended is read in a shorter form.
+    fn needs_times(&self) -> bool;
+
+    /// Whether the executions below the task at `path` are worth reading.
+    fn wants(&mut self, path: &[usize]) -> bool;
+
     /// A task is shown again for as long as it, or one before it, is open.
-    fn task(&mut self, execution: &str, workflow: &str, task: &TaskRecord) -> Result<()>;
+    fn task(&mut self, shown: &Shown<'_>) -> Result<()>;
 
     /// `end` may lack its tasks.
     fn ended(&mut self, execution: &str, end: &Execution);
+}
+
+pub(super) struct Shown<'a> {
+    /// The same as the execution, unless that is a leg.
+    pub run: &'a str,
+    pub execution: &'a str,
+    pub workflow: &'a str,
+    /// The index of the task, after those of the tasks that have started the executions above it.
+    pub path: &'a [usize],
+    pub task: &'a TaskRecord,
 }
 
 pub(super) struct Watch {
@@ -28,6 +42,8 @@ pub(super) struct Watch {
     /// The same, unless this is an execution in which that run has gone on.
     run: String,
     workflow: String,
+    /// That of the task that has started it.
+    path: Vec<usize>,
     /// The index of the first task that may still change. A loop holds up none, since it only repeats its steps.
     cursor: Option<usize>,
     counts: Option<Counts>,
@@ -39,6 +55,7 @@ pub(super) struct Watch {
     finished: HashSet<String>,
     has_moved: bool,
     has_ended: bool,
+    end_time: Option<u64>,
 }
 
 impl Watch {
@@ -53,6 +70,8 @@ impl Watch {
             id,
             run,
             workflow,
+            path: Vec::new(),
+            end_time: None,
             cursor,
             counts,
             waits,
@@ -83,9 +102,9 @@ impl Watch {
         self.has_ended
     }
 
-    /// Whether it had done so at the first request.
-    pub fn had_ended(&self) -> bool {
-        self.has_ended && self.counts.is_none()
+    /// Only a listener that needs times makes it read that.
+    pub fn end_time(&self) -> Option<u64> {
+        self.end_time
     }
 
     pub fn is_in_leg(&self) -> bool {
@@ -126,17 +145,22 @@ impl Watch {
                     return Ok(());
                 }
             }
-            if self.has_ended || (self.is_new() && self.begin(listener.as_deref_mut()).await?) {
+            let is_first = self.is_new() && listener.as_ref().is_some_and(|listener| listener.needs_times());
+            if self.has_ended || (self.is_new() && !is_first && self.begin(listener.as_deref_mut()).await?) {
                 return Ok(());
             }
             self.read_on(listener.as_deref_mut()).await?;
             // The server can leave a task open in an execution that has ended.
-            let is_busy =
-                self.has_moved && self.counts.iter().flat_map(Counts::keys).any(|status| is_open(status));
+            let is_busy = !is_first
+                && self.has_moved
+                && self.counts.iter().flat_map(Counts::keys).any(|status| is_open(status));
             if !is_busy && (self.is_leg() || listener.is_some()) {
-                let end = self.ask(|| self.api.standing(&self.id)).await?;
+                let mut end = self.ask(|| self.api.standing(&self.id)).await?;
                 if end.status.has_ended() {
                     self.read_on(listener.as_deref_mut()).await?;
+                    if listener.as_ref().is_some_and(|listener| listener.needs_times()) {
+                        end.end_time = self.ask(|| self.api.status(&self.id)).await?.end_time;
+                    }
                     self.end(&end, listener);
                 }
             }
@@ -154,7 +178,7 @@ impl Watch {
         if listener.is_none() {
             let mut open = self.ask(|| self.api.open_tasks(&self.id)).await?;
             self.restore(&mut open, false).await?;
-            self.take_in(&open, None).await?;
+            self.take_in(&open, 0, None).await?;
             let first = open.iter().find(|task| may_change(task)).or(open.last());
             self.cursor = Some(first.map_or(0, |task| index_of(task) + usize::from(!may_change(task))));
             return Ok(true);
@@ -164,7 +188,7 @@ impl Watch {
         let has_ended = execution.status.has_ended();
         let settled = execution.tasks.iter().take_while(|task| has_ended || !may_change(task)).count();
         self.workflow.clone_from(&execution.agent_name);
-        self.take_in(&execution.tasks[..settled], listener.as_deref_mut()).await?;
+        self.take_in(&execution.tasks[..settled], 0, listener.as_deref_mut()).await?;
         self.cursor = Some(settled);
         if has_ended {
             self.end(&execution, listener);
@@ -190,24 +214,15 @@ impl Watch {
             (start, (tasks, counts)) = (0, self.tasks_from(0).await?);
         }
         self.restore(&mut tasks, listener.is_some()).await?;
-        self.take_in(&tasks, listener).await?;
+        self.take_in(&tasks, start, listener).await?;
         self.cursor = Some(start + tasks.iter().take_while(|task| !may_change(task)).count());
         (self.counts, self.has_moved) = (Some(counts), true);
         Ok(())
     }
 
-    /// With the counts at the first page, so that a change between two pages leads to another read.
     async fn tasks_from(&self, start: usize) -> Result<(Vec<TaskRecord>, Counts)> {
-        let (mut tasks, mut counts) = (Vec::new(), None);
-        loop {
-            let next = start + tasks.len();
-            let mut page = self.ask(|| self.api.tasks_from(&self.id, next, TASKS_PER_PAGE)).await?;
-            let (counts, is_last) = (counts.get_or_insert(page.summary), page.results.len() < TASKS_PER_PAGE);
-            tasks.append(&mut page.results);
-            if is_last {
-                return Ok((tasks, std::mem::take(counts)));
-            }
-        }
+        let page = self.ask(|| self.api.all_tasks_from(&self.id, start)).await?;
+        Ok((page.results, page.summary))
     }
 
     /// Fetches what the server has moved. Only a listener needs outputs.
@@ -223,21 +238,31 @@ impl Watch {
         Ok(())
     }
 
-    /// `tasks` must hold all that are open.
+    /// `tasks` must hold all that are open. For a listener, they are those from the index `start`.
     async fn take_in(
         &mut self,
         tasks: &[TaskRecord],
+        start: usize,
         mut listener: Option<&mut (dyn Listener + 'static)>,
     ) -> Result<()> {
         if let Some(task) = tasks.first().filter(|_| self.workflow.is_empty()) {
             self.workflow.clone_from(&task.workflow_type);
         }
-        for task in tasks {
-            if let Some(id) = task.sub_workflow_id.as_ref().filter(|id| !self.finished.contains(*id)) {
-                self.look_below(task, id, listener.as_deref_mut()).await?;
+        for (index, task) in (start..).zip(tasks) {
+            let path = [&self.path[..], &[index]].concat();
+            if let Some(id) = task.sub_workflow_id.as_ref().filter(|id| !self.finished.contains(*id))
+                && listener.as_mut().is_none_or(|listener| listener.wants(&path))
+            {
+                self.look_below(task, id, &path, listener.as_deref_mut()).await?;
             }
             if let Some(listener) = &mut listener {
-                listener.task(&self.id, &self.workflow, task)?;
+                listener.task(&Shown {
+                    run: &self.run,
+                    execution: &self.id,
+                    workflow: &self.workflow,
+                    path: &path,
+                    task,
+                })?;
             }
         }
         let open: Vec<_> = tasks.iter().filter(|task| may_change(task)).collect();
@@ -246,7 +271,8 @@ impl Watch {
             kind => kind == "JOIN" && open.len() == 1,
         };
         self.due = open.iter().filter(is_due).map(|task| task.task_id.clone()).collect();
-        self.waits = tasks.iter().filter_map(|task| Wait::of(&self.api, &self.run, &self.id, task)).collect();
+        let waiting = tasks.iter().filter(|task| task.status == TaskStatus::InProgress);
+        self.waits = waiting.filter_map(|task| Wait::of(&self.api, &self.run, &self.id, task)).collect();
         Ok(())
     }
 
@@ -254,11 +280,17 @@ impl Watch {
         &mut self,
         task: &TaskRecord,
         id: &str,
+        path: &[usize],
         listener: Option<&mut (dyn Listener + 'static)>,
     ) -> Result<()> {
         let index = self.below.iter().position(|below| below.id == id).unwrap_or_else(|| {
             let run = if leg::goes_on(task, &self.workflow) { &self.run } else { id }.to_owned();
-            self.below.push(Self { run, is_patient: self.is_patient, ..Self::new(&self.api, id) });
+            self.below.push(Self {
+                run,
+                path: path.to_vec(),
+                is_patient: self.is_patient,
+                ..Self::new(&self.api, id)
+            });
             self.below.len() - 1
         });
         if task.status.is_open() || listener.is_some() {
@@ -271,7 +303,7 @@ impl Watch {
     }
 
     fn end(&mut self, end: &Execution, listener: Option<&mut (dyn Listener + 'static)>) {
-        self.has_ended = true;
+        (self.has_ended, self.end_time) = (true, end.end_time);
         (self.waits, self.due, self.below) = Default::default();
         if let Some(listener) = listener {
             listener.ended(&self.id, end);

@@ -49,6 +49,11 @@ pub(crate) enum Report {
         reason: String,
         delay: Duration,
     },
+    /// This worker cannot serve it, and another may. It comes back after `delay`, with this output.
+    HandBack {
+        output: Map<String, Value>,
+        delay: Duration,
+    },
     Failed {
         output: Map<String, Value>,
         reason: String,

@@ -143,6 +143,10 @@ fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskM
             let logs = vec![json!({"log": brief(reason), "taskId": unchanged.task_id, "createdTime": now})];
             TaskUpdate { output_data: output, callback_after_seconds: delay.as_secs(), logs, ..unchanged }
         }
+        Report::HandBack { output, delay } => {
+            outcomes(task, "handed_back").increment(1);
+            TaskUpdate { output_data: output, callback_after_seconds: delay.as_secs(), ..unchanged }
+        }
         Report::Failed { output, reason } => {
             tracing::warn!("the task failed; the reason is in its record on the server");
             outcomes(task, "failed").increment(1);

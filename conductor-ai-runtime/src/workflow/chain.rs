@@ -28,6 +28,8 @@ pub(super) struct Chain<'a> {
     pub spent: Option<Expr>,
     /// Whether its steps are those of a leg.
     pub is_leg: bool,
+    /// Whether they begin a forked run, whose input has its conversation and its first reply.
+    pub is_fork: bool,
 }
 
 /// What `scripts/steps/when.js` can ask of the record.
@@ -49,8 +51,17 @@ impl<'a> Chain<'a> {
         let start = StepRef::new(Step::Start.reference(&agent.name));
         let (record, context) = (start.selected_case(), start.selected_case());
         let (catalog, spent) = (None, None);
-        let mut run =
-            Self { agent, resolved, tasks: Vec::new(), record, context, catalog, spent, is_leg: false };
+        let mut run = Self {
+            agent,
+            resolved,
+            tasks: Vec::new(),
+            record,
+            context,
+            catalog,
+            spent,
+            is_leg: false,
+            is_fork: false,
+        };
         let changes_reply =
             [Position::AfterModel, Position::AfterAgent].map(|position| agent.hooks.has(position));
         let config = json!({
@@ -93,7 +104,7 @@ impl<'a> Chain<'a> {
     /// An empty chain for the workflow of this one's legs.
     pub fn leg(&self) -> Self {
         let (record, context) = (Expr::carried("record"), Expr::carried("context"));
-        Self { record, context, catalog: None, spent: None, is_leg: true, ..self.branch() }
+        Self { record, context, catalog: None, spent: None, is_leg: true, is_fork: false, ..self.branch() }
     }
 
     /// What the execution before has left under `key`, if this is a leg.

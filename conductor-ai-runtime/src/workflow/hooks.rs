@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::chain::Chain;
 use super::task::{Kind, Task};
-use crate::protocol::FIRST_FORMAT;
 use crate::protocol::payload::output;
 use crate::protocol::step::Step;
+use crate::protocol::{FIRST_FORMAT, FORMAT};
 
 /// Adds the task at `position`, if the agent has one there.
 pub(super) fn add(chain: &mut Chain<'_>, position: Position) {
@@ -32,7 +32,10 @@ pub(super) fn add_instructions(run: &mut Chain<'_>) {
 
 pub(super) fn task(chain: &Chain<'_>, position: Position) -> Task {
     let kind = Kind::Worker { task: chain.agent.hook_task(position) };
-    chain.for_worker(chain.name(Step::Hook(position)), kind, FIRST_FORMAT)
+    // An older worker would show a fork's kept calls to its hooks again.
+    let format = if chain.is_fork { FORMAT } else { FIRST_FORMAT };
+    let task = chain.for_worker(chain.name(Step::Hook(position)), kind, format);
+    task.with(json!({"hooks": chain.agent.hooks.count(position)}))
 }
 
 fn pass_record(chain: &mut Chain<'_>, task: Task) {

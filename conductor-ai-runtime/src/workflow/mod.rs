@@ -88,6 +88,22 @@ pub(crate) fn compile(agent: &AgentSpec, resolved: &Resolved) -> Definition {
         let exit = run.name(Step::InputExit);
         ending::exit_if_ended(&mut run, exit);
     }
+    finish(run)
+}
+
+/// The workflow of a run that is forked from another, whose prompt has passed the hooks and guardrails already.
+pub(crate) fn compile_fork(agent: &AgentSpec, resolved: &Resolved) -> Definition {
+    finish(Chain { is_fork: true, ..Chain::start(agent, resolved) })
+}
+
+/// The most bytes of a reply with calls, as stored.
+pub(crate) fn room_for_calls(agent: &AgentSpec) -> usize {
+    copies::limits(agent).calls
+}
+
+/// Adds all that follows the checks of the prompt.
+fn finish(mut run: Chain<'_>) -> Definition {
+    let (agent, resolved) = (run.agent, run.resolved);
     let written = match (&agent.team, &agent.model) {
         (None, Some(model)) => agent::add(&mut run, model),
         (team, _) => {

@@ -1,6 +1,6 @@
 //! The tasks that an agent hands to workers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ANSWER_CHECK, AgentSpec, ComputedInstructions};
 use crate::builtin::TaskKind;
@@ -121,7 +121,11 @@ impl AgentSpec {
             // An agent is served by one task, in whichever swarms it is a member.
             let is_own = |tool: &&ToolDef| is_around_tools && !matches!(tool.0.kind, ToolKind::Transfer(_));
             let tools = self.tools.iter().filter(is_own).cloned().collect();
-            jobs.push(own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools }));
+            let mut job = own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools });
+            if position == Position::BeforeTool {
+                job.credentials.extend(self.credentials_before_approval().into_values().flatten());
+            }
+            jobs.push(job);
         }
         for (scope, guardrails) in
             [(Scope::AgentInput, &self.input_guardrails), (Scope::AgentOutput, &self.output_guardrails)]
@@ -157,7 +161,7 @@ impl AgentSpec {
     }
 
     /// Its members, and the agents that are its tools.
-    pub(crate) fn below(&self) -> impl Iterator<Item = &Agent> {
+    pub fn below(&self) -> impl Iterator<Item = &Agent> {
         self.team.iter().flat_map(|team| &team.members).chain(self.children())
     }
 
@@ -213,6 +217,14 @@ impl AgentSpec {
             (_, Scope::AgentInput) => format!("{}_input_guardrail_{}", self.name, guardrail.name),
             _ => format!("{}_output_guardrail_{}", self.name, guardrail.name),
         }
+    }
+
+    /// By the name of each hosted tool that may need approval, the secrets that must be there before anyone is asked.
+    pub fn credentials_before_approval(&self) -> BTreeMap<&str, BTreeSet<String>> {
+        let tools = self.tools.iter().map(|tool| &*tool.0);
+        let tools =
+            tools.filter(|tool| tool.is_hosted() && tool.may_need_approval() && !tool.credentials.is_empty());
+        tools.map(|tool| (tool.name.as_str(), tool.credentials.clone())).collect()
     }
 
     /// The secrets that `tool` gets in this agent.

@@ -45,8 +45,10 @@ impl CredentialError {
     }
 
     pub(crate) fn missing(name: &str) -> Self {
-        let problem =
-            format!("is missing; add it to the server's secrets, such as by `CONDUCTOR_SECRET_{name}`");
+        let problem = format!(
+            "is missing; add it to the server's secrets, such as by `CONDUCTOR_SECRET_{name}`. If it is there, the task's \
+             definition did not name it when the run began: deploy the agent, and start again once each node has had a minute"
+        );
         Self { name: name.to_owned(), problem, marker: NotRetried }
     }
 

@@ -36,6 +36,15 @@ pub enum Form {
 
 /// Checks `arguments` against `shape`, and returns them in the form that serde expects.
 pub(crate) fn conform(shape: &Shape, arguments: Value, form: Form) -> Result<Value, ToolError> {
+    conform_counting(shape, arguments, form).map(|(conformed, _)| conformed)
+}
+
+/// The same, with the number of values that no field has taken.
+pub(crate) fn conform_counting(
+    shape: &Shape,
+    arguments: Value,
+    form: Form,
+) -> Result<(Value, usize), ToolError> {
     let mut arguments = if arguments.is_null() { Value::Object(Map::new()) } else { arguments };
     if let Value::Object(arguments) = &mut arguments {
         arguments.retain(|key, _| !is_reserved(key));
@@ -53,7 +62,7 @@ pub(crate) fn conform(shape: &Shape, arguments: Value, form: Form) -> Result<Val
         return Err(invalid("they are too complex to decode; send less at a time"));
     }
     match decoder.findings.problems.as_slice() {
-        [] => Ok(conformed),
+        [] => Ok((conformed, decoder.findings.unused)),
         problems => {
             let mut shown = problems[..problems.len().min(MAX_PROBLEMS_SHOWN)].join("; ");
             if problems.len() > MAX_PROBLEMS_SHOWN {

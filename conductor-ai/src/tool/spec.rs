@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Retries;
 use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskKind, TaskSpec};
-use crate::decode::{Form, conform};
+use crate::decode::{Form, conform, conform_counting};
 use crate::guardrail::GuardrailSpec;
 use crate::schema::rules::Provider;
 use crate::schema::{Guide, Input};
@@ -82,6 +82,11 @@ impl ToolSpec {
         }
     }
 
+    /// Whether the server makes its requests, and fills their secrets in.
+    pub fn is_sent_by_server(&self) -> bool {
+        !self.is_hosted() && matches!(self.kind, ToolKind::Http(_) | ToolKind::Mcp(_))
+    }
+
     /// Checks arguments against the schema, and returns them as the body expects them.
     pub fn decode(&self, arguments: Value, form: Form) -> Result<Value, ToolError> {
         // Its tools have schemas of their own, which their server enforces.
@@ -90,6 +95,12 @@ impl ToolSpec {
         }
         let broken = |problem| ToolError::terminal(format!("tool `{}`: {problem}", self.name));
         conform(self.input.shape().map_err(broken)?, arguments, form)
+    }
+
+    /// Whether `decode` accepts these arguments, and drops none of them.
+    pub fn takes_whole(&self, arguments: &Value, form: Form) -> bool {
+        let fits = |shape| matches!(conform_counting(shape, arguments.clone(), form), Ok((_, 0)));
+        matches!(self.kind, ToolKind::Mcp(_)) || self.input.shape().is_ok_and(fits)
     }
 
     /// Its parameters, as the provider of `model` takes them.

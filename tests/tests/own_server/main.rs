@@ -5,18 +5,19 @@
 mod long_runs;
 mod postgres;
 mod providers;
+mod two_nodes;
 
 use std::process::Stdio;
 use std::sync::Arc;
 
 use conductor_ai::{Agent, Inbox, ToolDef, ToolResult, VectorStore};
 use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
-use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health};
+use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health, RunQuery};
+use conductor_ai_tests::postgres::Postgres;
 use conductor_ai_tests::{Log, assert_error, assert_mentions, done, eventually, in_time, value};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-
-use self::postgres::Postgres;
 
 /// The ids that a search found, nearest first.
 fn found(result: &ToolResult) -> Value {
@@ -27,7 +28,7 @@ fn found(result: &ToolResult) -> Value {
 #[tokio::test]
 async fn p20_rag_tools_index_and_search_within_their_namespace() {
     let (postgres, model) = (Postgres::start(), ScriptedModel::start().unwrap());
-    let database = format!("jdbc:postgresql://127.0.0.1:{}/postgres", postgres.port);
+    let database = postgres.url();
     let settings = [
         ("name", "docs"),
         ("type", "postgres"),
@@ -78,10 +79,13 @@ async fn p20_rag_tools_index_and_search_within_their_namespace() {
 }
 
 #[tokio::test]
-async fn a_run_survives_a_crash_of_the_server_and_a_queue_that_is_off_is_named() {
+async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() {
     let model = ScriptedModel::start().unwrap();
     let builder =
         DevServer::builder().model(&model).setting("conductor.workflow-message-queue.enabled", "false");
+    let builder = builder
+        .setting("conductor.app.taskOutputPayloadSizeThreshold", "1024KB")
+        .setting("conductor.indexing.enabled", "false");
     let mut server = builder.start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
     let agent = || Agent::builder("survivor").model("openai/survivor");
@@ -89,6 +93,19 @@ async fn a_run_survives_a_crash_of_the_server_and_a_queue_that_is_off_is_named()
     assert_mentions(
         &runtime.deploy(&inbox).await.unwrap_err(),
         "conductor.workflow-message-queue.enabled=true",
+    );
+
+    let check = runtime.client().check_server([&inbox]).await.unwrap();
+    let faults = check.findings().iter().filter(|finding| finding.remedy.is_some());
+    assert_eq!(
+        faults.map(|finding| &finding.subject).collect::<Vec<_>>(),
+        ["message queue", "payloads", "index"],
+        "{check}"
+    );
+    assert!(!check.is_ready());
+    assert_mentions(
+        &runtime.client().runs(RunQuery::all()).next().await.unwrap().unwrap_err(),
+        "conductor.indexing.enabled=true",
     );
 
     let (log, crashed) = (Log::<()>::default(), Arc::new(tokio::sync::Semaphore::new(0)));

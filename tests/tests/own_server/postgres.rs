@@ -1,79 +1,118 @@
-//! PostgreSQL with pgvector, from conda-forge, on loopback.
+//! What PostgreSQL's index refuses, on a server that indexes its tasks as a stock one does.
 
-use std::os::unix::fs::{MetadataExt, chown};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use conductor_ai::{
+    Agent, AgentBuilder, Gates, Model, Strategy, ToolContext, ToolDef, ToolError, ToolResult,
+};
+use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
+use conductor_ai_runtime::{AgentRuntime, ErrorKind, Outcome, RunInput, Severity};
+use conductor_ai_tests::postgres::Postgres;
+use conductor_ai_tests::{assert_mentions, done, in_time, value};
+use serde_json::{Value, json};
 
-use tempfile::TempDir;
+const TEXT: &str = "a\0b, and \\u0000 as a program has it";
 
-/// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65534;
-
-pub struct Postgres {
-    pub port: u16,
-    data: TempDir,
-    programs: PathBuf,
-    user: Option<u32>,
+fn tools() -> [ToolDef; 3] {
+    let give = ToolDef::from_blocking_fn("give", "Give.", |given: Value, ctx: ToolContext| {
+        ctx.state().set("kept", TEXT)?;
+        Ok(given["text"]
+            .as_str()
+            .unwrap_or(TEXT)
+            .repeat(usize::try_from(given["times"].as_u64().unwrap_or(1))?))
+    });
+    let schema =
+        json!({"type": "object", "properties": {"text": {"type": "string"}, "times": {"type": "integer"}}});
+    let fail =
+        ToolDef::from_blocking_fn("fail", "Fail.", |(): (), _| Err::<(), _>(ToolError::terminal(TEXT)));
+    let ask = ToolDef::from_blocking_fn("ask", "Ask.", |(): (), _| Ok(()));
+    [give.with_input_schema(schema), fail, ask.with_approval_required()]
 }
 
-impl Postgres {
-    pub fn start() -> Self {
-        let data = tempfile::tempdir().unwrap();
-        let user = (data.path().metadata().unwrap().uid() == 0).then_some(NOBODY);
-        chown(data.path(), user, None).unwrap();
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let postgres = Self { port, data, programs: install(), user };
-        let options = format!("-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=");
-        run(postgres.command("initdb").args(["-D", "db", "-U", "postgres", "-A", "trust"]));
-        run(postgres.command("pg_ctl").args(["-D", "db", "-w", "-l", "log", "-o", &options, "start"]));
-        run(postgres.command("psql").args([
-            "-h",
-            "127.0.0.1",
-            "-p",
-            &port.to_string(),
-            "-U",
-            "postgres",
-            "-c",
-            "create extension vector",
-        ]));
-        postgres
-    }
-
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.programs.join(program));
-        command.current_dir(self.data.path()).env("HOME", self.data.path());
-        if let Some(user) = self.user {
-            command.uid(user);
-        }
-        command
-    }
+fn agent(name: &str, model: Model) -> AgentBuilder {
+    Agent::builder(name).model(model).tools(tools())
 }
 
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        drop(self.command("pg_ctl").args(["-D", "db", "-m", "immediate", "stop"]).output());
-    }
+async fn a_nul_from_our_side_arrives(runtime: &AgentRuntime, model: &ScriptedModel, is_hosted: bool) {
+    let name = if is_hosted { "hosted" } else { "server" };
+    let (argument, answer) = if is_hosted { (json!({"text": TEXT}), TEXT) } else { (json!({}), "done") };
+    let calls = [
+        Reply::call("give", argument.clone()),
+        Reply::call("give", json!({"times": 100})).and_call("fail", json!({})).and_call("give", argument),
+    ];
+    model.script(name, calls.into_iter().chain([Reply::call("ask", json!({})), Reply::text(answer)]));
+    let called = if is_hosted { model.hosted("openai/hosted") } else { Model::server("openai/server") };
+    let input = RunInput::new(TEXT)
+        .state("given", TEXT)
+        .session_id(TEXT)
+        .idempotency_key(TEXT)
+        .history([conductor_ai::Message::user(TEXT)]);
+    let handle = runtime.start(&agent(name, called).build().unwrap(), input).await.unwrap();
+    let wait = in_time(handle.next_wait()).await.unwrap().unwrap();
+    handle.signal(TEXT).await.unwrap();
+    wait.approve(TEXT).await.unwrap();
+
+    let result = in_time(handle.result()).await.unwrap();
+    let results: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
+    assert_eq!(
+        results[..4],
+        [value(TEXT), value(TEXT.repeat(100)), ToolResult::Error(TEXT.to_owned()), value(TEXT)]
+    );
+    assert_eq!(
+        (result.text(), json!(result.state().to_map())),
+        (answer, json!({"given": TEXT, "kept": TEXT}))
+    );
+    let shown = if is_hosted { TEXT.to_owned() } else { TEXT.replace('\0', "\u{2400}\u{fdd0}") };
+    let request = model.requests(name).pop().unwrap();
+    // The history, the prompt, the comment and the signal.
+    assert_eq!(
+        request
+            .messages
+            .iter()
+            .filter(|message| message.text().is_some_and(|text| text.ends_with(&shown)))
+            .count(),
+        4
+    );
+    assert_eq!(request.tool_results()[0], &value(shown));
 }
 
-/// It goes where the user `nobody` can read it, which a home directory is not.
-fn install() -> PathBuf {
-    let prefix = std::env::temp_dir().join("conductor-ai-postgres");
-    if !prefix.join("complete").exists() {
-        let is_there = |manager: &&str| Command::new(manager).arg("--version").output().is_ok();
-        let manager = ["micromamba", "mamba", "conda"].into_iter().find(is_there);
-        let manager = manager.expect(
-            "the RAG test gets PostgreSQL and pgvector from conda-forge; install micromamba or conda",
-        );
-        drop(std::fs::remove_dir_all(&prefix));
-        let options = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        run(Command::new(manager).args(options).arg(&prefix).args(["postgresql", "pgvector"]));
-        std::fs::write(prefix.join("complete"), "").unwrap();
-    }
-    Path::join(&prefix, "bin")
-}
+#[tokio::test]
+async fn what_the_index_refuses_arrives_or_is_an_error_that_names_the_cause() {
+    let (postgres, model) = (Postgres::start(), ScriptedModel::start().unwrap());
+    let builder = DevServer::builder().model(&model).env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "4");
+    let server = postgres.under(builder).start().await.unwrap();
+    let runtime = AgentRuntime::new(server.config()).unwrap();
+    let check = runtime.client().check_server([]).await.unwrap();
+    let warnings = check.findings().iter().filter(|finding| finding.severity == Severity::Warning);
+    assert_eq!(warnings.map(|finding| &finding.subject).collect::<Vec<_>>(), ["scripts", "index"], "{check}");
+    assert!(check.is_ready(), "{check}");
 
-fn run(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    for is_hosted in [true, false] {
+        a_nul_from_our_side_arrives(&AgentRuntime::new(server.config()).unwrap(), &model, is_hosted).await;
+    }
+    let members = ["first", "second"].map(|name| {
+        model.script(name, [Reply::text(TEXT)]);
+        Agent::builder(name).model(model.hosted(format!("openai/{name}"))).build().unwrap()
+    });
+    let team = Agent::builder("team").agents(members, Strategy::Sequential(Gates::new())).build().unwrap();
+    assert_eq!(in_time(runtime.run(&team, "go")).await.unwrap().text(), TEXT);
+    assert_mentions(&model.requests("second")[0].prompt(), TEXT);
+
+    let plain = || Agent::builder("plain").model("openai/plain");
+    let error = runtime.deploy(&plain().instructions(TEXT).build().unwrap()).await.unwrap_err();
+    assert_mentions(&error, "NUL");
+    // The server has its own model's reply before we can see to it.
+    for reply in [Reply::text(TEXT), Reply::call("give", json!({"text": TEXT}))] {
+        model.respond_with("plain", move |_| reply.clone());
+        let error = in_time(runtime.run(&plain().tools(tools()).build().unwrap(), "go")).await.unwrap_err();
+        assert_eq!(error.outcome(), Some(&Outcome::Failed), "{error}");
+        assert_mentions(&error, "NUL");
+    }
+
+    model.respond_with("plain", |_| done());
+    let (plain, long_key) = (plain().build().unwrap(), RunInput::new("go").idempotency_key("k".repeat(129)));
+    let first = in_time(runtime.run(&plain, long_key.clone())).await.unwrap();
+    assert_eq!(in_time(runtime.run(&plain, long_key)).await.unwrap().execution_id(), first.execution_id());
+    let words: Vec<String> = (0..128_000).map(|index| format!("w{index:05x}")).collect();
+    let error = runtime.start(&plain, words.join(" ")).await.unwrap_err();
+    assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::Invalid, false), "{error}");
+    assert_mentions(&error, "distinct words");
 }

@@ -69,7 +69,7 @@ async fn events_are_typed_complete_and_unrepeated_whatever_the_connection_does()
             r#"ended Ok("done")"#,
         ];
         assert_eq!(outline(&handle, &scene).await, expected);
-        assert_eq!(outline(&handle, &scene).await, expected[12..]);
+        assert_eq!(outline(&handle, &scene).await, [&expected[..6], &expected[7..]].concat());
     }
 }
 

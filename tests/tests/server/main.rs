@@ -29,6 +29,7 @@ mod members;
 mod model_failures;
 mod model_task;
 mod monitoring;
+mod operating;
 mod outcomes;
 mod people;
 mod plans;

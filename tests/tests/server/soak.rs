@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, eventually, in_time, model, value};
+use conductor_ai_tests::{Log, Scene, doubling, eventually, in_time, model, value};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -37,16 +36,6 @@ async fn faulty_proxy() -> String {
         }
     })
     .await
-}
-
-/// One call by itself, and then two together.
-fn respond(request: &ModelRequest) -> Reply {
-    let n: u64 = request.prompt().parse().unwrap();
-    match request.tool_results().as_slice() {
-        [] => Reply::call("work", json!({"n": n})),
-        [_] => Reply::call("work", json!({"n": n + 1})).and_call("work", json!({"n": n + 2})),
-        results => Reply::text(json!(results).to_string()),
-    }
 }
 
 struct Replica {
@@ -87,7 +76,7 @@ impl Replica {
 async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memory() {
     let runs: u64 = std::env::var("SOAK_RUNS").map_or(24, |runs| runs.trim().parse().unwrap());
     let (scene, calls, url) = (Scene::new([]), Log::default(), faulty_proxy().await);
-    model().respond_with(&scene.name, respond);
+    model().respond_with(&scene.name, doubling);
     scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
     let start = || Replica::start(&url, &scene.name, &calls);
     let (survivor, first, second) = tokio::join!(start(), start(), start());

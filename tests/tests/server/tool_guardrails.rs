@@ -1,10 +1,10 @@
 //! Guardrails on one tool.
 
 use conductor_ai::{Guardrail, Http, OnFail, ToolDef, Verdict};
+use conductor_ai_runtime::WaitKind;
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentRuntime, WaitKind};
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Log, PROVIDERS, Scene, assert_error, assert_mentions, done, in_time, model, value};
+use conductor_ai_tests::{Log, PROVIDERS, Scene, assert_error, done, in_time, model, value};
 use serde_json::{Value, json};
 
 use crate::approvals::refund;
@@ -110,24 +110,6 @@ async fn p25_an_output_guardrail_judges_a_result_before_the_model_sees_it() {
         assert!(!format!("{}{result:?}", scene.everything_sent()).contains("@example"));
         assert_eq!(received.entries().len(), 1);
     }
-}
-
-#[tokio::test]
-async fn a_worker_that_lacks_the_runs_guardrail_lets_nothing_through() {
-    let (scene, log) = (Scene::calling("refund", json!({"amount": 500})), Log::default());
-    let with_hook = |tool| scene.agent().tool(tool).on_tool_start(async |_, _| Ok(None)).build().unwrap();
-    let (lax, strict) =
-        (with_hook(refund(&log)), with_hook(refund(&log).with_input_guardrail(at_most_100())));
-    scene.runtime.deploy(&lax).await.unwrap();
-    scene.runtime.deploy(&strict).await.unwrap();
-    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
-    in_time(AgentRuntime::new(scene.config()).unwrap().serve([&lax], handle.result())).await.unwrap();
-
-    assert_mentions(
-        &handle.result().await.unwrap_err(),
-        "this worker does not have the guardrail `refund/limit`",
-    );
-    assert_eq!(log.entries().len(), 0);
 }
 
 #[tokio::test]

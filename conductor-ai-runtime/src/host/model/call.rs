@@ -9,7 +9,7 @@ use super::compaction::Due;
 use super::conversation::Conversation;
 use super::images;
 use crate::host::chain::Chain;
-use crate::host::{Visit, check_format, open, unreadable};
+use crate::host::{Visit, open, unreadable};
 use crate::lock;
 use crate::protocol::compaction::Compacted;
 use crate::protocol::model_call::{ModelInput, OfferedTool, Place, Settings};
@@ -40,7 +40,6 @@ impl Call {
         input: Map<String, Value>,
     ) -> Result<Self, ToolError> {
         let input: ModelInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
-        check_format(input.format)?;
         let settings: Settings = open(&input.settings)?;
         let mut place: Place = input.context.as_deref().map(open).transpose()?.unwrap_or_default();
         place.position = input.position.unwrap_or(place.position);
@@ -102,12 +101,6 @@ impl Call {
         self.tools = conversation.tools()?;
         self.messages = self.compact(conversation.entries());
         if let Some(credentials) = &self.settings.hook_credentials {
-            if hooks.before_model.is_empty() {
-                return Err(
-                    "this worker does not have `on_model_start`; serve the agent that the run began with"
-                        .into(),
-                );
-            }
             let ctx = visit.context(open(input.context.as_deref().unwrap_or_default())?, credentials)?;
             let chain = Chain { visit, ctx: ctx.into(), position: Position::BeforeModel };
             if let Some(replacement) = chain.first_override(&hooks.before_model, &self.messages).await? {

@@ -5,22 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::images;
-use crate::protocol::compaction::{CLEARED, Compacted, INSTRUCTIONS, SUMMARY_HEADING};
+use crate::protocol::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
 use crate::protocol::model_call::Place;
 use crate::protocol::record::Entry;
 
 const CHARACTERS_PER_TOKEN: usize = 4;
 /// A provider counts a picture by its area, which it caps, and not by its bytes.
 const CHARACTERS_PER_IMAGE: usize = 1500 * CHARACTERS_PER_TOKEN;
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Role {
-    System,
-    User,
-    Assistant,
-    Tool,
-}
 
 /// An entry, in characters.
 #[derive(Deserialize)]
@@ -75,22 +66,6 @@ impl Due {
     }
 }
 
-/// With the entries before `from` summarised, or else their results cleared.
-pub(super) fn compacted(mut entries: Vec<Entry>, from: usize, summary: Option<&str>) -> Vec<Entry> {
-    let pinned = pinned(entries.iter().map(|entry| (role_of(&entry.message), entry.seeded)));
-    let Some(summary) = summary else {
-        entries.iter_mut().take(from).for_each(|entry| clear(&mut entry.message));
-        return entries;
-    };
-    let place = pinned.iter().take(from).rposition(|is_pinned| !is_pinned);
-    let kept = |(index, entry)| match index {
-        _ if index >= from || pinned[index] => Some(entry),
-        _ => (Some(index) == place)
-            .then(|| Entry::new(Message::user(format!("{SUMMARY_HEADING}{summary}")), true)),
-    };
-    entries.into_iter().enumerate().filter_map(kept).collect()
-}
-
 /// What to do, if anything is worth doing. It aims at half of the limit, so that the next time is far off.
 fn decide(entries: &[Weighed], threshold: usize, is_too_long: bool) -> Option<Decision> {
     let total: usize = entries.iter().map(|entry| entry.size).sum();
@@ -127,24 +102,6 @@ fn first_recent(entries: &[Weighed], limit: usize, turns: usize) -> usize {
     from
 }
 
-/// For each role and mark of being seeded, whether that entry always stays: the instructions, and this run's prompt.
-fn pinned(entries: impl Iterator<Item = (Role, bool)>) -> Vec<bool> {
-    let mut has_prompt = false;
-    let is_pinned = |(role, seeded): (Role, bool)| {
-        role == Role::System || (role == Role::User && !seeded && !std::mem::replace(&mut has_prompt, true))
-    };
-    entries.map(is_pinned).collect()
-}
-
-fn role_of(message: &Message) -> Role {
-    match message {
-        Message::System { .. } => Role::System,
-        Message::Assistant(_) => Role::Assistant,
-        Message::Tool { .. } => Role::Tool,
-        _ => Role::User,
-    }
-}
-
 fn weigh(entry: &Entry) -> Weighed {
     let (size, mut cleared) = (size_of(&entry.message), entry.message.clone());
     clear(&mut cleared);
@@ -160,18 +117,6 @@ fn size_of(message: &Message) -> usize {
     let (mut json, mut images) = (json!(message), Vec::new());
     images::take(&mut json, &mut images);
     json.to_string().len() + images.len() * CHARACTERS_PER_IMAGE
-}
-
-fn clear(message: &mut Message) {
-    if let Message::Tool { result, .. } = message {
-        let cleared = match result {
-            ToolResult::Value(_) => ToolResult::Value(CLEARED.into()),
-            ToolResult::Error(_) => ToolResult::Error(CLEARED.to_owned()),
-        };
-        if json!(cleared).to_string().len() < json!(result).to_string().len() {
-            *result = cleared;
-        }
-    }
 }
 
 /// The `old` entries as one text, which loses its results, and then its middle, if it is over the limit.

@@ -6,10 +6,9 @@ use conductor_ai::{Message, ToolError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::compaction;
 use crate::client::{Api, TaskRecord};
 use crate::host::{of_server, open, unreadable};
-use crate::protocol::compaction::Compacted;
+use crate::protocol::compaction::{self, Compacted};
 use crate::protocol::held::Held;
 use crate::protocol::leg;
 use crate::protocol::model_call::{ModelInput, OfferedTool, Part, Place};

@@ -10,8 +10,8 @@ mod reply;
 
 use std::time::SystemTime;
 
-use conductor_ai::__runtime::{Hooks, ModelSpec, Work, model_chain};
-use conductor_ai::provider::{Live, Request, Response};
+use conductor_ai::__runtime::{Hooks, ModelSpec, Work, missing_credential, model_chain};
+use conductor_ai::provider::{Finish, Live, Request, Response};
 use conductor_ai::{Model, ModelError, ModelErrorKind, Secret, ToolError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -27,6 +27,7 @@ use crate::protocol::live::call_id;
 use crate::protocol::model_call::{AGAIN, ANSWER, Answered, TOO_LONG};
 use crate::protocol::payload::output;
 use crate::protocol::sealed::seal;
+use crate::trace::{Span, kind_of};
 use crate::worker::Report;
 
 /// In a task's output between attempts.
@@ -47,13 +48,21 @@ pub(super) async fn serve(
     let mut attempts = stored.filter(|attempts| attempts.position < chain.len()).unwrap_or_default();
     let model = &chain[attempts.position];
 
-    let key = key(visit, model);
-    let error = match make(&call, visit, model, attempts.position, key.clone()).await {
-        Ok(output) => return Ok(Report::Done(output)),
+    let (key, mut is_traced) = (key(visit, model), false);
+    let made = make(&call, visit, model, attempts.position, key, &mut is_traced).await;
+    let marked = |mut output: Output| {
+        output.extend(is_traced.then(|| (output::TRACED.to_owned(), true.into())));
+        output
+    };
+    let error = match made {
+        Ok(output) => return Ok(Report::Done(marked(output))),
         Err(error) if error.kind() == ModelErrorKind::ContextTooLong && call.may_be_shortened() => {
             return Ok(Report::Done(entry(output::ROUTE, TOO_LONG)));
         }
-        Err(error) => in_own_words(error, model, key.as_ref()),
+        Err(error) => {
+            let message = format!("`{}`: {error}", model.name);
+            error.with_message(message)
+        }
     };
     tracing::warn!(model = model.name, kind = ?error.kind(), status = error.status(), "a model call has failed");
     let reason = error.to_string();
@@ -70,12 +79,11 @@ fn key(visit: &Visit<'_>, model: &ModelSpec) -> Option<Secret> {
     delivered.map(|key| Secret::new(key.trim())).or_else(|| key_of(model))
 }
 
-/// Names the model, and hides the key, which a provider may repeat.
-fn in_own_words(error: ModelError, model: &ModelSpec, key: Option<&Secret>) -> ModelError {
+/// A provider may repeat the key.
+fn without_key(error: ModelError, key: Option<&Secret>) -> ModelError {
     let key = key.map(Secret::expose).filter(|key| key.len() >= MIN_MASKED_LENGTH);
     let words = key.into_iter().fold(error.to_string(), |words, key| words.replace(key, "[key]"));
-    let words: String = words.chars().take(MAX_ERROR_CHARS).collect();
-    error.with_message(format!("`{}`: {words}", model.name))
+    error.with_message(words.chars().take(MAX_ERROR_CHARS).collect::<String>())
 }
 
 /// Makes one attempt, and gives the task's output.
@@ -85,14 +93,23 @@ async fn make(
     model: &ModelSpec,
     position: usize,
     key: Option<Secret>,
+    is_traced: &mut bool,
 ) -> Result<Output, ModelError> {
     if let Some(name) = model.credential().filter(|_| key.is_none()) {
-        let problem = format!("the credential `{name}` is missing; add it to the server's secrets");
-        return Err(ModelError::new(ModelErrorKind::Unauthorized, problem));
+        return Err(ModelError::new(ModelErrorKind::Unauthorized, missing_credential(name).to_string()));
     }
-    let (audience, request) = (audience(call, visit), call.request(model, key));
-    let attempt = async |live| ask(visit, model, request, live).await;
-    let response = broadcast::during(attempt, audience.as_ref(), call.settings.timeout).await?;
+    let (audience, request) = (audience(call, visit), call.request(model, key.clone()));
+    let span = visit.span(call.place.origin.as_ref(), call.place.session.as_deref(), |tracer, scope| {
+        tracer.model_call(scope, &model.name, &request.messages)
+    });
+    let attempt = async |live| ask(visit, model, request, live, span.as_ref()).await;
+    let response = broadcast::during(attempt, audience.as_ref(), call.settings.timeout).await;
+    let response = response.map_err(|error| without_key(error, key.as_ref()));
+    if let Some(span) = span {
+        *is_traced = true;
+        end_span(span, &response);
+    }
+    let response = response?;
 
     let answered =
         Answered { model: model.name.clone(), position, usage: response.usage, is_live: audience.is_some() };
@@ -120,6 +137,22 @@ async fn make(
     Ok(output)
 }
 
+fn end_span(mut span: Span, response: &Result<Response, ModelError>) {
+    match response {
+        Ok(Response { reply, finish, usage, .. }) => {
+            let cut_short = match finish {
+                Finish::Whole => None,
+                Finish::Refused(_) => Some("content_filter"),
+                _ => Some("length"),
+            };
+            span.set_reply(reply, cut_short);
+            span.set_usage(*usage);
+        }
+        Err(error) => span.fail(&kind_of(&error.kind()), &error.to_string()),
+    }
+    span.end(SystemTime::now());
+}
+
 fn audience<'a>(call: &'a Call, visit: &'a Visit<'_>) -> Option<Audience<'a>> {
     Some(Audience {
         api: &visit.host.kit.api,
@@ -135,8 +168,9 @@ async fn ask(
     model: &ModelSpec,
     request: Request,
     live: Live,
+    span: Option<&Span>,
 ) -> Result<Response, ModelError> {
-    let call = visit.host.kit.providers.call(model, request, live);
+    let call = Span::around(span, visit.host.kit.providers.call(model, request, live));
     let ended = visit.attempt.run(Work::Async(Box::pin(async { Ok(call.finish().await) }))).await;
     ended.unwrap_or_else(|error| Err(ModelError::new(ModelErrorKind::Other, error.to_string())))
 }

@@ -18,7 +18,8 @@ pub(in crate::workflow) fn add(turn: &mut Chain<'_>) -> Option<Expr> {
         return None;
     }
     let mut case = turn.branch();
-    hooks::add(&mut case, Position::BeforeTool);
+    let needed = Some(turn.agent.credentials_before_approval()).filter(|needed| !needed.is_empty());
+    hooks::add_with(&mut case, Position::BeforeTool, json!({"needed": needed}));
     approval::add(&mut case);
     add_fork(&mut case);
     hooks::add_with(&mut case, Position::AfterTool, json!({"held": held(turn)}));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::calls;
 use super::discovery::portable_tools;
 use crate::protocol::model_call::FULL_TURN;
-use crate::protocol::payload::{output, variable};
+use crate::protocol::payload::{fork, output, variable};
 use crate::protocol::step::Step;
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
@@ -62,7 +62,7 @@ pub(in crate::workflow) fn open<'a>(run: &mut Chain<'a>) -> Chain<'a> {
             )
         }
     };
-    let inputs = json!({"record": run.record});
+    let inputs = json!({"record": run.record, "forked": run.is_fork.then(|| Expr::of_run("input").field(fork::MOMENT))});
     turns::open(run, script, inputs)
 }
 
@@ -128,7 +128,7 @@ pub(in crate::workflow) fn repeat<'a>(
     let config = json!({
         "name": agent.name,
         "maxTurns": agent.max_turns(),
-        "maxPasses": turn.resolved.turns_per_execution,
+        "maxPasses": if turn.is_fork { 1 } else { turn.resolved.turns_per_execution },
         "full": FULL_TURN,
         "copies": copies::of_answer(agent),
         "requestCopies": if agent.has_task_at(Position::BeforeModel) { 3 } else { 1 },
@@ -148,6 +148,7 @@ pub(in crate::workflow) fn repeat<'a>(
         "withResults": with_results,
         "heldByFork": with_results.filter(|_| reader != Reader::Worker).map(|_| calls::held(&turn)),
         "spent": turn.spent,
+        "status": name.at("status"),
     });
     let settle = Task::new(name, Kind::Script(Code::Own(script)), inputs).with(told).with(steering(&turn));
     let settle = turn.push(settle);

@@ -20,13 +20,13 @@ pub(super) use self::discovery::{add as add_discovery, known_tools, resume as re
 pub(super) use self::hand_over::add as hand_over;
 use self::shortcut::Routing;
 use super::chain::Chain;
-use super::expr::StepRef;
+use super::expr::{Expr, StepRef};
 use super::model::{self, Conversation, ModelCall};
 use super::script::script;
 use super::task::Task;
 use super::{copies, ending, guardrails, hooks, legs, turns};
 use crate::protocol::model_call::OfferedTool;
-use crate::protocol::payload::output;
+use crate::protocol::payload::{fork, output};
 use crate::protocol::sealed::literal;
 use crate::protocol::step::{Part, Step};
 
@@ -35,11 +35,15 @@ pub(super) fn add(run: &mut Chain<'_>, model: &Model) -> Option<StepRef> {
     hooks::add_instructions(run);
     add_discovery(run);
     let turn = open(run);
-    add_loop(run, turn, model);
+    if run.is_fork {
+        add_forked_turn(run, turn);
+    } else {
+        add_loop(run, turn, model);
+    }
 
     let mut last = run.name(Step::Settle);
     // A conversation may be due for compaction before its first turn.
-    if run.agent.compacts_above().is_some() && !run.agent.has_hosted_model() {
+    if run.agent.compacts_above().is_some() && !run.agent.has_hosted_model() && !run.is_fork {
         let (repeated, next) = (Vec::from_iter(run.tasks.pop()), run.name(Step::Open).returned("next"));
         run.when_equal(run.name(Step::Loop).part(Part::Gate), &next, &"turn", repeated);
         last = turns::latest_step(run);
@@ -84,6 +88,13 @@ fn add_loop<'a>(run: &mut Chain<'a>, mut turn: Chain<'a>, model: &Model) {
     let with_results = add_calls(&mut full);
     let told = shortcut::add(&mut turn, full, &routing);
     repeat(run, turn, with_results.as_ref(), told);
+}
+
+/// A loop of one turn, whose reply is given. The run then goes on in legs, as any other does.
+fn add_forked_turn<'a>(run: &mut Chain<'a>, mut turn: Chain<'a>) {
+    turn.record = Expr::of_run("input").field(fork::REPLY);
+    let with_results = add_calls(&mut turn);
+    repeat(run, turn, with_results.as_ref(), Value::Null);
 }
 
 /// Adds a hosted model's step, and gives the chain for a full turn, which has the reply as its record.

@@ -19,6 +19,9 @@ pub(super) struct Route<'a> {
     /// For a tool whose arguments our worker does not decode.
     guide: Option<Guide>,
     credentials: BTreeSet<String>,
+    /// A hook or a guardrail may change its results.
+    #[serde(rename = "isChecked", skip_serializing_if = "std::ops::Not::not")]
+    is_checked: bool,
 }
 
 #[derive(Serialize)]
@@ -78,6 +81,7 @@ struct ServerTask<'a> {
 
 impl<'a> Route<'a> {
     pub fn new(tool: &'a ToolSpec, agent: &AgentSpec, resolved: &Resolved) -> Self {
+        let is_checked = agent.hooks.has(Position::AfterTool) || !tool.output_guardrails.is_empty();
         let target = match &tool.kind {
             ToolKind::Mcp(mcp) => McpRequest::new(mcp).map_or(Target::HostedMcp, Target::Mcp),
             ToolKind::Http(http) if !http.hosted => Target::Http(HttpOptions::new(http)),
@@ -88,9 +92,8 @@ impl<'a> Route<'a> {
             ToolKind::Agent(child) => {
                 let deployed = resolved.find(child);
                 let (name, version) = (child.name(), deployed.version);
-                let is_hidden = agent.hooks.has(Position::AfterTool) || !tool.output_guardrails.is_empty();
                 match deployed.format {
-                    Some(_) => Target::Agent { name, version, is_hidden },
+                    Some(_) => Target::Agent { name, version, is_hidden: is_checked },
                     None => Target::ForeignAgent { name, version },
                 }
             }
@@ -101,6 +104,7 @@ impl<'a> Route<'a> {
             target,
             guide: (!tool.is_hosted()).then(|| tool.guide()),
             credentials: if takes_credentials { agent.credentials_of(tool) } else { BTreeSet::new() },
+            is_checked,
         }
     }
 
@@ -160,9 +164,7 @@ pub(super) fn secrets<'a>(
     agent: &AgentSpec,
     tools: impl Iterator<Item = &'a ToolSpec>,
 ) -> Option<BTreeMap<String, Expr>> {
-    let tools =
-        tools.filter(|tool| !tool.is_hosted() && matches!(tool.kind, ToolKind::Http(_) | ToolKind::Mcp(_)));
-    let names = tools.flat_map(|tool| agent.credentials_of(tool));
+    let names = tools.filter(|tool| tool.is_sent_by_server()).flat_map(|tool| agent.credentials_of(tool));
     Some(names.map(|name| (name.clone(), Expr::secret(&name))).collect::<BTreeMap<_, _>>())
         .filter(|all| !all.is_empty())
 }

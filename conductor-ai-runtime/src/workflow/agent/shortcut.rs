@@ -113,7 +113,11 @@ pub(super) fn add<'a>(turn: &mut Chain<'a>, full: Chain<'a>, routing: &Routing) 
 fn ready_step(turn: &Chain<'_>, tool: &ToolSpec, index: usize, routing: &Routing) -> Task {
     let (format, call) = match routing {
         Routing::ByScript(model) => {
-            (FIRST_FORMAT, json!({"arguments": model.output().field("toolCalls[0].inputParameters")}))
+            let call = model.output().field("toolCalls[0]");
+            (
+                FIRST_FORMAT,
+                json!({"arguments": call.field("inputParameters"), "id": call.field("taskReferenceName")}),
+            )
         }
         Routing::ByWorker(model) => (FORMAT, json!({"record": model.output().field(output::RECORD)})),
     };

@@ -33,6 +33,7 @@ pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>) -> St
             settings.hook_credentials =
                 agent.hooks.has(Position::BeforeModel).then(|| agent.credentials.clone());
             json!({
+                "hooks": agent.hooks.count(Position::BeforeModel),
                 "opening": latest.returned("opening"),
                 "tools": latest.returned("tools"),
                 "news": latest.returned("news"),

@@ -85,6 +85,8 @@ export interface Progress extends ToolCall {
   refusal?: Refusal;
   /** Why a guardrail wants a person to approve it. */
   review?: string;
+  /** Its result is from the run that this one is forked from, where hooks and guardrails have seen it. */
+  kept?: boolean;
 }
 
 export interface Transfer {
@@ -134,6 +136,15 @@ export interface Origin {
   root: string;
   /** A hook or a guardrail may change what this run's models write, so it is not sent live. */
   isHidden: boolean;
+  /** The W3C `traceparent` of its span. */
+  trace?: string;
+}
+
+/** What a forked run begins with. */
+export interface Forked {
+  /** The conversation, without the instructions. */
+  entries: Entry[];
+  turn: number;
 }
 
 /** An execution in which a run goes on. */
@@ -316,6 +327,8 @@ export interface Route<Kind extends ToolKind = ToolKind> {
   options: ToolOptions[Kind];
   guide: Guide | null;
   credentials: string[];
+  /** A hook or a guardrail may change its results. */
+  isChecked?: boolean;
   /** For a discovered tool, its name on its server. */
   original?: string;
 }
@@ -332,6 +345,8 @@ export interface Planned {
   messages?: Json[];
   /** The server had parsed one of its string arguments as JSON. */
   parsed?: boolean;
+  /** Nothing may change its result, so a reader can give that as soon as its task ends. */
+  isFinal?: boolean;
 }
 
 // ---- Teams and plans

@@ -8,8 +8,9 @@ use std::path::Path;
 use conductor_ai::testing::check_schemas;
 use conductor_ai::{Agent, Condition, Message, Plan, Strategy, ToolCall, Turns};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{Outcome, RunHandle, RunInput, RunResult, Wait, WaitKind};
+use conductor_ai_runtime::{Outcome, RunHandle, RunInput, RunQuery, RunResult, Wait, WaitKind};
 use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, get, in_time, model, post, value};
+use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 
 use crate::events::outline;
@@ -108,12 +109,25 @@ async fn a_lone_agent_with_history_state_and_both_kinds_of_turn() {
     assert_eq!((result.messages().len(), result.usage().total()), (9, 22));
     assert_eq!(result.tool_calls()[0].result, value(["seed", "one"].to_vec()));
     assert_error(&result.tool_calls()[2].result, "There is no tool `absent`");
+
+    model().script("old_lone", [done()]);
+    let (runtime, call) = (Scene::new([]).runtime, &result.tool_calls()[1].call);
+    let fork = runtime.fork(&agents::lone(), result.execution_id(), &call.id).await.unwrap();
+    let forked = in_time(fork.result()).await.unwrap();
+    assert_eq!((forked.text(), words(&forked)), ("done", words(&result)));
+    assert_eq!(forked.messages()[..8], result.messages()[..8]);
 }
 
 #[tokio::test]
-async fn a_run_takes_an_answer_a_signal_and_a_stop() {
+async fn a_run_takes_a_retry_an_answer_a_signal_and_a_stop() {
     model().respond_with("old_steered", |_| Reply::call("old_ask", json!({"question": "Which?"})));
-    after_upgrade(&agents::steered(), ["go".into()], async |_, [handle]| {
+    after_upgrade(&agents::steered(), ["go".into()], async |scene, [handle]| {
+        next_wait(&handle).await;
+        handle.cancel("").await.unwrap();
+        let query = RunQuery::agent("old_steered").domain(&scene.name).outcome(Outcome::Cancelled);
+        let listed = scene.runtime.client().runs(query).try_next().await.unwrap().unwrap();
+        let handle = scene.runtime.handle(listed.execution_id).retry().await.unwrap();
+
         let wait = next_wait(&handle).await;
         assert!(
             matches!(wait.kind(), WaitKind::Question { question, .. } if question == "Which?"),

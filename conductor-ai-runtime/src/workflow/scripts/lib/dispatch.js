@@ -141,7 +141,7 @@ export function dispatch(inputs, config, { makers, restore }) {
     task.inputParameters._agent_tool_name = call.name;
     dynamicTasks.push({ optional: true, retryCount: 0, ...task, taskReferenceName: reference });
     if (route.kind === 'video') dynamicTasks.push(videoFinisher(reference));
-    return { call, reference, kind: route.kind, parsed };
+    return { call, reference, kind: route.kind, parsed, isFinal: !route.isChecked };
   }
 
   const plan = calls.map((call, index) => {

@@ -29,6 +29,7 @@ export const TOO_LONG = 'too_long';
 export const HELD = '_agent_results';
 export const NO_ROOM =
   'The call has run, but the results of this turn are too large together. Make fewer calls at a time.';
+export const NOT_RUN = 'The call was not run.';
 export const CLEARED = '[An old result, cleared to save room.]';
 export const SUMMARY_HEADING =
   'This is a summary of the earlier turns, which have been removed to save room:\n\n';

@@ -82,7 +82,7 @@ export function collectResults(inputs, readers, { seesImages, hasHook }) {
   const outcomes = plan.map((planned) => planned && outcomeOf(planned, tasks, readers, seesImages));
   const inJoin = outcomes.reduce((sum, outcome) => sum + (outcome?.bytes ?? 0), storedSize(seal(outputs)));
   let room = inputs.room - inJoin;
-  record.changes = [];
+  record.changes ??= [];
   for (const [index, call] of record.calls.entries()) {
     const [planned, outcome] = [plan[index], outcomes[index]];
     if (planned?.transfer) {

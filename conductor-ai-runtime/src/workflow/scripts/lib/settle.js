@@ -5,7 +5,7 @@
 import { selectHeld } from './held.js';
 import { outputOf } from './output.js';
 import { failed } from './problem.js';
-import { AGAIN, TOO_LONG } from './protocol.js';
+import { AGAIN, NOT_RUN, TOO_LONG } from './protocol.js';
 import { seal, unseal } from './sealed.js';
 import { readSignals } from './signals.js';
 import { storedSize } from './size.js';
@@ -37,6 +37,7 @@ import { BYTES_PER_PASS, MAX_CONVERSATION_BYTES, needsLeg, storedAfter } from '.
  * @property {boolean | null} [earlierStop] What the execution before was told.
  * @property {string | null} [earlierSignals]
  * @property {string} execution
+ * @property {string | null} [status] This step's own, from the time before.
  */
 
 /**
@@ -147,7 +148,7 @@ function newsOf({ reply, done, hasCalls }, end) {
   const news = [
     { role: 'assistant', text, tool_calls: calls, reasoning, private: Boolean(reply.refusal || reply.end) },
   ];
-  const unrun = { error: end ? 'The call was not run.' : 'There are no tools.' };
+  const unrun = { error: end ? NOT_RUN : 'There are no tools.' };
   for (const { id, name, result, at } of hasCalls ? done.calls : []) {
     news.push({ role: 'tool', call_id: id, name, result: result ?? unrun, at });
   }
@@ -190,7 +191,7 @@ function afterPass(context, { part, tokens, position }) {
 }
 
 /**
- * Ends a pass that has no reply, since it has compacted the conversation or found it too long.
+ * Ends a pass that has no reply, since it has compacted the conversation, found it too long, or is retried.
  * @param {Inputs} inputs
  * @param {Config} config
  * @returns {Settled}
@@ -230,6 +231,11 @@ export function settle(inputs, config, { readReply, withHeld, render }) {
   const tookShortcut = (inputs.route ?? config.full) !== config.full;
   const turn = readTurn(inputs, () => readReply(context.turn), tookShortcut);
   const { reply, done, hasCalls } = turn;
+  // The step fails, and not only the run, since the server can retry a step. The model is then asked again.
+  if (reply.end?.kind === 'failed' && !reply.end.ofPlan) {
+    if (String(inputs.status).startsWith('FAILED')) return askAgain(inputs, config);
+    throw new Error(reply.end.reason);
+  }
   const refusals = countRefusals(context.refusals, done);
   const isStopped = inputs.stop === true || inputs.earlierStop === true;
   const mayGoOn = context.turn < config.maxTurns && !isStopped;

@@ -35,8 +35,19 @@ function exposed(inputs) {
  * @param {boolean} decoded
  * @returns {ForkedTask}
  */
-function workerTask({ route, args, context: { session, state, leg }, share }, decoded) {
-  const info = { format: FIRST_FORMAT, session, state, leg, credentials: route.credentials, decoded, share };
+function workerTask({ route, call, args, context: { session, state, leg, origin }, share }, decoded) {
+  const { credentials } = route;
+  const info = {
+    format: FIRST_FORMAT,
+    session,
+    state,
+    leg,
+    origin,
+    id: call.id,
+    credentials,
+    decoded,
+    share,
+  };
   const inputParameters = { ...exposed(args), _agent_call: seal(info) };
   return { name: route.name, type: 'SIMPLE', description: FORKED_CALL, inputParameters };
 }
@@ -104,13 +115,15 @@ function humanTask({ route, call, args }) {
 }
 
 /**
- * Tells one of our own agents where its live text goes.
+ * Tells one of our own agents where its live text and its spans go.
  * @param {Context} context
  * @param {boolean} isHidden
  * @returns {JsonObject}
  */
 function extrasOf({ origin }, isHidden) {
-  return { [EXTRAS]: seal({ history: [], origin: isHidden ? undefined : origin }) };
+  return {
+    [EXTRAS]: seal({ history: [], origin: origin && { ...origin, isHidden: origin.isHidden || isHidden } }),
+  };
 }
 
 /**

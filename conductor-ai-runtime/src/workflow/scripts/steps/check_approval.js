@@ -2,22 +2,46 @@
 
 /** @import { Discovered, Sealed, TurnRecord } from '../records.js' */
 import { expose } from '../lib/expose.js';
+import { missingCredential } from '../lib/problem.js';
 import { seal, unseal } from '../lib/sealed.js';
 
 /**
- * @param {{ record: Sealed<TurnRecord>, catalog?: Sealed<Discovered[]> }} inputs
- * @param {{ always: string[] }} config The tools that always need it.
- * @returns {{ isNeeded: boolean, calls?: unknown, wait?: string }}
+ * @typedef {object} Inputs
+ * @property {Sealed<TurnRecord>} record
+ * @property {Sealed<Discovered[]>} [catalog]
+ * @property {Iterable<[string, string | null]>} [secrets] Those of the tools in `credentials`.
  */
-export function run(inputs, { always }) {
+
+/**
+ * @typedef {object} Config
+ * @property {string[]} always The tools that always need it.
+ * @property {[string, string[]][]} [credentials] Of each tool that may, and whose requests the server makes.
+ */
+
+/**
+ * @param {Inputs} inputs
+ * @param {Config} config
+ * @returns {{ isNeeded: boolean, errors?: Sealed<(string | null)[]>, calls?: unknown, wait?: string }}
+ */
+export function run(inputs, { always, credentials }) {
   const { calls, end } = unseal(inputs.record);
   const catalog = inputs.catalog ? unseal(inputs.catalog) : [];
-  const pending = end ? [] : calls.filter((call) => !call.result);
-  const tools = pending.map(({ name }) => catalog.find((found) => found.name === name)?.source ?? name);
+  const tools = calls.map(({ name }) => catalog.find((found) => found.name === name)?.source ?? name);
+  const [needs, secrets] = [new Map(credentials), new Map(Array.from(inputs.secrets ?? []))];
+  // Nobody is asked to approve a call that cannot run.
+  const lacks = tools.map((tool) => needs.get(tool)?.find((name) => !secrets.get(name)));
+  const errors = lacks.some(Boolean)
+    ? seal(lacks.map((name) => (name ? missingCredential(name) : null)))
+    : undefined;
+  const isPending = (/** @type {unknown} */ _, /** @type {number} */ index) =>
+    !end && !calls[index].result && !lacks[index];
+  const pending = calls.filter(isPending);
   const reasons = pending.flatMap((call) => call.review ?? []);
-  if (!reasons.length && !tools.some((tool) => always.includes(tool))) return { isNeeded: false };
+  if (!reasons.length && !tools.filter(isPending).some((tool) => always.includes(tool)))
+    return { isNeeded: false, errors };
   return {
     isNeeded: true,
+    errors,
     calls: expose(
       pending.map((call) => ({
         name: call.name,

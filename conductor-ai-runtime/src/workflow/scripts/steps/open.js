@@ -1,6 +1,6 @@
 // INLINE. Opens the conversation of a model that the server calls.
 
-/** @import { Entry, Sealed, ServerMessage, StartRecord, TurnContext } from '../records.js' */
+/** @import { Entry, Forked, Sealed, ServerMessage, StartRecord, TurnContext } from '../records.js' */
 import { open } from '../lib/open.js';
 import { renderPinned } from '../lib/pin.js';
 import { seal, unseal } from '../lib/sealed.js';
@@ -15,12 +15,12 @@ import { isCompactionDue } from '../lib/tokens.js';
  */
 
 /**
- * @param {{ record: Sealed<StartRecord> }} inputs
+ * @param {{ record: Sealed<StartRecord>, forked?: Sealed<Forked> }} inputs
  * @param {{ compactAbove: number | null, afterLegs: string }} config
  * @returns {Opened}
  */
-export function run({ record }, { compactAbove, afterLegs }) {
-  const { entries, opening, context } = open(unseal(record));
+export function run({ record, forked }, { compactAbove, afterLegs }) {
+  const { entries, opening, context } = open(unseal(record), forked);
   context.compactAbove = compactAbove ?? undefined;
   const { messages, ...pinned } = renderPinned(entries);
   context.stored.conversation += pinned.padding?.length ?? 0;

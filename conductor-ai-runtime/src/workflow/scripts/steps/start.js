@@ -14,7 +14,7 @@ import { asText, isRecord, seal, unseal } from '../lib/sealed.js';
  * @property {string[] | null} [media]
  */
 
-/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'> & { timeout?: number }} Given */
+/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'> & { timeout?: number, trace?: string }} Given */
 
 /**
  * @param {string} prompt
@@ -34,16 +34,17 @@ function fromTeam(prompt, { format = FIRST_FORMAT, session, state, media, turns,
  */
 function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
   const extras =
-    /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin, timeout?: number }> | undefined} */ (
+    /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin, timeout?: number, trace?: string }> | undefined} */ (
       sealed
     );
-  const { history = [], plan, origin, timeout } = extras ? unseal(extras) : {};
+  const { history = [], plan, origin, timeout, trace } = extras ? unseal(extras) : {};
   return {
     text,
     history,
     plan,
     origin,
     timeout,
+    trace,
     session: input.session_id || null,
     state,
     media: input.media ?? [],
@@ -76,20 +77,22 @@ export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker, tim
   const prompt = asText(input.prompt ?? '');
   const context = isRecord(input.context) ? input.context : {};
   const packed = /** @type {Sealed<TeamContext> | undefined} */ (context[PACKED]);
-  const { timeout = usual, ...given } = packed
-    ? fromTeam(prompt, unseal(packed))
-    : fromCaller(prompt, input, context);
+  const {
+    timeout = usual,
+    trace,
+    ...given
+  } = packed ? fromTeam(prompt, unseal(packed)) : fromCaller(prompt, input, context);
   // A parent that names no origin may have guardrails of which we know nothing.
-  const { root, isHidden } = given.origin ?? { root: inputs.execution, isHidden: Boolean(inputs.parent) };
+  const origin = given.origin ?? { root: inputs.execution, isHidden: Boolean(inputs.parent), trace };
   /** @type {StartRecord} */
   const record = {
     format: FORMAT,
     calls: [],
     instructions,
     ...given,
-    origin: { root, isHidden: isHidden || mayChangeText },
+    origin: { ...origin, isHidden: origin.isHidden || mayChangeText },
     deadline: timeout ? Date.now() + timeout * 1000 : undefined,
-    tellsAnswer: !isHidden && mayChangeText && hasHostedSpeaker,
+    tellsAnswer: !origin.isHidden && mayChangeText && hasHostedSpeaker,
     models: inputs.models && unseal(inputs.models),
   };
   return seal(record);

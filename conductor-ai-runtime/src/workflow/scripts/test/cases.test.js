@@ -17,8 +17,9 @@ import { restoreArguments } from '../lib/restore.js';
 import { asText, seal, unseal } from '../lib/sealed.js';
 import { storedSize } from '../lib/size.js';
 import { run as failure } from '../steps/failure.js';
+import { run as results } from '../steps/results.js';
 import { run as verdict } from '../steps/verdict.js';
-import { withSecrets } from './server.js';
+import { foreign, withSecrets } from './server.js';
 
 const cases = JSON.parse(readFileSync(new URL('../cases.json', import.meta.url)));
 
@@ -28,6 +29,25 @@ test('sealing', () => {
   for (const { json, sealed } of cases.sealing) {
     assert.equal(seal(unseal(sealed)), sealed);
     assert.equal(asText(unseal(sealed)), json);
+  }
+});
+
+test('outputs', () => {
+  for (const { kind, output, hasFailed, reason, result } of cases.outputs) {
+    const task = {
+      referenceTaskName: 'call_1_0',
+      taskType: kind === 'agent' ? 'SUB_WORKFLOW' : 'SIMPLE',
+      status: hasFailed ? 'COMPLETED_WITH_ERRORS' : 'COMPLETED',
+      reasonForIncompletion: reason ?? null,
+    };
+    const inputs = {
+      record: seal({ text: '', calls: [{}] }),
+      plan: seal([{ reference: 'call_1_0', kind }]),
+      room: 10000,
+      tasks: foreign([task]),
+      outputs: foreign([output]),
+    };
+    assert.deepEqual(unseal(results(inputs, {})).calls[0].result, result);
   }
 });
 

@@ -1,0 +1,237 @@
+//! A check of the server's settings. No route reports them, so small workflows try them out.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use conductor_ai::__runtime::{AgentSpec, TaskKind, agent_spec, tool_spec};
+use conductor_ai::Agent;
+use serde_json::{Value, json};
+
+use super::support::{NO_AGENT_API, TESTED_VERSIONS};
+use crate::Result;
+use crate::client::Api;
+use crate::protocol::limits::MAX_PAYLOAD_BYTES;
+
+/// Just past the server's default limit for a script.
+const SLOW_SCRIPT_MILLISECONDS: u32 = 4500;
+
+/// What [`check_server`](crate::AgentClient::check_server) has found. It prints as a line for each finding.
+#[derive(Clone, Debug)]
+pub struct ServerCheck(Vec<Finding>);
+
+/// One thing that was checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Such as `version`, `scripts` or `secret GITHUB_TOKEN`.
+    pub subject: String,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What was found.
+    pub detail: String,
+    /// What to do, unless it is fine.
+    pub remedy: Option<String>,
+}
+
+/// How much a [`Finding`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Nothing needs doing.
+    Fine,
+    /// The agents run, but may fail under load or with some input.
+    Warning,
+    /// One of the agents cannot run, or cannot do all that it should.
+    Problem,
+}
+
+impl ServerCheck {
+    /// All that was checked, whether it is fine or not.
+    pub fn findings(&self) -> &[Finding] {
+        &self.0
+    }
+
+    /// Whether none is a [problem](Severity::Problem).
+    pub fn is_ready(&self) -> bool {
+        self.0.iter().all(|finding| finding.severity < Severity::Problem)
+    }
+}
+
+impl fmt::Display for ServerCheck {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Finding { subject, severity, detail, remedy } in &self.0 {
+            let (label, remedy) =
+                (format!("{severity:?}"), remedy.as_ref().map(|remedy| format!("; {remedy}")));
+            writeln!(formatter, "{label:<8} {subject}: {detail}{}", remedy.unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}
+
+impl Finding {
+    fn fine(subject: &str, detail: &str) -> Self {
+        Self {
+            subject: subject.to_owned(),
+            severity: Severity::Fine,
+            detail: detail.to_owned(),
+            remedy: None,
+        }
+    }
+
+    /// This one if the check has `passed`, and otherwise one that says what is wrong.
+    fn or_else(self, passed: bool, severity: Severity, detail: &str, remedy: &str) -> Self {
+        if passed {
+            self
+        } else {
+            Self { severity, detail: detail.to_owned(), remedy: Some(remedy.to_owned()), ..self }
+        }
+    }
+}
+
+pub(crate) async fn check_server(api: &Api, agents: &[Agent]) -> Result<ServerCheck> {
+    let (mut all, mut next) = (Vec::new(), agents.iter().collect::<Vec<_>>());
+    while let Some(agent) = next.pop() {
+        all.push(&**agent_spec(agent));
+        next.extend(agent_spec(agent).below());
+    }
+    let agent_api = Finding::fine("agent API", "it is on").or_else(
+        api.has_agent_api().await?,
+        Severity::Problem,
+        "it is missing",
+        NO_AGENT_API,
+    );
+    let mut findings = vec![version(api).await, agent_api, message_queue(api, &all).await?];
+    findings.extend([scripts(api).await?, payloads(api).await?, indexes(api).await?]);
+    findings.extend(secrets(api, &all).await?);
+    Ok(ServerCheck(findings))
+}
+
+async fn version(api: &Api) -> Finding {
+    let version = api.server_version().await.unwrap_or_else(|| "unknown".to_owned());
+    let (is_tested, remedy) =
+        (TESTED_VERSIONS.contains(&&*version), format!("use {}", TESTED_VERSIONS.join(" or ")));
+    Finding::fine("version", &version).or_else(
+        is_tested,
+        Severity::Warning,
+        &format!("{version} is untested"),
+        &remedy,
+    )
+}
+
+async fn message_queue(api: &Api, agents: &[&AgentSpec]) -> Result<Finding> {
+    let is_needed =
+        agents.iter().flat_map(|agent| &agent.tools).any(|tool| tool_spec(tool).is_task(TaskKind::Messages));
+    let is_on = api.has_message_queue().await?;
+    let finding =
+        Finding::fine("message queue", if is_on { "it is on" } else { "it is off, and no agent needs it" });
+    let remedy = "set `conductor.workflow-message-queue.enabled=true`";
+    Ok(finding.or_else(
+        is_on || !is_needed,
+        Severity::Problem,
+        "it is off, and an agent waits for messages",
+        remedy,
+    ))
+}
+
+async fn scripts(api: &Api) -> Result<Finding> {
+    let finding = Finding::fine("scripts", "they run, and may take over 4 s");
+    let slow = format!(
+        "(end => {{ while (Date.now() < end); return true; }})(Date.now() + {SLOW_SCRIPT_MILLISECONDS})"
+    );
+    let remedy = "start the server with CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS=60";
+    Ok(if run_script(api, &slow, "").await?.is_some() {
+        finding
+    } else if run_script(api, "true", "").await?.is_some() {
+        finding.or_else(
+            false,
+            Severity::Warning,
+            "they are ended within 4 s, which a busy server can pass",
+            remedy,
+        )
+    } else {
+        finding.or_else(
+            false,
+            Severity::Problem,
+            "they fail",
+            "use a server with the `graaljs` evaluator; its log has the cause",
+        )
+    })
+}
+
+async fn payloads(api: &Api) -> Result<Finding> {
+    let record = run_script(api, "$.text", &"a ".repeat(MAX_PAYLOAD_BYTES / 2)).await?;
+    let is_kept = |holder: &Value| {
+        ["externalInputPayloadStoragePath", "externalOutputPayloadStoragePath"]
+            .iter()
+            .all(|key| holder[key].is_null())
+    };
+    let fits = record.is_some_and(|record| is_kept(&record) && is_kept(&record["tasks"][0]));
+    let remedy = "set each `conductor.app.*PayloadSizeThreshold` for tasks and workflows to `3072KB` or more";
+    Ok(Finding::fine("payloads", "3 MB stay in the database").or_else(
+        fits,
+        Severity::Problem,
+        "3 MB do not stay in the database",
+        remedy,
+    ))
+}
+
+async fn indexes(api: &Api) -> Result<Finding> {
+    let finding = Finding::fine("index", "it finds runs, and refuses no step");
+    if !api.has_index().await? {
+        return Ok(finding.or_else(
+            false,
+            Severity::Warning,
+            "there is none, so no run can be listed",
+            "set `conductor.indexing.enabled=true`",
+        ));
+    }
+    let refuses_nul = run_script(api, "String.fromCharCode(0)", "").await?.is_none()
+        && run_script(api, "true", "").await?.is_some();
+    let detail = "it refuses a step that holds a NUL or very many words, which ends that run";
+    Ok(finding.or_else(
+        !refuses_nul,
+        Severity::Warning,
+        detail,
+        "set `conductor.app.taskIndexingEnabled=false`",
+    ))
+}
+
+async fn secrets(api: &Api, agents: &[&AgentSpec]) -> Result<Vec<Finding>> {
+    // By name, whether the server's own request needs it. Only a worker's task is also sent variables.
+    let mut declared: BTreeMap<String, bool> = agents
+        .iter()
+        .flat_map(|agent| agent.jobs())
+        .flat_map(|job| job.credentials)
+        .map(|name| (name, false))
+        .collect();
+    for agent in agents {
+        let sent = agent.tools.iter().map(tool_spec).filter(|tool| tool.is_sent_by_server());
+        declared.extend(sent.flat_map(|tool| agent.credentials_of(tool)).map(|name| (name, true)));
+    }
+    let mut findings = Vec::new();
+    for (name, is_for_server) in declared {
+        let is_there =
+            if is_for_server { api.has_secret(&name).await? } else { api.has_credential(&name).await? };
+        let remedy = format!("add it to the server's secrets, such as by `CONDUCTOR_SECRET_{name}`");
+        findings.push(Finding::fine(&format!("secret {name}"), "it is set").or_else(
+            is_there,
+            Severity::Problem,
+            "it is missing",
+            &remedy,
+        ));
+    }
+    Ok(findings)
+}
+
+/// The record of a run whose one script is given `text`, unless the server has refused or failed it.
+async fn run_script(api: &Api, expression: &str, text: &str) -> Result<Option<Value>> {
+    let inputs =
+        json!({"evaluatorType": "graaljs", "expression": expression, "text": "${workflow.input.text}"});
+    let step =
+        json!({"name": "probe", "taskReferenceName": "probe", "type": "INLINE", "inputParameters": inputs});
+    match api.probe(&[step], &json!({"text": text})).await {
+        Ok(record) => Ok(Some(record).filter(|record| record["status"] == "COMPLETED")),
+        Err(error) if matches!(error.status(), Some(400 | 413 | 500)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}

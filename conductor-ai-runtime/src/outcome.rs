@@ -1,0 +1,54 @@
+//! How a run ends without an answer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::versioned::versioned;
+
+/// How a run ended without an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// A model call, hook or guardrail failed for good. For the first, see [`model_error`](crate::Error::model_error).
+    Failed,
+    /// A person rejected a tool call.
+    Rejected,
+    /// A guardrail refused something, and no retry or replacement mended it.
+    #[non_exhaustive]
+    Refused {
+        /// The guardrail's name.
+        guardrail: String,
+    },
+    /// The model's answers did not fit the agent's answer type.
+    #[non_exhaustive]
+    InvalidAnswer {
+        /// The last of them.
+        text: String,
+    },
+    /// The turn limit came first.
+    TurnLimit,
+    /// The provider ended the reply early: at the token limit, at the end of the context window, by
+    /// its content filter or with a refusal. The reason says which.
+    CutOff,
+    /// It was asked to stop, and did at the end of a turn.
+    Stopped,
+    /// It was cancelled.
+    Cancelled,
+    /// Its own timeout passed.
+    TimedOut,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Outcome", tag = "kind", rename_all = "snake_case")]
+enum Form {
+    Failed,
+    Rejected,
+    Refused { guardrail: String },
+    InvalidAnswer { text: String },
+    TurnLimit,
+    CutOff,
+    Stopped,
+    Cancelled,
+    TimedOut,
+}
+
+versioned!(Outcome, "Form");

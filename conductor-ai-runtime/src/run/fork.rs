@@ -1,0 +1,137 @@
+//! Starting a run from a moment of another.
+
+use std::collections::BTreeMap;
+
+use conductor_ai::__runtime::agent_spec;
+use conductor_ai::{Agent, Message};
+use serde_json::{Value, json};
+
+use super::handle::to_its_end;
+use super::input::make_storable;
+use super::reading::check_readable;
+use super::{AgentRuntime, RunHandle, RunInput};
+use crate::protocol::history::start_of;
+use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
+use crate::protocol::moment::{Moment, before_call};
+use crate::protocol::payload::{ATTACHMENTS, attachments_in, fork};
+use crate::protocol::sealed::{seal, tagged};
+use crate::{Error, ErrorKind, Result, deploy, random_id, workflow};
+
+impl AgentRuntime {
+    /// Starts a new run of `agent` from just before one call of another run, which is left as it is.
+    ///
+    /// The new run has the conversation and the state of that moment. It makes the call again with the same arguments,
+    /// and goes on from there. The other calls of that turn keep their results. `agent` is the one that made the
+    /// call, as it is now, such as with a mended tool.
+    ///
+    /// ```no_run
+    /// # async fn example(runtime: conductor_ai_runtime::AgentRuntime, mended: conductor_ai::Agent, result: conductor_ai_runtime::RunResult) -> conductor_ai_runtime::Result<()> {
+    /// let suspect = &result.tool_calls()[3].call;
+    /// let handle = runtime.fork(&mended, result.execution_id(), &suspect.id).await?;
+    /// println!("{}", handle.result().await?);
+    /// # Ok(()) }
+    /// ```
+    pub async fn fork(
+        &self,
+        agent: &Agent,
+        execution_id: impl AsRef<str>,
+        call_id: &str,
+    ) -> Result<RunHandle> {
+        let (original, client) = (self.handle(execution_id), self.client());
+        let id = original.id()?;
+        let execution = client.api.execution(id).await.map_err(|error| error.of_run(id))?;
+        check_readable(&client.api, id, &execution, start_of(&execution).as_ref()).await?;
+        let moment = before_call(&client.api, &execution, call_id).await?.ok_or_else(|| {
+            let message =
+                format!("run {id} has no call {call_id:?} to fork from; its `tool_calls` have their ids");
+            Error::new(ErrorKind::NotFound, message).of_run(id)
+        })?;
+        let files = attachments_in(&execution.input).to_vec();
+        if let Some(problem) = problem(agent, &moment, &files, client.config.amendments) {
+            return Err(Error::invalid(format!("run {id} cannot be forked: {problem}")).of_run(id));
+        }
+        let mut input = input_at(&moment);
+        let trace = input.begin_trace(&client.api, &client.config.tracer, agent.name());
+        let (runtime, agent) = (self.clone(), agent.clone());
+        let start = async move {
+            let start = |input| runtime.start_fork(&agent, input, &moment, &files);
+            runtime.client().start_once(agent.name(), input, trace, start).await
+        };
+        to_its_end(start).await
+    }
+
+    async fn start_fork(
+        &self,
+        agent: &Agent,
+        input: RunInput,
+        moment: &Moment,
+        files: &[Value],
+    ) -> Result<RunHandle> {
+        let (client, (crew, own_domain)) = (self.client(), self.crew_for(agent, &random_id())?);
+        let (deployment, workflow) = client.deployer.fork(agent).await?;
+        let mut start = input.to_start(&deployment, client.config.domain.as_deref())?;
+        start.context.extend(tagged_state(moment));
+        start.context.extend((!files.is_empty()).then(|| (ATTACHMENTS.to_owned(), json!(files))));
+        make_storable(&client.api, &mut start.context).await;
+
+        let jobs = deploy::jobs(agent).into_iter().filter(|job| job.is_local() || own_domain.is_none());
+        let tasks = jobs
+            .map(|job| job.task)
+            .chain(deployment.external_tasks.into_iter().filter(|_| own_domain.is_none()));
+        let domain = own_domain.as_ref().or(start.run_id.as_ref());
+        let domains: BTreeMap<_, _> = tasks.filter_map(|task| Some((task, domain?))).collect();
+        let mut input = json!({"prompt": start.prompt, "media": [], "context": start.context, "session_id": start.session_id});
+        for (key, sealed) in sealed_parts(moment) {
+            input[key] = client.api.storable(&sealed).await.into();
+        }
+        let request = json!({"name": start.name, "version": start.version, "workflowDef": workflow, "taskToDomain": domains, "input": input});
+        let handle = self.handle(client.api.start_defined(&request).await?);
+        Ok(RunHandle { hosting: Some(crew.host(&handle.execution_id)), ..handle })
+    }
+}
+
+fn problem(agent: &Agent, moment: &Moment, files: &[Value], has_amendments: bool) -> Option<String> {
+    let spec = agent_spec(agent);
+    let [conversation, reply] = sealed_parts(moment).map(|(_, sealed)| stored_size(&sealed));
+    let files_bytes: usize = files.iter().filter_map(Value::as_str).map(str::len).sum();
+    let bytes = conversation + reply + stored_size(&seal(&moment.place.state)) + files_bytes / 2;
+    Some(if moment.agent != agent.name() {
+        format!("that call was made by `{}`, so give that agent, which then goes on by itself", moment.agent)
+    } else if spec.team.is_some() {
+        "that call is a step of a plan; start the team with `RunInput::plan`".to_owned()
+    } else if !has_amendments {
+        "the server's own workflow cannot begin in a turn; turn amendments on".to_owned()
+    } else if !files.is_empty() && !spec.takes_attachments() {
+        "it has files from memory, so the agent needs a `Model::hosted`".to_owned()
+    } else if bytes > MAX_INPUT_BYTES {
+        format!(
+            "it had {bytes} bytes by then, and a run can begin with {MAX_INPUT_BYTES}; choose an earlier call"
+        )
+    } else if reply > workflow::room_for_calls(spec) {
+        format!(
+            "that turn takes {reply} bytes with its other results, and has room for {}; choose another call",
+            workflow::room_for_calls(spec)
+        )
+    } else {
+        return None;
+    })
+}
+
+/// Only computed instructions are shown its prompt, since the conversation has that already.
+fn input_at(moment: &Moment) -> RunInput {
+    let own =
+        moment.entries.iter().find(|entry| !entry.seeded && matches!(entry.message, Message::User { .. }));
+    let prompt = own.and_then(|entry| entry.message.text()).filter(|text| !text.trim().is_empty());
+    moment.place.session.iter().fold(RunInput::new(prompt.unwrap_or("Go on.")), RunInput::session_id)
+}
+
+fn tagged_state(moment: &Moment) -> impl Iterator<Item = (String, Value)> {
+    moment.place.state.clone().into_iter().map(|(key, value)| (key, tagged(value)))
+}
+
+fn sealed_parts(moment: &Moment) -> [(&'static str, String); 2] {
+    [
+        (fork::MOMENT, seal(&json!({"entries": moment.entries, "turn": moment.place.turn}))),
+        (fork::REPLY, seal(&moment.reply)),
+    ]
+}

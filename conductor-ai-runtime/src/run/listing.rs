@@ -1,0 +1,267 @@
+//! Finding runs. The server's index narrows the search, and each run's own record decides.
+
+use std::collections::HashSet;
+use std::mem::discriminant;
+use std::time::SystemTime;
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use super::keys::domain_of;
+use super::reading::{conclude, outcome_of};
+use super::{AgentClient, Status};
+use crate::client::{Found, PAGE_SIZE, Search, milliseconds, time_at};
+use crate::protocol::sealed::unseal;
+use crate::protocol::stamp::Stamp;
+use crate::{Error, ErrorKind, Outcome, Result};
+
+const PARALLEL_READS: usize = 8;
+
+/// Which runs to [list](AgentClient::runs). A run must meet every condition, and text must match exactly.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RunQuery {
+    agent: Option<String>,
+    domain: Option<String>,
+    session: Option<String>,
+    statuses: Vec<Status>,
+    outcomes: Vec<Outcome>,
+    since: Option<SystemTime>,
+    before: Option<SystemTime>,
+}
+
+/// A run in a list. [`handle`](AgentClient::handle) gives the rest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// Its id on the server.
+    pub execution_id: String,
+    /// The agent's name.
+    pub agent: String,
+    /// The version that it runs.
+    pub version: u32,
+    /// That of the process that started it.
+    pub domain: Option<String>,
+    /// As it was [given](crate::RunInput::session_id).
+    pub session_id: Option<String>,
+    /// Where it stands.
+    pub status: Status,
+    /// How it has ended, if that was without an answer.
+    pub outcome: Option<Outcome>,
+    /// By the server's clock.
+    pub started: SystemTime,
+    /// The same, once it has ended.
+    pub ended: Option<SystemTime>,
+}
+
+impl RunQuery {
+    /// The runs of all agents, in all domains.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Those of the agent with this name, in all domains.
+    pub fn agent(name: impl AsRef<str>) -> Self {
+        Self { agent: Some(name.as_ref().trim().to_owned()), ..Self::default() }
+    }
+
+    /// Only those that were started in this [domain](crate::Config::domain), or with `""` in none.
+    pub fn domain(self, domain: impl AsRef<str>) -> Self {
+        Self { domain: Some(domain.as_ref().trim().to_owned()), ..self }
+    }
+
+    /// Only those with this [session id](crate::RunInput::session_id).
+    pub fn session(self, id: impl Into<String>) -> Self {
+        Self { session: Some(id.into()), ..self }
+    }
+
+    /// Only those with this status, or with one that another such call gives.
+    pub fn status(mut self, status: Status) -> Self {
+        self.statuses.push(status);
+        self
+    }
+
+    /// Only those that have ended so, or as another such call says.
+    pub fn outcome(mut self, outcome: Outcome) -> Self {
+        self.outcomes.push(outcome);
+        self
+    }
+
+    /// Only those that were started at this time or later.
+    pub fn since(self, time: SystemTime) -> Self {
+        Self { since: Some(time), ..self }
+    }
+
+    /// Only those that were started before this time.
+    pub fn before(self, time: SystemTime) -> Self {
+        Self { before: Some(time), ..self }
+    }
+
+    fn search(&self) -> Search {
+        let of_status = |status: &Status| match status {
+            Status::Running | Status::Waiting => &["RUNNING"][..],
+            Status::Paused => &["PAUSED"],
+            Status::Ended => &["COMPLETED", "FAILED", "TERMINATED", "TIMED_OUT"],
+        };
+        let statuses = match self.outcomes[..] {
+            [] => self.statuses.iter().flat_map(of_status).copied().collect(),
+            _ => vec!["FAILED", "TERMINATED", "TIMED_OUT"],
+        };
+        Search {
+            agent: self.agent.clone(),
+            statuses,
+            since: self.since.map(milliseconds),
+            before: self.before.map(milliseconds),
+        }
+    }
+
+    /// Spares the reading of most runs that do not match. The index may escape any character but these.
+    fn may_match(&self, found: &Found) -> bool {
+        let input = found.input.as_deref().filter(|input| input.contains("session_id"));
+        let mut words =
+            self.session.iter().flat_map(|id| id.split(|c: char| !c.is_ascii_alphanumeric() && c != '-'));
+        self.agent.as_ref().is_none_or(|agent| *agent == found.agent)
+            && input.is_none_or(|input| words.all(|word| input.contains(word)))
+    }
+
+    fn matches_input(&self, run: &RunSummary) -> bool {
+        let is = |wanted: &Option<String>, found: &Option<String>| {
+            wanted.as_ref().is_none_or(|wanted| wanted == found.as_deref().unwrap_or_default())
+        };
+        is(&self.domain, &run.domain) && is(&self.session, &run.session_id)
+    }
+
+    fn matches_standing(&self, run: &RunSummary) -> bool {
+        let has_outcome = |wanted| run.outcome.as_ref().map(discriminant) == Some(discriminant(wanted));
+        (self.statuses.is_empty() || self.statuses.contains(&run.status))
+            && (self.outcomes.is_empty() || self.outcomes.iter().any(has_outcome))
+    }
+}
+
+/// Goes back in time, so that runs which start, end or are deleted meanwhile shift no page.
+struct Pages {
+    search: Search,
+    /// Those that have been listed of the runs that started in the last millisecond of the search.
+    seen: HashSet<String>,
+    skipped: usize,
+    is_first: bool,
+}
+
+impl AgentClient {
+    /// The runs that match, newest first. They are fetched in pages, as the stream is read.
+    ///
+    /// The runs of members and of agents that are tools are part of their own run, and are not listed.
+    ///
+    /// ```no_run
+    /// use conductor_ai_runtime::{Outcome, RunQuery};
+    /// use futures_util::TryStreamExt;
+    ///
+    /// # async fn example(client: conductor_ai_runtime::AgentClient) -> conductor_ai_runtime::Result<()> {
+    /// let mut failed = client.runs(RunQuery::agent("support").domain("prod").outcome(Outcome::Failed));
+    /// while let Some(run) = failed.try_next().await? {
+    ///     client.handle(&run.execution_id).retry().await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub fn runs(&self, query: RunQuery) -> impl Stream<Item = Result<RunSummary>> + Send + Unpin + use<> {
+        let first = Pages { search: query.search(), seen: HashSet::new(), skipped: 0, is_first: true };
+        let (client, reader) = (self.clone(), self.clone());
+        let pages = stream::try_unfold(Some(first), move |pages| {
+            let client = client.clone();
+            async move {
+                Ok::<_, Error>(if let Some(pages) = pages {
+                    Some(client.next_page(pages).await?)
+                } else {
+                    None
+                })
+            }
+        });
+        let found = pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten();
+        let summaries = found.map_ok(move |found| {
+            let (client, query) = (reader.clone(), query.clone());
+            async move { client.summary(&found, &query).await }
+        });
+        summaries
+            .try_buffered(PARALLEL_READS)
+            .try_filter_map(|summary| std::future::ready(Ok(summary)))
+            .boxed()
+    }
+
+    async fn next_page(&self, mut pages: Pages) -> Result<(Vec<Found>, Option<Pages>)> {
+        let mut page = self.api.search(&pages.search, pages.skipped).await?;
+        if page.is_empty() && pages.is_first && !self.api.has_index().await? {
+            let message =
+                "the server keeps no index, so it cannot list runs; set `conductor.indexing.enabled=true`";
+            return Err(Error::new(ErrorKind::Server, message));
+        }
+        let before =
+            page.last().filter(|_| page.len() == PAGE_SIZE).and_then(Found::started).map(|last| last + 1);
+        let at_edge: Vec<String> = page
+            .iter()
+            .filter(|found| found.started().map(|time| time + 1) == before)
+            .map(|found| found.id.clone())
+            .collect();
+        page.retain(|found| !pages.seen.contains(&found.id));
+        if before == pages.search.before {
+            pages.skipped += PAGE_SIZE;
+        } else {
+            (pages.search.before, pages.skipped, pages.seen) = (before, 0, HashSet::new());
+        }
+        pages.seen.extend(at_edge);
+        Ok((page, before.map(|_| Pages { is_first: false, ..pages })))
+    }
+
+    /// `None` unless it matches.
+    async fn summary(&self, found: &Found, query: &RunQuery) -> Result<Option<RunSummary>> {
+        if !query.may_match(found) {
+            return Ok(None);
+        }
+        let Some(record) = self.api.record_if_found(&found.id).await? else { return Ok(None) };
+        let time = |key: &str| record[key].as_u64().filter(|time| *time > 0).map(time_at);
+        let mut run = RunSummary {
+            execution_id: found.id.clone(),
+            agent: found.agent.clone(),
+            version: record["workflowVersion"]
+                .as_u64()
+                .and_then(|version| version.try_into().ok())
+                .unwrap_or(0),
+            domain: domain_of(&record),
+            session_id: record["input"]["session_id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned),
+            status: Status::Ended,
+            outcome: None,
+            started: time("createTime").unwrap_or(SystemTime::UNIX_EPOCH),
+            ended: None,
+        };
+        if !query.matches_input(&run) {
+            return Ok(None);
+        }
+        match self.standing(&found.id, &record).await {
+            Ok(standing) => (run.status, run.outcome) = standing,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        run.ended = time("endTime").filter(|_| run.status == Status::Ended);
+        Ok(query.matches_standing(&run).then_some(run))
+    }
+
+    async fn standing(&self, id: &str, record: &Value) -> Result<(Status, Option<Outcome>)> {
+        let is_ours = Stamp::of(&record["workflowDefinition"]).format.is_some();
+        let end = record["output"]["end"].as_str().and_then(|sealed| unseal(sealed).ok());
+        let outcome = match (record["status"].as_str().unwrap_or_default(), end) {
+            ("PAUSED", _) => return Ok((Status::Paused, None)),
+            ("RUNNING", _) if self.handle(id).waits().await?.is_empty() => {
+                return Ok((Status::Running, None));
+            }
+            ("RUNNING", _) => return Ok((Status::Waiting, None)),
+            ("COMPLETED", _) if is_ours => None,
+            ("FAILED", Some(end)) => Some(outcome_of(&end)),
+            // It may be a member that has ended it.
+            _ => match Box::pin(conclude(&self.api, id, &self.api.execution(id).await?)).await {
+                Ok(_) => None,
+                Err(error) if error.is_retryable() => return Err(error),
+                Err(error) => Some(error.outcome().cloned().unwrap_or(Outcome::Failed)),
+            },
+        };
+        Ok((Status::Ended, outcome))
+    }
+}

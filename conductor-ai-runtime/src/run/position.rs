@@ -1,0 +1,121 @@
+//! Which of a run's events a reader has been given.
+//!
+//! Parallel members and calls end in any order, and two readers may see them in different ones. So a position is
+//! no count, but says of each task that is still open how many of its events have been given.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const MAX_BYTES: usize = 64 * 1024;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Position {
+    /// Tells it from the positions of other runs.
+    #[serde(rename = "r")]
+    run: Told,
+    #[serde(rename = "t")]
+    tasks: Tasks,
+    /// The text and the reasoning of each reply that is still open, by its id.
+    #[serde(rename = "s", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub replies: BTreeMap<String, [Told; 2]>,
+}
+
+/// How many of an execution's tasks have been seen, and by their index those that may have more to tell.
+#[derive(Default, Serialize, Deserialize)]
+struct Tasks(usize, BTreeMap<usize, Open>);
+
+/// How many of a task's events have been given, and how far the execution below it has come.
+#[derive(Default, Serialize, Deserialize)]
+struct Open(usize, Tasks);
+
+/// The length and the FNV-1a hash of a text, which grow with it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Told(usize, u32);
+
+impl Default for Told {
+    fn default() -> Self {
+        Self(0, 0x811c_9dc5)
+    }
+}
+
+impl Told {
+    pub fn len(self) -> usize {
+        self.0
+    }
+
+    pub fn and(self, text: &str) -> Self {
+        let hash = text.bytes().fold(self.1, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        Self(self.0.saturating_add(text.len()), hash)
+    }
+
+    /// Whether it is how `whole` begins.
+    pub fn begins(self, whole: &str) -> bool {
+        whole.get(..self.0).is_some_and(|start| Self::default().and(start) == self)
+    }
+}
+
+impl Position {
+    pub fn start_of(run: &str) -> Self {
+        Self { run: Told::default().and(run), ..Self::default() }
+    }
+
+    /// An empty `text` is the start.
+    pub fn parse(text: &str, run: &str) -> Result<Self> {
+        let (text, start) = (text.trim(), Self::start_of(run));
+        if text.is_empty() {
+            return Ok(start);
+        }
+        let bytes = Some(text)
+            .filter(|text| text.len() <= MAX_BYTES)
+            .and_then(|text| URL_SAFE_NO_PAD.decode(text).ok());
+        let position = bytes.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        position.filter(|position| position.run == start.run).ok_or_else(|| {
+            Error::invalid(format!(
+                "that is no position in run {run}; give that of one of its events, or an empty one"
+            ))
+            .of_run(run)
+        })
+    }
+
+    pub fn to_text(&self) -> String {
+        URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
+    }
+
+    /// Whether the task at `path` may have more to tell. A path has the index of each task from the run's down.
+    pub fn is_open(&mut self, path: &[usize]) -> bool {
+        self.open(path).is_some()
+    }
+
+    /// Counts the task's event number `slot` as given, and says whether it had not been.
+    pub fn advance(&mut self, path: &[usize], slot: usize) -> bool {
+        self.open(path).filter(|open| slot >= open.0).map(|open| open.0 = slot + 1).is_some()
+    }
+
+    pub fn close(&mut self, path: &[usize]) {
+        let Some((index, above)) = path.split_last() else { return };
+        let tasks =
+            if above.is_empty() { Some(&mut self.tasks) } else { self.open(above).map(|open| &mut open.1) };
+        if let Some(tasks) = tasks {
+            tasks.open(*index);
+            tasks.1.remove(index);
+        }
+    }
+
+    fn open(&mut self, path: &[usize]) -> Option<&mut Open> {
+        let (first, rest) = path.split_first()?;
+        rest.iter().try_fold(self.tasks.open(*first)?, |open, index| open.1.open(*index))
+    }
+}
+
+impl Tasks {
+    fn open(&mut self, index: usize) -> Option<&mut Open> {
+        self.1.extend((self.0..=index).map(|new| (new, Open::default())));
+        self.0 = self.0.max(index + 1);
+        self.1.get_mut(&index)
+    }
+}

@@ -1,0 +1,133 @@
+//! What can be done with a run that has ended: retry it, or delete it.
+
+use super::RunHandle;
+use super::handle::to_its_end;
+use super::reading::{check_readable, outcome_of};
+use super::spans::RunTrace;
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::protocol::history::{end_of, start_of};
+use crate::protocol::step::is_forked_call;
+use crate::{Error, ErrorKind, Result};
+
+impl RunHandle {
+    /// Takes a run on from the step at which it failed, timed out or was cancelled. No finished call is repeated.
+    ///
+    /// It keeps its id. Follow it with the handle that this gives, which serves it if this one did.
+    ///
+    /// ```no_run
+    /// # async fn example(runtime: conductor_ai_runtime::AgentRuntime, agent: conductor_ai::Agent, id: &str) -> conductor_ai_runtime::Result<()> {
+    /// let handle = runtime.attach(&agent, id).await?.retry().await?;
+    /// println!("{}", handle.result().await?.text());
+    /// # Ok(()) }
+    /// ```
+    pub async fn retry(&self) -> Result<Self> {
+        let (handle, id) = (self.clone(), self.id()?);
+        let retrying = async move {
+            let (api, id) = (&handle.api, &handle.execution_id);
+            let failed = failed_execution(api, handle.ended("retried").await?).await?;
+            let crew = handle.hosting.as_ref().map(|hosting| hosting.again()).transpose()?;
+            let record = if handle.tracer.is_on() { Some(api.workflow_record(id).await?) } else { None };
+            let trace = record.and_then(|record| RunTrace::resume(api, &handle.tracer, &record));
+            // That is the server's answer when someone else has just retried it.
+            let retried = api.retry(&failed).await.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => still_running(id, "retried"),
+                _ => error,
+            });
+            let trace = trace.and_then(|trace| trace.of_run(retried.as_ref().map(|()| &**id)));
+            retried?;
+            Ok(Self { hosting: crew.map(|crew| crew.host(id)), trace, ..handle.clone() })
+        };
+        to_its_end(retrying).await.map_err(|error| error.of_run(id))
+    }
+
+    /// Deletes a run that has ended from the server, with its legs and the runs of its sub-agents.
+    pub async fn delete(&self) -> Result<()> {
+        let deleting = async {
+            let mut executions = vec![self.ended("deleted").await?];
+            let mut ids = Vec::new();
+            while let Some(execution) = executions.pop() {
+                for id in execution.tasks.iter().filter_map(|task| task.sub_workflow_id.as_ref()) {
+                    executions.extend(if_found(self.api.outline(id).await)?);
+                }
+                ids.push(execution.id);
+            }
+            // The run goes last, so that a delete which breaks off can be made again.
+            for id in ids.iter().rev() {
+                if_found(self.api.remove(id).await)?;
+            }
+            Ok::<_, Error>(())
+        };
+        deleting.await.map_err(|error| error.of_run(&self.execution_id))
+    }
+
+    async fn ended(&self, verb: &str) -> Result<Execution> {
+        let id = self.id()?;
+        let execution = self.api.outline(id).await?;
+        check_readable(&self.api, id, &execution, start_of(&execution).as_ref()).await?;
+        if execution.status.has_ended() { Ok(execution) } else { Err(still_running(id, verb)) }
+    }
+}
+
+fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn still_running(id: &str, verb: &str) -> Error {
+    Error::new(
+        ErrorKind::StillRunning,
+        format!("run {id} has not ended, so it cannot be {verb}; wait for it, or `cancel` it"),
+    )
+}
+
+/// The innermost execution that has stopped short. The server retries that one's steps, and revives those above it.
+/// Of the members beside those it retries the steps too, but it would start their legs and members afresh.
+async fn failed_execution(api: &Api, mut execution: Execution) -> Result<String> {
+    let run = execution.id.clone();
+    let refused = |problem: &str| Error::invalid(format!("run {run} cannot be retried: {problem}"));
+    loop {
+        let mut below = Vec::new();
+        for id in unfinished(&execution) {
+            below.push(api.outline(id).await?);
+        }
+        if let Some(end) = [&execution].into_iter().chain(&below).find_map(end_of) {
+            let outcome = crate::trace::kind_of(&outcome_of(&end));
+            return Err(refused(&format!(
+                "no step has failed, and its own rules have ended it (`{outcome}`); start another, or `fork` it"
+            )));
+        }
+        if execution.status == WorkflowStatus::Completed {
+            return Err(refused("it has finished; start another, or `fork` it"));
+        }
+        below.retain(|below| below.status != WorkflowStatus::Completed);
+        let (mut deep, mut shallow): (Vec<_>, Vec<_>) =
+            below.into_iter().partition(|below| unfinished(below).next().is_some());
+        if deep.len() > 1 {
+            return Err(refused(
+                "several parallel members had legs or members of their own running, whose calls the server would repeat; start another",
+            ));
+        }
+        match deep.pop().or(shallow.pop()) {
+            Some(next) => execution = next,
+            None => return Ok(execution.id),
+        }
+    }
+}
+
+/// The legs and members that have stopped short. An agent that is a tool is a call, which begins afresh if it had not ended.
+fn unfinished(execution: &Execution) -> impl Iterator<Item = &String> {
+    let is_latest = |(index, task): &(usize, &TaskRecord)| {
+        execution.tasks[index + 1..].iter().all(|later| later.reference_task_name != task.reference_task_name)
+    };
+    let started = execution
+        .tasks
+        .iter()
+        .enumerate()
+        .filter(|(_, task)| task.sub_workflow_id.is_some() && task.status != TaskStatus::Completed);
+    started
+        .filter(is_latest)
+        .filter(|(_, task)| !is_forked_call(&task.reference_task_name))
+        .filter_map(|(_, task)| task.sub_workflow_id.as_ref())
+}

@@ -1,0 +1,234 @@
+//! Makes events of a run's tasks.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::SystemTime;
+
+use conductor_ai::{CompletedCall, ToolResult};
+
+use super::live::Replies;
+use super::position::Position;
+use super::watch::{Listener, Shown};
+use super::{Event, TimedEvent, Wait};
+use crate::Result;
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus, time_at};
+use crate::protocol::held::Held;
+use crate::protocol::history::{
+    answered, compacted, completed_calls, hosted_reply, is_agents_model_call, news_of, start_in, unreadable,
+};
+use crate::protocol::leg::agent_of;
+use crate::protocol::limits::NO_ROOM;
+use crate::protocol::live::{Piece, call_id};
+use crate::protocol::note::Note;
+use crate::protocol::outputs::result_of;
+use crate::protocol::step::{is_forked_call, is_lone_call};
+use crate::protocol::turn::Turn;
+
+/// Among the events of one task, that of its beginning has this number, and those of its end follow.
+const BEGINNING: usize = 0;
+
+pub(super) struct Teller {
+    pub ready: VecDeque<TimedEvent>,
+    api: Api,
+    /// Only a stream whose events have times and positions has one.
+    position: Option<Position>,
+    replies: Replies,
+    /// By the id of each open execution.
+    stories: HashMap<String, Story>,
+    /// The path and the beginning of each wait, by its id, until it has been told.
+    waits: HashMap<String, Option<(Vec<usize>, SystemTime)>>,
+}
+
+/// What has been read of one execution.
+#[derive(Default)]
+struct Story {
+    agent: String,
+    tells_answer: bool,
+    /// The references of the steps that have been reported as begun, and as ended.
+    begun: HashSet<String>,
+    ended: HashSet<String>,
+    turn: Turn,
+    /// By the index of each of the turn's calls whose result has been told: whether that was for lack of room.
+    told: HashMap<usize, bool>,
+    held: Held,
+}
+
+impl Teller {
+    pub fn new(api: &Api, position: Option<Position>) -> Self {
+        let replies = position.as_ref().map(|position| Replies::after(&position.replies)).unwrap_or_default();
+        let (ready, stories, waits) = Default::default();
+        Self { ready, api: api.clone(), position, replies, stories, waits }
+    }
+
+    /// Takes in a piece of live text, and says whether its call is new.
+    pub fn hear(&mut self, piece: Piece) -> bool {
+        let is_new = !self.replies.knows(&piece.call);
+        let events = self.replies.hear(piece);
+        self.push_all(SystemTime::now(), events);
+        is_new
+    }
+
+    /// Tells of those among the `open` waits that are new.
+    pub fn tell_waits(&mut self, open: Vec<Wait>) {
+        for wait in open {
+            if let Some((path, time)) = self.waits.get_mut(wait.id()).and_then(Option::take) {
+                self.tell(&path, BEGINNING, time, Event::Waiting(wait));
+            }
+        }
+    }
+
+    pub fn push(&mut self, time: SystemTime, event: Event) {
+        if let Some(Position { replies, .. }) = &mut self.position {
+            match &event {
+                Event::Text { reply_id, text, .. } | Event::Reasoning { reply_id, text, .. } => {
+                    let told = &mut replies.entry(reply_id.clone()).or_default()
+                        [usize::from(matches!(event, Event::Reasoning { .. }))];
+                    *told = told.and(text);
+                }
+                Event::Discard { reply_id, .. } => drop(replies.remove(reply_id)),
+                _ => {}
+            }
+        }
+        let position = self.position.as_ref().map(Position::to_text).unwrap_or_default();
+        self.ready.push_back(TimedEvent { time, position, event });
+    }
+
+    fn push_all(&mut self, time: SystemTime, events: Vec<Event>) {
+        for event in events {
+            self.push(time, event);
+        }
+    }
+
+    /// Unless an earlier stream has told it.
+    fn tell(&mut self, path: &[usize], slot: usize, time: SystemTime, event: Event) {
+        if self.position.as_mut().is_none_or(|position| position.advance(path, slot)) {
+            self.push(time, event);
+        }
+    }
+
+    /// Tells what the pieces of a hosted model's reply have left out.
+    fn finish_reply(&mut self, shown: &Shown<'_>, id: &str, agent: &str) {
+        let is_live = answered(shown.task).is_some_and(|answered| answered.is_live);
+        if let Some(reply) = hosted_reply(shown.task).filter(|_| is_live) {
+            let rest = self.replies.finish(id, agent, &reply.text, &reply.reasoning.unwrap_or_default().text);
+            if self.wants(shown.path) {
+                self.push_all(time_at(shown.task.end_time), rest);
+            }
+        }
+    }
+
+    /// A task that has failed or was cancelled stays open, since a retry of the run may revive it.
+    fn close(&mut self, Shown { task, path, .. }: &Shown<'_>, reply_id: &str) {
+        let Some(position) = &mut self.position else { return };
+        if task.task_type == "DO_WHILE"
+            || matches!(task.status, TaskStatus::Completed | TaskStatus::CompletedWithErrors)
+        {
+            position.close(path);
+            position.replies.retain(|id, _| id != reply_id && Some(id) != task.sub_workflow_id.as_ref());
+        }
+    }
+}
+
+impl Story {
+    /// The events of a task that has ended, the first time that it is shown so.
+    fn ending(&mut self, task: &TaskRecord) -> serde_json::Result<Vec<Event>> {
+        let agent = || self.agent.clone();
+        let (mut events, no_room) = (Vec::new(), ToolResult::Error(NO_ROOM.to_owned()));
+        if let Some(ended) = self.turn.take_ended(task).filter(|ended| ended.is_final)
+            && let Some(result) = result_of(&ended.kind, task)
+        {
+            self.told.insert(ended.index, result == no_room);
+            events.push(Event::ToolResult { agent: agent(), call: CompletedCall::new(ended.call, result) });
+        }
+        if task.status != TaskStatus::Completed {
+            return Ok(events);
+        }
+        self.tells_answer |= self.ended.len() == 1 && start_in(task).is_some_and(|start| start.tells_answer);
+        events.extend(compacted(task).map(|done| Event::Compacted {
+            agent: agent(),
+            tokens_before: done.before,
+            tokens_after: done.after,
+            summary: done.summary,
+        }));
+        events.extend(self.turn.note(task).into_iter().map(|call| Event::ToolCall { agent: agent(), call }));
+        // One that the turn had no room for is told again, since the model gets that error.
+        let is_news = |(index, call): &(usize, CompletedCall)| {
+            self.told.get(index).is_none_or(|&was_no_room| !was_no_room && call.result == no_room)
+        };
+        let news = news_of(task, &mut self.held)?;
+        events.extend(
+            completed_calls(&news)
+                .enumerate()
+                .filter(is_news)
+                .map(|(_, call)| Event::ToolResult { agent: agent(), call }),
+        );
+        if Note::News.sealed(task).is_some() {
+            (self.turn, self.told) = Default::default();
+        }
+        Ok(events)
+    }
+}
+
+impl Listener for Teller {
+    fn needs_times(&self) -> bool {
+        self.position.is_some()
+    }
+
+    fn wants(&mut self, path: &[usize]) -> bool {
+        self.position.as_mut().is_none_or(|position| position.is_open(path))
+    }
+
+    fn task(&mut self, shown: &Shown<'_>) -> Result<()> {
+        let Shown { run, execution, workflow, path, task } = *shown;
+        let mut story = self.stories.remove(execution).unwrap_or_else(|| Story {
+            // In format 1, a router's model call is a workflow of its own.
+            agent: agent_of(workflow).trim_end_matches("_router_wf").to_owned(),
+            ..Story::default()
+        });
+        let (reference, began) = (&task.reference_task_name, time_at(task.scheduled_time));
+        let (reply_id, is_model_call) =
+            (call_id(execution, reference), is_agents_model_call(task, agent_of(workflow)));
+        if story.begun.insert(reference.clone()) {
+            if is_model_call {
+                self.tell(path, BEGINNING, began, Event::ModelCall { agent: story.agent.clone() });
+                let heard = self.replies.announce(&reply_id, &story.agent);
+                self.push_all(SystemTime::now(), heard);
+            } else if let Some(call) = story.turn.note_lone_call(task) {
+                self.tell(path, BEGINNING, began, Event::ToolCall { agent: story.agent.clone(), call });
+            }
+        }
+        let wait = Wait::of(&self.api, run, execution, task);
+        if wait.is_some() {
+            self.waits.entry(task.task_id.clone()).or_insert_with(|| Some((path.to_vec(), began)));
+        }
+        // One that has failed may be followed by another attempt under the same reference.
+        let has_ended = matches!(task.status, TaskStatus::Completed | TaskStatus::CompletedWithErrors)
+            || (task.status.is_final() && is_call(reference));
+        if has_ended && story.ended.insert(reference.clone()) {
+            let over = wait.filter(|_| self.position.is_some()).map(Event::WaitEnded);
+            let events = story.ending(task).map_err(|error| unreadable(execution, &error))?;
+            for (index, event) in over.into_iter().chain(events).enumerate() {
+                self.tell(path, BEGINNING + 1 + index, time_at(task.end_time), event);
+            }
+            if is_model_call {
+                self.finish_reply(shown, &reply_id, &story.agent);
+            }
+        }
+        self.close(shown, &reply_id);
+        self.stories.insert(execution.to_owned(), story);
+        Ok(())
+    }
+
+    fn ended(&mut self, execution: &str, end: &Execution) {
+        let Some(story) = self.stories.remove(execution).filter(|story| story.tells_answer) else { return };
+        if let Some(answer) =
+            end.output["result"].as_str().filter(|_| end.status == WorkflowStatus::Completed)
+        {
+            let rest = self.replies.finish(execution, &story.agent, answer, "");
+            self.push_all(end.end_time.map_or_else(SystemTime::now, time_at), rest);
+        }
+    }
+}
+
+fn is_call(reference: &str) -> bool {
+    is_forked_call(reference) || is_lone_call(reference)
+}
