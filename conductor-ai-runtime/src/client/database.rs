@@ -18,12 +18,18 @@ const REFUSALS: [(&str, &str); 3] = [
     ("string is too long for tsvector", "PostgreSQL cannot index more than 1 MB of distinct words"),
 ];
 
+/// The reason of a run that the server has cancelled, having failed to store a step and then to fail the run.
+const LOST_STEP: &str = "failed with status: TERMINATED and reason: 'null'";
+
 /// The cause and the remedy, if the server's `message` says that its database has refused what it was to store.
-pub(crate) fn refusal_in(message: &str) -> Option<String> {
-    let (_, cause) = REFUSALS.iter().find(|(words, _)| message.contains(words))?;
-    Some(format!(
+pub(super) fn refusal_in(message: &str) -> Option<String> {
+    REFUSALS.iter().find(|(words, _)| message.contains(words)).map(|(_, cause)| with_remedy(cause))
+}
+
+fn with_remedy(cause: &str) -> String {
+    format!(
         "{cause}; send other text, or spare a run's steps that index with `conductor.app.taskIndexingEnabled=false`"
-    ))
+    )
 }
 
 /// JSON text from the server, with each NUL back in its place.
@@ -44,6 +50,14 @@ impl Api {
             Some(replaced) if Box::pin(self.refuses_nul()).await => replaced.into(),
             _ => json.into(),
         }
+    }
+
+    /// The cause and the remedy, if the server has ended a run for `reason` because its database refused a step.
+    pub async fn refusal_behind(&self, reason: &str) -> Option<String> {
+        if reason.contains(LOST_STEP) && Box::pin(self.refuses_nul()).await {
+            return Some(with_remedy("PostgreSQL could not index a step, such as one with a NUL character"));
+        }
+        refusal_in(reason)
     }
 
     /// The server is asked when the first NUL turns up. In doubt it gets stand-ins, which any server stores.

@@ -4,7 +4,7 @@ use conductor_ai::__runtime::state_of;
 use conductor_ai::{CompletedCall, Message, ToolResult};
 use serde_json::Value;
 
-use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus, refusal_in};
+use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::protocol::history::{requested_calls, start_of, unreadable};
 use crate::protocol::note::Note;
 use crate::protocol::payload::{attachments_in, fill_in_attachments};
@@ -60,7 +60,7 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
         None => api.status(id).await?.reason_for_incompletion.unwrap_or_default(),
     };
     // The server itself cancels a run whose step its database has refused.
-    Err(match refusal_in(&reason) {
+    Err(match api.refusal_behind(&reason).await {
         Some(refusal) => Error::ended(Outcome::Failed, refusal, result),
         None => Error::ended(outcome, reason, result),
     })

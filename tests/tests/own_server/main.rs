@@ -85,7 +85,8 @@ async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() 
         DevServer::builder().model(&model).setting("conductor.workflow-message-queue.enabled", "false");
     let builder = builder
         .setting("conductor.app.taskOutputPayloadSizeThreshold", "1024KB")
-        .setting("conductor.indexing.enabled", "false");
+        .setting("conductor.indexing.enabled", "false")
+        .setting("conductor.indexing.type", "none");
     let mut server = builder.start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
     let agent = || Agent::builder("survivor").model("openai/survivor");
