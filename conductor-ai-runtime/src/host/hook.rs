@@ -87,7 +87,9 @@ async fn before_model(chain: &Chain<'_>, hooks: &Hooks, input: &StepInput) -> Re
             "add a `compaction`, or use `Model::hosted`",
         )?;
     }
-    Ok(entry(output::MESSAGES, sealed).into_iter().chain(entry(output::IS_ADDITION, is_addition)).collect())
+    let mut output = entry(output::MESSAGES, sealed);
+    output.extend(input.takes_addition.then(|| (output::IS_ADDITION.to_owned(), is_addition.into())));
+    Ok(output)
 }
 
 fn check_size(position: Position, sealed: &str, limit: usize, remedy: &str) -> Result<(), ToolError> {

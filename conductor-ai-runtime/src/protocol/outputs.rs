@@ -27,13 +27,29 @@ pub(crate) fn result_of(kind: &str, task: &TaskRecord) -> Option<ToolResult> {
         held.add_from(task).ok()?;
         return at.map_or(Some(result), |at| held.take(&at).ok());
     }
-    let result =
+    let mut result =
         if task.status == TaskStatus::Completed { read(kind, &task.output_data)? } else { failure(task)? };
-    let content = match &result {
-        ToolResult::Value(value) => value,
+    let content = match &mut result {
+        ToolResult::Value(value) => {
+            as_in_scripts(value);
+            value
+        }
         ToolResult::Error(message) => &json!(message),
     };
     check_result(content).is_ok().then_some(result)
+}
+
+/// A script makes 1 of 1.0.
+fn as_in_scripts(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
+            *number = whole.map_or_else(|| number.clone(), Into::into);
+        }
+        Value::Array(items) => items.iter_mut().for_each(as_in_scripts),
+        Value::Object(entries) => entries.values_mut().for_each(as_in_scripts),
+        _ => {}
+    }
 }
 
 /// The `StateChanges` of the call that a worker has completed in `task`.

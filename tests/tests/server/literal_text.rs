@@ -7,21 +7,28 @@ use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunInput, WaitKind};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
-    Log, PROVIDERS, Scene, TOKEN, as_it_arrives, done, get, in_time, model, scripted, value,
+    Log, PROVIDERS, Scene, TOKEN, as_it_arrives, done, get, in_time, model, scripted, tests_postgres, value,
 };
 use serde_json::{Value, json};
 
 use crate::tools::echo;
 
 /// Each of these means something to the server or to one of our scripts.
-pub const TEXTS: [&str; 6] = [
-    "${workflow.secrets.TOKEN}",
-    "${HOME}",
-    "a $${HOME} ${workflow.input} $$${workflow.secrets.TOKEN} \\u0024 $& $1 ${",
-    "${workflow.${workflow.secrets.NONE}secrets.TOKEN} ${workflow.secrets.CONDUCTOR_AI_NOTHING}",
-    "#{TOKEN} '); throw 1; // `",
-    "${workflow.env.HOME} \u{2028} \u{0} end",
-];
+pub fn texts() -> [&'static str; 6] {
+    [
+        "${workflow.secrets.TOKEN}",
+        "${HOME}",
+        "a $${HOME} ${workflow.input} $$${workflow.secrets.TOKEN} \\u0024 $& $1 ${",
+        "${workflow.${workflow.secrets.NONE}secrets.TOKEN} ${workflow.secrets.CONDUCTOR_AI_NOTHING}",
+        "#{TOKEN} '); throw 1; // `",
+        // `own_server/postgres.rs` has what becomes of a NUL there.
+        if tests_postgres() {
+            "${workflow.env.HOME} \u{2028} end"
+        } else {
+            "${workflow.env.HOME} \u{2028} \u{0} end"
+        },
+    ]
+}
 
 pub async fn assert_no_secret(scene: &Scene, execution_id: &str) {
     assert!(!scene.everything_sent().contains(TOKEN));
@@ -37,7 +44,7 @@ async fn keep(text: &str, ctx: &ToolContext) -> Result<Value, ToolError> {
 
 #[tokio::test]
 async fn p31_text_stays_text_in_every_place() {
-    for (text, provider) in TEXTS.into_iter().zip(PROVIDERS.into_iter().cycle()) {
+    for (text, provider) in texts().into_iter().zip(PROVIDERS.into_iter().cycle()) {
         let scene = Scene::on(provider, [Reply::call("keep", json!({"text": text})), Reply::text(text)]);
         let schema =
             json!({"type": "object", "properties": {"text": {"type": "string", "description": text}}});
@@ -88,22 +95,22 @@ async fn p31_a_parameter_named_method_and_a_string_of_json_arrive() {
 
 #[tokio::test]
 async fn p31_the_arguments_and_results_of_a_server_side_tool_stay_text() {
-    let (url, received) = endpoint(json!(TEXTS)).await;
+    let (url, received) = endpoint(json!(texts())).await;
     let schema =
         json!({"type": "object", "properties": {"texts": {"type": "array", "items": {"type": "string"}}}});
-    let scene = Scene::calling("post", json!({"texts": TEXTS}));
+    let scene = Scene::calling("post", json!({"texts": texts()}));
     let result = scene
         .run(scene.agent().tool(ToolDef::http("post", "Post.", Http::post(url)).with_input_schema(schema)))
         .await;
 
-    assert_eq!(received.entries()[0].body, json!({"texts": TEXTS}));
-    assert_eq!(scene.results(), [value(json!({"status": 200, "body": TEXTS}))]);
+    assert_eq!(received.entries()[0].body, json!({"texts": texts()}));
+    assert_eq!(scene.results(), [value(json!({"status": 200, "body": texts()}))]);
     assert_no_secret(&scene, result.execution_id()).await;
 }
 
 #[tokio::test]
 async fn p31_text_stays_text_through_hooks_guardrails_and_approvals() {
-    let text = TEXTS.join(" ");
+    let text = texts().join(" ");
     let scene = Scene::new([Reply::call("echo", json!({"text": "a"})), Reply::text(&text)]);
     let judge = format!("{}_judge", scene.name);
     model().script(&judge, [Reply::text(r#"{"passed": true}"#)]);

@@ -8,7 +8,7 @@ use conductor_ai_tests::{PROVIDERS, Scene, TOKEN, assert_mentions, done, model, 
 use serde_json::{Value, json};
 
 use crate::conversation::bulk;
-use crate::literal_text::TEXTS;
+use crate::literal_text::texts;
 use crate::monitoring::Lines;
 use crate::teams::saying;
 use crate::tools::echo;
@@ -34,7 +34,7 @@ fn after_history(prompt: &str) -> RunInput {
 
 #[tokio::test]
 async fn the_instructions_and_the_prompt_stay_whole_when_the_server_condenses() {
-    let prompt = format!("{} {}", "Mind this. ".repeat(45), TEXTS.join(" "));
+    let prompt = format!("{} {}", "Mind this. ".repeat(45), texts().join(" "));
     let instructions = "Be thorough. ".repeat(40);
     let hooks: [fn(AgentBuilder) -> AgentBuilder; 3] = [
         |agent| agent,
@@ -70,7 +70,7 @@ async fn a_long_prompt_after_a_history_is_a_plain_message_and_counts_towards_the
 
 #[tokio::test]
 async fn a_model_call_that_is_made_again_sends_the_same_request() {
-    let prompt = format!("{} {}", "Mind this. ".repeat(45), TEXTS.join(" "));
+    let prompt = format!("{} {}", "Mind this. ".repeat(45), texts().join(" "));
     let hooks: [fn(AgentBuilder) -> AgentBuilder; 3] = [
         |agent| agent,
         |agent| agent.on_model_start(async |_, _| Ok(None)),

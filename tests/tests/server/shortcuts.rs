@@ -7,7 +7,7 @@ use conductor_ai_tests::{PROVIDERS, Scene, done, get, value};
 use serde_json::{Value, json};
 
 use crate::events::outline;
-use crate::literal_text::{TEXTS, assert_no_secret};
+use crate::literal_text::{assert_no_secret, texts};
 use crate::tools::echo;
 
 /// The steps of each turn after the model's, without the agent's name.
@@ -24,35 +24,36 @@ async fn turns(scene: &Scene, execution_id: &str) -> Vec<String> {
 #[tool]
 async fn mirror(whole: u64, method: Value, fails: bool, ctx: &ToolContext) -> Result<Value, ToolError> {
     if fails {
-        return Err(TerminalError::new(TEXTS.join(" ")).into());
+        return Err(TerminalError::new(texts().join(" ")).into());
     }
-    ctx.state().set("kept", (TEXTS, whole, 1.0))?;
+    ctx.state().set("kept", (texts(), whole, 1.0))?;
     ctx.state().remove("old");
-    Ok(json!([TEXTS, whole, method, ctx.session_id()]))
+    Ok(json!([texts(), whole, method, ctx.session_id()]))
 }
 
 #[tokio::test]
 async fn a_lone_call_gets_and_gives_the_same_as_one_of_two() {
     for provider in PROVIDERS {
-        let method = json!({"method": "é \u{0} $", "list": [-0.5, null, {}]});
+        let method =
+            json!({"method": format!("é $ {}", texts()[5].replace("${", "")), "list": [-0.5, null, {}]});
         let arguments = |fails| json!({"whole": 9_007_199_254_740_993_u64, "method_": method.to_string(), "fails": fails});
         let call = |fails| Reply::call("mirror", arguments(fails));
         let scene = Scene::on(
             provider,
             [call(false), call(true), call(false).and_call("mirror", arguments(true)), done()],
         );
-        let input = RunInput::new("go").state("old", 1).session_id(TEXTS[0]);
+        let input = RunInput::new("go").state("old", 1).session_id(texts()[0]);
         let result = scene.try_run(scene.agent().tool(mirror::tool()), input).await.unwrap();
 
         let results = scene.results();
         let expected = [
-            value(json!([TEXTS, 9_007_199_254_740_993_u64, method, TEXTS[0]])),
-            ToolResult::Error(TEXTS.join(" ")),
+            value(json!([texts(), 9_007_199_254_740_993_u64, method, texts()[0]])),
+            ToolResult::Error(texts().join(" ")),
         ];
         assert_eq!((&results[..2], &results[2..]), (&expected[..], &expected[..]), "{provider}");
         assert_eq!(
             result.state().get::<Value>("kept").unwrap(),
-            Some(json!([TEXTS, 9_007_199_254_740_993_u64, 1.0]))
+            Some(json!([texts(), 9_007_199_254_740_993_u64, 1.0]))
         );
         assert_eq!(result.state().get::<Value>("old").unwrap(), None);
         assert_no_secret(&scene, result.execution_id()).await;

@@ -8,7 +8,7 @@ use conductor_ai_tests::{HOSTED_MODELS, Scene, TOKEN, assert_error, assert_menti
 use serde_json::json;
 
 use super::{ANTHROPIC, OPENAI};
-use crate::literal_text::TEXTS;
+use crate::literal_text::texts;
 use crate::tools::echo;
 
 const PACKAGE: &str = "{\n  \"version\": \"1.0\",\r\n\t\"name\": \"app\", \"n\": 1.50, \"big\": 1e400\n}\n";
@@ -24,28 +24,28 @@ const LIKE_JSON: [&str; 7] = [
 
 #[tokio::test]
 async fn arguments_results_and_answers_arrive_byte_for_byte() {
-    let texts = [&LIKE_JSON[..], &TEXTS].concat();
+    let mixed = [&LIKE_JSON[..], &texts()].concat();
     for family in HOSTED_MODELS {
-        let beside = format!("{PACKAGE} {}", TEXTS[2]);
-        let all = texts
+        let beside = format!("{PACKAGE} {}", texts()[2]);
+        let all = mixed
             .iter()
             .fold(Reply::text(&beside), |reply, text| reply.and_call("echo", json!({"text": text})));
         let scene =
             Scene::hosted(family, [Reply::call("echo", json!({"text": PACKAGE})), all, Reply::text(PACKAGE)]);
         let result =
-            scene.try_run(scene.agent().instructions(TEXTS[0]).tool(echo::tool()), PACKAGE).await.unwrap();
+            scene.try_run(scene.agent().instructions(texts()[0]).tool(echo::tool()), PACKAGE).await.unwrap();
 
-        let expected: Vec<_> = [PACKAGE].iter().chain(&texts).map(|text| value(*text)).collect();
+        let expected: Vec<_> = [PACKAGE].iter().chain(&mixed).map(|text| value(*text)).collect();
         let returned: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
         assert_eq!((result.text(), &returned, &scene.results()), (PACKAGE, &expected, &expected), "{family}");
         let sent = scene.last_request().messages;
-        assert_eq!(sent[..2], [Message::system(TEXTS[0]), Message::user(PACKAGE)], "{family}");
+        assert_eq!(sent[..2], [Message::system(texts()[0]), Message::user(PACKAGE)], "{family}");
         assert_eq!(
             (sent[4].text(), result.messages()[3].text()),
             (Some(&*beside), Some(&*beside)),
             "{family}"
         );
-        assert_eq!(sent.len(), 5 + texts.len(), "{family}: something was added");
+        assert_eq!(sent.len(), 5 + mixed.len(), "{family}: something was added");
         assert!(!scene.everything_sent().contains(TOKEN));
         assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
     }
