@@ -64,6 +64,7 @@ impl AgentBuilder {
             .ok()
             .and_then(|holder| strict::render(&holder.root.as_object()?.field("answer")?.node));
         let problem = input.shape().err().map(|problem| format!("the answer's type: {problem}"));
+        self.spec.answer_input = Some(Arc::clone(&input));
         let check = Callable::new(0, move |(text, _): (String, HookContext)| {
             let input = Arc::clone(&input);
             Work::Blocking(Box::new(move || Ok(judge::<T>(&input, &text))))

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::snapshot::{Entry, Snapshot};
+use super::snapshot::{Approval, Entry, Snapshot};
 use crate::decode::{Form, conform};
-use crate::schema::expectation;
 use crate::schema::shape::{Bound, Kind, Length, Node, Numeric, Object, Shape, compare as order};
+use crate::schema::{Input, Origin, expectation};
 
 pub(super) struct Change {
     pub breaking: bool,
@@ -17,25 +17,34 @@ pub(super) struct Change {
 pub(super) fn compare(saved: &Snapshot, current: &Snapshot) -> Vec<Change> {
     let mut changes = Vec::new();
     for (name, old) in &saved.tools {
-        let (breaking, safe) = match current.tools.get(name) {
+        let found = match current.tools.get(name) {
             Some(new) => tool_changes(old, new),
             None => (vec!["it was removed".to_owned()], Vec::new()),
         };
-        let marked =
-            breaking.into_iter().map(|what| (true, what)).chain(safe.into_iter().map(|what| (false, what)));
-        changes.extend(
-            marked.map(|(breaking, what)| Change { breaking, what: format!("tool `{name}`: {what}") }),
-        );
+        changes.extend(about(&format!("tool `{name}`"), found));
     }
     let added = current.tools.keys().filter(|name| !saved.tools.contains_key(*name));
     changes.extend(added.map(|name| Change { breaking: false, what: format!("tool `{name}`: it is new") }));
+    if let (Some(old), Some(new)) = (&saved.answers, &current.answers) {
+        for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
+            changes.extend(about(&format!("agent `{name}`"), answer_changes(old.get(name), new.get(name))));
+        }
+    }
     changes
 }
 
 /// The breaking changes, and the safe ones.
-fn tool_changes(old: &Entry, new: &Entry) -> (Vec<String>, Vec<String>) {
-    let (old_input, new_input) = (old.input(), new.input());
-    let (mut breaking, mut safe) = match (old_input.shape(), new_input.shape()) {
+type Found = (Vec<String>, Vec<String>);
+
+fn about(subject: &str, (breaking, safe): Found) -> impl Iterator<Item = Change> {
+    let marked =
+        breaking.into_iter().map(|what| (true, what)).chain(safe.into_iter().map(|what| (false, what)));
+    marked.map(move |(breaking, what)| Change { breaking, what: format!("{subject}: {what}") })
+}
+
+fn schema_changes(old: &Value, new: &Value) -> Found {
+    let [old, new] = [old, new].map(|schema| Input::new(schema.clone(), Origin::Derived));
+    match (old.shape(), new.shape()) {
         (Ok(old), Ok(new)) => {
             let mut walk = Walk { old, new, open: Vec::new(), breaking: Vec::new(), safe: Vec::new() };
             walk.node(&old.root, &new.root, "");
@@ -44,11 +53,37 @@ fn tool_changes(old: &Entry, new: &Entry) -> (Vec<String>, Vec<String>) {
         (Err(problem), _) | (_, Err(problem)) => {
             (vec![format!("its saved schema cannot be read: {problem}")], Vec::new())
         }
-    };
+    }
+}
+
+fn answer_changes(old: Option<&Value>, new: Option<&Value>) -> Found {
+    match (old, new) {
+        (Some(old), Some(new)) => match schema_changes(old, new) {
+            (breaking, safe) if breaking.is_empty() && safe.is_empty() => {
+                (breaking, first_difference(old, new, "#").into_iter().collect())
+            }
+            found => found,
+        },
+        (Some(_), None) => (vec!["its answer no longer has a type".to_owned()], Vec::new()),
+        (None, _) => (Vec::new(), vec!["its answer now has a type".to_owned()]),
+    }
+}
+
+fn tool_changes(old: &Entry, new: &Entry) -> Found {
+    let (mut breaking, mut safe) = schema_changes(&old.accepts, &new.accepts);
     if breaking.is_empty() && safe.is_empty() {
         let edit = first_difference(&old.offered, &new.offered, "#")
             .or_else(|| first_difference(&old.accepts, &new.accepts, "#"));
         safe.extend(edit);
+    }
+    if let Some((was, is)) = old.approval.zip(new.approval).filter(|(was, is)| was != is) {
+        let calls = |approval| match approval {
+            Approval::Never => "none",
+            Approval::Sometimes => "some",
+            Approval::Always => "all",
+        };
+        let change = format!("{} of its calls needed approval, and now {} do", calls(was), calls(is));
+        if is < was { &mut breaking } else { &mut safe }.push(change);
     }
     breaking.extend(
         new.credentials

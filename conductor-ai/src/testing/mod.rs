@@ -8,7 +8,7 @@ use std::{fmt, fs, io};
 
 use self::compare::{Change, compare};
 use self::sealed::Sealed;
-use self::snapshot::Snapshot;
+use self::snapshot::{Checked, Snapshot};
 use crate::error::bullets;
 use crate::schema::rules::Provider;
 use crate::tool::{ToolKind, ToolSpec};
@@ -44,30 +44,36 @@ impl<T: Sealed> Checkable for T {}
 
 mod sealed {
     pub trait Sealed {
-        fn into_checked(self) -> Vec<crate::ToolDef>;
+        fn into_checked(self) -> super::Checked;
     }
 }
 
 impl<T: Tools> Sealed for T {
-    fn into_checked(self) -> Vec<ToolDef> {
-        self.into_tools()
+    fn into_checked(self) -> Checked {
+        Checked { tools: self.into_tools(), ..Checked::default() }
     }
 }
 
 impl Sealed for ToolDef {
-    fn into_checked(self) -> Vec<ToolDef> {
-        vec![self]
+    fn into_checked(self) -> Checked {
+        [self].into_checked()
     }
 }
 
 impl Sealed for &Agent {
-    fn into_checked(self) -> Vec<ToolDef> {
+    fn into_checked(self) -> Checked {
         let takes_credentials =
             |tool: &ToolDef| !matches!(tool.0.kind, ToolKind::Task(_) | ToolKind::Agent(_));
         let own = self.tools().iter().map(|tool| {
             tool.clone().with_credentials(self.0.credentials.iter().filter(|_| takes_credentials(tool)))
         });
-        own.chain(self.0.below().flat_map(Sealed::into_checked)).collect()
+        let answer = self.0.answer_input.iter().map(|input| (self.name().to_owned(), input.source().clone()));
+        let mut checked = Checked { tools: own.collect(), answers: answer.collect() };
+        for below in self.0.below().map(Sealed::into_checked) {
+            checked.tools.extend(below.tools);
+            checked.answers.extend(below.answers);
+        }
+        checked
     }
 }
 
@@ -86,7 +92,7 @@ impl SchemaError {
         &self.problems
     }
 
-    /// Differences that can fail a call which the model made before the change.
+    /// Differences that can fail a call or an answer from before the change, and approvals that are lost.
     pub fn breaking_changes(&self) -> &[String] {
         &self.breaking
     }
@@ -121,11 +127,11 @@ impl fmt::Debug for SchemaError {
 
 impl std::error::Error for SchemaError {}
 
-fn check(tools: &[ToolDef], path: &Path, update: bool, in_ci: bool) -> Result<(), SchemaError> {
+fn check(checked: &Checked, path: &Path, update: bool, in_ci: bool) -> Result<(), SchemaError> {
     let file = path.display().to_string();
     let failed = |problems| SchemaError { problems, ..SchemaError::default() };
-    let mut problems: Vec<String> = tools.iter().flat_map(|tool| problems(&tool.0)).collect();
-    let current = Snapshot::of(tools, &mut problems);
+    let mut problems: Vec<String> = checked.tools.iter().flat_map(|tool| problems(&tool.0)).collect();
+    let current = Snapshot::of(checked, &mut problems);
     if !problems.is_empty() {
         return Err(failed(problems));
     }
@@ -147,6 +153,7 @@ fn check(tools: &[ToolDef], path: &Path, update: bool, in_ci: bool) -> Result<()
         }
     };
     let changes = match Snapshot::parse(&text) {
+        Ok(saved) if update && saved.is_of_older_format() => return save(),
         Ok(saved) => compare(&saved, &current),
         Err(unreadable) if update && !unreadable.is_newer => return save(),
         Err(unreadable) => return Err(failed(vec![format!("`{file}` {}", unreadable.problem)])),

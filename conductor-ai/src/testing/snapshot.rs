@@ -6,24 +6,43 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ToolDef;
-use crate::schema::{Input, Origin};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Snapshot {
     format: u32,
     pub tools: BTreeMap<String, Entry>,
+    /// By the name of each agent that has one, the schema that decodes its answer. Format 1 does not say.
+    pub answers: Option<BTreeMap<String, Value>>,
+}
+
+/// Which of a tool's calls need approval.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Approval {
+    Never,
+    Sometimes,
+    Always,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub description: String,
     pub credentials: BTreeSet<String>,
+    /// Format 1 does not say.
+    pub approval: Option<Approval>,
     /// The portable schema, which the model sees.
     pub offered: Value,
     /// The full schema without its documentation, which says what decodes.
     pub accepts: Value,
+}
+
+/// What a snapshot is taken of.
+#[derive(Debug, Default)]
+pub struct Checked {
+    pub(super) tools: Vec<ToolDef>,
+    pub(super) answers: BTreeMap<String, Value>,
 }
 
 pub(super) struct Unreadable {
@@ -32,7 +51,7 @@ pub(super) struct Unreadable {
 }
 
 impl Snapshot {
-    pub fn of(tools: &[ToolDef], problems: &mut Vec<String>) -> Self {
+    pub fn of(Checked { tools, answers }: &Checked, problems: &mut Vec<String>) -> Self {
         let mut entries = BTreeMap::new();
         for (index, tool) in tools.iter().enumerate() {
             // The agents of one tree may each add credentials to a tool that they share.
@@ -49,6 +68,11 @@ impl Snapshot {
             let mut entry = Entry {
                 description: tool.description().to_owned(),
                 credentials: tool.0.credentials.clone(),
+                approval: Some(match tool.0.may_need_approval() {
+                    _ if tool.0.approval_required => Approval::Always,
+                    true => Approval::Sometimes,
+                    false => Approval::Never,
+                }),
                 offered: tool.input_schema().clone(),
                 accepts: tool.0.input.source().clone(),
             };
@@ -60,7 +84,16 @@ impl Snapshot {
             );
             entries.insert(tool.name().to_owned(), entry);
         }
-        Self { format: FORMAT, tools: entries }
+        let mut answers = answers.clone();
+        for schema in answers.values_mut() {
+            strip_documentation(schema);
+            schema.sort_all_objects();
+        }
+        Self { format: FORMAT, tools: entries, answers: Some(answers) }
+    }
+
+    pub fn is_of_older_format(&self) -> bool {
+        self.format < FORMAT
     }
 
     pub fn parse(text: &str) -> Result<Self, Unreadable> {
@@ -86,12 +119,6 @@ impl Snapshot {
 
     pub fn to_text(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
-    }
-}
-
-impl Entry {
-    pub fn input(&self) -> Input {
-        Input::new(self.accepts.clone(), Origin::Derived)
     }
 }
 

@@ -5,6 +5,10 @@ use tempfile::TempDir;
 
 use super::*;
 
+fn check(tools: &[ToolDef], path: &Path, update: bool, in_ci: bool) -> Result<(), SchemaError> {
+    super::check(&tools.to_vec().into_checked(), path, update, in_ci)
+}
+
 fn tool(properties: Value, required: &[&str]) -> ToolDef {
     let mut schema = json!({"type": "object", "required": required});
     schema["properties"] = properties;
@@ -124,6 +128,51 @@ fn a_file_reads_the_same_however_it_was_saved_and_a_corrupt_one_names_its_line()
     let error = check(&tools, &path, false, true).unwrap_err().to_string();
     assert!(error.contains("tools.json` is corrupt") && error.contains("line 4"), "{error}");
 
-    fs::write(&path, FORMAT_1.replace("\"format\": 1", "\"format\": 2")).unwrap();
+    fs::write(&path, FORMAT_1.replace("\"format\": 1", "\"format\": 3")).unwrap();
     assert!(check(&tools, &path, true, false).unwrap_err().to_string().contains("update conductor-ai"));
+}
+
+#[test]
+fn a_lost_approval_is_breaking_and_a_file_of_format_1_says_nothing_of_it() {
+    let never = with(json!({"type": "string"}));
+    let sometimes = never.clone().with_approval_when(async |_: Value, _| Ok(true));
+    let always = never.clone().with_approval_required();
+    for (more, less, what) in [
+        (&always, &never, "all of its calls needed approval, and now none do"),
+        (&always, &sometimes, "all of its calls needed approval, and now some do"),
+        (&sometimes, &never, "some of its calls needed approval, and now none do"),
+    ] {
+        assert_eq!(
+            changed(more.clone(), std::slice::from_ref(less)).breaking_changes(),
+            [format!("tool `t`: {what}")]
+        );
+        let gained = changed(less.clone(), std::slice::from_ref(more));
+        assert_eq!((gained.breaking_changes().len(), gained.safe_changes().len()), (0, 1));
+    }
+
+    let ((_directory, path), always) = (saved(&[]), [always]);
+    fs::write(&path, FORMAT_1).unwrap();
+    check(&always, &path, false, true).unwrap();
+    check(&always, &path, true, false).unwrap();
+    assert_eq!(check(&[never], &path, false, true).unwrap_err().breaking_changes().len(), 1);
+}
+
+#[test]
+fn the_type_of_an_answer_is_compared_at_any_depth() {
+    let clerk = || Agent::builder("clerk").model("openai/m");
+    let of = |clerk: crate::AgentBuilder| {
+        let boss = Agent::builder("boss").model("openai/m").tool(ToolDef::agent(&clerk.build().unwrap()));
+        (&boss.build().unwrap()).into_checked()
+    };
+    let (_directory, path) = saved(&[]);
+    super::check(&of(clerk().answer_type::<u16>()), &path, true, false).unwrap();
+    super::check(&of(clerk().answer_type::<u16>()), &path, false, true).unwrap();
+
+    let changes = |clerk| super::check(&of(clerk), &path, false, true).unwrap_err();
+    assert!(
+        changes(clerk().answer_type::<bool>()).breaking_changes()[0]
+            .starts_with("agent `clerk`: `answer` took")
+    );
+    assert_eq!(changes(clerk()).breaking_changes(), ["agent `clerk`: its answer no longer has a type"]);
+    assert!(changes(clerk().answer_type::<u32>()).breaking_changes().is_empty());
 }
