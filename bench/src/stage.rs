@@ -33,7 +33,8 @@ impl Stage {
     pub async fn start() -> Result<Self> {
         let model = ScriptedModel::start()?;
         model.respond_with("bench", respond);
-        let server = DevServer::builder().model(&model).start().await?;
+        let as_in_stock = DevServer::builder().setting("conductor.app.taskIndexingEnabled", "true");
+        let server = as_in_stock.model(&model).start().await?;
         Ok(Self { server, http: reqwest::Client::builder().no_proxy().build()?, model })
     }
 

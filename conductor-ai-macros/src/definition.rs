@@ -6,7 +6,8 @@ use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Attribute, Expr, ExprLit, Ident, Lit, LitStr, Meta};
+use syn::spanned::Spanned;
+use syn::{Attribute, Expr, ExprLit, Ident, Lit, LitStr, Meta, Path};
 
 use crate::options::{NAME_RULE, Options, is_tool_name};
 use crate::report::Report;
@@ -35,6 +36,14 @@ pub struct Body {
     pub statements: TokenStream,
     /// The return type, for errors about it.
     pub output: TokenStream,
+}
+
+/// What the function of `approval_when` is given before the context.
+pub struct RuleArguments {
+    /// Whether a method of `Self` gets the instance first.
+    pub has_instance: bool,
+    pub preparations: TokenStream,
+    pub passed: Vec<TokenStream>,
 }
 
 impl Variables {
@@ -75,7 +84,7 @@ impl Definition {
     }
 
     /// An expression for the `ToolDef`. The `declarations` add to [`Variables::params`].
-    pub fn emit(&self, declarations: &TokenStream, body: Option<Body>) -> TokenStream {
+    pub fn emit(&self, declarations: &TokenStream, body: Option<Body>, given: &RuleArguments) -> TokenStream {
         let Self { name, options, docs } = self;
         let (root, private, params) = (root(), private(), Variables::new().params);
         let handler = body.map(|body| body.emit()).map_or(quote!(None), |handler| quote!(Some(#handler)));
@@ -89,23 +98,53 @@ impl Definition {
             options.description.as_ref().map(|text| quote!(.with_description(#text))),
             (!credentials.is_empty()).then(|| quote!(.with_credentials([#(#credentials),*]))),
             options.approval_required.then(|| quote!(.with_approval_required())),
+            options.sequential.then(|| quote!(.with_sequential())),
             options.stateful.then(|| quote!(.with_stateful())),
             options.timeout_seconds.map(seconds).map(|timeout| quote!(.with_timeout(#timeout))),
             options.retry_count.map(|count| quote!(.with_retry_count(#count))),
             options.retry_delay_seconds.map(seconds).map(|delay| quote!(.with_retry_delay(#delay))),
             policy.map(|policy| quote!(.with_retry_policy(#root::RetryPolicy::#policy))),
         ];
+        let tool = quote!(#private::define(#name, &[#(#docs),*], #params, ::core::option::Option::#handler) #(#setters)*);
+        let tool = options.approval_when.iter().fold(tool, |tool, rule| given.emit(&tool, rule));
         quote!({
             let mut #params = <#private::Params as ::core::default::Default>::default();
             #declarations
-            #private::define(#name, &[#(#docs),*], #params, ::core::option::Option::#handler) #(#setters)*
+            #tool
         })
+    }
+}
+
+impl RuleArguments {
+    /// An expression for `tool` with this `approval_when`.
+    fn emit(&self, tool: &TokenStream, rule: &Path) -> TokenStream {
+        let Variables { arguments, context, instance, output, .. } = Variables::new();
+        let Self { preparations, passed, .. } = self;
+        let is_method = self.has_instance && rule.segments.first().is_some_and(|first| first.ident == "Self");
+        let (private, (address, share)) = (private(), sharing(is_method));
+        let receiver = is_method.then(|| quote!(&#instance,));
+        let call = quote_spanned!(at(rule.span())=> __settle(#rule(#receiver #(#passed,)* &#context)));
+        let body = quote!(use #private::settle as __settle; #preparations let #output = #call; #output.await);
+        quote!(#private::approval_when(#tool, #address, {
+            #share
+            move |#arguments, #context| { #share ::std::boxed::Box::pin(async move { #body }) }
+        }))
+    }
+}
+
+/// The address of the instance, and the statement that gives a closure its own reference to it.
+fn sharing(has_instance: bool) -> (TokenStream, TokenStream) {
+    let (private, instance) = (private(), Variables::new().instance);
+    if has_instance {
+        (quote!(#private::address(&self)), quote!(let #instance = ::std::sync::Arc::clone(&#instance);))
+    } else {
+        (quote!(0), TokenStream::new())
     }
 }
 
 impl Body {
     fn emit(&self) -> TokenStream {
-        let Variables { arguments, context, instance, output, .. } = Variables::new();
+        let Variables { arguments, context, output, .. } = Variables::new();
         let (private, statements) = (private(), &self.statements);
         // The result's bounds are checked at this argument, so it is made to cover the return type.
         let spans: Vec<Span> = self.output.clone().into_iter().map(|token| token.span()).collect();
@@ -123,11 +162,7 @@ impl Body {
         } else {
             quote!(#private::Work::Blocking(::std::boxed::Box::new(move || #body)))
         };
-        let (address, share) = if self.has_instance {
-            (quote!(#private::address(&self)), quote!(let #instance = ::std::sync::Arc::clone(&#instance);))
-        } else {
-            (quote!(0), TokenStream::new())
-        };
+        let (address, share) = sharing(self.has_instance);
         quote!(#private::handler(#address, { #share move |#arguments, #context| { #share #work } }))
     }
 }

@@ -4,7 +4,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Data, DataStruct, DeriveInput, Fields, Ident};
 
-use crate::definition::{Body, Definition, Variables, check_parameter_name, constructor, invalid, private};
+use crate::definition::{
+    Body, Definition, RuleArguments, Variables, check_parameter_name, constructor, invalid, private,
+};
 use crate::options::Options;
 use crate::report::Report;
 
@@ -58,5 +60,10 @@ fn emit(name: &Ident, definition: &Definition) -> TokenStream {
         output: name.to_token_stream(),
     };
     let declaration = quote!(let #fields = #params.add_fields::<#name>(););
-    definition.emit(&declaration, (!definition.options.external).then_some(body))
+    let given = RuleArguments {
+        has_instance: false,
+        preparations: quote!(let #fields = #fields.take(&#arguments)?;),
+        passed: vec![quote!(&#fields)],
+    };
+    definition.emit(&declaration, (!definition.options.external).then_some(body), &given)
 }

@@ -29,6 +29,8 @@ use proc_macro::TokenStream;
 /// | `description = ".."` | The doc comment |
 /// | `credentials = ["NAME"]` | None |
 /// | `approval_required` | Off |
+/// | `approval_when = path::to_fn`, which takes the model's arguments and then a `&HookContext` | None |
+/// | `sequential` | Off |
 /// | `timeout_seconds = 60` | None |
 /// | `retry_count = 2` | 2 |
 /// | `retry_delay_seconds = 2` | 2 |

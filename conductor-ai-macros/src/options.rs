@@ -4,15 +4,17 @@ use darling::FromMeta;
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, LitStr, Meta, Token};
+use syn::{Attribute, Expr, LitStr, Meta, Path, Token};
 
 use crate::report::{Report, nearest};
 
 /// Each option, and how it is written.
-const OPTIONS: [(&str, &str); 10] = [
+const OPTIONS: [(&str, &str); 12] = [
     ("name", r#"name = "get_weather""#),
     ("description", r#"description = "What it does.""#),
     ("approval_required", "approval_required"),
+    ("approval_when", "approval_when = path::to_fn"),
+    ("sequential", "sequential"),
     ("external", "external"),
     ("timeout_seconds", "timeout_seconds = 60"),
     ("credentials", r#"credentials = ["GITHUB_TOKEN"]"#),
@@ -21,17 +23,20 @@ const OPTIONS: [(&str, &str); 10] = [
     ("retry_delay_seconds", "retry_delay_seconds = 2"),
     ("retry_policy", r#"retry_policy = "fixed""#),
 ];
-const WORKER_OPTIONS: [&str; 5] =
-    ["timeout_seconds", "stateful", "retry_count", "retry_delay_seconds", "retry_policy"];
+const WORKER_OPTIONS: [&str; 6] =
+    ["timeout_seconds", "sequential", "stateful", "retry_count", "retry_delay_seconds", "retry_policy"];
 const POLICIES: [&str; 3] = ["fixed", "linear_backoff", "exponential_backoff"];
 const MAX_NAME_LENGTH: usize = 64;
 const MAX_DELAY_SECONDS: u64 = 24 * 60 * 60;
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is an option of its own")]
 pub struct Options {
     pub name: Option<LitStr>,
     pub description: Option<Expr>,
     pub approval_required: bool,
+    pub approval_when: Option<Path>,
+    pub sequential: bool,
     pub external: bool,
     pub stateful: bool,
     pub timeout_seconds: Option<u64>,
@@ -107,6 +112,8 @@ impl Options {
             "name" => self.name = FromMeta::from_meta(entry)?,
             "description" => self.description = Some(entry.require_name_value()?.value.clone()),
             "approval_required" => self.approval_required = FromMeta::from_meta(entry)?,
+            "approval_when" => self.approval_when = FromMeta::from_meta(entry)?,
+            "sequential" => self.sequential = FromMeta::from_meta(entry)?,
             "external" => self.external = FromMeta::from_meta(entry)?,
             "stateful" => self.stateful = FromMeta::from_meta(entry)?,
             "timeout_seconds" => self.timeout_seconds = FromMeta::from_meta(entry)?,
@@ -139,6 +146,12 @@ impl Options {
                     report.error(
                         entry,
                         format!("`{name}` is up to the process that serves an external tool; remove it"),
+                    );
+                }
+                "approval_when" if self.approval_required => {
+                    report.error(
+                        entry,
+                        "with `approval_required` every call needs approval; keep one of the two",
                     );
                 }
                 "timeout_seconds" if self.timeout_seconds == Some(0) => {

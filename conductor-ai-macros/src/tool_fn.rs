@@ -7,7 +7,7 @@ use syn::{
 };
 
 use crate::borrow::{is_named, ungrouped};
-use crate::definition::{Body, Definition, Variables, invalid};
+use crate::definition::{Body, Definition, RuleArguments, Variables, invalid};
 use crate::function::Function;
 use crate::options::Options;
 use crate::param::{Param, Role, mentions};
@@ -71,12 +71,18 @@ impl ToolFn {
             ReturnType::Type(_, ty) => ty.to_token_stream(),
             ReturnType::Default => TokenStream::new(),
         };
+        let of_model = || self.params.iter().filter(|param| matches!(param.role, Role::Argument(_)));
+        let given = RuleArguments {
+            has_instance: self.sig.receiver().is_some(),
+            preparations: of_model().map(Param::prepare).collect(),
+            passed: of_model().map(Param::pass).collect(),
+        };
         if self.definition.options.external {
             // Nothing else uses the return type, whose import would be reported as unused.
             if !returned.is_empty() && !mentions(returned.clone(), &[format_ident!("impl")]) {
                 declarations.extend(quote!(let _ = ::core::marker::PhantomData::<#returned>;));
             }
-            return self.definition.emit(&declarations, None);
+            return self.definition.emit(&declarations, None, &given);
         }
         let receiver = self.sig.receiver().map(|receiver| match &receiver.kind {
             ReceiverKind::Typed(_, ty) if is_named(ty, "Arc") => quote!(#instance),
@@ -88,8 +94,11 @@ impl ToolFn {
         let wait = self.sig.asyncness.map(|_| quote!(.await));
         let statements = quote!(#(#preparations)* let #output = #owner #name(#(#arguments),*) #wait;);
         let async_span = self.sig.asyncness.map(|_| name.span());
-        self.definition
-            .emit(&declarations, Some(Body { has_instance, async_span, statements, output: returned }))
+        self.definition.emit(
+            &declarations,
+            Some(Body { has_instance, async_span, statements, output: returned }),
+            &given,
+        )
     }
 }
 

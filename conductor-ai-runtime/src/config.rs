@@ -1,11 +1,12 @@
 //! The settings of a client or runtime.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use conductor_ai::__runtime::{BoxFuture, Values};
-use conductor_ai::Secret;
+use conductor_ai::{HookContext, Secret, ToolError};
 use reqwest::Url;
 
 use crate::error::BoxError;
@@ -16,6 +17,10 @@ const DEFAULT_SERVER_URL: &str = "http://localhost:8080/api";
 pub(crate) const DEFAULT_TURNS_PER_EXECUTION: u32 = 25;
 const MAX_TURNS_PER_EXECUTION: u32 = 200;
 const MAX_SLOTS: usize = 1_000_000;
+
+/// By the name of the credential that each gives.
+pub(crate) type Resolvers =
+    BTreeMap<String, Arc<dyn Fn(HookContext) -> BoxFuture<Result<Option<Secret>, ToolError>> + Send + Sync>>;
 
 /// Where the server is, and how its tasks are served. Mistakes are reported when it is used.
 ///
@@ -43,6 +48,7 @@ pub struct Config {
     pub(crate) turns_per_execution: u32,
     pub(crate) values: Values,
     pub(crate) tracer: Tracer,
+    pub(crate) resolvers: Resolvers,
 }
 
 #[derive(Clone)]
@@ -68,6 +74,7 @@ impl Config {
             turns_per_execution: DEFAULT_TURNS_PER_EXECUTION,
             values: Values::default(),
             tracer: Tracer::default(),
+            resolvers: Resolvers::new(),
         }
     }
 
@@ -165,6 +172,29 @@ impl Config {
     /// Gives tools and hooks a value that they ask for by its type, such as a database pool.
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
+        self
+    }
+
+    /// Has `resolve` give the credential `name` for each call that declares it, such as the token of the run's user.
+    ///
+    /// The value never goes to the server, whose own secret of that name is not used. With `None` the call does not run,
+    /// and the model is told. An error counts as the call's.
+    ///
+    /// ```
+    /// # async fn token_of(_: &str) -> std::io::Result<Option<String>> { Ok(None) }
+    /// use conductor_ai::Secret;
+    ///
+    /// let config = conductor_ai_runtime::Config::from_env()?.resolve_credential("GITHUB_TOKEN", async |ctx| {
+    ///     Ok(token_of(ctx.session_id().unwrap_or_default()).await?.map(Secret::new))
+    /// });
+    /// # Ok::<(), conductor_ai_runtime::Error>(())
+    /// ```
+    pub fn resolve_credential<F, Fut>(mut self, name: impl AsRef<str>, resolve: F) -> Self
+    where
+        F: Fn(HookContext) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Option<Secret>, ToolError>> + Send + 'static,
+    {
+        self.resolvers.insert(name.as_ref().trim().to_owned(), Arc::new(move |ctx| Box::pin(resolve(ctx))));
         self
     }
 

@@ -84,6 +84,8 @@ pub enum ErrorKind {
     NotRunning,
     /// The run has not ended, so it cannot be retried or deleted.
     StillRunning,
+    /// Another run of the conversation has not ended, so nothing was started. [`Error::execution_id`] names it.
+    ConversationBusy,
     /// The caller's time is up. The run goes on.
     Timeout,
     /// The answer is not JSON of the type that was asked for.
@@ -120,6 +122,7 @@ impl Error {
             Outcome::Stopped => "was stopped".to_owned(),
             Outcome::Cancelled => "was cancelled".to_owned(),
             Outcome::TimedOut => "timed out".to_owned(),
+            Outcome::OverBudget { .. } => "went over its budget".to_owned(),
         };
         let id = progress.execution_id().to_owned();
         let separator = if reason.is_empty() { "" } else { ": " };
@@ -168,7 +171,7 @@ impl Error {
     /// Whether the same request may succeed later.
     pub fn is_retryable(&self) -> bool {
         match self.0.kind {
-            ErrorKind::Unreachable => true,
+            ErrorKind::Unreachable | ErrorKind::ConversationBusy => true,
             ErrorKind::Invalid => false,
             _ => matches!(self.0.status, Some(408 | 429 | 500 | 502..=599)),
         }
@@ -197,6 +200,14 @@ impl Error {
     /// What the run had done by then. Its text is empty.
     pub fn progress(&self) -> Option<&RunResult> {
         self.0.ending.as_ref().map(|ending| &ending.progress)
+    }
+}
+
+/// With `None` for what the server does not have.
+pub(crate) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
     }
 }
 
@@ -242,6 +253,7 @@ enum KindForm {
     NothingWaiting,
     NotRunning,
     StillRunning,
+    ConversationBusy,
     Timeout,
     Decode,
     Dev,

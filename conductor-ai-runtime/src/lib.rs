@@ -33,11 +33,11 @@ pub use conductor_ai::TokenUsage;
 pub use self::config::Config;
 pub use self::deploy::{Deployment, Finding, ServerCheck, Severity};
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::outcome::Outcome;
+pub use self::outcome::{BudgetLimit, Outcome};
 pub use self::result::RunResult;
 pub use self::run::{
-    AgentClient, AgentRuntime, AgentVersion, Event, RunHandle, RunInput, RunQuery, RunSummary, Schedule,
-    Status, TimedEvent, Wait, WaitKind,
+    AgentClient, AgentRuntime, AgentVersion, ApprovalReason, Conversation, Decision, Event, PendingCall,
+    RunHandle, RunInput, RunQuery, RunSummary, Schedule, Status, TimedEvent, Wait, WaitKind,
 };
 pub use self::worker::Health;
 pub use self::workflow::Workflow;

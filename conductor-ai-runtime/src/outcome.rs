@@ -8,7 +8,7 @@ use crate::versioned::versioned;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// A model call, hook or guardrail failed for good. For the first, see [`model_error`](crate::Error::model_error).
+    /// A model call, hook or guardrail failed for good, or a tool fatally. For the first, see [`model_error`](crate::Error::model_error).
     Failed,
     /// A person rejected a tool call.
     Rejected,
@@ -33,8 +33,27 @@ pub enum Outcome {
     Stopped,
     /// It was cancelled.
     Cancelled,
-    /// Its own timeout passed.
+    /// Its own timeout passed, or the deadline of a wait.
     TimedOut,
+    /// It, or one of its members, has used its [`Budget`](conductor_ai::Budget) up. The reason has the figures.
+    #[non_exhaustive]
+    OverBudget {
+        /// Which of the limits that is.
+        limit: BudgetLimit,
+    },
+}
+
+/// One of the limits of a [`Budget`](conductor_ai::Budget).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BudgetLimit {
+    /// Input and output together.
+    Tokens,
+    /// The number of calls.
+    ToolCalls,
+    /// At the budget's prices.
+    Cost,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +68,7 @@ enum Form {
     Stopped,
     Cancelled,
     TimedOut,
+    OverBudget { limit: BudgetLimit },
 }
 
 versioned!(Outcome, "Form");

@@ -23,7 +23,14 @@ type BoxError = Box<dyn Error + Send + Sync>;
 #[derive(Debug)]
 pub struct ToolError {
     error: BoxError,
-    terminal: bool,
+    gravity: Gravity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Gravity {
+    Passing,
+    Terminal,
+    Fatal,
 }
 
 impl ToolError {
@@ -32,14 +39,26 @@ impl ToolError {
         TerminalError::new(message).into()
     }
 
+    /// A failure that ends the whole run, so that the model cannot answer without the result.
+    ///
+    /// A retry of the run makes the call again. From a hook or a guardrail it is a terminal error, which ends their agent's run.
+    pub fn fatal(message: impl Into<String>) -> Self {
+        TerminalError::fatal(message).into()
+    }
+
     /// Whether retries stop here.
     pub fn is_terminal(&self) -> bool {
-        self.terminal
+        self.gravity >= Gravity::Terminal
+    }
+
+    /// Whether the run ends here.
+    pub fn is_fatal(&self) -> bool {
+        self.gravity == Gravity::Fatal
     }
 
     /// The same failure as a standard error, for `?` in a function that returns `anyhow::Result`.
     pub fn into_error(self) -> impl Error + Send + Sync + 'static {
-        Flattened { message: self.to_string(), marker: self.terminal.then_some(NotRetried) }
+        Flattened { message: self.to_string(), gravity: self.gravity }
     }
 }
 
@@ -47,10 +66,21 @@ impl<E: Into<BoxError> + 'static> From<E> for ToolError {
     fn from(error: E) -> Self {
         // Boxing hides what was attached with `.context(..)`.
         let anyhow = (&error as &dyn Any).downcast_ref::<anyhow::Error>();
-        let attached = anyhow.is_some_and(anyhow::Error::is::<TerminalError>);
+        let attached = anyhow.and_then(anyhow::Error::downcast_ref::<TerminalError>);
+        let attached = attached.map_or(Gravity::Passing, |error| error.0.gravity);
         let error: BoxError = error.into();
-        let terminal = attached || chain(&*error).any(<dyn Error>::is::<NotRetried>);
-        Self { error, terminal }
+        let gravity = chain(&*error).map(Gravity::marked_by).fold(attached, Ord::max);
+        Self { error, gravity }
+    }
+}
+
+impl Gravity {
+    fn marked_by(error: &(dyn Error + 'static)) -> Self {
+        match error {
+            _ if error.is::<EndsRun>() => Self::Fatal,
+            _ if error.is::<NotRetried>() => Self::Terminal,
+            _ => Self::Passing,
+        }
     }
 }
 
@@ -63,7 +93,9 @@ impl From<ToolError> for Box<dyn Error> {
 impl fmt::Display for ToolError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut message = self.error.to_string();
-        for cause in chain(&*self.error).skip(1).filter(|cause| !cause.is::<NotRetried>()) {
+        for cause in
+            chain(&*self.error).skip(1).filter(|cause| Gravity::marked_by(*cause) == Gravity::Passing)
+        {
             // Many errors print their source as well as returning it.
             let cause = cause.to_string();
             if !message.ends_with(&cause) {
@@ -80,17 +112,18 @@ fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn 
 
 /// An error that stops a tool's retries, also from inside [`anyhow::Error`] or an error of your own.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct TerminalError {
-    message: String,
-    #[source]
-    marker: NotRetried,
-}
+#[error(transparent)]
+pub struct TerminalError(Flattened);
 
 impl TerminalError {
     /// An error with this message for the model.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), marker: NotRetried }
+        Self(Flattened { message: message.into(), gravity: Gravity::Terminal })
+    }
+
+    /// One that [ends the run](ToolError::fatal) too.
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self(Flattened { message: message.into(), gravity: Gravity::Fatal })
     }
 }
 
@@ -100,12 +133,31 @@ impl TerminalError {
 #[error("not retried")]
 pub(crate) struct NotRetried;
 
+/// The same for a fatal one.
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+#[error("it ends the run")]
+struct EndsRun;
+
+#[derive(Clone, Debug)]
 struct Flattened {
     message: String,
-    #[source]
-    marker: Option<NotRetried>,
+    gravity: Gravity,
+}
+
+impl fmt::Display for Flattened {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl Error for Flattened {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self.gravity {
+            Gravity::Passing => None,
+            Gravity::Terminal => Some(&NotRetried),
+            Gravity::Fatal => Some(&EndsRun),
+        }
+    }
 }
 
 /// Everything that is wrong with an agent's definition.

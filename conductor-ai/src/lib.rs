@@ -104,11 +104,14 @@ pub use conductor_ai_macros::tool;
 /// ```
 pub use conductor_ai_macros::tools;
 
-pub use self::agent::{Agent, AgentBuilder, Compaction, ReasoningEffort, ToolChoice};
+pub use self::agent::{
+    Agent, AgentBuilder, Budget, Compaction, OnDeadline, Price, ReasoningEffort, ToolChoice,
+};
 pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{
-    CredentialError, HookContext, Secret, State, StateError, StateView, ToolContext, ToolContextBuilder,
+    CredentialError, HookContext, RunUsage, Secret, State, StateError, StateView, ToolContext,
+    ToolContextBuilder,
 };
 pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};

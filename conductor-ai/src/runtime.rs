@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use crate::agent::{
-    ANSWER_CHECK, AgentConfig, AgentSpec, ComputedInstructions, Duty, FINISH_VIDEO, Job, MIN_THINKING_BUDGET,
-    ServerModel, Tuning, answer_task, model_task, router_task,
+    ANSWER_CHECK, AgentConfig, AgentSpec, BudgetSpec, CHECK_BUDGET, ComputedInstructions, Duty, FINISH_VIDEO,
+    Job, MIN_THINKING_BUDGET, Metering, ServerModel, Tuning, UNTIL, answer_task, model_task, router_task,
 };
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec};
 pub use crate::callback::{Hook, Hooks, Position};
-pub use crate::context::{Cancellation, Changes, ContextParts, Values, state_of};
+pub use crate::context::{Cancellation, Changes, ContextParts, Link, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::model::{IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, data_url, split_data_url};
@@ -19,9 +19,9 @@ use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
 pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
-pub use crate::tool::{Handler, Retries, ToolKind, ToolSpec};
+pub use crate::tool::{ApprovalRule, Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
-use crate::{Agent, CredentialError, Model, ToolContext, ToolDef};
+use crate::{Agent, CredentialError, HookContext, Model, ToolContext, ToolDef};
 
 /// The parts of an agent.
 pub fn agent_spec(agent: &Agent) -> &Arc<AgentSpec> {
@@ -53,15 +53,12 @@ pub fn state_changes(ctx: &ToolContext) -> Changes {
     ctx.state().changes()
 }
 
+/// The same context for one `part` of its task, which has an idempotency key of its own.
+pub fn narrowed(ctx: &HookContext, part: &dyn std::fmt::Display) -> HookContext {
+    ctx.narrowed(part)
+}
+
 /// The error for a declared credential that has not arrived.
 pub fn missing_credential(name: &str) -> CredentialError {
     CredentialError::missing(name)
-}
-
-/// Fails unless the context holds each of these credentials.
-pub fn require_credentials<'a>(
-    ctx: &ToolContext,
-    names: impl IntoIterator<Item = &'a String>,
-) -> Result<(), CredentialError> {
-    ctx.require(names)
 }

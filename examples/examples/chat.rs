@@ -1,4 +1,4 @@
-//! A chat: each line that you type is a run, seeded with the messages of the one before.
+//! A chat: each line that you type is a run in one conversation, which the server keeps.
 
 use conductor_ai_examples::Setup;
 use conductor_ai_runtime::RunInput;
@@ -11,11 +11,11 @@ async fn main() -> anyhow::Result<()> {
     let agent = setup.agent("chat").instructions("Be friendly and brief.").build()?;
 
     println!("Say something. An empty line ends the chat.");
-    let (mut lines, mut history) = (BufReader::new(tokio::io::stdin()).lines(), Vec::new());
+    let (mut lines, id) =
+        (BufReader::new(tokio::io::stdin()).lines(), format!("chat-{}", std::process::id()));
     while let Some(line) = lines.next_line().await?.filter(|line| !line.trim().is_empty()) {
-        let result = setup.runtime.run(&agent, RunInput::new(line).history(history)).await?;
-        history = result.messages().to_vec();
-        println!("{} ({} messages so far)", result.text(), history.len());
+        let result = setup.runtime.run(&agent, RunInput::new(line).conversation(&id)).await?;
+        println!("{} ({} messages so far)", result.text(), result.messages().len());
     }
-    Ok(())
+    Ok(setup.runtime.client().conversation(agent.name(), &id).delete().await?)
 }

@@ -25,8 +25,10 @@ use serde_json::{Value, json};
 #[doc = concat!(
     include_str!("../../README.md"),
     include_str!("../../docs/agents.md"),
+    include_str!("../../docs/budgets.md"),
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
+    include_str!("../../docs/conversations.md"),
     include_str!("../../docs/guardrails.md"),
     include_str!("../../docs/long-runs.md"),
     include_str!("../../docs/models.md"),
@@ -66,8 +68,6 @@ static POSTGRES: LazyLock<postgres::Postgres> = LazyLock::new(postgres::Postgres
 static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {
     let start = || {
         let builder = DevServer::builder().model(&MODEL).secret("TOKEN", TOKEN).secret("OTHER", OTHER);
-        // No test searches for a task, and the index costs a write for each.
-        let builder = builder.setting("conductor.app.taskIndexingEnabled", "false");
         #[cfg(unix)]
         let builder = if tests_postgres() { POSTGRES.under(builder) } else { builder };
         tokio::runtime::Runtime::new().unwrap().block_on(builder.start()).map_err(|error| error.to_string())
@@ -267,8 +267,9 @@ pub fn assert_mentions(whole: &impl ToString, part: &str) {
 }
 
 /// Fails the test if `future` hangs.
-pub async fn in_time<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.expect("it hangs")
+pub fn in_time<T>(future: impl Future<Output = T>) -> impl Future<Output = T> {
+    let future = Box::pin(future);
+    async { tokio::time::timeout(PATIENCE, future).await.expect("it hangs") }
 }
 
 /// Waits until `condition` holds.

@@ -18,8 +18,8 @@ const REFUSALS: [(&str, &str); 3] = [
     ("string is too long for tsvector", "PostgreSQL cannot index more than 1 MB of distinct words"),
 ];
 
-/// The reason of a run that the server has cancelled, having failed to store a step and then to fail the run.
-const LOST_STEP: &str = "failed with status: TERMINATED and reason: 'null'";
+/// In the reason of a run that the server has ended on finding a cancelled step, such as one that it could not store.
+pub(crate) const LOST_STEP: &str = "failed with status: TERMINATED and reason: 'null'";
 
 /// The cause and the remedy, if the server's `message` says that its database has refused what it was to store.
 pub(super) fn refusal_in(message: &str) -> Option<String> {
@@ -70,12 +70,11 @@ impl Api {
         self.0.refuses_nul.get_or_try_init(ask).await.copied().unwrap_or(true)
     }
 
-    /// Runs a workflow of `steps` that the server does at once, and gives its record, which it then removes.
+    /// Runs a workflow of `steps` that the server does at once, and gives its record. That stays, since removing one
+    /// stalls some servers.
     pub async fn probe(&self, steps: &[Value], input: &Value) -> crate::Result<Value> {
         let id = self.start_steps("conductor_ai_probe", steps, input).await?;
-        let record = self.get(&["workflow", &id]).json().await;
-        drop(self.remove(&id).await);
-        record
+        self.get(&["workflow", &id]).json().await
     }
 
     /// Gives the id of an execution that ends after `steps`.

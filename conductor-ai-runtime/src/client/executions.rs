@@ -154,11 +154,17 @@ impl Api {
         self.request(Method::POST, &["workflow", id, "retry"]).done_once().await
     }
 
-    /// Deletes one execution with its tasks, and none below it.
+    /// Ends a run and all below it at once.
+    pub async fn cancel(&self, id: &str, reason: &str) -> Result<()> {
+        let request = self.request(Method::DELETE, &["agent", id, "cancel"]);
+        request.query("reason", &reason.replace('\0', "\u{2400}")).done().await
+    }
+
+    /// Deletes one execution with its tasks, and none below it. Sent once, since it can stall a server on SQLite.
     pub async fn remove(&self, id: &str) -> Result<()> {
         self.request(Method::DELETE, &["workflow", id, "remove"])
             .query("archiveWorkflow", "false")
-            .done()
+            .done_once()
             .await
     }
 
@@ -254,7 +260,6 @@ impl Api {
     }
 
     /// Adds an event to a run's stream. The server keeps the latest 200, in one node's memory.
-    #[cfg(feature = "models")]
     pub async fn push_event(&self, id: &str, kind: &str, content: &str) -> Result<()> {
         let request = self.post(&["agent", "events", id], &json!({"type": kind, "content": content}));
         request.timeout(Some(PROD_TIMEOUT)).done_once().await

@@ -23,6 +23,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
 use self::auth::Tokens;
+pub(crate) use self::database::LOST_STEP;
 use self::database::refusal_in;
 pub(crate) use self::executions::{
     Counts, Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,

@@ -95,9 +95,7 @@ impl Api {
         if has_any().await? {
             return Ok(true);
         }
-        let id = self.start_steps("conductor_ai_probe", &[], &serde_json::json!({})).await?;
-        let is_found = has_any().await;
-        drop(self.remove(&id).await);
-        is_found
+        self.probe(&[], &serde_json::json!({})).await?;
+        has_any().await
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::support::{NO_AGENT_API, TESTED_VERSIONS};
 use crate::Result;
 use crate::client::Api;
+use crate::config::Resolvers;
 use crate::protocol::limits::MAX_PAYLOAD_BYTES;
 
 /// Just past the server's default limit for a script.
@@ -88,7 +89,7 @@ impl Finding {
     }
 }
 
-pub(crate) async fn check_server(api: &Api, agents: &[Agent]) -> Result<ServerCheck> {
+pub(crate) async fn check_server(api: &Api, agents: &[Agent], resolvers: &Resolvers) -> Result<ServerCheck> {
     let (mut all, mut next) = (Vec::new(), agents.iter().collect::<Vec<_>>());
     while let Some(agent) = next.pop() {
         all.push(&**agent_spec(agent));
@@ -101,8 +102,12 @@ pub(crate) async fn check_server(api: &Api, agents: &[Agent]) -> Result<ServerCh
         NO_AGENT_API,
     );
     let mut findings = vec![version(api).await, agent_api, message_queue(api, &all).await?];
-    findings.extend([scripts(api).await?, payloads(api).await?, indexes(api).await?]);
-    findings.extend(secrets(api, &all).await?);
+    let large = run_script(api, "$.text", &"a ".repeat(MAX_PAYLOAD_BYTES / 2)).await?;
+    findings.extend([scripts(api).await?, payloads(large.as_ref()), indexes(api).await?]);
+    findings.extend(secrets(api, &all, resolvers).await?);
+    if let Some(id) = large.as_ref().and_then(|record| record["workflowId"].as_str()) {
+        findings.push(deleting(api, id).await);
+    }
     Ok(ServerCheck(findings))
 }
 
@@ -158,21 +163,32 @@ async fn scripts(api: &Api) -> Result<Finding> {
     })
 }
 
-async fn payloads(api: &Api) -> Result<Finding> {
-    let record = run_script(api, "$.text", &"a ".repeat(MAX_PAYLOAD_BYTES / 2)).await?;
+/// `record` is that of a run with a payload of our largest size.
+fn payloads(record: Option<&Value>) -> Finding {
     let is_kept = |holder: &Value| {
         ["externalInputPayloadStoragePath", "externalOutputPayloadStoragePath"]
             .iter()
             .all(|key| holder[key].is_null())
     };
-    let fits = record.is_some_and(|record| is_kept(&record) && is_kept(&record["tasks"][0]));
+    let fits = record.is_some_and(|record| is_kept(record) && is_kept(&record["tasks"][0]));
     let remedy = "set each `conductor.app.*PayloadSizeThreshold` for tasks and workflows to `3072KB` or more";
-    Ok(Finding::fine("payloads", "3 MB stay in the database").or_else(
+    Finding::fine("payloads", "3 MB stay in the database").or_else(
         fits,
         Severity::Problem,
         "3 MB do not stay in the database",
         remedy,
-    ))
+    )
+}
+
+async fn deleting(api: &Api, run: &str) -> Finding {
+    let remedy = "on SQLite with one connection, set `conductor.app.taskIndexingEnabled=false`";
+    let is_removed = api.remove(run).await.is_ok();
+    Finding::fine("deleting", "it removes a run").or_else(
+        is_removed,
+        Severity::Warning,
+        "it fails to remove a run",
+        remedy,
+    )
 }
 
 async fn indexes(api: &Api) -> Result<Finding> {
@@ -196,7 +212,7 @@ async fn indexes(api: &Api) -> Result<Finding> {
     ))
 }
 
-async fn secrets(api: &Api, agents: &[&AgentSpec]) -> Result<Vec<Finding>> {
+async fn secrets(api: &Api, agents: &[&AgentSpec], resolvers: &Resolvers) -> Result<Vec<Finding>> {
     // By name, whether the server's own request needs it. Only a worker's task is also sent variables.
     let mut declared: BTreeMap<String, bool> = agents
         .iter()
@@ -208,6 +224,7 @@ async fn secrets(api: &Api, agents: &[&AgentSpec]) -> Result<Vec<Finding>> {
         let sent = agent.tools.iter().map(tool_spec).filter(|tool| tool.is_sent_by_server());
         declared.extend(sent.flat_map(|tool| agent.credentials_of(tool)).map(|name| (name, true)));
     }
+    declared.retain(|name, _| !resolvers.contains_key(name));
     let mut findings = Vec::new();
     for (name, is_for_server) in declared {
         let is_there =

@@ -186,6 +186,9 @@ impl Deployer {
         if let (false, Err(problem)) = (self.config.amendments, unamended::check(agent)) {
             return Ok(Some(problem));
         }
+        if let Some(problem) = support::check_resolvers(agent, &self.config.resolvers) {
+            return Ok(Some(problem));
+        }
         self.server_checked.get_or_try_init(|| support::check_server(&self.api)).await?;
         support::check_agent(&self.api, agent).await
     }

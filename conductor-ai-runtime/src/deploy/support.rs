@@ -3,6 +3,7 @@
 use conductor_ai::__runtime::{AgentSpec, ServerModel, TaskKind, ToolKind, tool_spec};
 
 use crate::client::{Api, MESSAGES_ARE_OFF};
+use crate::config::Resolvers;
 use crate::{Error, ErrorKind, Result};
 
 /// The versions of the server on which every quirk that we rely on is tested, newest first.
@@ -23,6 +24,26 @@ pub(super) async fn check_server(api: &Api) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// What needs a credential that only our worker's own calls can be given, if anything does.
+pub(super) fn check_resolvers(agent: &AgentSpec, resolvers: &Resolvers) -> Option<String> {
+    let of_model = agent.models().find_map(|model| {
+        let name = model.credential().filter(|name| resolvers.contains_key(*name))?;
+        Some(format!(
+            "the key of `{}` cannot come from the resolver of `{name}`; give it another name",
+            model.name
+        ))
+    });
+    let tools = agent.tools.iter().map(tool_spec);
+    let mut elsewhere = tools.filter(|tool| tool.is_sent_by_server() || tool.kind == ToolKind::External);
+    of_model.or(elsewhere.find_map(|tool| {
+        let name = agent.credentials_of(tool).into_iter().find(|name| resolvers.contains_key(name))?;
+        Some(format!(
+            "the credential `{name}` comes from a resolver, and our worker does not run the tool `{}`, which declares it; make that tool `hosted`",
+            tool.name
+        ))
+    }))
 }
 
 /// What is missing, if anything is.

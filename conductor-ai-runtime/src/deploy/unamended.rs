@@ -25,13 +25,15 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
     let tools = || agent.tools.iter().map(tool_spec);
     let has_hooks = agent.jobs().iter().any(|job| matches!(job.duty, Duty::Hook { .. }));
     let options = [
-        (has_hooks, "callbacks and guardrails on tools"),
+        (has_hooks, "callbacks and guardrails on tools, `approval_when` and `until`"),
         (
             !agent.input_guardrails.is_empty() || !agent.output_guardrails.is_empty(),
             "guardrails and `answer_type`",
         ),
         (tools().any(|tool| tool.approval_required), "`approval_required`"),
         (tools().any(|tool| !matches!(tool.kind, ToolKind::Local(_) | ToolKind::External)), "built-in tools"),
+        (tools().any(|tool| tool.sequential), "`sequential`"),
+        (agent.budget.is_some(), "`budget`"),
         (agent.computed_instructions.is_some(), "`instructions_from`"),
         (agent.timeout.is_some(), "`timeout`"),
         (agent.model_timeout.is_some(), "`model_timeout`"),

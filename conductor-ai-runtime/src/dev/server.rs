@@ -176,6 +176,8 @@ impl DevServer {
             ("spring.datasource.url", "jdbc:sqlite:conductor.db?busy_timeout=15000&journal_mode=WAL"),
             // With more, SQLite refuses a write that races another, and after ten tries the run fails.
             ("spring.datasource.hikari.maximum-pool-size", "1"),
+            // To remove a task from that index, the server would wait for a second connection.
+            ("conductor.app.taskIndexingEnabled", "false"),
             ("conductor.workflow-message-queue.enabled", "true"),
         ]);
         settings.extend(self.launch.settings.iter().map(|(name, value)| (name.as_str(), value.expose())));

@@ -1,12 +1,10 @@
 //! The two tasks around a turn's tool calls: for each call the hooks, then the tool's guardrails.
 
-use conductor_ai::__runtime::{
-    GuardrailSpec, Hooks, Position, Scope, ToolSpec, missing_credential, tool_spec,
-};
+use conductor_ai::__runtime::{GuardrailSpec, Hooks, Position, Scope, ToolSpec, narrowed, tool_spec};
 use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, ToolResult};
 use serde_json::Value;
 
-use super::chain::Chain;
+use super::chain::{Chain, blame};
 use super::guardrail::{Judgement, judge};
 use super::tool::{decode_arguments, form};
 use crate::protocol::held::Held;
@@ -14,14 +12,16 @@ use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_si
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Context, Discovered, End, EndKind, Progress, Record, Refusal};
 use crate::protocol::sealed::seal;
+use crate::protocol::waits::CallDecision;
 
+/// After the calls, it gives each with its result.
 pub(super) async fn serve(
     chain: &Chain<'_>,
     hooks: &Hooks,
     tools: &[ToolDef],
     input: &StepInput,
     record: &mut Record,
-) -> Result<(), ToolError> {
+) -> Result<Vec<CompletedCall>, ToolError> {
     let catalog: Vec<Discovered> =
         if input.catalog.is_empty() { Vec::new() } else { super::open(&input.catalog)? };
     let mut held = Held::of(&input.held).map_err(|_| super::unreadable())?;
@@ -30,24 +30,34 @@ pub(super) async fn serve(
         let name = found.map_or(&call.call.name, |found| &found.source);
         tools.iter().find(|tool| tool.name() == name).map(tool_spec)
     };
+    let (run, mut done): (Context, _) = (super::open(&input.context)?, Vec::new());
     if chain.position == Position::BeforeTool {
-        let leg = super::open::<Context>(&input.context)?.leg;
         for (call, tool) in record
             .calls
             .iter()
             .filter(|call| call.result.is_none())
             .filter_map(|call| Some((call, tool_of(call)?)))
         {
-            chain.visit.check_arguments(tool, &call.call.arguments, form(call.decoded), leg.as_ref()).await?;
+            chain
+                .visit
+                .check_arguments(tool, &call.call.arguments, form(call.decoded), run.leg.as_ref())
+                .await?;
         }
     }
-    for call in record.calls.iter_mut().filter(|call| !call.kept) {
-        let tool = tool_of(call);
+    let decisions: Option<Vec<CallDecision>> = input.decisions.as_deref().map(super::open).transpose()?;
+    for (index, call) in record.calls.iter_mut().enumerate().filter(|(_, call)| !call.kept) {
+        let (tool, chain) = (tool_of(call), &chain.for_call(index));
+        if let Some(decisions) = &decisions {
+            let changed = decisions.iter().find(|decision| decision.index == index);
+            let Some(arguments) = changed.and_then(|decision| decision.arguments.clone()) else { continue };
+            call.call.arguments = arguments;
+        }
         let end = match chain.position {
             Position::BeforeTool => {
                 let end = before(chain, hooks, tool, call).await?;
-                if call.result.is_none() {
-                    call.result = tool.and_then(|tool| lacking_credential(chain, tool, input));
+                // Whoever has given the arguments is not asked about them.
+                if let Some(tool) = tool.filter(|_| call.result.is_none() && decisions.is_none()) {
+                    prepare_approval(chain, tool, call, input, &run).await?;
                 }
                 call.withheld = call.result.is_some();
                 end
@@ -62,6 +72,7 @@ pub(super) async fn serve(
                 }
                 let given = call.result.clone();
                 let end = after(chain, hooks, tool, call).await?;
+                done.extend(call.result.clone().map(|result| CompletedCall::new(call.call.clone(), result)));
                 if call.result == given {
                     call.result = stored;
                 } else {
@@ -72,15 +83,33 @@ pub(super) async fn serve(
         };
         record.end = record.end.take().or(end);
     }
-    Ok(())
+    Ok(done)
 }
 
-/// The error for a call that could not run even if a person approved it.
-fn lacking_credential(chain: &Chain<'_>, tool: &ToolSpec, input: &StepInput) -> Option<ToolResult> {
-    let is_missing =
-        |name: &&String| chain.visit.task.runtime_metadata.get(*name).is_none_or(String::is_empty);
-    let name = input.needed.get(&tool.name)?.iter().find(is_missing)?;
-    Some(ToolResult::Error(missing_credential(name).to_string()))
+/// Gives an error to a call that could not run even if a person approved it, and asks `approval_when` of any other.
+async fn prepare_approval(
+    chain: &Chain<'_>,
+    tool: &ToolSpec,
+    call: &mut Progress,
+    input: &StepInput,
+    run: &Context,
+) -> Result<(), ToolError> {
+    for name in input.needed.get(&tool.name).into_iter().flatten() {
+        match chain.visit.credential(run, name).await {
+            Ok(Ok(_)) => {}
+            Err(error) if !error.is_terminal() || error.is_fatal() => return Err(error),
+            Ok(Err(error)) | Err(error) => {
+                call.result = Some(ToolResult::Error(chain.visit.masked(error.to_string())));
+                return Ok(());
+            }
+        }
+    }
+    if let Some(rule) = &tool.approval_when {
+        let asked = rule.call((call.call.arguments.clone(), narrowed(&chain.ctx, &"approval")));
+        let answer = chain.visit.attempt.run(asked).await;
+        call.asks = answer.map_err(|error| blame(&format!("`approval_when` of `{}`", tool.name), &error))?;
+    }
+    Ok(())
 }
 
 /// Leaves a result that a hook or a guardrail has changed in the record, if the loop has `room` for it.

@@ -1,6 +1,6 @@
 //! Asking a task's hooks, one after another.
 
-use conductor_ai::__runtime::{Hook, Position};
+use conductor_ai::__runtime::{Hook, Position, narrowed};
 use conductor_ai::{HookContext, ToolError};
 
 use super::Visit;
@@ -13,14 +13,20 @@ pub(super) struct Chain<'a> {
 }
 
 impl Chain<'_> {
+    /// The same for the call at `index`, whose hooks have idempotency keys of their own.
+    pub fn for_call(&self, index: usize) -> Self {
+        Self { ctx: narrowed(&self.ctx, &index), ..*self }
+    }
+
     /// Asks each hook in turn, until one overrides `value`.
     pub async fn first_override<T, R>(&self, hooks: &[Hook<T, R>], value: &T) -> Result<Option<R>, ToolError>
     where
         T: Clone + Send + Sync + 'static,
         R: Send + 'static,
     {
-        for hook in hooks {
-            let result = self.visit.attempt.run(hook.call((value.clone(), self.ctx.clone()))).await;
+        for (index, hook) in hooks.iter().enumerate() {
+            let result =
+                self.visit.attempt.run(hook.call((value.clone(), narrowed(&self.ctx, &index)))).await;
             if let Some(replacement) =
                 result.map_err(|error| blame(&format!("the hook `{}`", self.position.hook_name()), &error))?
             {
@@ -34,5 +40,9 @@ impl Chain<'_> {
 /// The same error, saying whose it is.
 pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
     let message = format!("{culprit} failed: {error}");
-    if error.is_terminal() { ToolError::terminal(message) } else { message.into() }
+    match error {
+        _ if error.is_fatal() => ToolError::fatal(message),
+        _ if error.is_terminal() => ToolError::terminal(message),
+        _ => message.into(),
+    }
 }

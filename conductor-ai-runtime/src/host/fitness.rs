@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use conductor_ai::__runtime::{Duty, Form, Position, ToolSpec, tool_spec};
+use conductor_ai::__runtime::{Duty, Form, Position, ToolSpec, UNTIL, tool_spec};
 use conductor_ai::{ToolDef, ToolError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -68,11 +68,9 @@ impl Visit<'_> {
         tool: &ToolSpec,
         declared: &BTreeSet<String>,
     ) -> Result<(), ToolError> {
-        match tool
-            .credentials
-            .difference(declared)
-            .find(|name| !self.task.runtime_metadata.contains_key(*name))
-        {
+        match tool.credentials.difference(declared).find(|name| {
+            !self.task.runtime_metadata.contains_key(*name) && !self.host.kit.resolvers.contains_key(*name)
+        }) {
             Some(name) => self.hand_back(
                 &format!("this worker's `{}` needs `{name}`, and the run's does not", tool.name),
                 MAX_FOR_CHANGED_TOOL,
@@ -130,12 +128,13 @@ fn lack(duty: &Duty, demands: &Demands) -> Option<String> {
         ));
     }
     let (position, hooks, tools) = match duty {
-        Duty::Hook { position, hooks, tools } => (*position, hooks, &tools[..]),
+        Duty::Hook { position, hooks, tools, .. } => (*position, hooks, &tools[..]),
         Duty::Model { hooks, .. } => (Position::BeforeModel, hooks, &[][..]),
         _ => return None,
     };
-    let own: BTreeSet<String> =
+    let mut own: BTreeSet<String> =
         tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position)).collect();
+    own.extend(matches!(duty, Duty::Hook { until: Some(_), .. }).then(|| UNTIL.to_owned()));
     let missing = match demands.guardrails.difference(&own).next() {
         Some(guardrail) => format!("the guardrail `{guardrail}`"),
         None if hooks.count(position) < demands.hooks => {

@@ -1,6 +1,6 @@
 //! Pattern and function guardrails, as our worker runs them.
 
-use conductor_ai::__runtime::{Check, GuardrailSpec, Pattern};
+use conductor_ai::__runtime::{Check, GuardrailSpec, Pattern, narrowed};
 use conductor_ai::{HookContext, ToolError, Verdict};
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ pub(super) async fn serve(
     guardrail: &GuardrailSpec,
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
-    let (input, ctx) = visit.step(input)?;
+    let (input, ctx) = visit.step(input).await?;
     let record: Record = open(input.record.as_deref().unwrap_or_default())?;
     let verdict = ask(visit, ctx.into(), guardrail, record.text).await?;
     let mut output = entry("passed", verdict == Verdict::Pass);
@@ -41,7 +41,8 @@ pub(super) async fn judge(
         return Ok(judgement);
     }
     let text = content.as_str().map_or_else(|| content.to_string(), str::to_owned);
-    Ok(match ask(chain.visit, chain.ctx.clone(), guardrail, text).await? {
+    let ctx = narrowed(&chain.ctx, &format_args!("guardrail:{}", guardrail.name));
+    Ok(match ask(chain.visit, ctx, guardrail, text).await? {
         Verdict::Pass => Judgement::Passed,
         Verdict::Fail { replacement: Some(text), .. } if guardrail.fixes() && content.is_string() => {
             Judgement::Replaced(text.into())

@@ -1,11 +1,11 @@
 //! A hook's task.
 
-use conductor_ai::__runtime::{ComputedInstructions, Hooks, Position};
+use conductor_ai::__runtime::{ComputedInstructions, Hooks, Position, Test};
 use conductor_ai::{Message, ModelReply, ToolCall, ToolDef, ToolError};
 use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
-use super::{Output, Visit, calls, entry, open};
+use super::{Output, Visit, calls, condition, entry, open};
 use crate::protocol::limits::{MAX_HOOK_BYTES, MAX_INPUT_BYTES, MAX_PAYLOAD_BYTES, stored_size};
 use crate::protocol::payload::{StepInput, output};
 use crate::protocol::record::{Entry, Record};
@@ -16,9 +16,10 @@ pub(super) async fn serve(
     position: Position,
     hooks: &Hooks,
     tools: &[ToolDef],
+    until: Option<&Test>,
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
-    let (input, ctx) = visit.step(input)?;
+    let (input, ctx) = visit.step(input).await?;
     let chain = Chain { visit, ctx: ctx.into(), position };
     if position == Position::BeforeModel {
         return before_model(&chain, hooks, &input).await;
@@ -55,7 +56,12 @@ pub(super) async fn serve(
                 record.calls = reply.tool_calls.into_iter().map(kept).collect();
             }
         }
-        _ => calls::serve(&chain, hooks, tools, &input, &mut record).await?,
+        _ => {
+            let done = calls::serve(&chain, hooks, tools, &input, &mut record).await?;
+            if let Some(until) = until.filter(|_| record.end.is_none()) {
+                Box::pin(condition::stop_if_met(visit, until, &input, &done, &mut record)).await?;
+            }
+        }
     }
     Ok(entry(output::RECORD, seal(&record)))
 }
@@ -107,7 +113,7 @@ pub(super) async fn instructions(
     compute: &ComputedInstructions,
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
-    let (input, ctx) = visit.step(input)?;
+    let (input, ctx) = visit.step(input).await?;
     let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
     let made = visit.attempt.run(compute.call((record.text.clone(), ctx.into()))).await;
     let made = made.map_err(|error| blame("`instructions_from`", &error))?;

@@ -1,28 +1,53 @@
 //! An MCP server that our worker keeps a session with.
 
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
 use conductor_ai::__runtime::{McpServer, McpSpec};
 use conductor_ai::ToolError;
 use rmcp::model::{CallToolRequestParams, Tool};
-use rmcp::service::{Peer, RunningService};
+use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
+use tokio::sync::OnceCell;
 
 use super::Secrets;
 use crate::client::http_client;
+use crate::lock;
+
+/// Of one tool. Past that, the one that has been idle longest is closed.
+const MAX_SESSIONS: usize = 64;
+/// After this long, a user's own session is closed at the next call of any user.
+const MAX_IDLE: Duration = Duration::from_secs(600);
 
 /// Opened on first use, and closed when the task is no longer served.
 ///
-/// There is one for each set of credentials, since agents that share the tool may declare different ones.
+/// There is one for each set of credentials, since agents and users that share the tool may have different ones.
 #[derive(Default)]
-pub(super) struct Session(Mutex<Vec<(Secrets, RunningService<RoleClient, ()>)>>);
+pub(super) struct Session(Mutex<Vec<Kept>>);
+
+struct Kept {
+    secrets: Secrets,
+    /// A call that is under way keeps it open.
+    service: Arc<Service>,
+    used_at: Instant,
+}
+
+type Service = OnceCell<RunningService<RoleClient, ()>>;
 
 impl Session {
     /// Calls the `tool` that `input` names, or without one lists them all.
-    pub async fn serve(&self, mcp: &McpSpec, input: Value, secrets: &Secrets) -> Result<Value, ToolError> {
-        let peer = self.peer(mcp, secrets).await?;
+    pub async fn serve(
+        &self,
+        mcp: &McpSpec,
+        input: Value,
+        secrets: &Secrets,
+        is_per_user: bool,
+    ) -> Result<Value, ToolError> {
+        let service = self.service(secrets, is_per_user);
+        let peer = service.get_or_try_init(|| connect(mcp, secrets)).await?.peer();
         let result = match input["tool"].as_str() {
             None => peer.list_all_tools().await.map(|tools| json!(wanted(tools, mcp))),
             Some(name) => {
@@ -48,19 +73,25 @@ impl Session {
         }
     }
 
-    async fn peer(&self, mcp: &McpSpec, secrets: &Secrets) -> Result<Peer<RoleClient>, ToolError> {
-        let mut open = self.0.lock().await;
-        // A session that has broken, or whose secrets have been replaced, makes way for a new one.
-        let is_stale =
-            |known: &Secrets| known.keys().eq(secrets.keys()) && !exposed(known).eq(exposed(secrets));
-        open.retain(|(known, service)| !service.is_transport_closed() && !is_stale(known));
-        if let Some((_, service)) = open.iter().find(|(known, _)| exposed(known).eq(exposed(secrets))) {
-            return Ok(service.peer().clone());
+    fn service(&self, secrets: &Secrets, is_per_user: bool) -> Arc<Service> {
+        let is_ours = |kept: &Kept| exposed(&kept.secrets).eq(exposed(secrets));
+        // Where all users share them, other values for the same names have been replaced.
+        let is_stale = |kept: &Kept| match is_per_user {
+            _ if is_ours(kept) || !kept.secrets.keys().eq(secrets.keys()) => false,
+            true => kept.used_at.elapsed() > MAX_IDLE,
+            false => true,
+        };
+        let mut open = lock(&self.0);
+        open.retain(|kept| {
+            !is_stale(kept) && !kept.service.get().is_some_and(|service| service.is_transport_closed())
+        });
+        let service =
+            open.extract_if(.., |kept| is_ours(kept)).next().map(|kept| kept.service).unwrap_or_default();
+        if open.len() >= MAX_SESSIONS {
+            open.remove(0);
         }
-        let service = connect(mcp, secrets).await?;
-        let peer = service.peer().clone();
-        open.push((secrets.clone(), service));
-        Ok(peer)
+        open.push(Kept { secrets: secrets.clone(), service: Arc::clone(&service), used_at: Instant::now() });
+        service
     }
 }
 

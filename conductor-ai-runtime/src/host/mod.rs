@@ -1,9 +1,12 @@
 //! Turns tools, callbacks and guardrails into what a worker serves.
 
+mod budget;
 mod calls;
 mod chain;
 #[cfg(feature = "cli")]
 mod cli;
+mod condition;
+mod context;
 mod fitness;
 mod guardrail;
 mod hook;
@@ -12,34 +15,35 @@ mod http;
 mod mcp;
 #[cfg(feature = "models")]
 mod model;
+mod progress;
+mod sequence;
 mod team;
 mod tool;
 mod video;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
-use conductor_ai::__runtime::{
-    BoxFuture, ContextParts, Duty, Retries, Values, model_chain, require_credentials, state_of, tool_spec,
-};
-use conductor_ai::{Secret, ToolContext, ToolError};
+use conductor_ai::__runtime::{BoxFuture, Duty, Retries, Values, model_chain, tool_spec};
+use conductor_ai::{Secret, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::Config;
 use crate::client::{Api, Task};
+use crate::config::Resolvers;
 use crate::protocol::leg::{Leg, agent_of};
-use crate::protocol::payload::{StepInput, output};
-use crate::protocol::record::{Context, Origin};
+use crate::protocol::meter::Meter;
+use crate::protocol::payload::output;
+use crate::protocol::record::Origin;
 use crate::protocol::sealed::unseal;
 use crate::trace::{Scope, Span, Tracer, stand_in_parent};
 use crate::worker::{Attempt, Handler, Report};
 
 /// In a task's output: how many attempts have failed. The server sends it back with the next.
 const FAILED_ATTEMPTS: &str = "_agent_failed_attempts";
-/// Shorter values turn up in ordinary text, where masking them would garble it.
-const MIN_MASKED_LENGTH: usize = 4;
 const MAX_ERROR_CHARS: usize = 8000;
 
 /// The credentials that a call declares, by name.
@@ -51,22 +55,26 @@ pub(crate) struct Kit {
     values: Values,
     api: Api,
     tracer: Tracer,
+    resolvers: Resolvers,
+    meter: Meter,
     #[cfg(feature = "models")]
     providers: Arc<crate::model::Providers>,
     #[cfg(feature = "models")]
-    conversations: std::sync::Mutex<model::Cache>,
+    conversations: Mutex<model::Cache>,
 }
 
 impl Kit {
-    pub fn new(values: Values, api: Api, tracer: Tracer) -> Self {
+    pub fn new(api: Api, config: &Config) -> Self {
         Self {
-            values,
+            values: config.values.clone(),
             api,
-            tracer,
+            tracer: config.tracer.clone(),
+            resolvers: config.resolvers.clone(),
+            meter: Meter::default(),
             #[cfg(feature = "models")]
             providers: Arc::default(),
             #[cfg(feature = "models")]
-            conversations: std::sync::Mutex::default(),
+            conversations: Mutex::default(),
         }
     }
 }
@@ -113,6 +121,8 @@ struct Visit<'a> {
     failed_attempts: u32,
     /// Set once the task is found to be for another replica.
     lack: OnceLock<String>,
+    /// The credentials that resolvers have given.
+    resolved: Mutex<Secrets>,
 }
 
 impl PartialEq for Host {
@@ -127,7 +137,8 @@ impl Handler for Host {
             let failed_attempts =
                 task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
             let failed_attempts = failed_attempts.unwrap_or(0);
-            let visit = Visit { task: &task, attempt, host: &self, failed_attempts, lack: OnceLock::new() };
+            let (lack, resolved) = Default::default();
+            let visit = Visit { task: &task, attempt, host: &self, failed_attempts, lack, resolved };
             let mut report = visit.serve().await;
             if let Report::Done(output) | Report::Failed { output, .. } = &mut report {
                 make_storable(&self.kit.api, output).await;
@@ -162,9 +173,13 @@ impl Visit<'_> {
         let result = match &self.host.duty {
             Duty::Tool(tool) => return tool::serve(self, tool_spec(tool), input).await,
             Duty::FinishVideo => return video::finish(&self.host.kit.api, self.task).await,
-            Duty::Hook { position, hooks, tools } => {
-                Box::pin(hook::serve(self, *position, hooks, tools, input)).await
+            Duty::Hook { position, hooks, tools, until } => {
+                Box::pin(hook::serve(self, *position, hooks, tools, until.as_ref(), input)).await
             }
+            Duty::Budget => match Box::pin(budget::serve(self, input)).await {
+                Ok(report) => return report,
+                Err(error) => Err(error),
+            },
             Duty::Guardrail(guardrail) => Box::pin(guardrail::serve(self, guardrail, input)).await,
             Duty::Instructions(make) => Box::pin(hook::instructions(self, make, input)).await,
             Duty::Condition { test, purpose } => Box::pin(team::condition(self, test, purpose, input)).await,
@@ -198,55 +213,11 @@ impl Visit<'_> {
         Some(span)
     }
 
-    /// The context for user code, which holds the `declared` credentials, all of them and no others.
-    fn context(&self, run: Context, declared: &BTreeSet<String>) -> Result<ToolContext, ToolError> {
-        let delivered = self.task.runtime_metadata.iter().filter(|(name, _)| declared.contains(*name));
-        let Task { workflow_instance_id: execution, reference_task_name: step, .. } = self.task;
-        let (execution_id, step) = run.leg.filter(|leg| leg.run != *execution).map_or_else(
-            || (execution.clone(), step.clone()),
-            |leg| (leg.run.clone(), leg.in_whole_run(step)),
-        );
-        let ctx = ContextParts {
-            idempotency_key: format!("{execution_id}:{step}"),
-            execution_id,
-            session_id: run.session,
-            task_id: self.task.id.clone(),
-            failed_attempts: self.failed_attempts,
-            credentials: delivered.map(|(name, value)| (name.clone(), Secret::new(value))).collect(),
-            state: state_of(run.state),
-            values: self.host.kit.values.clone(),
-            cancellation: self.attempt.cancellation.clone(),
-        }
-        .into_context();
-        require_credentials(&ctx, declared)?;
-        Ok(ctx)
-    }
-
-    /// Reads the input of a hook's or guardrail's task.
-    fn step(&self, input: Map<String, Value>) -> Result<(StepInput, ToolContext), ToolError> {
-        let input: StepInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
-        let ctx = self.context(open(&input.context)?, &input.credentials)?;
-        Ok((input, ctx))
-    }
-
     /// Has the server look at a run whose time is up. It looks at one that has gone on in a leg only every 30 s.
     async fn mind_timeout(&self, leg: Option<&Leg>) {
         if let Some(leg) = leg.filter(|leg| leg.is_overdue) {
             Box::pin(self.host.kit.api.prod(&leg.run)).await;
         }
-    }
-
-    /// Puts each secret's name in place of its value.
-    fn masked(&self, text: String) -> String {
-        let mut secrets: Vec<_> = self
-            .task
-            .runtime_metadata
-            .iter()
-            .map(|(name, value)| (name, value.trim()))
-            .filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH)
-            .collect();
-        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
     }
 
     fn report(&self, result: Result<Output, ToolError>, retries: Retries) -> Report {

@@ -1,21 +1,30 @@
 //! A tool's task.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use conductor_ai::__runtime::{Form, ToolKind, ToolSpec, state_changes};
 use conductor_ai::{ToolCall, ToolContext, ToolError, ToolResult};
 use serde_json::{Map, Value, json};
 
+use super::progress::Notes;
+use super::sequence::await_turn;
 use super::{Output, Secrets, Visit, entry, open, unreadable};
 use crate::protocol::held;
 use crate::protocol::history::warn_of_parsed_argument;
 use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
 use crate::protocol::outputs::changes_in;
-use crate::protocol::payload::{CALL_INFO, CallInfo, FORKED_CALL, LONE_CALL, StepInput, output};
-use crate::protocol::record::{Context, Record};
+use crate::protocol::payload::{
+    CALL_INFO, CallInfo, FATAL, FORKED_CALL, LISTING_CONTEXT, LONE_CALL, StepInput, output,
+};
+use crate::protocol::record::{Context, Origin, Record};
 use crate::protocol::sealed::{seal, tagged};
 use crate::trace::Span;
 use crate::worker::Report;
+
+/// After this long, a call that could not be dealt with is tried again.
+const PAUSE: Duration = Duration::from_secs(1);
+/// It travels in a URL.
+const MAX_FATAL_CHARS: usize = 500;
 
 /// The workflow and the way in it by which a call has come.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +41,24 @@ pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String,
         Some(LONE_CALL) => Source::Shortcut,
         _ => Source::Server,
     };
-    let mut span = None;
-    let result = call(visit, tool, source, input, &mut span).await;
+    let (mut info, arguments) = match read(tool, source, input) {
+        Ok(read) => read,
+        Err(error) => return visit.report(Err(error), tool.retries),
+    };
+    let later = || Report::HandBack { output: visit.task.output_data.clone(), delay: PAUSE };
+    if !info.after.is_empty() {
+        match Box::pin(await_turn(visit, &info.after, &mut info.context.state)).await {
+            Ok(true) => {}
+            Err(error) if !error.is_retryable() => {
+                return visit.report(Err(super::of_server(&error)), tool.retries);
+            }
+            _ => return later(),
+        }
+    }
+    let (root, mut span) = (visit.root(&info.context).to_owned(), None);
+    let result = call(visit, tool, source, info, arguments, &mut span).await;
+    let fatal =
+        result.as_ref().err().filter(|error| error.is_fatal()).map(|error| visit.masked(error.to_string()));
     let mut report = visit.report(result, tool.retries);
     if let Some(mut span) = span {
         if let Report::Retry { reason, .. } | Report::Failed { reason, .. } = &report {
@@ -44,11 +69,30 @@ pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String,
             output.insert(output::TRACED.to_owned(), true.into());
         }
     }
+    if let Some(fatal) = fatal
+        && Box::pin(end_run(visit, &root, &tool.name, &fatal)).await
+    {
+        return later();
+    }
     if let (Source::Shortcut, Report::Done(output) | Report::Failed { output, .. }) = (source, &mut report) {
         let outcome = outcome(output);
         output.entry(output::OUTCOME).or_insert(outcome.into());
     }
     report
+}
+
+/// A call's task is optional, so its failure would end nothing. One that is cancelled with its run is made again by a retry.
+///
+/// Says whether the run has ended, or may after another attempt.
+async fn end_run(visit: &Visit<'_>, root: &str, tool: &str, error: &str) -> bool {
+    let error: String = error.chars().take(MAX_FATAL_CHARS).collect();
+    match visit.host.kit.api.cancel(root, &format!("{FATAL}the tool `{tool}` failed: {error}")).await {
+        Err(error) if !error.is_retryable() => {
+            tracing::error!(%error, "the run cannot be ended for a fatal error, so its model is told");
+            false
+        }
+        _ => true,
+    }
 }
 
 fn outcome(output: &Output) -> String {
@@ -84,19 +128,35 @@ fn with_result(
         .collect())
 }
 
+fn read(
+    tool: &ToolSpec,
+    source: Source,
+    input: Map<String, Value>,
+) -> Result<(CallInfo, Map<String, Value>), ToolError> {
+    match source {
+        Source::Fork => {
+            let sealed = |key| input.get(key).and_then(Value::as_str);
+            let mut info: CallInfo = open(sealed(CALL_INFO).ok_or_else(unreadable)?)?;
+            // A model's arguments stand at this level for any other kind of tool.
+            if let (ToolKind::Mcp(_), Some(context)) = (&tool.kind, sealed(LISTING_CONTEXT)) {
+                info.context = Context { origin: None, ..open(context)? };
+            }
+            Ok((info, input))
+        }
+        Source::Shortcut => from_shortcut(input),
+        Source::Server => Ok(from_server_workflow(input, tool)),
+    }
+}
+
 async fn call(
     visit: &Visit<'_>,
     tool: &ToolSpec,
     source: Source,
-    input: Map<String, Value>,
+    mut info: CallInfo,
+    arguments: Map<String, Value>,
     span: &mut Option<Span>,
 ) -> Result<Output, ToolError> {
     let is_ours = source != Source::Server;
-    let (mut info, arguments): (CallInfo, _) = match source {
-        Source::Fork => (open(input.get(CALL_INFO).and_then(Value::as_str).ok_or_else(unreadable)?)?, input),
-        Source::Shortcut => from_shortcut(input)?,
-        Source::Server => from_server_workflow(input, tool),
-    };
     let Context { leg, origin, session, .. } = &info.context;
     let made = ToolCall::new(info.id.unwrap_or_default(), &tool.name, arguments.into());
     if is_ours {
@@ -114,7 +174,8 @@ async fn call(
             .for_each(|all| all.retain(|key, _| !key.starts_with("_agent_")));
         tracer.tool_call(scope, &shown)
     });
-    let ctx = visit.context(info.context, &info.credentials)?;
+    let notes = Notes::default();
+    let ctx = visit.context(&info.context, &info.credentials, Some(notes.clone())).await?;
     let arguments = decode_arguments(tool, made.arguments, info.decoded)?;
 
     let secrets = info
@@ -123,6 +184,11 @@ async fn call(
         .filter_map(|name| ctx.optional_credential(&name).map(|secret| (name, secret)))
         .collect();
     let running = Box::pin(run(visit, tool, arguments, ctx.clone(), secrets, span.as_ref()));
+    let origin = Origin {
+        root: visit.root(&info.context).to_owned(),
+        ..info.context.origin.clone().unwrap_or_default()
+    };
+    let running = notes.sent_during(visit, &origin, &made.id, running);
     let result = match tool.timeout {
         None => running.await?,
         Some(limit) => tokio::time::timeout(limit, running)
@@ -173,8 +239,9 @@ async fn run(
         #[cfg(feature = "mcp")]
         ToolKind::Mcp(mcp) => {
             let (session, mcp) = (std::sync::Arc::clone(&visit.host.mcp), mcp.clone());
+            let is_per_user = secrets.keys().any(|name| visit.host.kit.resolvers.contains_key(name));
             conductor_ai::__runtime::Work::Async(Box::pin(async move {
-                session.serve(&mcp, arguments, &secrets).await
+                session.serve(&mcp, arguments, &secrets, is_per_user).await
             }))
         }
         _ => return Err(ToolError::terminal("no worker of ours runs this tool")),
@@ -195,7 +262,10 @@ fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Val
         arguments.remove("method");
         arguments
     };
-    Ok((CallInfo { id, context: open(&context)?, credentials, decoded: false, share }, arguments))
+    Ok((
+        CallInfo { id, context: open(&context)?, credentials, decoded: false, share, after: Vec::new() },
+        arguments,
+    ))
 }
 
 fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (CallInfo, Map<String, Value>) {
@@ -205,7 +275,17 @@ fn from_server_workflow(mut input: Map<String, Value>, tool: &ToolSpec) -> (Call
     let state =
         input.remove("_agent_state").and_then(|state| serde_json::from_value(state).ok()).unwrap_or_default();
     let context = Context { state, ..Context::default() };
-    (CallInfo { id: None, context, credentials: [].into(), decoded: false, share: None }, input)
+    (
+        CallInfo {
+            id: None,
+            context,
+            credentials: [].into(),
+            decoded: false,
+            share: None,
+            after: Vec::new(),
+        },
+        input,
+    )
 }
 
 pub(super) fn form(is_decoded: bool) -> Form {

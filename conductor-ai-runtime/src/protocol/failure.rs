@@ -8,8 +8,8 @@ use super::payload::output;
 use super::record::Record;
 use super::sealed::{NOTHING, unseal};
 use super::step::{self, MODEL_TASK, Step};
-use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::{BudgetLimit, Result};
 
 /// What stands before a status in the reason that one of the server's providers gives.
 const BEFORE_STATUS: [&str; 4] = ["status ", "error ", "HTTP ", "Code: "];
@@ -18,6 +18,7 @@ const BEFORE_STATUS: [&str; 4] = ["status ", "error ", "HTTP ", "Code: "];
 pub(crate) struct FailedStep {
     execution: String,
     cause: Cause,
+    pub over_budget: Option<BudgetLimit>,
 }
 
 enum Cause {
@@ -34,6 +35,8 @@ impl FailedStep {
             |(_, task): &(usize, &TaskRecord)| task.status.is_final() && task.task_type != "DO_WHILE";
         let last = execution.tasks.iter().enumerate().rfind(has_ended);
         let cause = last.filter(|(_, task)| task.status == TaskStatus::FailedWithTerminalError);
+        let over_budget =
+            cause.and_then(|(_, task)| BudgetLimit::deserialize(&task.output_data[output::OVER_BUDGET]).ok());
         let cause = cause.map_or(Cause::Other, |(index, task)| match task.output_data["error"].as_str() {
             _ if Step::Settle.is(&task.reference_task_name) => Cause::Reply(index),
             Some(error) if task.task_type != "INLINE" && !step::is_forked_call(&task.reference_task_name) => {
@@ -41,7 +44,7 @@ impl FailedStep {
             }
             _ => Cause::Other,
         });
-        Self { execution: execution.id.clone(), cause }
+        Self { execution: execution.id.clone(), cause, over_budget }
     }
 
     /// Without the server's wrapping, where the words are ours.

@@ -12,6 +12,7 @@ pub(crate) mod history;
 pub(crate) mod leg;
 pub(crate) mod limits;
 pub(crate) mod live;
+pub(crate) mod meter;
 pub(crate) mod model_call;
 pub(crate) mod moment;
 pub(crate) mod note;
@@ -23,6 +24,7 @@ pub(crate) mod stamp;
 pub(crate) mod step;
 pub(crate) mod tally;
 pub(crate) mod turn;
+pub(crate) mod waits;
 
 /// The format of the workflows that we generate. It rises when one needs something that older
 /// workers or members lack.
@@ -66,6 +68,8 @@ mod tests {
             "HELD": payload::output::HELD,
             "NO_ROOM": limits::NO_ROOM,
             "NOT_RUN": limits::NOT_RUN,
+            "DECISIONS": waits::DECISIONS,
+            "IS_EDITED": waits::IS_EDITED,
             "CLEARED": compaction::CLEARED,
             "SUMMARY_HEADING": compaction::SUMMARY_HEADING,
         });

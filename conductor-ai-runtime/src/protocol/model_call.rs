@@ -59,6 +59,8 @@ pub(crate) struct ModelInput {
     pub settings: String,
     /// A [`Place`], for a call that may be sent live.
     pub context: Option<String>,
+    /// The same for any other, if the agent may have a budget.
+    pub metered: Option<String>,
     /// Of a question: plain text.
     pub text: Option<String>,
     /// Of a question: the [`Answered::position`] that this step has had before.

@@ -1,4 +1,4 @@
-//! Finds a run as it was before one of its calls.
+//! Finds a run as it was before one of its calls, or at its end.
 
 use std::collections::BTreeMap;
 
@@ -39,19 +39,16 @@ pub(crate) struct Place {
 
 /// Searches a run and all below it. Of several calls with this id, it takes the last.
 pub(crate) async fn before_call(api: &Api, execution: &Execution, call_id: &str) -> Result<Option<Moment>> {
-    let mut search = Search {
-        call_id,
-        agent: &execution.agent_name,
-        entries: Vec::new(),
-        place: Place::default(),
-        found: None,
-    };
-    search.read(api, execution).await?;
-    Ok(search.found)
+    Ok(Search::through(api, execution, Some(call_id)).await?.found)
+}
+
+/// A run's conversation as its model would have it next, after any compaction.
+pub(crate) async fn at_end(api: &Api, execution: &Execution) -> Result<Vec<Entry>> {
+    Ok(Search::through(api, execution, None).await?.entries)
 }
 
 struct Search<'a> {
-    call_id: &'a str,
+    call_id: Option<&'a str>,
     agent: &'a str,
     entries: Vec<Entry>,
     place: Place,
@@ -65,17 +62,23 @@ struct Outcomes {
     changes: BTreeMap<usize, Vec<Value>>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    async fn through(api: &Api, execution: &'a Execution, call_id: Option<&'a str>) -> Result<Self> {
+        let (entries, place, found) = Default::default();
+        let mut search = Self { call_id, agent: &execution.agent_name, entries, place, found };
+        search.read(api, execution).await?;
+        Ok(search)
+    }
+
     async fn read(&mut self, api: &Api, execution: &Execution) -> Result<()> {
         let (mut turn, mut outcomes, mut held) = (Turn::default(), Outcomes::default(), Held::default());
         for task in &execution.tasks {
             if let Some(id) = &task.sub_workflow_id {
-                let below = api.execution(id).await?;
                 if leg::goes_on(task, &execution.agent_name) {
-                    Box::pin(self.read(api, &below)).await?;
-                } else {
-                    self.found =
-                        Box::pin(before_call(api, &below, self.call_id)).await?.or(self.found.take());
+                    Box::pin(self.read(api, &api.execution(id).await?)).await?;
+                } else if let Some(call_id) = self.call_id {
+                    let found = Box::pin(before_call(api, &api.execution(id).await?, call_id)).await?;
+                    self.found = found.or(self.found.take());
                 }
             }
             if let Some(ended) = turn.follow(task) {
@@ -126,7 +129,9 @@ impl Search<'_> {
 
     /// Takes this moment if `reply` has the call.
     fn consider(&mut self, mut reply: Record, outcomes: &mut Outcomes) {
-        let Some(chosen) = reply.calls.iter().rposition(|made| made.call.id == self.call_id) else { return };
+        let Some(chosen) = reply.calls.iter().rposition(|made| Some(&*made.call.id) == self.call_id) else {
+            return;
+        };
         let mut changes = Vec::new();
         for (index, call) in reply.calls.iter_mut().enumerate().filter(|(index, _)| *index != chosen) {
             if let Some(result) = outcomes

@@ -61,7 +61,17 @@ pub(crate) fn changes_of(task: &TaskRecord) -> Vec<Value> {
     )
 }
 
-/// The same in the output itself, with its numbers tagged.
+/// Does with `state` what the end of the turn will.
+pub(crate) fn apply_changes(state: &mut Map<String, Value>, all: impl IntoIterator<Item = Value>) {
+    for changes in all {
+        state.retain(|key, _| {
+            !changes["removals"].as_array().is_some_and(|removed| removed.contains(&json!(key)))
+        });
+        state.extend(changes["updates"].as_object().cloned().unwrap_or_default());
+    }
+}
+
+/// The changes in the output itself, with its numbers tagged.
 pub(crate) fn changes_in(given: &Map<String, Value>) -> Value {
     let updates = given.get(output::UPDATES).and_then(Value::as_object).cloned().unwrap_or_default();
     let removals = given.get(output::REMOVALS).and_then(Value::as_array).cloned().unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use conductor_ai::Message;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::record::Context;
@@ -52,6 +52,12 @@ pub(crate) fn media_of(message: &mut Message) -> &mut [String] {
     if let Message::User { media, .. } = message { media } else { &mut [] }
 }
 
+/// The key beside [`CALL_INFO`] that holds the run's context, in the task that lists an MCP server's tools.
+pub(crate) const LISTING_CONTEXT: &str = "_agent_context";
+
+/// How the reason begins with which a worker cancels a run after a tool's fatal error.
+pub(crate) const FATAL: &str = "A fatal error: ";
+
 /// The keys in a forked run's input. Both values are sealed.
 pub(crate) mod fork {
     /// The `Forked` of `scripts/records.d.ts`.
@@ -67,6 +73,22 @@ pub(crate) struct Starter {
     pub domain: Option<String>,
     /// The W3C `traceparent` of the run's span.
     pub trace: Option<String>,
+    pub conversation: Option<InConversation>,
+}
+
+/// A run's place in its conversation.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct InConversation {
+    /// A hash of the conversation's domain and id.
+    pub key: String,
+    /// From 0.
+    pub number: usize,
+    /// See [`Origin::nonce`](super::record::Origin::nonce).
+    pub nonce: String,
+    /// How many of its messages are from earlier runs.
+    pub seeded: usize,
+    /// A hash of the idempotency key of each of the latest starts, up to its own.
+    pub starts: Vec<String>,
 }
 
 impl Starter {
@@ -104,6 +126,8 @@ pub(crate) mod output {
     pub const TRACED: &str = "_agent_traced";
     /// Of a task that a worker could not serve: how often that has happened, and the latest reason.
     pub const HANDED_BACK: &str = "_agent_handed_back";
+    /// Of a task that has found a budget used up: the `BudgetLimit`.
+    pub const OVER_BUDGET: &str = "_agent_over_budget";
     /// Of a call: what it has changed in the state.
     pub const UPDATES: &str = "_state_updates";
     pub const REMOVALS: &str = "_state_removals";
@@ -140,6 +164,9 @@ pub(crate) struct CallInfo {
     pub decoded: bool,
     /// The most bytes that its task may hold. Without it, the workflow reads only a result as it is.
     pub share: Option<usize>,
+    /// The indexes of the turn's calls that must end before it begins.
+    #[serde(default)]
+    pub after: Vec<usize>,
 }
 
 /// What the workflow counts on a worker to have. Any later format keeps these fields.
@@ -181,6 +208,11 @@ pub(crate) struct StepInput {
     /// For `before_tool`: the credentials of each tool that may need approval, which this task is sent too.
     #[serde(default)]
     pub needed: BTreeMap<String, BTreeSet<String>>,
+    /// For `before_tool` after an approval: each [`CallDecision`](super::waits::CallDecision).
+    pub decisions: Option<String>,
+    /// For a check of the budget before a turn's calls: the tools that only transfer.
+    #[serde(default)]
+    pub uncounted: Vec<String>,
     /// For `after_tool`: the results that the record only refers to.
     #[serde(default)]
     pub held: Vec<String>,

@@ -19,10 +19,12 @@ pub(crate) struct Context {
     pub leg: Option<Leg>,
     /// Format 1 has none.
     pub origin: Option<Origin>,
+    /// In an agent's loop: the number of this turn.
+    pub turn: u32,
 }
 
 /// The run that a caller has started, above this one or the same.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Origin {
     pub root: String,
@@ -31,6 +33,18 @@ pub(crate) struct Origin {
     pub is_hidden: bool,
     /// The W3C `traceparent` of its span.
     pub trace: Option<String>,
+    /// In a conversation, tells it from a run that had its id and was deleted.
+    pub nonce: Option<String>,
+    /// Those of this run and of all above it, outermost first.
+    #[serde(default)]
+    pub budgets: Vec<RunBudget>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct RunBudget {
+    pub run: String,
+    /// A sealed `BudgetSpec`, whose numbers no script may round.
+    pub limits: String,
 }
 
 /// What a team's context also says of the latest turn.
@@ -56,6 +70,7 @@ pub(crate) struct Start {
     /// Whether a reader gives the answer as one piece of text, since it was not sent live.
     #[serde(default, rename = "tellsAnswer")]
     pub tells_answer: bool,
+    pub origin: Option<Origin>,
 }
 
 fn first_format() -> u32 {
@@ -80,6 +95,9 @@ pub(crate) struct Record {
     /// In place of an answer, from a member of a swarm.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transfer: Option<Transfer>,
+    /// The result that is the answer, since the agent's stop condition holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
     /// After a fork: the bytes that the loop has left.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub room: Option<i64>,
@@ -90,6 +108,7 @@ pub(crate) struct Record {
 
 /// A call, and how far it has come.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of the stored record")]
 pub(crate) struct Progress {
     #[serde(flatten)]
     pub call: ToolCall,
@@ -113,6 +132,9 @@ pub(crate) struct Progress {
     /// Why a guardrail wants a person to approve it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<String>,
+    /// Its tool's `approval_when` wants that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks: bool,
     /// Its result is from the run that this one is forked from, where hooks and guardrails have seen it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
@@ -129,6 +151,7 @@ impl From<ToolCall> for Progress {
             bytes: None,
             refusal: None,
             review: None,
+            asks: false,
             kept: false,
         }
     }
@@ -170,6 +193,7 @@ pub(crate) enum EndKind {
     TurnLimit,
     CutOff,
     Stopped,
+    TimedOut,
     #[serde(other)]
     Failed,
 }
@@ -218,27 +242,4 @@ pub(crate) struct Planned {
 pub(crate) struct Discovered {
     pub name: String,
     pub source: String,
-}
-
-/// What a HUMAN step waits for, in its input `wait`.
-#[derive(Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum Awaited {
-    Approval {
-        calls: Vec<ToolCall>,
-        reasons: Vec<String>,
-    },
-    Review {
-        guardrail: String,
-        reason: String,
-        content: String,
-    },
-    Question {
-        call: ToolCall,
-    },
-    /// In format 1 the transcript is the step's input `conversation`, as inert text.
-    Selection {
-        agents: Vec<String>,
-        transcript: Option<String>,
-    },
 }

@@ -58,9 +58,12 @@ pub(crate) enum Step<'a> {
     ToolRouter,
     CheckApproval,
     Approval,
+    /// Checks the calls whose arguments an approver has changed.
+    Recheck,
     Dispatch,
     Fork,
     Join,
+    Rejoin,
     Results,
     Settle,
 
@@ -104,6 +107,8 @@ pub(crate) enum Seat {
 pub(crate) enum Part {
     /// Decides whether the steps after it run.
     Gate,
+    Budget,
+    Fork,
     /// Writes what a judge or a person is shown.
     Content,
     Judge,
@@ -159,6 +164,16 @@ pub(crate) fn is_forked_call(reference: &str) -> bool {
     is_numbered(reference, CALL_STEP)
 }
 
+pub(crate) fn is_call(reference: &str) -> bool {
+    is_forked_call(reference) || is_lone_call(reference)
+}
+
+/// The reference of the call at `index` in the same fork as the one with this `reference`.
+pub(crate) fn sibling_call(reference: &str, index: usize) -> String {
+    let step = without_turn(reference);
+    format!("{}{index}{}", step.trim_end_matches(|c: char| c.is_ascii_digit()), &reference[step.len()..])
+}
+
 fn is_numbered(reference: &str, prefix: &str) -> bool {
     reference.strip_prefix(prefix).is_some_and(|rest| rest.chars().all(|c| c.is_ascii_digit() || c == '_'))
 }
@@ -205,9 +220,11 @@ impl fmt::Display for Step<'_> {
             Self::ToolRouter => "tool_router",
             Self::CheckApproval => "check_approval",
             Self::Approval => "approval",
+            Self::Recheck => "recheck",
             Self::Dispatch => "dispatch",
             Self::Fork => "fork",
             Self::Join => "fork_join",
+            Self::Rejoin => "rejoin",
             Self::Results => "results",
             Self::Settle => "settle",
             Self::Turn => "turn",
@@ -245,6 +262,8 @@ impl Part {
     pub fn name(self) -> &'static str {
         match self {
             Self::Gate => "gate",
+            Self::Budget => "budget",
+            Self::Fork => "fork",
             Self::Content => "content",
             Self::Judge => "judge",
             Self::Human => "human",

@@ -8,11 +8,11 @@ use conductor_ai::{CompletedCall, Message, ModelError, TokenUsage, ToolResult};
 use super::failure::{self, FailedStep};
 use super::held::Held;
 use super::history::{
-    answered, completed_calls, end_of, news_of, planned_calls, requested_calls, server_usage,
-    speaks_for_agent, start_of, unreadable, warn_of_parsed_argument,
+    completed_calls, end_of, news_of, planned_calls, requested_calls, speaks_for_agent, unreadable,
+    warn_of_parsed_argument,
 };
 use super::leg;
-use super::model_call::Answered;
+use super::meter::{server_models, usage_of};
 use super::note::Note;
 use super::outputs::result_of;
 use super::record::{End, Entry};
@@ -55,24 +55,6 @@ pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
     Ok(total)
 }
 
-/// The name of the model at each step at which the server calls one.
-async fn server_models(api: &Api, execution: &Execution) -> Result<BTreeMap<String, String>> {
-    if let Some(names) = start_of(execution).and_then(|start| start.models) {
-        return Ok(names);
-    }
-    if execution.tasks.iter().all(|task| task.task_type != MODEL_TASK) {
-        return Ok(BTreeMap::new());
-    }
-    // In any other workflow, only the inputs say.
-    let tasks = api.tasks_with_status(&execution.id, "COMPLETED").await?;
-    let calls = tasks.iter().filter(|task| task.task_type == MODEL_TASK);
-    Ok(calls
-        .map(|task| {
-            (step::without_turn(&task.reference_task_name).to_owned(), failure::server_model_of(task))
-        })
-        .collect())
-}
-
 impl Tally {
     /// Tells of the text that the server has changed.
     pub fn warn_of_losses(&self) {
@@ -108,11 +90,8 @@ impl Tally {
                     self.add_below(task, &below.agent_name, Box::pin(tally(api, &below)).await?);
                 }
             }
-            if let Some(Answered { model, usage, .. }) = answered(task) {
-                self.add_usage(model, usage);
-            } else if task.task_type == MODEL_TASK && task.status == TaskStatus::Completed {
-                let model = names.get(step::without_turn(&task.reference_task_name));
-                self.add_usage(model.cloned().unwrap_or_default(), server_usage(task));
+            if let Some((model, used)) = usage_of(task, names) {
+                self.add_usage(model, used);
             }
             if !expects_json && has_parsed_answer(task) {
                 self.parsed_answers.insert(agent.to_owned());

@@ -62,7 +62,7 @@ impl AgentClient {
 
     /// Checks the server's version and settings, and the secrets that these agents declare.
     ///
-    /// It runs a few small workflows, which it removes again, and takes about 5 s. The error is for a server that cannot be asked.
+    /// It runs a few workflows named `conductor_ai_probe`, and takes about 5 s. The error is for a server that cannot be asked.
     ///
     /// ```no_run
     /// # async fn example(client: conductor_ai_runtime::AgentClient, agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {
@@ -72,7 +72,7 @@ impl AgentClient {
     /// ```
     pub async fn check_server<'a>(&self, agents: impl IntoIterator<Item = &'a Agent>) -> Result<ServerCheck> {
         let agents: Vec<Agent> = agents.into_iter().cloned().collect();
-        deploy::check_server(&self.api, &agents).await
+        deploy::check_server(&self.api, &agents, &self.config.resolvers).await
     }
 
     /// Deploys and starts an agent that has no local tools, hooks, function guardrails or hosted models.
@@ -133,6 +133,9 @@ impl AgentClient {
         start: impl Fn(RunInput) -> Fut,
     ) -> Result<RunHandle> {
         let starting = async {
+            if let Some(id) = &input.conversation {
+                return self.conversation(agent, id).go_on(input.clone(), &start).await;
+            }
             let Some(given) = input.idempotency_key.clone().filter(|key| !key.is_empty()) else {
                 return start(input).await;
             };

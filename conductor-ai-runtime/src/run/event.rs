@@ -74,6 +74,18 @@ pub enum Event {
         /// The call.
         call: ToolCall,
     },
+    /// A running call has said [how far it has come](conductor_ai::ToolContext::progress).
+    ///
+    /// It is not stored, so a reader who comes after the call's end, or is far behind, misses it.
+    #[non_exhaustive]
+    Progress {
+        /// The name of the agent that has made the call.
+        agent: String,
+        /// The id of the call.
+        call_id: String,
+        /// What it says.
+        text: String,
+    },
     /// A call has its result. If a hook or a guardrail may change that, this comes once all calls of the turn have theirs.
     #[non_exhaustive]
     ToolResult {
@@ -125,6 +137,11 @@ enum Form {
     ToolCall {
         agent: String,
         call: ToolCall,
+    },
+    Progress {
+        agent: String,
+        call_id: String,
+        text: String,
     },
     ToolResult {
         agent: String,

@@ -2,7 +2,7 @@
 //!
 //! They come from the run's record, and not from the server's stream, which has no call ids, misses
 //! server-side tools and deeper agents, and shows internal tasks. So none is lost or repeated,
-//! whatever happens to the connection. Only live text comes from that stream, ahead of the record.
+//! whatever happens to the connection. Only live text and progress come from that stream, ahead of the record.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -94,8 +94,8 @@ impl Reader {
             }
             // What led to a call is told before its text, so a call that is new needs a look.
             if let Some(looked_at) = self.looked_at
-                && let Some(piece) = self.pulse.next_of_any_kind().await
-                && !self.teller.hear(piece)
+                && let Some(sent) = self.pulse.next_of_any_kind().await
+                && !self.teller.hear(sent)
                 && looked_at.elapsed() < LOOK_BESIDE_TEXT_AFTER
             {
                 continue;

@@ -74,6 +74,13 @@ impl RunHandle {
         &self.execution_id
     }
 
+    /// The prompt that it was started with, before any hook or guardrail.
+    pub async fn prompt(&self) -> Result<String> {
+        let id = self.id()?;
+        let record = self.api.workflow_record(id).await.map_err(|error| error.of_run(id))?;
+        Ok(record["input"]["prompt"].as_str().unwrap_or_default().to_owned())
+    }
+
     /// Where it stands now.
     pub async fn status(&self) -> Result<Status> {
         Ok(match self.api.standing(self.id()?).await?.status {

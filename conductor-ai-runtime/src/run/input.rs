@@ -8,10 +8,11 @@ use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::shedding::make_room;
 use super::spans::RunTrace;
 use crate::client::{Api, Start, whole_seconds};
 use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
-use crate::protocol::payload::{ATTACHMENTS, EXTRAS, PACKED, attachment_reference, media_of};
+use crate::protocol::payload::{ATTACHMENTS, EXTRAS, InConversation, PACKED, attachment_reference, media_of};
 use crate::protocol::sealed::{seal, tagged};
 use crate::trace::Tracer;
 use crate::{Deployment, Error, Result, random_id};
@@ -38,6 +39,11 @@ pub struct RunInput {
     history: Vec<Message>,
     plan: Option<Plan>,
     pub(super) idempotency_key: Option<String>,
+    pub(super) conversation: Option<String>,
+    /// Tells it from another start for the same place in that, which has the same idempotency key.
+    pub(super) own_key: Option<String>,
+    /// Its place in that, once the start has found it.
+    place: Option<InConversation>,
     timeout: Option<Duration>,
     /// The `traceparent` of the run's span.
     trace: Option<String>,
@@ -57,6 +63,9 @@ impl RunInput {
             history: Vec::new(),
             plan: None,
             idempotency_key: None,
+            conversation: None,
+            own_key: None,
+            place: None,
             timeout: None,
             trace: None,
             problem: None,
@@ -85,6 +94,15 @@ impl RunInput {
     /// Hooks and guardrails on the prompt do not see them.
     pub fn history(mut self, messages: impl Into<Vec<Message>>) -> Self {
         self.history = messages.into();
+        self
+    }
+
+    /// Goes on from the last answer in the [conversation](crate::Conversation) with this id, with its messages and its state.
+    ///
+    /// Entries that [`state`](Self::state) gives replace those. If another of its runs has not ended, the start is an
+    /// error of the kind [`ConversationBusy`](crate::ErrorKind::ConversationBusy).
+    pub fn conversation(mut self, id: impl Into<String>) -> Self {
+        self.conversation = Some(id.into());
         self
     }
 
@@ -133,7 +151,35 @@ impl RunInput {
 
     /// Whether it has settings that belong to one start, and not to each run of a schedule.
     pub(super) fn is_for_one_start(&self) -> bool {
-        self.idempotency_key.is_some() || self.timeout.is_some()
+        self.idempotency_key.is_some() || self.timeout.is_some() || self.conversation.is_some()
+    }
+
+    /// Puts it at `place` in its conversation, after these `messages` and on top of this `state`.
+    pub(super) fn after(
+        mut self,
+        mut place: InConversation,
+        mut messages: Vec<Message>,
+        mut state: Map<String, Value>,
+    ) -> Result<Self> {
+        if !messages.is_empty() && !self.history.is_empty() {
+            return Err(Error::invalid(
+                "the conversation has messages already; give a `history` only with its first",
+            ));
+        }
+        state.extend(self.state.to_map());
+        self.state = State::default();
+        self = state.iter().fold(self, |input, (key, value)| input.state(key, value));
+        // As `check_stored_size` counts them at most.
+        let files: usize = self.media.iter().map(String::len).sum();
+        let own = stored_size(&seal(&self.prompt)) * 3 / 2 + stored_size(&seal(&state)) + files / 2;
+        if !make_room(&mut messages, MAX_PROMPT_BYTES, MAX_INPUT_BYTES.saturating_sub(own + 1000)) {
+            return Err(Error::invalid(
+                "the conversation has grown past what a run can begin with; begin another, and give an agent that is no team a `compaction`",
+            ));
+        }
+        self.history.extend(messages);
+        place.seeded = self.history.len();
+        Ok(Self { place: Some(place), ..self })
     }
 
     /// Begins the run's span, as a child of the current one.
@@ -196,6 +242,9 @@ impl RunInput {
         if let Some(timeout) = self.timeout {
             extras["timeout"] = whole_seconds(timeout).into();
         }
+        if let Some(place) = self.place {
+            extras["conversation"] = json!(place);
+        }
         if let Some(trace) = self.trace {
             extras["trace"] = trace.into();
         }
@@ -240,10 +289,15 @@ impl RunInput {
             "the timeout is 0; leave it out to have none".to_owned()
         } else if self.idempotency_key.as_ref().is_some_and(String::is_empty) {
             "the idempotency key is empty; leave it out to have none".to_owned()
+        } else if self.conversation.as_ref().is_some_and(|id| id.trim().is_empty()) {
+            "the conversation's id is empty; leave it out to have none".to_owned()
         } else if deployment.format.is_none()
-            && (self.session_id.is_some() || self.timeout.is_some() || !self.history.is_empty())
+            && (self.session_id.is_some()
+                || self.timeout.is_some()
+                || !self.history.is_empty()
+                || self.place.is_some())
         {
-            "a session id, timeout or history cannot take effect on the server's own workflow; turn amendments on"
+            "a session id, timeout, conversation or history cannot take effect on the server's own workflow; turn amendments on"
                 .to_owned()
         } else {
             return Ok(());

@@ -74,7 +74,7 @@ pub(super) fn may_be_in(record: &Value, domain: Option<&str>) -> bool {
 }
 
 /// As the server makes it: a UUID of version 3.
-fn run_id(agent: &str, key: &str) -> String {
+pub(super) fn run_id(agent: &str, key: &str) -> String {
     let mut bytes = Md5::digest(format!("agent:{agent}:{key}"));
     bytes[6] = bytes[6] & 0x0f | 0x30;
     bytes[8] = bytes[8] & 0x3f | 0x80;

@@ -8,7 +8,8 @@ use crate::protocol::step::Step;
 use crate::{Error, ErrorKind, Result};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
-const MAX_LOOKS: usize = 600;
+const MAX_LOOKS: usize = 1800;
+const LOOKS_BETWEEN_PRODS: usize = 50;
 
 /// The id of the leg, or else `run` itself. While one execution hands over to the next, it waits for that.
 pub(super) async fn current(api: &Api, run: &str) -> Result<String> {
@@ -24,7 +25,11 @@ pub(super) async fn current(api: &Api, run: &str) -> Result<String> {
 /// Whether the message `id`, which `execution` has accepted, will reach the run. The server drops the queue of
 /// an execution that ends, so one that comes after that has been emptied is lost.
 pub(super) async fn has_kept(api: &Api, execution: &str, id: &str) -> Result<bool> {
-    for _ in 0..MAX_LOOKS {
+    for look in 1..=MAX_LOOKS {
+        // A message has the server decide without a lock, which can undo a step that ends at that moment.
+        if look % LOOKS_BETWEEN_PRODS == 0 {
+            api.prod(execution).await;
+        }
         let record = api.outline(execution).await?;
         // Once the legs are over, no turn is left that could miss it.
         let is_over = step(&record, Step::Relay).is_some_and(|relay| !relay.status.is_open());
@@ -72,6 +77,6 @@ fn step<'a>(execution: &'a Execution, step: Step<'_>) -> Option<&'a TaskRecord> 
 fn stalled(id: &str) -> Error {
     Error::new(
         ErrorKind::Timeout,
-        format!("the server has not gone on from execution {id} within a minute; try again"),
+        format!("the server has not gone on from execution {id} within three minutes; try again"),
     )
 }

@@ -2,6 +2,8 @@
 
 mod answer;
 mod client;
+mod conversation;
+mod decision;
 mod event;
 mod events;
 mod fork;
@@ -14,11 +16,13 @@ mod listing;
 mod live;
 mod patience;
 mod position;
+mod progress;
 mod pulse;
 mod reading;
 mod recovery;
 mod runtime;
 mod schedule;
+mod shedding;
 mod spans;
 mod steering;
 mod teller;
@@ -27,6 +31,8 @@ mod wait;
 mod watch;
 
 pub use self::client::AgentClient;
+pub use self::conversation::Conversation;
+pub use self::decision::{ApprovalReason, Decision, PendingCall};
 pub use self::event::{Event, TimedEvent};
 pub use self::handle::{RunHandle, Status};
 pub use self::input::RunInput;

@@ -23,6 +23,9 @@ pub(super) struct Position {
     /// The text and the reasoning of each reply that is still open, by its id.
     #[serde(rename = "s", default, skip_serializing_if = "BTreeMap::is_empty")]
     pub replies: BTreeMap<String, [Told; 2]>,
+    /// The number of the latest progress of each call that is still open.
+    #[serde(rename = "p", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub progress: BTreeMap<String, u64>,
 }
 
 /// How many of an execution's tasks have been seen, and by their index those that may have more to tell.

@@ -15,7 +15,7 @@ use super::patience::patiently;
 use super::watch::Watch;
 use crate::ErrorKind;
 use crate::client::{Api, ServerEvent};
-use crate::protocol::live::Piece;
+use crate::protocol::live::Sent;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 /// A run that ends within this needs no look but its last.
@@ -111,14 +111,14 @@ impl Pulse {
         Some(event.kind)
     }
 
-    /// Looks more often too, since much that happens in a run sends no event. Gives a piece of live
-    /// text, which needs no look, or else `None`.
-    pub async fn next_of_any_kind(&mut self) -> Option<Piece> {
-        let piece = Piece::of(&self.next(|_| true, MAX_PAUSE).await?);
-        if piece.is_none() {
+    /// Looks more often too, since much that happens in a run sends no event. Gives live
+    /// text or progress, which needs no look, or else `None`.
+    pub async fn next_of_any_kind(&mut self) -> Option<Sent> {
+        let sent = Sent::of(&self.next(|_| true, MAX_PAUSE).await?);
+        if sent.is_none() {
             self.hurry();
         }
-        piece
+        sent
     }
 
     async fn next(

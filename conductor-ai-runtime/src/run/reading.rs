@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::protocol::history::{requested_calls, start_of, unreadable};
 use crate::protocol::note::Note;
-use crate::protocol::payload::{attachments_in, fill_in_attachments};
+use crate::protocol::payload::{FATAL, attachments_in, fill_in_attachments};
 use crate::protocol::record::{Context, End, EndKind, Start};
 use crate::protocol::sealed::unseal;
 use crate::protocol::tally::tally;
@@ -53,12 +53,19 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
             _ if execution.output.get("result").is_none() => Outcome::Rejected,
             _ => return Ok(with_answer(result, &execution.output["result"])),
         },
-        _ => Outcome::Failed,
+        _ => tally
+            .failed
+            .as_ref()
+            .and_then(|failed| failed.over_budget)
+            .map_or(Outcome::Failed, |limit| Outcome::OverBudget { limit }),
     };
     let reason = match tally.failed.filter(|_| execution.status == WorkflowStatus::Failed) {
         Some(failed) => failed.reason(api).await?,
         None => api.status(id).await?.reason_for_incompletion.unwrap_or_default(),
     };
+    if let Some(fatal) = reason.strip_prefix(FATAL) {
+        return Err(Error::ended(Outcome::Failed, fatal.to_owned(), result));
+    }
     // The server itself cancels a run whose step its database has refused.
     Err(match api.refusal_behind(&reason).await {
         Some(refusal) => Error::ended(Outcome::Failed, refusal, result),
@@ -101,18 +108,23 @@ pub(super) fn outcome_of(end: &End) -> Outcome {
         EndKind::TurnLimit => Outcome::TurnLimit,
         EndKind::CutOff => Outcome::CutOff,
         EndKind::Stopped => Outcome::Stopped,
+        EndKind::TimedOut => Outcome::TimedOut,
         EndKind::Failed => Outcome::Failed,
     }
 }
 
 fn with_answer(mut result: RunResult, answer: &Value) -> RunResult {
     result.text = answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
-    // `on_agent_end` may have replaced it.
-    match result.messages.last_mut() {
-        Some(Message::Assistant(reply)) => reply.text.clone_from(&result.text),
-        _ => result.messages.push(Message::assistant(&result.text)),
-    }
+    end_with(&mut result.messages, &result.text);
     result
+}
+
+/// `on_agent_end` may have replaced the `answer`, or a tool have given it.
+pub(super) fn end_with(messages: &mut Vec<Message>, answer: &str) {
+    match messages.last_mut() {
+        Some(Message::Assistant(reply)) => answer.clone_into(&mut reply.text),
+        _ => messages.push(Message::assistant(answer)),
+    }
 }
 
 fn read_state(

@@ -1,13 +1,22 @@
 //! What can be done with a run that has ended: retry it, or delete it.
 
+use std::time::Duration;
+
 use super::RunHandle;
+use super::conversation::{check_is_last, next_run};
 use super::handle::to_its_end;
 use super::reading::{check_readable, outcome_of};
 use super::spans::RunTrace;
-use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::client::{Api, Execution, LOST_STEP, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::error::if_found;
+use crate::protocol::failure::FailedStep;
 use crate::protocol::history::{end_of, start_of};
+use crate::protocol::leg::agent_of;
 use crate::protocol::step::is_forked_call;
 use crate::{Error, ErrorKind, Result};
+
+const SETTLING_TIME: Duration = Duration::from_millis(750);
+const MAX_TRIES: usize = 5;
 
 impl RunHandle {
     /// Takes a run on from the step at which it failed, timed out or was cancelled. No finished call is repeated.
@@ -24,17 +33,24 @@ impl RunHandle {
         let (handle, id) = (self.clone(), self.id()?);
         let retrying = async move {
             let (api, id) = (&handle.api, &handle.execution_id);
-            let failed = failed_execution(api, handle.ended("retried").await?).await?;
+            let ended = handle.ended("retried").await?;
+            let next = next_run(&ended);
+            let failed = failed_execution(api, at_rest(api, ended).await?).await?;
             let crew = handle.hosting.as_ref().map(|hosting| hosting.again()).transpose()?;
             let record = if handle.tracer.is_on() { Some(api.workflow_record(id).await?) } else { None };
             let trace = record.and_then(|record| RunTrace::resume(api, &handle.tracer, &record));
             // That is the server's answer when someone else has just retried it.
-            let retried = api.retry(&failed).await.map_err(|error| match error.kind() {
+            let retried = revive(api, id, &failed).await.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => still_running(id, "retried"),
                 _ => error,
             });
             let trace = trace.and_then(|trace| trace.of_run(retried.as_ref().map(|()| &**id)));
             retried?;
+            // A message may have come at the same moment.
+            if let Err(error) = check_is_last(api, next.as_deref(), "retried").await {
+                api.cancel(id, "Its conversation has gone on.").await?;
+                return Err(error);
+            }
             Ok(Self { hosting: crew.map(|crew| crew.host(id)), trace, ..handle.clone() })
         };
         to_its_end(retrying).await.map_err(|error| error.of_run(id))
@@ -64,15 +80,36 @@ impl RunHandle {
         let id = self.id()?;
         let execution = self.api.outline(id).await?;
         check_readable(&self.api, id, &execution, start_of(&execution).as_ref()).await?;
-        if execution.status.has_ended() { Ok(execution) } else { Err(still_running(id, verb)) }
+        if !execution.status.has_ended() {
+            return Err(still_running(id, verb));
+        }
+        check_is_last(&self.api, next_run(&execution).as_deref(), verb).await.map(|()| execution)
     }
 }
 
-fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+/// The server says that a run has ended before it has cancelled its tasks. It can leave one open for good.
+async fn at_rest(api: &Api, mut execution: Execution) -> Result<Execution> {
+    for _ in 0..MAX_TRIES {
+        if !execution.tasks.iter().any(|task| task.status.is_open()) {
+            break;
+        }
+        tokio::time::sleep(SETTLING_TIME).await;
+        execution = api.outline(&execution.id).await?;
     }
+    Ok(execution)
+}
+
+/// The server takes no lock for a retry. If it looks at the `run` meanwhile, it finds cancelled steps and ends it again.
+async fn revive(api: &Api, run: &str, failed: &str) -> Result<()> {
+    api.retry(failed).await?;
+    for _ in 0..MAX_TRIES {
+        tokio::time::sleep(SETTLING_TIME).await;
+        if !api.status(run).await?.reason_for_incompletion.is_some_and(|reason| reason.contains(LOST_STEP)) {
+            break;
+        }
+        api.retry(&failed_execution(api, at_rest(api, api.outline(run).await?).await?).await?).await?;
+    }
+    Ok(())
 }
 
 fn still_running(id: &str, verb: &str) -> Error {
@@ -98,10 +135,21 @@ async fn failed_execution(api: &Api, mut execution: Execution) -> Result<String>
                 "no step has failed, and its own rules have ended it (`{outcome}`); start another, or `fork` it"
             )));
         }
+        if FailedStep::of(&execution).over_budget.is_some() {
+            return Err(refused("its budget is used up; start another, or `fork` it"));
+        }
         if execution.status == WorkflowStatus::Completed {
             return Err(refused("it has finished; start another, or `fork` it"));
         }
         below.retain(|below| below.status != WorkflowStatus::Completed);
+        if let Some(stuck) =
+            [&execution].into_iter().chain(&below).find(|execution| is_between_steps(execution))
+        {
+            let agent = agent_of(&stuck.agent_name);
+            return Err(refused(&format!(
+                "the server has cancelled `{agent}` between two steps, and cannot go on from there; start another, or `fork` it"
+            )));
+        }
         let (mut deep, mut shallow): (Vec<_>, Vec<_>) =
             below.into_iter().partition(|below| unfinished(below).next().is_some());
         if deep.len() > 1 {
@@ -114,6 +162,15 @@ async fn failed_execution(api: &Api, mut execution: Execution) -> Result<String>
             None => return Ok(execution.id),
         }
     }
+}
+
+/// The server retries only an execution that has a failed or cancelled task other than a loop or a join.
+fn is_between_steps(execution: &Execution) -> bool {
+    let has_stopped_short = |task: &TaskRecord| {
+        matches!(task.status, TaskStatus::Canceled | TaskStatus::Ended | TaskStatus::FailedWithTerminalError)
+            && !["DO_WHILE", "JOIN"].contains(&&*task.task_type)
+    };
+    execution.status == WorkflowStatus::Terminated && !execution.tasks.iter().any(has_stopped_short)
 }
 
 /// The legs and members that have stopped short. An agent that is a tool is a call, which begins afresh if it had not ended.

@@ -39,7 +39,7 @@ impl AgentRuntime {
     pub fn new(config: Config) -> Result<Self> {
         let client = AgentClient::new(config.clone())?;
         let api = client.api.clone();
-        let kit = Arc::new(Kit::new(config.values.clone(), api.clone(), config.tracer.clone()));
+        let kit = Arc::new(Kit::new(api.clone(), &config));
         let worker = Arc::new(Worker::new(api.clone(), config));
         Ok(Self { client, workers: Workers { api, worker, kit, shutdown: CancellationToken::new() } })
     }
@@ -180,7 +180,8 @@ impl AgentRuntime {
     }
 
     async fn start_hosted(&self, agent: &Agent, mut input: RunInput) -> Result<RunHandle> {
-        let (crew, own_domain) = self.crew_for(agent, input.idempotency_key.get_or_insert_with(random_id))?;
+        let key = input.idempotency_key.get_or_insert_with(random_id);
+        let (crew, own_domain) = self.crew_for(agent, input.own_key.as_ref().unwrap_or(key))?;
         let handle = self.client.launch(agent, input, own_domain).await?;
         Ok(RunHandle { hosting: Some(crew.host(&handle.execution_id)), ..handle })
     }

@@ -65,7 +65,7 @@ impl AgentClient {
         }
         if input.is_for_one_start() {
             return Err(Error::invalid(
-                "a schedule takes no idempotency key or timeout; set the timeout on the agent",
+                "a schedule takes no idempotency key, conversation or timeout; set the timeout on the agent",
             ));
         }
         let cron = self.checked_cron(cron).await?;

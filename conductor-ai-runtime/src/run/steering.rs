@@ -45,13 +45,7 @@ impl RunHandle {
 
     /// Ends it at once, with its sub-agents. Running tools are told through their context.
     pub async fn cancel(&self, reason: &str) -> Result<()> {
-        self.steered(
-            self.api
-                .request(Method::DELETE, &["agent", self.id()?, "cancel"])
-                .query("reason", &reason.replace('\0', "\u{2400}"))
-                .done()
-                .await,
-        )
+        self.steered(self.api.cancel(self.id()?, reason).await)
     }
 
     /// Ends it once the current turn is over, unless that turn gives the answer.

@@ -7,6 +7,7 @@ use conductor_ai::{CompletedCall, ToolResult};
 
 use super::live::Replies;
 use super::position::Position;
+use super::progress::Progresses;
 use super::watch::{Listener, Shown};
 use super::{Event, TimedEvent, Wait};
 use crate::Result;
@@ -17,10 +18,10 @@ use crate::protocol::history::{
 };
 use crate::protocol::leg::agent_of;
 use crate::protocol::limits::NO_ROOM;
-use crate::protocol::live::{Piece, call_id};
+use crate::protocol::live::{Heard, Sent, call_id};
 use crate::protocol::note::Note;
 use crate::protocol::outputs::result_of;
-use crate::protocol::step::{is_forked_call, is_lone_call};
+use crate::protocol::step::is_call;
 use crate::protocol::turn::Turn;
 
 /// Among the events of one task, that of its beginning has this number, and those of its end follow.
@@ -32,6 +33,10 @@ pub(super) struct Teller {
     /// Only a stream whose events have times and positions has one.
     position: Option<Position>,
     replies: Replies,
+    progresses: Progresses,
+    nonce: Option<String>,
+    /// What has come with a nonce before the run's own was known.
+    early: Vec<Sent>,
     /// By the id of each open execution.
     stories: HashMap<String, Story>,
     /// The path and the beginning of each wait, by its id, until it has been told.
@@ -55,16 +60,42 @@ struct Story {
 impl Teller {
     pub fn new(api: &Api, position: Option<Position>) -> Self {
         let replies = position.as_ref().map(|position| Replies::after(&position.replies)).unwrap_or_default();
-        let (ready, stories, waits) = Default::default();
-        Self { ready, api: api.clone(), position, replies, stories, waits }
+        let progresses =
+            position.as_ref().map(|position| Progresses::after(&position.progress)).unwrap_or_default();
+        let (ready, nonce, early, stories, waits) = Default::default();
+        Self { ready, api: api.clone(), position, replies, progresses, nonce, early, stories, waits }
     }
 
-    /// Takes in a piece of live text, and says whether its call is new.
-    pub fn hear(&mut self, piece: Piece) -> bool {
-        let is_new = !self.replies.knows(&piece.call);
-        let events = self.replies.hear(piece);
-        self.push_all(SystemTime::now(), events);
-        is_new
+    /// Takes in a piece of live text or a call's progress, and says whether its call is new.
+    pub fn hear(&mut self, sent: Sent) -> bool {
+        if self.nonce.is_none() && sent.nonce.is_some() {
+            self.early.push(sent);
+            return true;
+        }
+        match sent.heard {
+            _ if sent.nonce != self.nonce => false,
+            Heard::Piece(piece) => {
+                let is_new = !self.replies.knows(&piece.call);
+                let events = self.replies.hear(piece);
+                self.push_all(SystemTime::now(), events);
+                is_new
+            }
+            Heard::Progress(progress) => {
+                let call = progress.call.clone();
+                let is_new = self.progresses.hear(progress);
+                self.tell_progress(&call);
+                is_new
+            }
+        }
+    }
+
+    fn tell_progress(&mut self, call: &str) {
+        while let Some((number, event)) = self.progresses.next(call) {
+            if let Some(position) = &mut self.position {
+                position.progress.insert(call.to_owned(), number);
+            }
+            self.push(SystemTime::now(), event);
+        }
     }
 
     /// Tells of those among the `open` waits that are new.
@@ -123,6 +154,7 @@ impl Teller {
             || matches!(task.status, TaskStatus::Completed | TaskStatus::CompletedWithErrors)
         {
             position.close(path);
+            position.progress.remove(reply_id);
             position.replies.retain(|id, _| id != reply_id && Some(id) != task.sub_workflow_id.as_ref());
         }
     }
@@ -179,6 +211,12 @@ impl Listener for Teller {
 
     fn task(&mut self, shown: &Shown<'_>) -> Result<()> {
         let Shown { run, execution, workflow, path, task } = *shown;
+        if let Some(start) = (path == [0]).then(|| start_in(task)).flatten() {
+            self.nonce = start.origin.and_then(|origin| origin.nonce);
+            for sent in std::mem::take(&mut self.early) {
+                self.hear(sent);
+            }
+        }
         let mut story = self.stories.remove(execution).unwrap_or_else(|| Story {
             // In format 1, a router's model call is a workflow of its own.
             agent: agent_of(workflow).trim_end_matches("_router_wf").to_owned(),
@@ -194,6 +232,13 @@ impl Listener for Teller {
                 self.push_all(SystemTime::now(), heard);
             } else if let Some(call) = story.turn.note_lone_call(task) {
                 self.tell(path, BEGINNING, began, Event::ToolCall { agent: story.agent.clone(), call });
+            }
+        }
+        if is_call(reference) {
+            self.progresses.begin(&reply_id);
+            self.tell_progress(&reply_id);
+            if task.status.is_final() {
+                self.progresses.end(&reply_id);
             }
         }
         let wait = Wait::of(&self.api, run, execution, task);
@@ -227,8 +272,4 @@ impl Listener for Teller {
             self.push_all(end.end_time.map_or_else(SystemTime::now, time_at), rest);
         }
     }
-}
-
-fn is_call(reference: &str) -> bool {
-    is_forked_call(reference) || is_lone_call(reference)
 }

@@ -7,11 +7,12 @@ use conductor_ai::ToolCall;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::decision::{Ballot, Decision, PendingCall};
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
 use crate::protocol::leg::agent_of;
 use crate::protocol::payload::ANSWER_ID;
-use crate::protocol::record::Awaited;
-use crate::protocol::sealed::{from_inert, unseal};
+use crate::protocol::sealed::{from_inert, seal, unseal};
+use crate::protocol::waits::{Awaited, DECISIONS, IS_EDITED};
 use crate::versioned::versioned;
 use crate::{Error, ErrorKind, Result, random_id};
 
@@ -46,6 +47,7 @@ pub struct Wait {
     pub(super) task_id: String,
     agent: String,
     kind: WaitKind,
+    ballot: Ballot,
 }
 
 /// What a [`Wait`] is for.
@@ -53,13 +55,15 @@ pub struct Wait {
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum WaitKind {
-    /// Tool calls need approval. One decision covers all the calls of the turn.
+    /// Tool calls need approval. None of the turn's calls runs until the wait is answered.
     #[non_exhaustive]
     Approval {
         /// The calls, with the arguments that they will run with.
         calls: Vec<ToolCall>,
         /// What guardrails have against them.
         concerns: Vec<String>,
+        /// Those of the calls that need a decision, and why.
+        pending: Vec<PendingCall>,
     },
     /// A guardrail wants a person to pass, replace or refuse a prompt or an answer.
     #[non_exhaustive]
@@ -104,7 +108,8 @@ pub enum WaitKind {
 impl Wait {
     /// `None` unless `task` is of a kind that waits. `run` is the id of its execution, unless that is a leg.
     pub(super) fn of(api: &Api, run: &str, execution_id: &str, task: &TaskRecord) -> Option<Self> {
-        let kind = kind_of(task)?;
+        let mut ballot = Ballot::default();
+        let kind = kind_of(task, &mut ballot)?;
         Some(Self {
             api: Some(api.clone()),
             run: run.to_owned(),
@@ -112,6 +117,7 @@ impl Wait {
             task_id: task.task_id.clone(),
             agent: agent_of(&task.workflow_type).to_owned(),
             kind,
+            ballot,
         })
     }
 
@@ -133,19 +139,57 @@ impl Wait {
     /// Says yes. After an approval or a question the model is given the comment; after a review it
     /// stays in the run's record.
     pub async fn approve(&self, comment: &str) -> Result<()> {
-        self.decide(true, comment).await
+        self.say(true, comment).await
     }
 
     /// Says no. After an approval or a review the run ends; after a question the model is told.
     pub async fn reject(&self, reason: &str) -> Result<()> {
-        self.decide(false, reason).await
+        self.say(false, reason).await
+    }
+
+    /// Answers an approval call by call, by their ids, and the run goes on.
+    ///
+    /// Each of its `pending` calls needs a decision. Its other calls may have one, and run if they have none.
+    /// A call that is left out or unknown is an error, after which the wait is still open.
+    ///
+    /// ```no_run
+    /// use conductor_ai_runtime::Decision;
+    /// use serde_json::json;
+    ///
+    /// # async fn example(wait: conductor_ai_runtime::Wait) -> conductor_ai_runtime::Result<()> {
+    /// wait.decide([
+    ///     ("call_1", Decision::approve()),
+    ///     ("call_2", Decision::deny("Not that file.")),
+    ///     ("call_3", Decision::approve_with(json!({"cents": 500}))),
+    /// ])
+    /// .await
+    /// # }
+    /// ```
+    pub fn decide<Id: AsRef<str>>(
+        &self,
+        decisions: impl IntoIterator<Item = (Id, Decision)>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let given = decisions.into_iter().map(|(id, decision)| (id.as_ref().to_owned(), decision)).collect();
+        async move {
+            let (api, refused) = (self.api()?, |problem| Error::invalid(problem).of_run(&self.run));
+            let WaitKind::Approval { calls, .. } = &self.kind else {
+                return Err(refused(format!("{self} is no approval, so it has no calls to `decide`")));
+            };
+            let decisions = self
+                .ballot
+                .fill(calls, given)
+                .map_err(|problem| refused(format!("{self} is still open: {problem}")))?;
+            let is_edited = decisions.iter().any(|decision| decision.arguments.is_some());
+            let sealed = api.storable(&seal(&decisions)).await.into_owned();
+            self.answer(json!({"approved": true, DECISIONS: sealed, IS_EDITED: is_edited})).await
+        }
     }
 
     /// Gives the answer to a question, a message, a speaker's name, or the text that replaces the content of a review.
     pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
         let answer = match (&self.kind, response.into()) {
             (WaitKind::Approval { .. }, _) => {
-                return Err(Error::invalid("an approval takes `approve` or `reject`"));
+                return Err(Error::invalid("an approval takes `approve`, `reject` or `decide`"));
             }
             (WaitKind::Review { .. }, Value::String(text)) => {
                 json!({"approved": false, "edited_output": text})
@@ -171,7 +215,7 @@ impl Wait {
         self.answer(answer).await
     }
 
-    async fn decide(&self, approved: bool, reason: &str) -> Result<()> {
+    async fn say(&self, approved: bool, reason: &str) -> Result<()> {
         if matches!(self.kind, WaitKind::Message { .. } | WaitKind::Selection { .. }) {
             return Err(Error::invalid(format!("{self} takes `respond`")));
         }
@@ -240,7 +284,8 @@ impl Wait {
     }
 }
 
-fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
+/// That of an approval also fills the `ballot` in.
+fn kind_of(task: &TaskRecord, ballot: &mut Ballot) -> Option<WaitKind> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     if task.task_type == "PULL_WORKFLOW_MESSAGES" && task.input_data["blocking"] != false {
         return Some(WaitKind::Message { tool: text(&task.input_data["_agent_tool_name"]) });
@@ -249,7 +294,15 @@ fn kind_of(task: &TaskRecord) -> Option<WaitKind> {
         return None;
     }
     Some(match task.input_data["wait"].as_str().and_then(|sealed| unseal(sealed).ok()) {
-        Some(Awaited::Approval { calls, reasons }) => WaitKind::Approval { calls, concerns: reasons },
+        Some(Awaited::Approval { calls, reasons, room }) => {
+            let pending;
+            (*ballot, pending) = Ballot::of(&calls, room);
+            WaitKind::Approval {
+                calls: calls.into_iter().map(|shown| shown.call).collect(),
+                concerns: reasons,
+                pending,
+            }
+        }
         Some(Awaited::Review { guardrail, reason, content }) => {
             WaitKind::Review { guardrail, reason, content }
         }
@@ -305,6 +358,8 @@ pub(super) struct WaitForm {
     agent: String,
     #[serde(flatten)]
     kind: WaitKind,
+    #[serde(skip)]
+    ballot: Ballot,
 }
 
 versioned!(Wait, "WaitForm");

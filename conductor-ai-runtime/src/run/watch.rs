@@ -268,6 +268,7 @@ impl Watch {
         let open: Vec<_> = tasks.iter().filter(|task| may_change(task)).collect();
         let is_due = |task: &&&TaskRecord| match &*task.task_type {
             "SUB_WORKFLOW" => task.status == TaskStatus::Scheduled,
+            "PULL_WORKFLOW_MESSAGES" => task.input_data["blocking"] == false,
             kind => kind == "JOIN" && open.len() == 1,
         };
         self.due = open.iter().filter(is_due).map(|task| task.task_id.clone()).collect();

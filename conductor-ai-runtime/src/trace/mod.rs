@@ -176,7 +176,12 @@ fn described(message: &Message) -> Value {
     let (role, more) = match message {
         Message::System { .. } => ("system", Vec::new()),
         Message::Assistant(reply) => {
-            let part = |call: &ToolCall| json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments});
+            let part = |call: &ToolCall| {
+                // A provider may give them as the text that the model wrote.
+                let parsed =
+                    call.arguments.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+                json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": parsed.as_ref().unwrap_or(&call.arguments)})
+            };
             ("assistant", reply.tool_calls.iter().map(part).collect())
         }
         Message::Tool { call_id, result, .. } => {

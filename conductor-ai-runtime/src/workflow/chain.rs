@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::__runtime::{AgentSpec, Position};
+use conductor_ai::__runtime::{AgentSpec, CHECK_BUDGET, Position};
+use conductor_ai::OnDeadline;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -11,8 +12,9 @@ use super::resolved::Resolved;
 use super::script::{Script, script};
 use super::task::{Child, Code, Kind, Selector, Task};
 use crate::client::whole_seconds;
-use crate::protocol::sealed::seal;
-use crate::protocol::step::Step;
+use crate::protocol::FORMAT;
+use crate::protocol::sealed::{seal, seal_sorted};
+use crate::protocol::step::{Part, Step};
 
 pub(super) struct Chain<'a> {
     pub agent: &'a AgentSpec,
@@ -69,6 +71,7 @@ impl<'a> Chain<'a> {
             "mayChangeText": changes_reply.contains(&true) || !agent.output_guardrails.is_empty(),
             "hasHostedSpeaker": agent.has_hosted_speaker(),
             "timeout": agent.timeout.map(whole_seconds),
+            "budget": agent.budget.as_ref().map(seal_sorted),
         });
         let inputs = json!({
             "input": Expr::of_run("input"),
@@ -171,6 +174,30 @@ impl<'a> Chain<'a> {
     /// Adds `tasks`, to be run if `value` is `wanted`.
     pub fn when_equal(&mut self, name: StepRef, value: &Expr, wanted: &impl ToString, tasks: Vec<Task>) {
         self.choose(name, value, vec![(wanted.to_string(), tasks)]);
+    }
+
+    /// A wait for a person, with the agent's deadline.
+    pub fn for_person(&self, name: StepRef, inputs: Value) -> Task {
+        Task::new(name, Kind::Human { deadline: self.agent.wait_deadline.map(|(after, _)| after) }, inputs)
+    }
+
+    /// The `OnDeadline` of `scripts/records.d.ts`, if the agent's waits have a deadline.
+    pub fn on_deadline(&self) -> Option<&'static str> {
+        Some(match self.agent.wait_deadline?.1 {
+            OnDeadline::Approve => "approve",
+            OnDeadline::Deny => "deny",
+            _ => "end",
+        })
+    }
+
+    /// The step that fails the run if a budget does not allow the step `before`.
+    pub fn check_budget(&self, before: &StepRef) -> Task {
+        let task = self.for_worker(
+            before.part(Part::Budget),
+            Kind::Worker { task: CHECK_BUDGET.to_owned() },
+            FORMAT,
+        );
+        task.with(json!({"credentials": []}))
     }
 
     /// A step for our worker, with what each of those needs. `format` is that of its payload.

@@ -13,6 +13,11 @@ pub(super) fn limits(agent: &AgentSpec) -> ReplyLimits {
     ReplyLimits { answer: REPLY_ROOM / of_answer(agent), calls: REPLY_ROOM / of_calls(agent) }
 }
 
+/// The most bytes of a record in which an approver has changed arguments. The answer and their check hold those too.
+pub(super) fn limit_if_edited(agent: &AgentSpec) -> usize {
+    REPLY_ROOM / (of_calls(agent) + 2)
+}
+
 pub(super) fn of_answer(agent: &AgentSpec) -> usize {
     let shown = |guardrail: &GuardrailSpec| match guardrail.otherwise(Scope::AgentOutput) {
         // The text and the wait, beside what a judge is shown.

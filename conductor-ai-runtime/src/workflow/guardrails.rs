@@ -94,7 +94,7 @@ fn add_judge(
                 },
                 context: None,
             };
-            call.steps(chain.agent, judge).add_to(&mut case.tasks)
+            call.steps(chain, judge).add_to(&mut case.tasks)
         }
     };
     chain.when(name.part(Part::Gate), Condition::IsOpen, case.tasks);
@@ -114,10 +114,12 @@ fn add_review(chain: &mut Chain<'_>, name: StepRef, guardrail: &GuardrailSpec) {
             "properties": {"approved": {"type": "boolean"}, "edited_output": {"type": "string"}, "reason": {"type": "string"}},
         },
     });
-    let answer = case.push(Task::new(name.part(Part::Human), Kind::Human, inputs)).output();
+    let (human, on_deadline) =
+        (case.push(chain.for_person(name.part(Part::Human), inputs)), chain.on_deadline());
     chain.when(name.part(Part::Gate), Condition::NeedsReview, case.tasks);
-    let script = script!("review", json!({"guardrail": guardrail.name}));
-    chain.admit(name, script, json!({"record": chain.record, "answer": answer}));
+    let script = script!("review", json!({"guardrail": guardrail.name, "onDeadline": on_deadline}));
+    let failure = on_deadline.map(|_| human.at("reasonForIncompletion"));
+    chain.admit(name, script, json!({"record": chain.record, "answer": human.output(), "failure": failure}));
 }
 
 fn show(case: &mut Chain<'_>, name: &StepRef, guardrail: &GuardrailSpec, heading: &str) -> StepRef {

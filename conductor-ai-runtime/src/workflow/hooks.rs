@@ -1,6 +1,6 @@
 //! Callbacks. A hook's task gets the record and returns it, changed or not.
 
-use conductor_ai::__runtime::{Position, tool_spec};
+use conductor_ai::__runtime::{Position, UNTIL, tool_spec};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -17,10 +17,16 @@ pub(super) fn add(chain: &mut Chain<'_>, position: Position) {
 /// The same, with further inputs.
 pub(super) fn add_with(chain: &mut Chain<'_>, position: Position, more: Value) {
     if chain.agent.has_task_at(position) {
-        let guardrails = chain.agent.tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position));
-        let inputs = json!({"guardrails": guardrails.collect::<Vec<_>>(), "catalog": chain.catalog});
-        pass_record(chain, task(chain, position).with(inputs).with(more));
+        pass_record(chain, with_checks(chain, position).with(more));
     }
+}
+
+/// The task at `position`, which names all else that it is counted on to run.
+pub(super) fn with_checks(chain: &Chain<'_>, position: Position) -> Task {
+    let guardrails = chain.agent.tools.iter().flat_map(|tool| tool_spec(tool).guardrail_keys(position));
+    let until = (position == Position::AfterTool && chain.agent.until.is_some()).then(|| UNTIL.to_owned());
+    let guardrails: Vec<_> = guardrails.chain(until).collect();
+    task(chain, position).with(json!({"guardrails": guardrails, "catalog": chain.catalog}))
 }
 
 pub(super) fn add_instructions(run: &mut Chain<'_>) {

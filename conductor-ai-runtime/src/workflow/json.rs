@@ -80,7 +80,7 @@ fn own_inputs(task: &Task) -> Value {
         }
         Kind::Script(Code::At(place)) => json!({"evaluatorType": JAVASCRIPT, "expression": place}),
         Kind::DynamicFork => json!({"dynamicTasksInputs": {}}),
-        Kind::Human => {
+        Kind::Human { .. } => {
             json!({"__humanTaskDefinition": {"assignmentCompletionStrategy": "LEAVE_OPEN", "displayName": task.name}})
         }
         Kind::Terminate => json!({"terminationStatus": "FAILED"}),
@@ -113,12 +113,19 @@ fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
             json!({"dynamicForkTasksParam": "dynamicTasks", "dynamicForkTasksInputParamName": "dynamicTasksInputs"}),
         ),
         Kind::Join(tasks) => ("JOIN", json!({"joinOn": tasks})),
-        Kind::Human => ("HUMAN", Value::Null),
+        Kind::Human { deadline } => ("HUMAN", deadline.map(ending_after).unwrap_or_default()),
         Kind::Sub(child) => ("SUB_WORKFLOW", sub_workflow(child)),
         Kind::ListMcpTools => ("LIST_MCP_TOOLS", json!({"name": "LIST_MCP_TOOLS"})),
         Kind::PullMessages => ("PULL_WORKFLOW_MESSAGES", Value::Null),
         Kind::Terminate | Kind::Finish => ("TERMINATE", Value::Null),
     }
+}
+
+/// The fields of a wait that ends by itself.
+pub(super) fn ending_after(deadline: Duration) -> Value {
+    let seconds = whole_seconds(deadline);
+    let definition = json!({"name": "conductor_ai_wait", "retryCount": 0, "timeoutPolicy": "RETRY", "timeoutSeconds": seconds, "responseTimeoutSeconds": seconds});
+    json!({"optional": true, "retryCount": 0, "taskDefinition": definition})
 }
 
 fn model(timeout: Duration, attempts: Attempts) -> Value {

@@ -91,7 +91,7 @@ fn shape(name: &str, kind: &Kind) -> String {
         Kind::Worker { task } | Kind::LoneCall { tool: task } | Kind::ToolListing { tool: task } => {
             format!("[/\"{name}: worker {task}\"/]")
         }
-        Kind::Human => format!("[/\"{name}: person\"/]"),
+        Kind::Human { .. } => format!("[/\"{name}: person\"/]"),
         Kind::Switch { cases, .. } if !cases.is_empty() => format!("{{\"{name}\"}}"),
         Kind::Sub(_) => format!("[[\"{name}\"]]"),
         _ => format!("[\"{name}\"]"),

@@ -68,7 +68,10 @@ pub(super) enum Kind {
     DynamicFork,
     /// Waits for these steps, or for those of a dynamic fork.
     Join(Vec<StepRef>),
-    Human,
+    /// Waits for a person. After the deadline it ends with no output, and the run goes on.
+    Human {
+        deadline: Option<Duration>,
+    },
     Sub(Child),
     ListMcpTools,
     /// Takes messages from this execution's queue.

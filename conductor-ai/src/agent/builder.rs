@@ -142,6 +142,7 @@ impl AgentBuilder {
             self.spec.output_guardrails.push(check);
         }
         self.spec.form_swarm();
+        self.spec.spread_metering();
         Ok(Agent(Arc::new(self.spec)))
     }
 }

@@ -21,6 +21,7 @@ impl AgentSpec {
         }
         problems.extend(self.setting_problems());
         problems.extend(self.tuning_problems());
+        problems.extend(self.budget_problems());
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
@@ -64,6 +65,8 @@ impl AgentSpec {
                 .map(|_| "`base_url` is for the server's model; use `Model::base_url`".to_owned()),
             self.provider_problem(),
             self.compaction_problem(),
+            self.deadline_problem(),
+            self.until_problem(),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
             self.base_url

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ANSWER_CHECK, AgentSpec, ComputedInstructions};
+use super::{ANSWER_CHECK, AgentSpec, CHECK_BUDGET, ComputedInstructions};
 use crate::builtin::TaskKind;
 use crate::callback::{Hooks, Position};
 use crate::guardrail::{Check, GuardrailSpec, Scope};
@@ -12,6 +12,9 @@ use crate::{Agent, Model, OnFail, ToolDef};
 
 /// The task that stands beside each video task, and ends it.
 pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
+
+/// Stands among a tool's guardrails for its `approval_when`, by a name that none of them can have.
+const APPROVAL_RULE: &str = "approval.when";
 
 /// The name of the worker task that decodes the typed answers of `agent`.
 pub fn answer_task(agent: &str) -> String {
@@ -47,9 +50,9 @@ pub enum Duty {
     Model { model: Model, hooks: Hooks },
     /// Runs a tool.
     Tool(ToolDef),
-    /// Runs the chain of one hook, and around tool calls the guardrails of `tools` too.
+    /// Runs the chain of one hook, and around tool calls the guardrails of `tools` and the stop condition too.
     #[expect(missing_docs, reason = "the names say it")]
-    Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef> },
+    Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef>, until: Option<Test> },
     /// Asks a function guardrail of the agent.
     Guardrail(GuardrailSpec),
     /// Makes a run's instructions.
@@ -60,6 +63,8 @@ pub enum Duty {
     /// Asks a team's router for one of `members`.
     #[expect(missing_docs, reason = "the names say it")]
     Router { route: RouteFn, members: Vec<String> },
+    /// Checks the budgets that the task names.
+    Budget,
     /// Ends a video task that the server would leave open.
     FinishVideo,
     /// Nothing: another process serves it.
@@ -121,7 +126,9 @@ impl AgentSpec {
             // An agent is served by one task, in whichever swarms it is a member.
             let is_own = |tool: &&ToolDef| is_around_tools && !matches!(tool.0.kind, ToolKind::Transfer(_));
             let tools = self.tools.iter().filter(is_own).cloned().collect();
-            let mut job = own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools });
+            let until = self.until.clone().filter(|_| position == Position::AfterTool);
+            let mut job =
+                own_job(task, Duty::Hook { position, hooks: self.hooks.only(position), tools, until });
             if position == Position::BeforeTool {
                 job.credentials.extend(self.credentials_before_approval().into_values().flatten());
             }
@@ -144,6 +151,9 @@ impl AgentSpec {
                 .clone()
                 .map(|make| own_job(self.instructions_task(), Duty::Instructions(make))),
         );
+        if self.has_budget_task() {
+            jobs.push(Job { duty: Duty::Budget, ..Job::external(CHECK_BUDGET.to_owned()) });
+        }
         let of_team = self.team.iter().flat_map(|team| team.tasks(&self.name));
         jobs.extend(of_team.map(|task| own_job(task.name, task.duty)));
         jobs.extend(self.below().flat_map(|child| child.0.jobs()));
@@ -187,7 +197,7 @@ impl AgentSpec {
         self.any_in_tree(&|agent| agent.stateful || agent.tools.iter().any(|tool| tool.0.stateful))
     }
 
-    /// Whether a worker task stands at `position`: for a hook, for the guardrails of a tool, or to
+    /// Whether a worker task stands at `position`: for a hook, a stop condition or the checks of a tool, or to
     /// decode arguments, so that an approver sees them as the tool will. A hosted model's task runs its own hooks.
     pub fn has_task_at(&self, position: Position) -> bool {
         if position == Position::BeforeModel && self.has_hosted_model() {
@@ -196,7 +206,8 @@ impl AgentSpec {
         let decodes_for_approval = |tool: &ToolDef| tool.0.approval_required && tool.0.is_hosted();
         (position == Position::BeforeTool && self.tools.iter().any(decodes_for_approval))
             || self.hooks.has(position)
-            || self.tools.iter().any(|tool| !tool.0.guardrails_at(position).is_empty())
+            || (position == Position::AfterTool && self.until.is_some())
+            || self.tools.iter().any(|tool| tool.0.guardrail_keys(position).next().is_some())
     }
 
     /// The name of the worker task at `position`.
@@ -243,14 +254,17 @@ impl ToolSpec {
         }
     }
 
-    /// A name for each of those, by which a workflow says that it counts on them.
+    /// A name for each of those and for its `approval_when`, by which a workflow says that it counts on them.
     pub fn guardrail_keys(&self, position: Position) -> impl Iterator<Item = String> {
-        self.guardrails_at(position).iter().map(|guardrail| format!("{}/{}", self.name, guardrail.name))
+        let rule =
+            (position == Position::BeforeTool && self.approval_when.is_some()).then_some(APPROVAL_RULE);
+        let names = self.guardrails_at(position).iter().map(|guardrail| &*guardrail.name);
+        names.chain(rule).map(|name| format!("{}/{name}", self.name))
     }
 
     /// Whether a call to it can make a run wait for approval.
     pub fn may_need_approval(&self) -> bool {
         let asks = |guardrail: &GuardrailSpec| guardrail.otherwise(Scope::ToolInput) == OnFail::AskHuman;
-        self.approval_required || self.input_guardrails.iter().any(asks)
+        self.approval_required || self.approval_when.is_some() || self.input_guardrails.iter().any(asks)
     }
 }

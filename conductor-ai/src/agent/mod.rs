@@ -1,12 +1,15 @@
 //! An agent: a model, its instructions, and the tools, hooks and guardrails around it.
 
 mod answer;
+mod budget;
 mod builder;
 mod check;
 mod compaction;
+mod deadline;
 mod jobs;
 mod models;
 mod tuning;
+mod until;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -17,15 +20,19 @@ use serde_json::Value;
 
 pub use self::answer::ANSWER_CHECK;
 use self::answer::AnswerType;
+pub use self::budget::{Budget, BudgetSpec, CHECK_BUDGET, Metering, Price};
 pub use self::builder::AgentBuilder;
 pub use self::compaction::Compaction;
+pub use self::deadline::OnDeadline;
 pub use self::jobs::{Duty, FINISH_VIDEO, Job, answer_task, model_task, router_task};
 pub use self::models::ServerModel;
 pub use self::tuning::{MIN_THINKING_BUDGET, ReasoningEffort, ToolChoice, Tuning};
+pub use self::until::UNTIL;
 pub use self::wire::AgentConfig;
 use crate::callback::Hooks;
 use crate::guardrail::GuardrailSpec;
-use crate::team::Team;
+use crate::schema::Input;
+use crate::team::{Team, Test};
 use crate::work::Callable;
 use crate::{HookContext, Model, ToolDef, ToolError};
 
@@ -82,6 +89,8 @@ pub struct AgentSpec {
     pub(crate) answer_type: Option<AnswerType>,
     /// What a provider can enforce of `answer_type`.
     pub answer_schema: Option<Value>,
+    /// What decodes that type, as the one field `answer`.
+    pub(crate) answer_input: Option<Arc<Input>>,
     pub tuning: Tuning,
     pub model_timeout: Option<Duration>,
     pub(crate) compaction: Option<Compaction>,
@@ -89,6 +98,10 @@ pub struct AgentSpec {
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,
     pub base_url: Option<String>,
+    pub budget: Option<BudgetSpec>,
+    pub metering: Metering,
+    pub wait_deadline: Option<(Duration, OnDeadline)>,
+    pub until: Option<Test>,
 }
 
 impl Agent {

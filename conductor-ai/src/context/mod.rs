@@ -1,6 +1,8 @@
 //! What user code can know of the run that it is part of.
 
 mod cancel;
+mod hook;
+mod link;
 mod secret;
 mod state;
 mod values;
@@ -12,10 +14,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::Serialize;
 
 pub use self::cancel::Cancellation;
+pub use self::hook::HookContext;
+pub use self::link::{Link, RunUsage};
 pub use self::secret::{CredentialError, Secret};
 pub use self::state::{Changes, State, StateError, StateView, state_of};
 pub use self::values::Values;
-use crate::TerminalError;
+use crate::{TerminalError, ToolError};
 
 /// What a context holds.
 #[derive(Debug, Default)]
@@ -30,6 +34,7 @@ pub struct ContextParts {
     pub state: State,
     pub values: Values,
     pub cancellation: Cancellation,
+    pub link: Option<Arc<dyn Link>>,
 }
 
 /// One call's view of its run: ids, credentials, shared state and the host's values.
@@ -114,6 +119,25 @@ impl ToolContext {
     /// The value of this type that the host provides, such as a database pool.
     pub fn value<T: 'static>(&self) -> Result<&T, TerminalError> {
         self.0.values.get()
+    }
+
+    /// What the whole run has used so far, with the teams and agents above and below this one.
+    ///
+    /// It is read from the server. In a plain `fn`, wait for it with tokio's `Handle::block_on`.
+    pub async fn usage(&self) -> Result<RunUsage, ToolError> {
+        match &self.0.link {
+            Some(link) => link.usage().await,
+            None => Ok(RunUsage::default()),
+        }
+    }
+
+    /// Tells those who follow the run's events how far the call has come. It does not wait.
+    ///
+    /// The text is not stored, and neither the model nor a guardrail sees it. Only its first 2,000 characters are sent.
+    pub fn progress(&self, text: impl Into<String>) {
+        if let Some(link) = &self.0.link {
+            link.progress(text.into());
+        }
     }
 
     /// Whether the call has timed out, its run was cancelled or the worker is out of time.
@@ -222,6 +246,12 @@ impl ToolContextBuilder {
         self
     }
 
+    /// Sets [`ToolContext::usage`].
+    pub fn usage(mut self, usage: RunUsage) -> Self {
+        self.parts.link = Some(Arc::new(usage));
+        self
+    }
+
     /// Makes [`ToolContext::is_cancelled`] true.
     pub fn cancelled(self) -> Self {
         self.parts.cancellation.cancel();
@@ -231,49 +261,5 @@ impl ToolContextBuilder {
     /// The context, unless its state is over the limits.
     pub fn build(self) -> Result<ToolContext, StateError> {
         self.problem.map_or(Ok(self.parts.into_context()), Err)
-    }
-}
-
-/// What a hook or guardrail can know of its run: a [`ToolContext`] whose state is read-only.
-///
-/// For a test, convert one with `From`.
-#[derive(Clone, Debug, Default)]
-pub struct HookContext(ToolContext);
-
-impl HookContext {
-    /// See [`ToolContext::execution_id`].
-    pub fn execution_id(&self) -> &str {
-        self.0.execution_id()
-    }
-
-    /// See [`ToolContext::session_id`].
-    pub fn session_id(&self) -> Option<&str> {
-        self.0.session_id()
-    }
-
-    /// A credential that the agent declares.
-    pub fn credential(&self, name: &str) -> Result<Secret, CredentialError> {
-        self.0.credential(name)
-    }
-
-    /// The tools' state, as it was when the turn began.
-    pub fn state(&self) -> StateView<'_> {
-        self.0.state().into()
-    }
-
-    /// See [`ToolContext::value`].
-    pub fn value<T: 'static>(&self) -> Result<&T, TerminalError> {
-        self.0.value()
-    }
-
-    /// See [`ToolContext::is_cancelled`].
-    pub fn is_cancelled(&self) -> bool {
-        self.0.is_cancelled()
-    }
-}
-
-impl From<ToolContext> for HookContext {
-    fn from(context: ToolContext) -> Self {
-        Self(context)
     }
 }

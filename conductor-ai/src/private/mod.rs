@@ -1,5 +1,6 @@
 //! What the macros' output calls. It changes with them, so nothing else may use it.
 
+mod approval;
 mod output;
 mod params;
 
@@ -7,6 +8,7 @@ pub use schemars;
 pub use serde;
 pub use serde_json::Value;
 
+pub use self::approval::{ApprovalAnswer, approval_when, settle};
 pub use self::output::{NotAResult, ToolFailure, ToolOutput, Wrap, finish};
 pub use self::params::{Param, Params, ToolParam};
 pub use crate::callback::Position;

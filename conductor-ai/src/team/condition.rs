@@ -3,7 +3,7 @@
 use crate::work::Callable;
 use crate::{HookContext, ToolError};
 
-/// A test of the turn that a member has just finished. Our worker applies it, so it is local work.
+/// A test of the turn that a member, or [a lone agent](crate::AgentBuilder::until), has just finished. Our worker applies it, so it is local work.
 ///
 /// ```
 /// use conductor_ai::{Condition, Turns};
@@ -71,7 +71,7 @@ impl Condition {
 
 impl Test {
     /// The tools whose results it looks at.
-    pub(super) fn tools(&self) -> Vec<&str> {
+    pub fn tools(&self) -> Vec<&str> {
         match self {
             Self::ToolResult { tool, .. } => vec![tool],
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::tools).collect(),

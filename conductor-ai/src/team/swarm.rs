@@ -30,6 +30,7 @@ impl AgentSpec {
             computed_instructions: self.computed_instructions.take(),
             tuning: self.tuning.clone(),
             model_timeout: self.model_timeout,
+            wait_deadline: self.wait_deadline,
             ..Self::default()
         };
         team.members.insert(0, Agent(Arc::new(voice)));

@@ -59,6 +59,14 @@ impl ToolSpec {
                 "only our worker can enforce a timeout, retries or `stateful`, and it does not run this tool; drop them",
             ),
             (
+                self.sequential && !self.is_hosted(),
+                "only our worker can keep calls `sequential`, and it does not run this tool; host it, or drop that",
+            ),
+            (
+                self.approval_required && self.approval_when.is_some(),
+                "it always needs approval, so `approval_when` would decide nothing; keep one",
+            ),
+            (
                 !self.credentials.is_empty() && matches!(self.kind, ToolKind::Task(_) | ToolKind::Agent(_)),
                 "this kind of tool has no use for credentials; drop them",
             ),

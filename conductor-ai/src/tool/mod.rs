@@ -15,7 +15,7 @@ use serde_json::Value;
 
 pub use self::retry::{Retries, RetryPolicy};
 pub use self::set::{RunTool, ToolSet, Tools};
-pub use self::spec::{Handler, ToolKind, ToolSpec};
+pub use self::spec::{ApprovalRule, Handler, ToolKind, ToolSpec};
 use crate::decode::{Form, deserialize};
 use crate::schema::Input;
 use crate::work::Callable;

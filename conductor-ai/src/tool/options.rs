@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{RetryPolicy, ToolDef, ToolSpec};
-use crate::Guardrail;
+use crate::decode::deserialize;
 use crate::schema::{Input, Origin};
+use crate::work::Callable;
+use crate::{Guardrail, HookContext, ToolError};
 
 impl ToolDef {
     /// Renames it.
@@ -39,6 +42,40 @@ impl ToolDef {
     /// Makes a run wait for a person's approval before each turn that calls it.
     pub fn with_approval_required(self) -> Self {
         self.edit(|spec| spec.approval_required = true)
+    }
+
+    /// The same, for only those calls of which `rule` says so. That is local work.
+    ///
+    /// It gets the arguments as the tool will, after hooks and guardrails. If it fails, so does the run.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Refund {
+    ///     cents: u64,
+    /// }
+    ///
+    /// let refund = conductor_ai::ToolDef::external("refund", "Refund an order.")
+    ///     .with_arguments::<Refund>()
+    ///     .with_approval_when(async |refund: Refund, _ctx| Ok(refund.cents > 10_000));
+    /// ```
+    pub fn with_approval_when<Args, F, Fut>(self, rule: F) -> Self
+    where
+        Args: DeserializeOwned,
+        F: Fn(Args, HookContext) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<bool, ToolError>> + Send + 'static,
+    {
+        let rule = Callable::from_async(move |(arguments, ctx): (Value, HookContext)| {
+            let answer = deserialize(&arguments, None).map(|arguments| rule(arguments, ctx));
+            async move { answer?.await }
+        });
+        self.edit(|spec| spec.approval_when = Some(rule))
+    }
+
+    /// Runs a turn's calls to this and to all other such tools one at a time, in the model's order.
+    ///
+    /// Each sees the state as the ones before it have left it.
+    pub fn with_sequential(self) -> Self {
+        self.edit(|spec| spec.sequential = true)
     }
 
     /// Sends all its calls in a run to the process that started that run.

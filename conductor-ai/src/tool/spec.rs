@@ -13,10 +13,13 @@ use crate::guardrail::GuardrailSpec;
 use crate::schema::rules::Provider;
 use crate::schema::{Guide, Input};
 use crate::work::Callable;
-use crate::{Agent, ToolContext, ToolError};
+use crate::{Agent, HookContext, ToolContext, ToolError};
 
 /// A tool's body. It gets decoded arguments.
 pub type Handler = Callable<(Value, ToolContext), Result<Value, ToolError>>;
+
+/// Says whether a call needs approval. It gets decoded arguments.
+pub type ApprovalRule = Callable<(Value, HookContext), Result<bool, ToolError>>;
 
 /// The parts of a [`ToolDef`](super::ToolDef).
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +30,8 @@ pub struct ToolSpec {
     pub kind: ToolKind,
     pub credentials: BTreeSet<String>,
     pub approval_required: bool,
+    pub approval_when: Option<ApprovalRule>,
+    pub sequential: bool,
     pub timeout: Option<Duration>,
     pub retries: Retries,
     pub input_guardrails: Vec<GuardrailSpec>,
@@ -64,6 +69,8 @@ impl ToolSpec {
             kind,
             credentials: BTreeSet::new(),
             approval_required: false,
+            approval_when: None,
+            sequential: false,
             timeout: None,
             retries: Retries::default(),
             input_guardrails: Vec::new(),

@@ -12,18 +12,22 @@ enum Own {
 }
 
 #[test]
-fn a_terminal_error_is_found_however_it_is_wrapped() {
-    let stop = || TerminalError::new("stop");
+fn a_terminal_or_fatal_error_is_found_however_it_is_wrapped() {
+    is_found(|| TerminalError::new("stop"), false);
+    is_found(|| TerminalError::fatal("stop"), true);
+}
+
+fn is_found(stop: fn() -> TerminalError, is_fatal: bool) {
     let errors: [(ToolError, &str); 6] = [
         (stop().into(), "stop"),
         (anyhow::Error::new(stop()).into(), "stop"),
         (anyhow::Error::new(stop()).context("outer").into(), "outer: stop"),
         (None::<()>.context(stop()).unwrap_err().into(), "stop"),
         (Own::Transparent(stop()).into(), "stop"),
-        (anyhow::Error::new(ToolError::terminal("stop").into_error()).into(), "stop"),
+        (anyhow::Error::new(ToolError::from(stop()).into_error()).into(), "stop"),
     ];
     for (error, message) in errors {
-        assert_eq!((error.is_terminal(), &*error.to_string()), (true, message));
+        assert_eq!((error.is_terminal(), error.is_fatal(), &*error.to_string()), (true, is_fatal, message));
     }
 }
 

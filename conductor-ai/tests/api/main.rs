@@ -2,6 +2,7 @@
 
 #![deny(warnings)]
 
+mod approval_rules;
 mod building;
 mod decoding;
 mod errors;

@@ -78,7 +78,8 @@ async fn a_nul_from_our_side_arrives(runtime: &AgentRuntime, model: &ScriptedMod
 async fn what_the_index_refuses_arrives_or_is_an_error_that_names_the_cause() {
     let (postgres, model) = (Postgres::start(), ScriptedModel::start().unwrap());
     let builder = DevServer::builder().model(&model).env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "4");
-    let server = postgres.under(builder).start().await.unwrap();
+    let server =
+        postgres.under(builder.setting("conductor.app.taskIndexingEnabled", "true")).start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
     let check = runtime.client().check_server([]).await.unwrap();
     let warnings = check.findings().iter().filter(|finding| finding.severity == Severity::Warning);

@@ -56,11 +56,7 @@ async fn no_run_is_lost_or_wrong_when_a_node_and_workers_are_killed() {
     for name in ["unused", "gpt-4o-soak"] {
         model.respond_with(name, doubling);
     }
-    let node = || {
-        postgres
-            .under(DevServer::builder().model(&model).setting("conductor.app.taskIndexingEnabled", "false"))
-            .start()
-    };
+    let node = || postgres.under(DevServer::builder().model(&model)).start();
     let (first, mut second) = (node().await.unwrap(), node().await.unwrap());
     let requests = Arc::new(AtomicUsize::new(0));
     let url = balancer([first.url(), second.url()], move |request: Passing| {

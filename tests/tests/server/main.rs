@@ -8,6 +8,7 @@ mod approvals;
 mod authentication;
 mod callbacks;
 mod cli;
+mod control;
 mod conversation;
 mod credentials;
 mod dependability;

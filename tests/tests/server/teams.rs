@@ -297,7 +297,7 @@ async fn a_teams_guardrail_refuses_and_what_cannot_take_effect_is_not_built() {
 
     let rule = |name: &str, condition| Strategy::Sequential(Gates::new().stop_after(name, condition));
     let swarm = |member| scene.agent().agents([member], Strategy::Swarm(Turns::up_to(2), Handoffs::new()));
-    for (agent, problem) in [
+    for (agent, problem) in vec![
         (parallel().tool(echo::tool()), "no use for tools"),
         (parallel().model("openai/m"), "no use for a model"),
         (parallel().on_model_end(async |_, _| Ok(None)), "no use for hooks on model"),

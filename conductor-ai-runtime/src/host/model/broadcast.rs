@@ -5,13 +5,13 @@ use std::time::Duration;
 use conductor_ai::__runtime::live_to;
 use conductor_ai::provider::{Live, Response};
 use conductor_ai::{ModelError, ModelErrorKind};
-use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Api;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
-use crate::protocol::live::{EVENT_TYPE, Piece, Span};
+use crate::protocol::live::{self, Heard, Piece, Span};
+use crate::protocol::record::Origin;
 use crate::random_id;
 
 /// What comes meanwhile is sent as one piece.
@@ -22,7 +22,7 @@ const PIECES_TO_RECAP: usize = 150;
 /// Where the pieces of one call go.
 pub(super) struct Audience<'a> {
     pub api: &'a Api,
-    pub root: &'a str,
+    pub origin: &'a Origin,
     pub agent: &'a str,
     pub call: String,
 }
@@ -123,6 +123,6 @@ impl Audience<'_> {
             text,
             reasoning,
         };
-        self.api.push_event(self.root, EVENT_TYPE, &json!(piece).to_string()).await.is_ok()
+        live::send(self.api, self.origin, Heard::Piece(piece)).await.is_ok()
     }
 }

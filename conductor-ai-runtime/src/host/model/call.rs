@@ -3,13 +3,12 @@
 use conductor_ai::__runtime::{Hooks, ModelSpec, Position, adapt_schema};
 use conductor_ai::provider::{Request, Tool, Tuning};
 use conductor_ai::{Message, Secret, ToolChoice, ToolError};
-use serde_json::{Map, Value};
 
 use super::compaction::Due;
 use super::conversation::Conversation;
 use super::images;
 use crate::host::chain::Chain;
-use crate::host::{Visit, open, unreadable};
+use crate::host::{Visit, open};
 use crate::lock;
 use crate::protocol::compaction::Compacted;
 use crate::protocol::model_call::{ModelInput, OfferedTool, Place, Settings};
@@ -34,12 +33,7 @@ pub(super) enum Purpose {
 }
 
 impl Call {
-    pub async fn read(
-        visit: &Visit<'_>,
-        hooks: &Hooks,
-        input: Map<String, Value>,
-    ) -> Result<Self, ToolError> {
-        let input: ModelInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+    pub async fn read(visit: &Visit<'_>, hooks: &Hooks, input: ModelInput) -> Result<Self, ToolError> {
         let settings: Settings = open(&input.settings)?;
         let mut place: Place = input.context.as_deref().map(open).transpose()?.unwrap_or_default();
         place.position = input.position.unwrap_or(place.position);
@@ -50,7 +44,7 @@ impl Call {
             return Ok(call);
         }
 
-        let (kit, run) = (&visit.host.kit, call.run(visit).to_owned());
+        let (kit, run) = (&visit.host.kit, call.cache_key(visit));
         visit.mind_timeout(call.place.leg.as_ref()).await;
         let known = lock(&kit.conversations).take(&run);
         let mut conversation =
@@ -60,9 +54,11 @@ impl Call {
         prepared.map(|()| call)
     }
 
-    /// The id of its run.
-    pub fn run<'a>(&'a self, visit: &'a Visit<'_>) -> &'a str {
-        self.place.leg.as_ref().map_or(&visit.task.workflow_instance_id, |leg| &leg.run)
+    /// Tells its run from all others.
+    pub fn cache_key(&self, visit: &Visit<'_>) -> String {
+        let run = self.place.leg.as_ref().map_or(&visit.task.workflow_instance_id, |leg| &leg.run);
+        let nonce = self.place.origin.as_ref().and_then(|origin| origin.nonce.as_deref());
+        format!("{run}{}", nonce.unwrap_or_default())
     }
 
     /// Whether to compact and ask again, now that the provider has refused the request as too long.
@@ -101,7 +97,9 @@ impl Call {
         self.tools = conversation.tools()?;
         self.messages = self.compact(conversation.entries());
         if let Some(credentials) = &self.settings.hook_credentials {
-            let ctx = visit.context(open(input.context.as_deref().unwrap_or_default())?, credentials)?;
+            let ctx = visit
+                .context(&open(input.context.as_deref().unwrap_or_default())?, credentials, None)
+                .await?;
             let chain = Chain { visit, ctx: ctx.into(), position: Position::BeforeModel };
             if let Some(replacement) = chain.first_override(&hooks.before_model, &self.messages).await? {
                 self.messages = replacement;

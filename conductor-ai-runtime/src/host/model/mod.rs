@@ -19,12 +19,14 @@ use serde_json::{Map, Value, json};
 use self::broadcast::Audience;
 pub(super) use self::cache::Cache;
 use self::call::{Call, Purpose};
-use super::{MIN_MASKED_LENGTH, Output, Visit, entry};
+use super::budget::{self, Next};
+use super::context::MIN_MASKED_LENGTH;
+use super::{Output, Visit, entry, open, unreadable};
 use crate::lock;
 use crate::model::key_of;
 use crate::model::retry::Attempts;
 use crate::protocol::live::call_id;
-use crate::protocol::model_call::{AGAIN, ANSWER, Answered, TOO_LONG};
+use crate::protocol::model_call::{AGAIN, ANSWER, Answered, ModelInput, Place, TOO_LONG};
 use crate::protocol::payload::output;
 use crate::protocol::sealed::seal;
 use crate::trace::{Span, kind_of};
@@ -41,6 +43,13 @@ pub(super) async fn serve(
     hooks: &Hooks,
     input: Map<String, Value>,
 ) -> Result<Report, ToolError> {
+    let input: ModelInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+    let run: Option<Place> =
+        input.context.as_ref().or(input.metered.as_ref()).map(|run| open(run)).transpose()?;
+    let origin = run.and_then(|run| run.origin);
+    if let Some(refusal) = budget::check(&visit.host.kit, origin.as_ref(), Next::ModelCall).await? {
+        return Ok(refusal);
+    }
     let call = Call::read(visit, hooks, input).await?;
     let chain = model_chain(model);
     let stored = visit.task.output_data.get(ATTEMPTS).and_then(|stored| Attempts::deserialize(stored).ok());
@@ -130,7 +139,7 @@ async fn make(
         }
     };
     if route == ANSWER {
-        lock(&visit.host.kit.conversations).take(call.run(visit));
+        lock(&visit.host.kit.conversations).take(&call.cache_key(visit));
     }
     output.insert(output::ROUTE.to_owned(), route.into());
     output.extend(compacted.map(|sealed| (output::COMPACTED.to_owned(), sealed.into())));
@@ -156,7 +165,7 @@ fn end_span(mut span: Span, response: &Result<Response, ModelError>) {
 fn audience<'a>(call: &'a Call, visit: &'a Visit<'_>) -> Option<Audience<'a>> {
     Some(Audience {
         api: &visit.host.kit.api,
-        root: &call.place.origin.as_ref().filter(|origin| !origin.is_hidden)?.root,
+        origin: call.place.origin.as_ref().filter(|origin| !origin.is_hidden)?,
         agent: call.settings.speaker.as_ref()?,
         call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
     })

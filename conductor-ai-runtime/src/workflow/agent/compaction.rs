@@ -32,7 +32,7 @@ pub(super) fn add(leg: &mut Chain<'_>, model: &Model) -> Expr {
     let conversation = Conversation::Rendered { messages, variables, padding, tools: Vec::new() };
     let call =
         ModelCall { tuning: Tuning::default(), ..ModelCall::of(agent, model, conversation, &leg.context) };
-    let said = call.steps(agent, leg.name(Step::SummaryModel)).add_to(&mut case.tasks);
+    let said = call.steps(leg, leg.name(Step::SummaryModel)).add_to(&mut case.tasks);
     let summary = case.seal(leg.name(Step::Summary), script!("summarised"), json!({"said": said}));
     leg.when_equal(weighed.part(Part::Gate), &weighed.returned("summarises"), &true, case.tasks);
 

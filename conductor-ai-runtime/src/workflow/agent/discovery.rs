@@ -7,7 +7,7 @@ use serde_json::json;
 use super::routes::{McpRequest, secrets};
 use crate::protocol::FIRST_FORMAT;
 use crate::protocol::model_call::OfferedTool;
-use crate::protocol::payload::CALL_INFO;
+use crate::protocol::payload::{CALL_INFO, LISTING_CONTEXT};
 use crate::protocol::sealed::seal_sorted;
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::Chain;
@@ -94,5 +94,11 @@ fn listing(run: &Chain<'_>, index: usize, tool: &ToolSpec, mcp: &McpSpec) -> Tas
     }
     // It is a call that names no tool.
     let info = json!({"format": FIRST_FORMAT, "credentials": run.agent.credentials_of(tool)});
-    Task::new(name, Kind::ToolListing { tool: tool.name.clone() }, json!({CALL_INFO: seal_sorted(&info)}))
+    // A resolver needs it.
+    let context = (!run.agent.credentials_of(tool).is_empty()).then_some(&run.context);
+    Task::new(
+        name,
+        Kind::ToolListing { tool: tool.name.clone() },
+        json!({CALL_INFO: seal_sorted(&info), LISTING_CONTEXT: context}),
+    )
 }

@@ -102,7 +102,7 @@ fn ask_worker<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
     let conversation =
         Conversation::Sealed { latest: turns::latest_step(turn), shortcuts: shortcut::available(turn.agent) };
     let call = ModelCall::of(turn.agent, model, conversation, &turn.context);
-    let step = turn.push(call.steps(turn.agent, turn.name(Step::Model)).first);
+    let step = turn.push(call.steps(turn, turn.name(Step::Model)).first);
     turn.hold_context(&step);
     turn.record = step.output().field(output::RECORD);
     (turn.branch(), Routing::ByWorker(step))
@@ -121,7 +121,8 @@ fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
     if discovered.is_none() && !agent.tools.is_empty() {
         call.tuning.temperature.get_or_insert(0.0);
     }
-    let steps = call.steps(agent, turn.name(Step::Model));
+    let steps = call.steps(turn, turn.name(Step::Model));
+    turn.tasks.extend(steps.budget);
     let step = turn.push(steps.first);
 
     let mut full = turn.branch();

@@ -22,6 +22,8 @@ pub(super) struct Route<'a> {
     /// A hook or a guardrail may change its results.
     #[serde(rename = "isChecked", skip_serializing_if = "std::ops::Not::not")]
     is_checked: bool,
+    #[serde(rename = "isSequential", skip_serializing_if = "std::ops::Not::not")]
+    is_sequential: bool,
 }
 
 #[derive(Serialize)]
@@ -105,6 +107,7 @@ impl<'a> Route<'a> {
             guide: (!tool.is_hosted()).then(|| tool.guide()),
             credentials: if takes_credentials { agent.credentials_of(tool) } else { BTreeSet::new() },
             is_checked,
+            is_sequential: tool.sequential,
         }
     }
 

@@ -130,6 +130,8 @@ fn needs_no_other_step(agent: &AgentSpec, tool: &ToolSpec) -> bool {
     let sees_call = |position| agent.hooks.has(position) || !tool.guardrails_at(position).is_empty();
     tool.is_hosted()
         && !matches!(tool.kind, ToolKind::Mcp(_))
-        && !tool.approval_required
+        && !tool.may_need_approval()
+        && !agent.metering.tool_calls
+        && agent.until.is_none()
         && ![Position::AfterModel, Position::BeforeTool, Position::AfterTool].into_iter().any(sees_call)
 }

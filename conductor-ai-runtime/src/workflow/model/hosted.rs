@@ -9,10 +9,10 @@ use crate::protocol::model_call::{Settings, Shortcuts};
 use crate::protocol::payload::output;
 use crate::protocol::sealed::seal_sorted;
 use crate::workflow::copies;
-use crate::workflow::expr::StepRef;
+use crate::workflow::expr::{Expr, StepRef};
 use crate::workflow::task::{Kind, Task};
 
-pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>) -> Steps {
+pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>, metered: Option<&Expr>) -> Steps {
     let mut settings = Settings {
         max_tokens: call.max_tokens,
         tuning: call.tuning,
@@ -52,8 +52,9 @@ pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>) -> St
         "format": FORMAT,
         "settings": seal_sorted(&settings),
         "context": call.context,
+        "metered": metered,
     });
     let said = json!({"record": name.output().field(output::RECORD)});
     let first = Task::new(name, Kind::Worker { task: call.task }, inputs).with(conversation);
-    Steps { first, recovery: None, said }
+    Steps { budget: None, first, recovery: None, said }
 }

@@ -8,6 +8,7 @@ use conductor_ai::Model;
 use serde_json::Value;
 
 pub(super) use self::server::tool_settings;
+use super::chain::Chain;
 use super::expr::{Expr, StepRef};
 use super::task::Task;
 use crate::protocol::model_call::Shortcuts;
@@ -44,6 +45,8 @@ pub(super) enum Conversation {
 
 /// The steps of one call.
 pub(super) struct Steps {
+    /// What must come before the first. A hosted model's task checks the budget itself.
+    pub budget: Option<Task>,
     pub first: Task,
     /// What must follow unless the first step has a reply. A hosted model recovers within its task.
     pub recovery: Option<Task>,
@@ -64,12 +67,17 @@ impl<'a> ModelCall<'a> {
         }
     }
 
-    /// The steps that make it in the workflow of `agent`. The first is called `name`.
-    pub fn steps(self, agent: &AgentSpec, name: StepRef) -> Steps {
+    /// The steps that make it at the end of `chain`. The first is called `name`.
+    pub fn steps(self, chain: &Chain<'_>, name: StepRef) -> Steps {
+        let is_metered = chain.agent.metering.model_calls;
         if model_chain(self.model)[0].is_hosted {
-            hosted::steps(agent, name, self)
+            let metered = (is_metered && self.context.is_none()).then_some(&chain.context);
+            hosted::steps(chain.agent, name, self, metered)
         } else {
-            server::steps(agent, &name, &self)
+            Steps {
+                budget: is_metered.then(|| chain.check_budget(&name)),
+                ..server::steps(chain.agent, &name, &self)
+            }
         }
     }
 }
@@ -77,6 +85,7 @@ impl<'a> ModelCall<'a> {
 impl Steps {
     /// Adds them all to `tasks`, and gives what the model has said.
     pub fn add_to(self, tasks: &mut Vec<Task>) -> Value {
+        tasks.extend(self.budget);
         tasks.push(self.first);
         tasks.extend(self.recovery);
         self.said

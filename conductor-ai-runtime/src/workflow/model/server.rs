@@ -34,7 +34,7 @@ pub(super) fn steps(agent: &AgentSpec, name: &StepRef, call: &ModelCall<'_>) -> 
     let [first, recovery] = caller.try_model(name, 0);
     let attempt = |step: &StepRef| json!({"output": step.output(), "turn": step.at("iteration")});
     let said = json!({"attempts": caller.attempts.iter().map(attempt).collect::<Value>()});
-    Steps { first, recovery: Some(recovery), said }
+    Steps { budget: None, first, recovery: Some(recovery), said }
 }
 
 struct Caller<'a> {

@@ -56,7 +56,7 @@ export type Entry = Said | Returned;
 
 /** How a run ends without an answer. */
 export interface End {
-  kind: 'failed' | 'rejected' | 'refused' | 'turn_limit' | 'cut_off' | 'stopped';
+  kind: 'failed' | 'rejected' | 'refused' | 'turn_limit' | 'cut_off' | 'stopped' | 'timed_out';
   reason?: string;
   guardrail?: string;
   /** An answer that did not fit its type. */
@@ -85,9 +85,23 @@ export interface Progress extends ToolCall {
   refusal?: Refusal;
   /** Why a guardrail wants a person to approve it. */
   review?: string;
+  /** Its tool's `approval_when` wants that. */
+  asks?: boolean;
+  /** It was kept from running, so its result is no output of its tool. */
+  withheld?: boolean;
   /** Its result is from the run that this one is forked from, where hooks and guardrails have seen it. */
   kept?: boolean;
 }
+
+/** An approver's, for the call at `index`. One that approves has neither a denial nor arguments. */
+export interface CallDecision {
+  index: number;
+  denial?: string;
+  arguments?: Json;
+}
+
+/** What happens when nobody has answered a wait in time. */
+export type OnDeadline = 'approve' | 'deny' | 'end';
 
 export interface Transfer {
   to: string;
@@ -116,7 +130,11 @@ export interface TurnRecord {
   review?: string;
   /** The approver's. */
   comment?: string;
+  /** The approver has changed arguments, of which the loop then holds two more copies. */
+  isEdited?: boolean;
   transfer?: Transfer;
+  /** The result that is the answer, since the agent's stop condition holds. */
+  answer?: string;
   changes?: StateChanges[];
   /** The bytes that the loop has left, after a fork. */
   room?: number;
@@ -138,6 +156,10 @@ export interface Origin {
   isHidden: boolean;
   /** The W3C `traceparent` of its span. */
   trace?: string;
+  /** In a conversation, tells it from a run that had its id and was deleted. */
+  nonce?: string;
+  /** Those of this run and of all above it. Only our worker reads the limits. */
+  budgets?: { run: string; limits: string }[];
 }
 
 /** What a forked run begins with. */
@@ -329,6 +351,7 @@ export interface Route<Kind extends ToolKind = ToolKind> {
   credentials: string[];
   /** A hook or a guardrail may change its results. */
   isChecked?: boolean;
+  isSequential?: boolean;
   /** For a discovered tool, its name on its server. */
   original?: string;
 }
@@ -438,5 +461,6 @@ export interface ForkedTask {
   description?: string;
   optional?: boolean;
   retryCount?: number;
+  joinOn?: string[];
   subWorkflowParam?: { name: string; version: number | null };
 }

@@ -14,7 +14,7 @@ use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
 use crate::workflow::model::{Conversation, ModelCall};
 use crate::workflow::script::script;
-use crate::workflow::task::{Kind, Task};
+use crate::workflow::task::Kind;
 use crate::workflow::turns::{List, accumulated};
 
 const ROUTER_MAX_TOKENS: u32 = 4096;
@@ -52,8 +52,9 @@ fn by_person(turn: &mut Chain<'_>, team: &Team) -> Expr {
         "wait": shown.returned("wait"),
         "response_schema": {"type": "object", "required": ["selected"], "properties": {"selected": {"type": "string", "enum": names}}},
     });
-    let answer = turn.push(Task::new(pick.part(Part::Human), Kind::Human, inputs)).output();
-    turn.seal(pick, script!("pick_selected", json!({"names": names})), json!({"output": answer}))
+    let human = turn.push(turn.for_person(pick.part(Part::Human), inputs));
+    let inputs = json!({"output": human.output(), "failure": turn.on_deadline().map(|_| human.at("reasonForIncompletion"))});
+    turn.seal(pick, script!("pick_selected", json!({"names": names})), inputs)
 }
 
 fn by_router(turn: &mut Chain<'_>, team: &Team) -> Expr {
@@ -94,7 +95,7 @@ fn ask_model(turn: &mut Chain<'_>, team: &Team) -> Option<Value> {
         text: show_transcript(turn, None).returned("text"),
     };
     let call = ModelCall { model, task, max_tokens: ROUTER_MAX_TOKENS, tuning, conversation, context: None };
-    Some(call.steps(agent, turn.name(Step::RouterModel)).add_to(&mut turn.tasks))
+    Some(call.steps(turn, turn.name(Step::RouterModel)).add_to(&mut turn.tasks))
 }
 
 fn router_instructions(own: &str, team_name: &str, team: &Team) -> String {

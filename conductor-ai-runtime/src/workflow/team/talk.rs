@@ -131,7 +131,7 @@ fn add_summary(run: &mut Chain<'_>, model: &Model, summed_up: &StepRef) {
         text: summed_up.returned("text"),
     };
     let (call, mut tasks) = (ModelCall::of(agent, model, conversation, &run.context), Vec::new());
-    let said = call.steps(agent, run.name(Step::FinalModel)).add_to(&mut tasks);
+    let said = call.steps(run, run.name(Step::FinalModel)).add_to(&mut tasks);
     let inputs = json!({"record": summed_up.returned("record"), "said": said});
     run.when_equal(summed_up.part(Part::Gate), &summed_up.returned("hasFinished"), &true, tasks);
     run.admit(run.name(Step::Close), script!("summary", json!({"maxTokens": agent.max_tokens()})), inputs);

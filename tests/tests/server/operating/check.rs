@@ -36,7 +36,11 @@ async fn a_fit_server_passes_and_each_secret_of_an_agent_or_below_it_is_looked_f
         .map(|subject| (subject, true));
     assert_eq!(
         found,
-        [&fine[..], &[("secret ABSENT", false), ("secret TOKEN", true), ("secret UNSET", false)]].concat(),
+        [
+            &fine[..],
+            &[("secret ABSENT", false), ("secret TOKEN", true), ("secret UNSET", false), ("deleting", true)]
+        ]
+        .concat(),
         "{check}"
     );
     assert_mentions(

@@ -52,7 +52,7 @@ async fn each_event_and_the_result_have_a_form_that_reads_back() {
 
     let (result, name) = (handle.result().await.unwrap(), &scene.name);
     let call = json!({"id": result.tool_calls()[0].call.id, "name": "note", "arguments": {"word": "a"}});
-    let wait = |kind| json!({"type": kind, "execution_id": handle.execution_id(), "id": forms[1]["id"], "agent": name, "kind": "approval", "calls": [call], "concerns": []});
+    let wait = |kind| json!({"type": kind, "execution_id": handle.execution_id(), "id": forms[1]["id"], "agent": name, "kind": "approval", "calls": [call], "concerns": [], "pending": [{"call": call, "reason": {"kind": "always"}}]});
     let expected = json!({
         "execution_id": handle.execution_id(),
         "text": "Noted.",

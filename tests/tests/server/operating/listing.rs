@@ -38,7 +38,7 @@ async fn a_session_a_domain_and_a_name_match_exactly_whatever_they_hold() {
     let bare = in_time(AgentClient::new(server().config()).unwrap().run(&agent, "go")).await.unwrap();
 
     for (session, run) in sessions.into_iter().zip(&runs) {
-        assert_eq!(ids(&scene, of_agent().session(session)).await, [run.clone()], "{session}");
+        assert_eq!(ids(&scene, of_agent().session(session)).await, std::slice::from_ref(run), "{session}");
     }
     runs.reverse();
     assert_eq!(ids(&scene, of_agent().domain(&scene.name)).await, runs);

@@ -6,7 +6,9 @@ use std::time::Duration;
 use conductor_ai::{Agent, Gates, Strategy, ToolError, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Event, Outcome, RunHandle, RunInput, RunResult};
-use conductor_ai_tests::{Log, Scene, assert_error, assert_mentions, done, in_time, server, value};
+use conductor_ai_tests::{
+    Log, Scene, assert_error, assert_mentions, done, eventually, get, in_time, model, post, server, value,
+};
 use futures_util::StreamExt;
 use serde_json::json;
 
@@ -101,9 +103,22 @@ async fn a_team_goes_on_in_the_member_that_failed() {
             Log::default(),
         );
         let tool = note(&log);
-        let first = member(&scene, "first", [noting(&["a"]), Reply::text("First."), Reply::text("First.")])
-            .tool(tool.clone());
+        // Beside each other, the first is cancelled in its model's call, when the second fails.
+        let is_parallel = matches!(strategy, Strategy::Parallel);
+        let pause = Duration::from_secs(if is_parallel { 60 } else { 0 });
+        let replies = [noting(&["a"]), Reply::text("First.").paced(pause), Reply::text("First.")];
+        let (first, name) =
+            (member(&scene, "first", replies).tool(tool.clone()), format!("{}_first", scene.name));
         let second = member(&scene, "second", [noting(&["b"]), outage(), Reply::text("Second.")]).tool(tool);
+        let second = second.on_agent_start(move |_, _| {
+            let name = name.clone();
+            async move {
+                while model().requests(&name).len() < 2 {
+                    tokio::time::sleep(Duration::from_millis(25)).await;
+                }
+                Ok(None)
+            }
+        });
         let team =
             team(&scene, &[first, second].map(|member| member.build().unwrap()), strategy).build().unwrap();
         let result =
@@ -206,4 +221,32 @@ async fn another_process_attaches_to_a_run_even_a_stateful_one_but_not_across_do
         assert_eq!(answer(&handle).await.tool_calls()[0].result, value("a after []"));
         assert_eq!(other.health(), conductor_ai_runtime::Health::Idle);
     }
+}
+
+#[tokio::test]
+async fn a_join_that_has_ended_ahead_of_its_call_is_waited_for_again() {
+    let (scene, log, gate) =
+        (Scene::new([noting(&["a"]).and_call("gate", json!({})), done()]), Log::default(), Gate::new());
+    let agent = scene.agent().tools([note(&log), gate.tool("gate")]).build().unwrap();
+    let handle = scene.runtime.start(&agent, "go").await.unwrap();
+    let (id, record) = (handle.execution_id(), format!("workflow/{}", handle.execution_id()));
+    let joins = async || {
+        let tasks = get(&record).await["tasks"].as_array().unwrap().clone();
+        tasks.into_iter().filter(|task| task["taskType"] == "JOIN").collect::<Vec<_>>()
+    };
+    gate.entered(1).await;
+    // As the server does now and then, between a cancel and a retry. Its own look at the join may undo this.
+    eventually(async || {
+        let joins = joins().await;
+        post(
+            "tasks",
+            &json!({"workflowInstanceId": id, "taskId": joins[0]["taskId"], "status": "COMPLETED"}),
+        )
+        .await;
+        joins.len() > 1
+    })
+    .await;
+    gate.open();
+    answer(&handle).await;
+    assert_eq!(scene.results(), [value("a after []"), value("through")]);
 }

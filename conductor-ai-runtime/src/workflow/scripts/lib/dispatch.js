@@ -26,7 +26,8 @@ const MIN_ROOM = 100000;
 /**
  * @typedef {object} Dispatched
  * @property {ForkedTask[]} dynamicTasks
- * @property {{ [Part in 'tasks' | 'outputs' | 'own' | 'held']: string }} paths To the `Inputs` of `results.js`.
+ * @property {ForkedTask[]} rejoin One more join for those, since only a forked one can be told their names.
+ * @property {{ [Part in 'tasks' | 'outputs' | 'own' | 'held' | 'statuses']: string }} paths To the inputs of later steps.
  * @property {number} room The bytes that the loop has left for the results.
  * @property {Sealed<(Planned | null)[]>} plan For each call, unless it has its result already.
  */
@@ -41,6 +42,7 @@ const MIN_ROOM = 100000;
  * @typedef {object} Config
  * @property {Route[]} routes
  * @property {number} copies How often the loop holds the reply.
+ * @property {JsonObject | null} [deadline] The fields of a wait that ends by itself.
  */
 
 /**
@@ -90,6 +92,7 @@ function pathsOf(plan) {
     outputs: `${selectTasks(others)}.output`,
     own: `${selectTasks(own)}.output.['result','error','_state_updates','_state_removals','_agent_outcome']`,
     held: selectHeld(own),
+    statuses: `${selectTasks([...others, ...own])}.status`,
   };
 }
 
@@ -100,10 +103,11 @@ function pathsOf(plan) {
  * @returns {Dispatched}
  */
 export function dispatch(inputs, config, { makers, restore }) {
-  const { calls, end } = unseal(inputs.record);
+  const { calls, end, isEdited } = unseal(inputs.record);
   const context = unseal(inputs.context);
   const routes = offeredRoutes(config.routes, inputs.catalog ? unseal(inputs.catalog) : []);
-  const used = context.stored.loop + (inputs.spent ?? 0) + config.copies * storedSize(inputs.record);
+  const copies = config.copies + (isEdited ? 2 : 0);
+  const used = context.stored.loop + (inputs.spent ?? 0) + copies * storedSize(inputs.record);
   // Each task is given the state, and another worker's in two forms.
   const forms = calls.some(({ name }) => routes.get(name)?.kind === 'external') ? 2 : 1;
   const bytesPerCall = BYTES_PER_CALL + forms * storedSize(seal(context.state));
@@ -117,13 +121,17 @@ export function dispatch(inputs, config, { makers, restore }) {
   const unsetSecrets = Array.from(inputs.secrets ?? []).flatMap(([name, value]) => (value ? [] : [name]));
   /** @type {ForkedTask[]} */
   const dynamicTasks = [];
+  /** @type {number[]} */
+  const sequential = [];
 
   /**
    * @param {Progress} call
-   * @param {string} reference
+   * @param {number} index
    * @returns {Planned}
    */
-  function start(call, reference) {
+  function start(call, index) {
+    // The model's own id may repeat, or hold anything.
+    const reference = `${CALL_STEP}${context.turn}_${index}`;
     const route = routeOf(call, routes, unsetSecrets);
     const given = isRecord(call.arguments) ? call.arguments : {};
     if (route.kind === 'transfer') {
@@ -136,21 +144,33 @@ export function dispatch(inputs, config, { makers, restore }) {
       return { call, messages: inbox.splice(0, Number(batchSize)) };
     }
     if (++started > most) throw new Problem(`This turn has room for ${most} calls. Make fewer at a time.`);
-    const order = { route, call, args, context, share };
+    const after = route.isSequential && sequential.length ? [...sequential] : undefined;
+    const order = { route, call, args, context, share, after };
     const task = /** @type {(order: Order) => ForkedTask} */ (makers[route.kind])(order);
     task.inputParameters._agent_tool_name = call.name;
-    dynamicTasks.push({ optional: true, retryCount: 0, ...task, taskReferenceName: reference });
+    if (route.isSequential) sequential.push(index);
+    const deadline = (route.kind === 'human' || route.kind === 'messages') && config.deadline;
+    dynamicTasks.push({ optional: true, retryCount: 0, ...task, ...deadline, taskReferenceName: reference });
     if (route.kind === 'video') dynamicTasks.push(videoFinisher(reference));
-    return { call, reference, kind: route.kind, parsed, isFinal: !route.isChecked };
+    return { call, reference, kind: route.kind, parsed, isFinal: !route.isChecked && !deadline };
   }
 
   const plan = calls.map((call, index) => {
     if (end || call.result) return null;
-    // The model's own id may repeat, or hold anything.
     return orOnProblem(
-      () => start(call, `${CALL_STEP}${context.turn}_${index}`),
+      () => start(call, index),
       (error) => ({ error }),
     );
   });
-  return { dynamicTasks, paths: pathsOf(plan), room, plan: seal(plan) };
+  const joinOn = plan.flatMap((planned) => planned?.reference ?? []);
+  const rejoin = [
+    {
+      name: 'rejoin',
+      taskReferenceName: `rejoin_${context.turn}`,
+      type: 'JOIN',
+      joinOn,
+      inputParameters: {},
+    },
+  ];
+  return { dynamicTasks, rejoin, paths: pathsOf(plan), room, plan: seal(plan) };
 }

@@ -30,6 +30,8 @@ export const HELD = '_agent_results';
 export const NO_ROOM =
   'The call has run, but the results of this turn are too large together. Make fewer calls at a time.';
 export const NOT_RUN = 'The call was not run.';
+export const DECISIONS = '_agent_decisions';
+export const IS_EDITED = '_agent_is_edited';
 export const CLEARED = '[An old result, cleared to save room.]';
 export const SUMMARY_HEADING =
   'This is a summary of the earlier turns, which have been removed to save room:\n\n';

@@ -1,9 +1,10 @@
 // Gives each call of a turn its result. It is read from the call's own task, since the join drops
 // the reason for a failure.
 
-/** @import { End, Foreign, JsonObject, OwnOutcome, Planned, Sealed, TurnRecord } from '../records.js' */
+/** @import { End, Foreign, JsonObject, OnDeadline, OwnOutcome, Planned, Sealed, TurnRecord } from '../records.js' */
 /** @import { OutputReaders } from './outputs.js' */
 import { admit } from './admit.js';
+import { PAST_DEADLINE, UNANSWERED, hasExpired } from './deadline.js';
 import { withinLimits } from './limits.js';
 import { MAX_INLINE_BYTES, NO_ROOM } from './protocol.js';
 import { asText, seal, unseal } from './sealed.js';
@@ -32,13 +33,25 @@ import { storedSize } from './size.js';
  * @typedef {object} Config
  * @property {boolean} seesImages Whether the model is hosted.
  * @property {boolean} hasHook Whether a worker's task follows, which needs the arguments.
+ * @property {OnDeadline | null} [onDeadline]
  */
+
+/**
+ * @param {EndedTask | undefined} task
+ * @returns {boolean}
+ */
+function isUnanswered(task) {
+  return (
+    /^(HUMAN|PULL_WORKFLOW_MESSAGES)$/.test(String(task?.taskType)) && hasExpired(task?.reasonForIncompletion)
+  );
+}
 
 /**
  * @param {EndedTask | undefined} task
  * @returns {string}
  */
 function failureOf(task) {
+  if (isUnanswered(task)) return UNANSWERED;
   const { error, response, end } = task?.output ?? {};
   if (typeof end === 'string' && task?.taskType === 'SUB_WORKFLOW') {
     const { kind, reason } = unseal(/** @type {Sealed<End>} */ (end));
@@ -74,7 +87,7 @@ function outcomeOf({ reference, kind, error, messages }, tasks, readers, seesIma
  * @param {Config} config
  * @returns {Sealed<TurnRecord>}
  */
-export function collectResults(inputs, readers, { seesImages, hasHook }) {
+export function collectResults(inputs, readers, { seesImages, hasHook, onDeadline }) {
   const record = unseal(inputs.record);
   const outputs = [...(admit(inputs.outputs) ?? []), ...(admit(inputs.own) ?? [])];
   const tasks = (admit(inputs.tasks) ?? []).map((task, index) => ({ ...task, output: outputs[index] }));
@@ -83,6 +96,7 @@ export function collectResults(inputs, readers, { seesImages, hasHook }) {
   const inJoin = outcomes.reduce((sum, outcome) => sum + (outcome?.bytes ?? 0), storedSize(seal(outputs)));
   let room = inputs.room - inJoin;
   record.changes ??= [];
+  if (onDeadline === 'end' && tasks.some(isUnanswered)) record.end ??= PAST_DEADLINE;
   for (const [index, call] of record.calls.entries()) {
     const [planned, outcome] = [plan[index], outcomes[index]];
     if (planned?.transfer) {

@@ -244,7 +244,8 @@ export function settle(inputs, config, { readReply, withHeld, render }) {
   let end = done.end ?? refusals.end;
   const entries = newsOf(turn, end);
   for (const text of signals) entries.push({ role: 'user', text });
-  const isAnswer = Boolean(done.transfer) || (!hasCalls && !reply.refusal && !signals.length);
+  const hasAnswer = hasCalls ? done.answer !== undefined : !reply.refusal;
+  const isAnswer = Boolean(done.transfer) || (hasAnswer && !signals.length);
   if (!isAnswer && !mayGoOn) end ??= endWithoutAnswer(reply, context.turn, isStopped);
 
   const news = seal(entries);
@@ -287,7 +288,12 @@ export function settle(inputs, config, { readReply, withHeld, render }) {
     return { ...settled, next: 'turn', again: true, news: seal(whole), messages: render?.(whole) };
   }
   /** @type {TurnRecord} */
-  const record = { text: end || done.transfer ? '' : reply.text, calls: [], end, transfer: done.transfer };
+  const record = {
+    text: end || done.transfer ? '' : (done.answer ?? reply.text),
+    calls: [],
+    end,
+    transfer: done.transfer,
+  };
   if (end?.ofPlan) return { ...settled, next: 'ended', kept: 'parts', record: seal(record) };
   if (end || !config.givesOutput) return { ...settled, next: end ? 'ended' : 'answer', record: seal(record) };
   const output = outputOf(record, next, { speaker: config.name, execution: inputs.execution });

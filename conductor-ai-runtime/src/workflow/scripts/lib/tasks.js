@@ -4,7 +4,7 @@
 import { expose, guardForFork } from './expose.js';
 import { httpRequest } from './http.js';
 import { toInert } from './inert.js';
-import { EXTRAS, FINISH_VIDEO, FIRST_FORMAT, FORKED_CALL, REDELIVERIES } from './protocol.js';
+import { EXTRAS, FINISH_VIDEO, FIRST_FORMAT, FORKED_CALL, FORMAT, REDELIVERIES } from './protocol.js';
 import { seal } from './sealed.js';
 
 /** The server counts a failure and a lost worker alike. This is its own number for both. */
@@ -18,6 +18,7 @@ const EXTERNAL_RETRIES = 2;
  * @property {JsonObject} args
  * @property {Context} context
  * @property {number} [share] The most bytes that its task may hold. Without it, the task gives its result as it is.
+ * @property {number[]} [after] The calls that must end before it begins.
  */
 
 /** @typedef {{ [Kind in ToolKind]?: (order: Order<Kind>) => ForkedTask }} TaskMakers */
@@ -35,10 +36,11 @@ function exposed(inputs) {
  * @param {boolean} decoded
  * @returns {ForkedTask}
  */
-function workerTask({ route, call, args, context: { session, state, leg, origin }, share }, decoded) {
+function workerTask({ route, call, args, context: { session, state, leg, origin }, share, after }, decoded) {
   const { credentials } = route;
   const info = {
-    format: FIRST_FORMAT,
+    // An older worker would not wait.
+    format: after ? FORMAT : FIRST_FORMAT,
     session,
     state,
     leg,
@@ -47,6 +49,7 @@ function workerTask({ route, call, args, context: { session, state, leg, origin 
     credentials,
     decoded,
     share,
+    after,
   };
   const inputParameters = { ...exposed(args), _agent_call: seal(info) };
   return { name: route.name, type: 'SIMPLE', description: FORKED_CALL, inputParameters };

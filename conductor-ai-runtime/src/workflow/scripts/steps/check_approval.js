@@ -4,6 +4,7 @@
 import { expose } from '../lib/expose.js';
 import { missingCredential } from '../lib/problem.js';
 import { seal, unseal } from '../lib/sealed.js';
+import { storedSize } from '../lib/size.js';
 
 /**
  * @typedef {object} Inputs
@@ -16,14 +17,15 @@ import { seal, unseal } from '../lib/sealed.js';
  * @typedef {object} Config
  * @property {string[]} always The tools that always need it.
  * @property {[string, string[]][]} [credentials] Of each tool that may, and whose requests the server makes.
+ * @property {number} maxBytes Of a record whose arguments are changed.
  */
 
 /**
  * @param {Inputs} inputs
  * @param {Config} config
- * @returns {{ isNeeded: boolean, errors?: Sealed<(string | null)[]>, calls?: unknown, wait?: string }}
+ * @returns {{ isNeeded: boolean, errors?: Sealed<(string | null)[]>, calls?: unknown, wait?: string, pending?: Sealed<number[]> }}
  */
-export function run(inputs, { always, credentials }) {
+export function run(inputs, { always, credentials, maxBytes }) {
   const { calls, end } = unseal(inputs.record);
   const catalog = inputs.catalog ? unseal(inputs.catalog) : [];
   const tools = calls.map(({ name }) => catalog.find((found) => found.name === name)?.source ?? name);
@@ -33,22 +35,20 @@ export function run(inputs, { always, credentials }) {
   const errors = lacks.some(Boolean)
     ? seal(lacks.map((name) => (name ? missingCredential(name) : null)))
     : undefined;
-  const isPending = (/** @type {unknown} */ _, /** @type {number} */ index) =>
-    !end && !calls[index].result && !lacks[index];
-  const pending = calls.filter(isPending);
+  const shown = calls
+    .map((call, index) => ({ ...call, index, always: always.includes(tools[index]) }))
+    .filter(({ result, index }) => !end && !result && !lacks[index]);
+  const pending = shown.filter((call) => call.always || call.asks || call.review !== undefined);
+  if (!pending.length) return { isNeeded: false, errors };
   const reasons = pending.flatMap((call) => call.review ?? []);
-  if (!reasons.length && !tools.filter(isPending).some((tool) => always.includes(tool)))
-    return { isNeeded: false, errors };
+  const room = maxBytes - storedSize(inputs.record);
   return {
     isNeeded: true,
     errors,
     calls: expose(
-      pending.map((call) => ({
-        name: call.name,
-        taskReferenceName: call.id,
-        inputParameters: call.arguments,
-      })),
+      shown.map((call) => ({ name: call.name, taskReferenceName: call.id, inputParameters: call.arguments })),
     ),
-    wait: seal({ kind: 'approval', calls: pending, reasons }),
+    wait: seal({ kind: 'approval', calls: shown, reasons, room }),
+    pending: seal(pending.map(({ index }) => index)),
   };
 }

@@ -2,14 +2,16 @@
 
 /** @import { Choice, Foreign, JsonObject, Sealed } from '../records.js' */
 import { admit } from '../lib/admit.js';
+import { PAST_DEADLINE, hasExpired } from '../lib/deadline.js';
 import { seal } from '../lib/sealed.js';
 
 /**
- * @param {{ output: Foreign<JsonObject> }} inputs
+ * @param {{ output: Foreign<JsonObject>, failure?: string | null }} inputs
  * @param {{ names: string[] }} config
  * @returns {Sealed<Choice>}
  */
-export function run({ output }, { names }) {
+export function run({ output, failure }, { names }) {
+  if (hasExpired(failure)) return seal({ end: PAST_DEADLINE });
   const { selected } = admit(output);
   const next = names.find((name) => name === selected);
   /** @type {Choice} */

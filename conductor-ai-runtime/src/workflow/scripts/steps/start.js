@@ -14,7 +14,7 @@ import { asText, isRecord, seal, unseal } from '../lib/sealed.js';
  * @property {string[] | null} [media]
  */
 
-/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'> & { timeout?: number, trace?: string }} Given */
+/** @typedef {Omit<StartRecord, 'format' | 'calls' | 'instructions' | 'tellsAnswer'> & { timeout?: number, trace?: string, nonce?: string }} Given */
 
 /**
  * @param {string} prompt
@@ -34,10 +34,10 @@ function fromTeam(prompt, { format = FIRST_FORMAT, session, state, media, turns,
  */
 function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
   const extras =
-    /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin, timeout?: number, trace?: string }> | undefined} */ (
+    /** @type {Sealed<{ history?: Entry[], plan?: Json, origin?: Origin, timeout?: number, trace?: string, conversation?: { nonce: string } }> | undefined} */ (
       sealed
     );
-  const { history = [], plan, origin, timeout, trace } = extras ? unseal(extras) : {};
+  const { history = [], plan, origin, timeout, trace, conversation } = extras ? unseal(extras) : {};
   return {
     text,
     history,
@@ -45,6 +45,7 @@ function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
     origin,
     timeout,
     trace,
+    nonce: conversation?.nonce,
     session: input.session_id || null,
     state,
     media: input.media ?? [],
@@ -65,6 +66,7 @@ function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
  * @property {boolean} mayChangeText Whether one of its hooks or guardrails may.
  * @property {boolean} hasHostedSpeaker
  * @property {number | null} timeout In seconds.
+ * @property {string | null} [budget]
  */
 
 /**
@@ -72,7 +74,7 @@ function fromCaller(text, input, { [EXTRAS]: sealed, ...state }) {
  * @param {Config} config
  * @returns {Sealed<StartRecord>}
  */
-export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker, timeout: usual }) {
+export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker, timeout: usual, budget }) {
   const input = admit(inputs.input, ATTACHMENTS);
   const prompt = asText(input.prompt ?? '');
   const context = isRecord(input.context) ? input.context : {};
@@ -80,10 +82,12 @@ export function run(inputs, { instructions, mayChangeText, hasHostedSpeaker, tim
   const {
     timeout = usual,
     trace,
+    nonce,
     ...given
   } = packed ? fromTeam(prompt, unseal(packed)) : fromCaller(prompt, input, context);
   // A parent that names no origin may have guardrails of which we know nothing.
-  const origin = given.origin ?? { root: inputs.execution, isHidden: Boolean(inputs.parent), trace };
+  const origin = given.origin ?? { root: inputs.execution, isHidden: Boolean(inputs.parent), trace, nonce };
+  if (budget) origin.budgets = [...(origin.budgets ?? []), { run: inputs.execution, limits: budget }];
   /** @type {StartRecord} */
   const record = {
     format: FORMAT,

@@ -1,0 +1,89 @@
+//! Checks budgets against the server's record, so that parallel members count for each other.
+
+use conductor_ai::__runtime::BudgetSpec;
+use conductor_ai::{RunUsage, ToolError};
+use serde_json::{Map, Value, json};
+
+use super::{Kit, Output, Visit, entry, of_server, open, unreadable};
+use crate::BudgetLimit;
+use crate::protocol::meter::Used;
+use crate::protocol::payload::{StepInput, output};
+use crate::protocol::record::{Context, Origin, Progress, Record, RunBudget};
+use crate::worker::Report;
+
+/// What a run is about to do.
+#[derive(Clone, Copy)]
+pub(super) enum Next {
+    ModelCall,
+    ToolCalls(u64),
+}
+
+/// The task before the server calls a model, or with a record before that turn's calls.
+pub(super) async fn serve(visit: &Visit<'_>, input: Map<String, Value>) -> Result<Report, ToolError> {
+    let input: StepInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+    let is_counted = |call: &&Progress| call.result.is_none() && !input.uncounted.contains(&call.call.name);
+    let next = match input.record.as_deref().map(open::<Record>).transpose()? {
+        Some(record) => Next::ToolCalls(record.calls.iter().filter(is_counted).count() as u64),
+        None => Next::ModelCall,
+    };
+    let refusal = check(&visit.host.kit, open::<Context>(&input.context)?.origin.as_ref(), next).await?;
+    Ok(refusal.unwrap_or_else(|| Report::Done(Output::new())))
+}
+
+/// The report that fails the task, if a budget does not allow what is `next`.
+pub(super) async fn check(
+    kit: &Kit,
+    origin: Option<&Origin>,
+    next: Next,
+) -> Result<Option<Report>, ToolError> {
+    for RunBudget { run, limits } in origin.iter().flat_map(|origin| &origin.budgets) {
+        let budget: BudgetSpec = open(limits)?;
+        let is_limited = match next {
+            Next::ModelCall => {
+                budget.tokens.is_some() || budget.cost.is_some() || budget.tool_calls.is_some()
+            }
+            Next::ToolCalls(count) => count > 0 && budget.tool_calls.is_some(),
+        };
+        if is_limited && let Some((limit, reason)) = excess(&budget, &read(kit, run).await?, next)? {
+            let mut output = entry("error", &*reason);
+            output.insert(output::OVER_BUDGET.to_owned(), json!(limit));
+            return Ok(Some(Report::Failed { output, reason }));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) async fn usage(kit: &Kit, root: &str, budgets: &[RunBudget]) -> Result<RunUsage, ToolError> {
+    let (used, mut usage) = (read(kit, root).await?, RunUsage::default());
+    let cost = |budget: &RunBudget| open::<BudgetSpec>(&budget.limits).ok()?.cost_of(&used.tokens).ok();
+    (usage.tokens, usage.tool_calls, usage.cost) =
+        (used.total(), used.tool_calls, budgets.iter().find_map(cost));
+    Ok(usage)
+}
+
+pub(super) async fn read(kit: &Kit, run: &str) -> Result<Used, ToolError> {
+    kit.meter.read(&kit.api, run).await.map_err(|error| of_server(&error))
+}
+
+fn excess(budget: &BudgetSpec, used: &Used, next: Next) -> Result<Option<(BudgetLimit, String)>, ToolError> {
+    let more = if let Next::ToolCalls(count) = next { count } else { 0 };
+    let (calls, tokens) = (used.tool_calls.saturating_add(more), used.total().total());
+    if let Some(limit) = budget.tool_calls.filter(|limit| calls > *limit) {
+        return Ok(Some((
+            BudgetLimit::ToolCalls,
+            format!("it needs {calls} tool calls, and may make {limit}"),
+        )));
+    }
+    // A reply that has been paid for is worth its calls.
+    if more > 0 {
+        return Ok(None);
+    }
+    if let Some(limit) = budget.tokens.filter(|limit| tokens >= *limit) {
+        return Ok(Some((BudgetLimit::Tokens, format!("it has used {tokens} tokens of {limit}"))));
+    }
+    let Some(limit) = budget.cost else { return Ok(None) };
+    let cost = budget.cost_of(&used.tokens).map_err(|model| {
+        ToolError::terminal(format!("the budget has no price for `{model}`; add one with `Budget::price`"))
+    })?;
+    Ok((cost >= limit).then(|| (BudgetLimit::Cost, format!("it has cost {cost:.4} of {limit}"))))
+}

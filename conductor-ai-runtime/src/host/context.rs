@@ -1,0 +1,139 @@
+//! The context that user code gets, and the credentials in it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use conductor_ai::__runtime::{BoxFuture, ContextParts, Link, Work, missing_credential, state_of};
+use conductor_ai::{RunUsage, Secret, ToolContext, ToolError};
+use serde_json::{Map, Value};
+
+use super::chain::blame;
+use super::progress::Notes;
+use super::{Kit, Secrets, Visit, budget, open, unreadable};
+use crate::client::Task;
+use crate::lock;
+use crate::protocol::payload::StepInput;
+use crate::protocol::record::{Context, RunBudget};
+
+/// Shorter values turn up in ordinary text, where masking them would garble it.
+pub(super) const MIN_MASKED_LENGTH: usize = 4;
+
+struct RunLink {
+    kit: Arc<Kit>,
+    root: String,
+    budgets: Vec<RunBudget>,
+    notes: Option<Notes>,
+}
+
+impl Link for RunLink {
+    fn usage(&self) -> BoxFuture<Result<RunUsage, ToolError>> {
+        let (kit, root, budgets) = (Arc::clone(&self.kit), self.root.clone(), self.budgets.clone());
+        Box::pin(async move { budget::usage(&kit, &root, &budgets).await })
+    }
+
+    fn progress(&self, text: String) {
+        if let Some(notes) = &self.notes {
+            notes.add(text);
+        }
+    }
+}
+
+impl fmt::Debug for RunLink {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("RunLink").field("root", &self.root).finish_non_exhaustive()
+    }
+}
+
+impl Visit<'_> {
+    /// The context for user code, which holds the `declared` credentials, all of them and no others.
+    pub(super) async fn context(
+        &self,
+        run: &Context,
+        declared: &BTreeSet<String>,
+        notes: Option<Notes>,
+    ) -> Result<ToolContext, ToolError> {
+        let mut credentials = Secrets::new();
+        for name in declared {
+            credentials.insert(name.clone(), self.credential(run, name).await??);
+        }
+        Ok(self.context_with(run, credentials, notes))
+    }
+
+    /// Reads the input of a hook's or guardrail's task.
+    pub(super) async fn step(
+        &self,
+        input: Map<String, Value>,
+    ) -> Result<(StepInput, ToolContext), ToolError> {
+        let input: StepInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
+        let ctx = self.context(&open(&input.context)?, &input.credentials, None).await?;
+        Ok((input, ctx))
+    }
+
+    /// The outer error is that of its resolver, and the inner one says that there is none.
+    pub(super) async fn credential(
+        &self,
+        run: &Context,
+        name: &str,
+    ) -> Result<Result<Secret, ToolError>, ToolError> {
+        let Some(resolve) = self.host.kit.resolvers.get(name) else {
+            let delivered = self.task.runtime_metadata.get(name).filter(|value| !value.is_empty());
+            return Ok(delivered.map(Secret::new).ok_or_else(|| missing_credential(name).into()));
+        };
+        if let Some(known) = lock(&self.resolved).get(name) {
+            return Ok(Ok(known.clone()));
+        }
+        let (resolve, ctx) = (Arc::clone(resolve), self.context_with(run, Secrets::new(), None));
+        let resolving = Work::Async(Box::pin(async move { resolve(ctx.into()).await }));
+        let given = self.attempt.run(resolving).await;
+        let given = given.map_err(|error| blame(&format!("the resolver of `{name}`"), &error))?;
+        let given = given.filter(|secret| !secret.expose().is_empty());
+        lock(&self.resolved).extend(given.clone().map(|secret| (name.to_owned(), secret)));
+        Ok(given
+            .ok_or_else(|| ToolError::terminal(format!("the credential `{name}` is missing for this user"))))
+    }
+
+    /// The topmost run above the task.
+    pub(super) fn root<'a>(&'a self, run: &'a Context) -> &'a str {
+        let own = run.leg.as_ref().map_or(&self.task.workflow_instance_id, |leg| &leg.run);
+        run.origin.as_ref().map_or(own, |origin| &origin.root)
+    }
+
+    /// Puts each secret's name in place of its value.
+    pub(super) fn masked(&self, text: String) -> String {
+        let resolved = lock(&self.resolved);
+        let delivered = self.task.runtime_metadata.iter().map(|(name, value)| (name, value.as_str()));
+        let mut secrets: Vec<_> = delivered
+            .chain(resolved.iter().map(|(name, secret)| (name, secret.expose())))
+            .map(|(name, value)| (name, value.trim()))
+            .filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH)
+            .collect();
+        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
+    }
+
+    fn context_with(&self, run: &Context, credentials: Secrets, notes: Option<Notes>) -> ToolContext {
+        let Task { workflow_instance_id: execution, reference_task_name: step, .. } = self.task;
+        let (execution_id, step) = run.leg.as_ref().filter(|leg| leg.run != *execution).map_or_else(
+            || (execution.clone(), step.clone()),
+            |leg| (leg.run.clone(), leg.in_whole_run(step)),
+        );
+        let budgets = run.origin.as_ref().map(|origin| origin.budgets.clone()).unwrap_or_default();
+        let link =
+            RunLink { kit: Arc::clone(&self.host.kit), root: self.root(run).to_owned(), budgets, notes };
+        let nonce = run.origin.as_ref().and_then(|origin| Some(format!(":{}", origin.nonce.as_ref()?)));
+        ContextParts {
+            idempotency_key: format!("{execution_id}:{step}{}", nonce.unwrap_or_default()),
+            execution_id,
+            session_id: run.session.clone(),
+            task_id: self.task.id.clone(),
+            failed_attempts: self.failed_attempts,
+            credentials,
+            state: state_of(run.state.clone()),
+            values: self.host.kit.values.clone(),
+            cancellation: self.attempt.cancellation.clone(),
+            link: Some(Arc::new(link)),
+        }
+        .into_context()
+    }
+}

@@ -1,0 +1,80 @@
+//! Sends what a tool says of its progress to the run's event stream.
+
+use std::collections::VecDeque;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::Visit;
+use crate::protocol::leg::agent_of;
+use crate::protocol::live::{self, Heard, Progress, call_id};
+use crate::protocol::record::Origin;
+
+/// What comes meanwhile is sent as one event, of which the server keeps 200.
+const BETWEEN_EVENTS: Duration = Duration::from_millis(100);
+/// Of more than this in one event, the earliest are dropped.
+const MAX_NOTES: usize = 20;
+const MAX_CHARS: usize = 2000;
+
+/// The latest texts, each after its number.
+#[derive(Clone, Default)]
+pub(super) struct Notes(watch::Sender<VecDeque<(u64, String)>>);
+
+impl Notes {
+    pub fn add(&self, text: String) {
+        // By the clock, so that another attempt goes on from there.
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| u64::try_from(now.as_micros()).ok());
+        self.0.send_modify(|notes| {
+            let next = notes.back().map_or(1, |(number, _)| number + 1).max(now.unwrap_or(0));
+            notes.push_back((next, text));
+            notes.drain(..notes.len().saturating_sub(MAX_NOTES));
+        });
+    }
+
+    /// Sends them to the stream of the `origin` for as long as the call `id` is `running`.
+    pub async fn sent_during<T>(
+        &self,
+        visit: &Visit<'_>,
+        origin: &Origin,
+        id: &str,
+        running: impl Future<Output = T>,
+    ) -> T {
+        let ended = CancellationToken::new();
+        let call = async {
+            let _ends = ended.drop_guard_ref();
+            running.await
+        };
+        let send = async {
+            let (mut notes, mut sent) = (self.0.subscribe(), 0);
+            loop {
+                let has_more = notes.wait_for(|notes| notes.back().is_some_and(|(number, _)| *number > sent));
+                ended.run_until_cancelled(async { drop(has_more.await) }).await;
+                let is_last = ended.is_cancelled();
+                let new: Vec<_> =
+                    notes.borrow().iter().filter(|(number, _)| *number > sent).cloned().collect();
+                if let Some((number, _)) = new.last() {
+                    sent = *number;
+                    Box::pin(send(visit, origin, id, new)).await;
+                }
+                if is_last {
+                    return;
+                }
+                ended.run_until_cancelled(tokio::time::sleep(BETWEEN_EVENTS)).await;
+            }
+        };
+        tokio::join!(call, send).0
+    }
+}
+
+/// Nothing depends on it, so a failure is left at that.
+async fn send(visit: &Visit<'_>, origin: &Origin, id: &str, notes: Vec<(u64, String)>) {
+    let shown = |(number, text)| (number, visit.masked(text).chars().take(MAX_CHARS).collect());
+    let progress = Progress {
+        call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
+        agent: agent_of(&visit.task.workflow_type).to_owned(),
+        id: id.to_owned(),
+        notes: notes.into_iter().map(shown).collect(),
+    };
+    drop(live::send(&visit.host.kit.api, origin, Heard::Progress(progress)).await);
+}

@@ -1,0 +1,61 @@
+//! What a step waits for, and the decisions that it takes.
+
+use conductor_ai::ToolCall;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// In the answer to an approval: each [`CallDecision`], sealed.
+pub(crate) const DECISIONS: &str = "_agent_decisions";
+/// Beside that: whether any has other arguments.
+pub(crate) const IS_EDITED: &str = "_agent_is_edited";
+
+/// What a HUMAN step waits for, in its input `wait`.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Awaited {
+    Approval {
+        calls: Vec<ShownCall>,
+        reasons: Vec<String>,
+        /// By how many bytes changed arguments may grow, or must shrink. A workflow that takes no [`CallDecision`] does not say.
+        room: Option<isize>,
+    },
+    Review {
+        guardrail: String,
+        reason: String,
+        content: String,
+    },
+    Question {
+        call: ToolCall,
+    },
+    /// In format 1 the transcript is the step's input `conversation`, as inert text.
+    Selection {
+        agents: Vec<String>,
+        transcript: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ShownCall {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    /// Among all the calls of its turn.
+    #[serde(default)]
+    pub index: usize,
+    /// Its tool always needs approval.
+    #[serde(default)]
+    pub always: bool,
+    /// These two are as in [`Progress`](super::record::Progress).
+    #[serde(default)]
+    pub asks: bool,
+    pub review: Option<String>,
+}
+
+/// One that approves has neither a denial nor arguments.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CallDecision {
+    pub index: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denial: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Value>,
+}

@@ -1,0 +1,205 @@
+//! Limits on what a run may use.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentBuilder, AgentSpec};
+use crate::tool::ToolKind;
+use crate::{Model, TokenUsage};
+
+/// The task that checks budgets before the server calls a model, and before a turn's calls.
+pub const CHECK_BUDGET: &str = "conductor_ai_budget";
+
+/// The most that one run may use, with its members, its guardrails' models and the agents that are its tools.
+///
+/// No model is called once the tokens or the cost have reached their limit, so the last call can pass it. Our worker
+/// checks that, so it is local work.
+///
+/// ```
+/// use conductor_ai::{Agent, Budget, Price};
+///
+/// let budget = Budget::new()
+///     .total_tokens(500_000)
+///     .tool_calls(200)
+///     .cost(2.50)
+///     .price("openai/gpt-5", Price::per_million(1.25, 10.0).cached(0.125));
+/// let agent = Agent::builder("coder").model("openai/gpt-5").budget(budget).build()?;
+/// # Ok::<(), conductor_ai::BuildError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Budget(BudgetSpec);
+
+/// The parts of a [`Budget`], as a run's record holds them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[expect(missing_docs, reason = "each is described at its setter")]
+pub struct BudgetSpec {
+    pub tokens: Option<u64>,
+    pub tool_calls: Option<u64>,
+    pub cost: Option<f64>,
+    prices: BTreeMap<String, Rates>,
+}
+
+/// What a million tokens of a model cost, in any currency.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Price(Rates);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Rates {
+    input: f64,
+    output: f64,
+    cached: f64,
+    cache_written: f64,
+}
+
+/// Which steps of an agent a budget in its tree must be checked before.
+#[derive(Clone, Copy, Debug, Default)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct Metering {
+    pub model_calls: bool,
+    pub tool_calls: bool,
+}
+
+/// It is no setting, so an agent is the same one inside a budget and outside.
+impl PartialEq for Metering {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Budget {
+    /// One without limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Limits the input and output tokens together.
+    pub fn total_tokens(mut self, tokens: u64) -> Self {
+        self.0.tokens = Some(tokens);
+        self
+    }
+
+    /// Limits the tool calls. A turn whose calls would pass that runs none of them.
+    pub fn tool_calls(mut self, calls: u64) -> Self {
+        self.0.tool_calls = Some(calls);
+        self
+    }
+
+    /// Limits the cost. Each model in the run then needs a [`price`](Self::price).
+    pub fn cost(mut self, cost: f64) -> Self {
+        self.0.cost = Some(cost);
+        self
+    }
+
+    /// Gives the price of a model, or of the one with this name. Its fallbacks need their own.
+    pub fn price(mut self, model: impl Into<Model>, price: Price) -> Self {
+        self.0.prices.insert(model.into().name().to_owned(), price.0);
+        self
+    }
+}
+
+impl Price {
+    /// For tokens that the model reads, and those that it writes.
+    pub fn per_million(input: f64, output: f64) -> Self {
+        Self(Rates { input, output, cached: input, cache_written: input })
+    }
+
+    /// For input that is read from the provider's cache. The default is the price of any input.
+    pub fn cached(self, price: f64) -> Self {
+        Self(Rates { cached: price, ..self.0 })
+    }
+
+    /// The same for input that is written to it.
+    pub fn cache_written(self, price: f64) -> Self {
+        Self(Rates { cache_written: price, ..self.0 })
+    }
+}
+
+impl BudgetSpec {
+    /// The cost of each model's tokens together, or else the name of one that has no price.
+    pub fn cost_of<'a>(&self, usage: &'a BTreeMap<String, TokenUsage>) -> Result<f64, &'a str> {
+        let cost = |(model, used): (&'a String, &TokenUsage)| -> Result<f64, &'a str> {
+            let rates = self.prices.get(model).ok_or(model.as_str())?;
+            let fresh = used.input.saturating_sub(used.cached).saturating_sub(used.cache_written);
+            let parts = [
+                (fresh, rates.input),
+                (used.output, rates.output),
+                (used.cached, rates.cached),
+                (used.cache_written, rates.cache_written),
+            ];
+            #[expect(clippy::cast_precision_loss, reason = "no run has 2^53 tokens")]
+            Ok(parts.iter().map(|(tokens, rate)| *tokens as f64 * rate).sum::<f64>() / 1e6)
+        };
+        usage.iter().try_fold(0.0, |total, used| Ok(total + cost(used)?))
+    }
+}
+
+impl AgentBuilder {
+    /// Ends a run that has used this much, with the outcome `OverBudget`.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.spec.budget = Some(budget.0);
+        self
+    }
+}
+
+impl AgentSpec {
+    pub(super) fn budget_problems(&self) -> Vec<String> {
+        let Some(budget) = &self.budget else { return Vec::new() };
+        let is_amount = |amount: f64| amount.is_finite() && amount >= 0.0;
+        let is_price = |rates: &Rates| {
+            [rates.input, rates.output, rates.cached, rates.cache_written].into_iter().all(is_amount)
+        };
+        let mut problems = Vec::new();
+        if budget.tokens == Some(0) || budget.cost.is_some_and(|cost| cost == 0.0 || !is_amount(cost)) {
+            problems.push(
+                "a budget's tokens and cost must be above 0; leave one out to have no limit".to_owned(),
+            );
+        }
+        for (model, _) in budget.prices.iter().filter(|(_, rates)| !is_price(rates)) {
+            problems.push(format!("the price of `{model}` must be a number from 0"));
+        }
+        let mut agents = Vec::from_iter(budget.cost.map(|_| self));
+        while let Some(agent) = agents.pop() {
+            let unpriced = agent.models().filter(|model| !budget.prices.contains_key(&model.name));
+            problems.extend(unpriced.map(|model| {
+                format!(
+                    "its budget limits the cost, and has no price for `{}`; add one with `price`",
+                    model.name
+                )
+            }));
+            agents.extend(agent.below().map(|below| &*below.0));
+        }
+        problems
+    }
+
+    /// Marks the whole tree if any of it has a budget, so that an agent which is in it twice has one workflow.
+    pub(super) fn spread_metering(&mut self) {
+        let counts_calls =
+            |agent: &Self| agent.budget.as_ref().is_some_and(|budget| budget.tool_calls.is_some());
+        if self.any_in_tree(&|agent| agent.budget.is_some()) {
+            self.meter(Metering { model_calls: true, tool_calls: self.any_in_tree(&counts_calls) });
+        }
+    }
+
+    fn meter(&mut self, metering: Metering) {
+        self.metering = metering;
+        let tools = self.tools.iter_mut().filter(|tool| matches!(tool.0.kind, ToolKind::Agent(_)));
+        let children = tools.filter_map(|tool| match &mut Arc::make_mut(&mut tool.0).kind {
+            ToolKind::Agent(child) => Some(child),
+            _ => None,
+        });
+        for below in self.team.iter_mut().flat_map(|team| &mut team.members).chain(children) {
+            Arc::make_mut(&mut below.0).meter(metering);
+        }
+    }
+
+    /// Whether it has a step of the task [`CHECK_BUDGET`]. A hosted model's own task checks before it calls.
+    pub(super) fn has_budget_task(&self) -> bool {
+        (self.metering.model_calls && self.models().any(|model| !model.is_hosted))
+            || (self.metering.tool_calls && !self.tools.is_empty())
+    }
+}

@@ -1,0 +1,61 @@
+//! How long an agent waits for a person or a message.
+
+use std::time::Duration;
+
+use super::{AgentBuilder, AgentSpec};
+use crate::builtin::TaskKind;
+use crate::guardrail::{GuardrailSpec, Scope};
+use crate::{OnFail, Strategy, ToolDef};
+
+/// What happens when nobody has answered a wait by its [deadline](AgentBuilder::wait_deadline).
+///
+/// A manual team that has no next speaker always ends its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnDeadline {
+    /// The calls that need approval are denied, and content under review is refused. The model is told of a
+    /// denial, and of a question or a wait for a message that has no answer, and goes on.
+    Deny,
+    /// The calls run, and the content passes. A question or a wait for a message is as with `Deny`.
+    Approve,
+    /// The run ends, with the outcome `TimedOut`.
+    End,
+}
+
+impl AgentBuilder {
+    /// Gives each of this agent's waits a deadline, `after` it opens. The server keeps it, with no process of yours running.
+    ///
+    /// It is rounded up to whole seconds, and the server may notice it a minute late.
+    pub fn wait_deadline(mut self, after: Duration, then: OnDeadline) -> Self {
+        self.spec.wait_deadline = Some((after, then));
+        self
+    }
+}
+
+impl AgentSpec {
+    pub(super) fn deadline_problem(&self) -> Option<String> {
+        let problem = match self.wait_deadline? {
+            (Duration::ZERO, _) => "`wait_deadline` is 0; leave it out to have none",
+            _ if !self.may_wait() => {
+                "it has no wait of its own for `wait_deadline` to end; give that to the agent which has"
+            }
+            _ => return None,
+        };
+        Some(problem.to_owned())
+    }
+
+    fn may_wait(&self) -> bool {
+        let waits = |tool: &ToolDef| {
+            tool.0.may_need_approval()
+                || tool.0.is_task(TaskKind::Human)
+                || tool.0.is_task(TaskKind::Messages)
+        };
+        let asks = |guardrails: &[GuardrailSpec], scope| {
+            guardrails.iter().any(|guardrail| guardrail.otherwise(scope) == OnFail::AskHuman)
+        };
+        self.tools.iter().any(waits)
+            || asks(&self.input_guardrails, Scope::AgentInput)
+            || asks(&self.output_guardrails, self.output_scope())
+            || self.team.as_ref().is_some_and(|team| matches!(team.strategy, Strategy::Manual(_)))
+    }
+}

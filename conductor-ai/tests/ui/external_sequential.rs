@@ -1,0 +1,5 @@
+/// Edit.
+#[conductor_ai::tool(external, sequential)]
+fn edit(text: String);
+
+fn main() {}

@@ -1,0 +1,5 @@
+/// Edit.
+#[conductor_ai::tool(sequential = "files")]
+fn edit() {}
+
+fn main() {}
