@@ -1,4 +1,4 @@
-//! A customer-support agent whose refunds wait for approval.
+//! A support chat whose larger refunds wait for approval.
 
 pub mod agent;
 pub mod orders;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use conductor_ai::{Secret, TerminalError, ToolContext, tools};
+use conductor_ai::{HookContext, Secret, StateView, TerminalError, ToolContext, tools};
 use hmac::{Hmac, KeyInit, Mac};
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
@@ -11,6 +11,9 @@ use sha2::Sha256;
 
 /// The key of the customer's id in the run's state, which the model can neither see nor set.
 pub const CUSTOMER_ID: &str = "customer_id";
+
+/// Up to this many cents, a refund needs nobody's approval.
+const SMALL_REFUND: u32 = 1000;
 
 /// Looks up and refunds the orders of the run's customer.
 #[derive(Debug)]
@@ -33,7 +36,7 @@ struct Receipt {
 
 #[tools]
 impl Orders {
-    /// Opens the database, and creates it with three sample orders if it is new.
+    /// Opens the database, and creates it with four sample orders if it is new.
     pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
         Connection::open(&path)?.execute_batch(include_str!("orders.sql"))?;
@@ -43,15 +46,12 @@ impl Orders {
     /// Look up one of the customer's orders.
     #[tool]
     fn look_up_order(&self, order_id: u32, ctx: &ToolContext) -> Result<Order> {
-        let sql = "SELECT item, cents, refund_key IS NOT NULL FROM orders WHERE id = ?1 AND customer_id = ?2";
-        let order = Connection::open(&self.path)?.query_row(sql, (order_id, customer(ctx)?), |row| {
-            Ok(Order { item: row.get(0)?, cents: row.get(1)?, refunded: row.get(2)? })
-        });
-        Ok(order.optional()?.ok_or_else(|| TerminalError::new("The customer has no such order."))?)
+        let order = self.find(order_id, ctx.state().into())?;
+        Ok(order.ok_or_else(|| TerminalError::new("The customer has no such order."))?)
     }
 
     /// Refund one of the customer's orders in full, and get a signed receipt.
-    #[tool(approval_required)]
+    #[tool(approval_when = Self::is_large, sequential)]
     fn refund_order(
         &self,
         order_id: u32,
@@ -59,19 +59,32 @@ impl Orders {
         ctx: &ToolContext,
     ) -> Result<Receipt> {
         let order = self.look_up_order(order_id, ctx)?;
+        ctx.progress(format!("Refunding the {}", order.item));
         // A call can run twice. Its repeat has the same key and succeeds again, while any other call fails.
         let sql =
             "UPDATE orders SET refund_key = ?2 WHERE id = ?1 AND (refund_key IS NULL OR refund_key = ?2)";
         if Connection::open(&self.path)?.execute(sql, (order_id, ctx.idempotency_key()))? == 0 {
             return Err(TerminalError::new("The order is already refunded.").into());
         }
+        ctx.progress("Signing the receipt");
         // The signature lets the shop tell a real receipt from one that a model or a customer made up.
         let text = format!("Order {order_id}: {} cents refunded", order.cents);
         let mac = Hmac::<Sha256>::new_from_slice(key.expose().as_bytes())?.chain_update(&text);
         Ok(Receipt { text, signature: hex::encode(mac.finalize().into_bytes()) })
     }
-}
 
-fn customer(ctx: &ToolContext) -> Result<u32> {
-    Ok(ctx.state().get(CUSTOMER_ID)?.ok_or_else(|| TerminalError::new("The run has no customer."))?)
+    fn is_large(&self, order_id: u32, ctx: &HookContext) -> Result<bool> {
+        Ok(self.find(order_id, ctx.state())?.is_some_and(|order| order.cents > SMALL_REFUND))
+    }
+
+    fn find(&self, order_id: u32, state: StateView<'_>) -> Result<Option<Order>> {
+        // Without it the model would have to make its answers up.
+        let customer: u32 =
+            state.get(CUSTOMER_ID)?.ok_or_else(|| TerminalError::fatal("The run has no customer."))?;
+        let sql = "SELECT item, cents, refund_key IS NOT NULL FROM orders WHERE id = ?1 AND customer_id = ?2";
+        let order = Connection::open(&self.path)?.query_row(sql, (order_id, customer), |row| {
+            Ok(Order { item: row.get(0)?, cents: row.get(1)?, refunded: row.get(2)? })
+        });
+        Ok(order.optional()?)
+    }
 }

@@ -7,4 +7,4 @@ CREATE TABLE IF NOT EXISTS orders (
 );
 
 INSERT OR IGNORE INTO orders (id, customer_id, item, cents)
-VALUES (1001, 1, 'Kettle', 3500), (1002, 1, 'Toaster', 2900), (2001, 2, 'Blender', 8900);
+VALUES (1001, 1, 'Kettle', 3500), (1002, 1, 'Toaster', 2900), (1003, 1, 'Mug', 600), (2001, 2, 'Blender', 8900);

@@ -1,103 +1,138 @@
-//! Starts tickets and answers their approvals over HTTP. It hosts no tools and keeps no state.
+//! Serves the chat's page, and passes on its messages and decisions. It hosts no tools and keeps no state.
 
 use std::env;
 
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{Html, IntoResponse, Response, Sse, sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use conductor_ai_runtime::{AgentClient, Error, ErrorKind, Outcome, RunInput, WaitKind};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use support::agent::{self, Answer};
+use conductor_ai_runtime::{AgentClient, Decision, Error, ErrorKind, Event, RunHandle, RunInput, TimedEvent};
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use support::agent;
 use support::orders::CUSTOMER_ID;
 use tokio::net::TcpListener;
 
+/// A real shop takes this from its login, and checks that the chat is this customer's.
+const CUSTOMER: u32 = 1;
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
+    let page =
+        ([(CONTENT_SECURITY_POLICY, "default-src 'self'")], Html(include_str!("../../page/index.html")));
     let app = Router::new()
-        .route("/tickets", post(start))
-        .route("/tickets/{id}", get(show))
-        .route("/tickets/{id}/waits/{wait_id}", post(decide))
+        .route("/", get(page))
+        .route("/chat.js", get(([(CONTENT_TYPE, "text/javascript")], include_str!("../../page/chat.js"))))
+        .route("/chat.css", get(([(CONTENT_TYPE, "text/css")], include_str!("../../page/chat.css"))))
+        .route("/chats/{chat}", get(turns).post(send))
+        .route("/chats/{chat}/{run}/events", get(events))
+        .route("/chats/{chat}/{run}/waits/{wait}", post(decide))
         .with_state(AgentClient::from_env()?);
-    let port = env::var("SUPPORT_PORT").map_or(Ok(3000), |port| port.parse())?;
+    let port = env::var("SUPPORT_PORT").map_or(Ok(3000), |port| port.trim().parse())?;
     let listener = TcpListener::bind(("127.0.0.1", port)).await?;
     println!("http://{}", listener.local_addr()?);
     Ok(axum::serve(listener, app).await?)
 }
 
-#[derive(Deserialize)]
-struct Ticket {
-    // A real shop takes this from its login session.
-    customer_id: u32,
-    message: String,
+#[derive(Serialize)]
+struct Turn {
+    run: String,
+    prompt: String,
 }
 
-async fn start(
+async fn turns(
     State(client): State<AgentClient>,
-    Json(ticket): Json<Ticket>,
-) -> Result<Json<Value>, Failure> {
-    let input = RunInput::new(ticket.message).state(CUSTOMER_ID, ticket.customer_id);
-    let run = client.start_deployed(agent::NAME, input).await?;
-    Ok(Json(json!({"id": run.execution_id()})))
-}
-
-/// Responds once the ticket needs a decision or has ended.
-async fn show(State(client): State<AgentClient>, Path(id): Path<String>) -> Result<Json<Value>, Failure> {
-    let run = client.handle(id);
-    if let Some(wait) = run.next_wait().await?
-        && let WaitKind::Approval { calls, .. } = wait.kind()
-    {
-        return Ok(Json(json!({"wait_id": wait.id(), "calls": calls})));
+    Path(chat): Path<String>,
+) -> Result<Json<Vec<Turn>>, Failure> {
+    let mut turns = Vec::new();
+    for run in client.conversation(agent::NAME, &chat).runs().await? {
+        turns.push(Turn { run: run.execution_id().to_owned(), prompt: run.prompt().await? });
     }
-    match run.result().await {
-        Ok(result) => Ok(Json(json!({"answer": result.json::<Answer>()?}))),
-        Err(error) if error.outcome() == Some(&Outcome::Rejected) => {
-            Ok(Json(json!({"rejected": error.reason()})))
-        }
-        Err(error) => Err(error.into()),
-    }
+    Ok(Json(turns))
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Decision {
-    Approve,
-    Reject(String),
+struct Sent {
+    prompt: String,
+    /// The page sends the same one again if it got no reply, which then starts no second run.
+    key: String,
+}
+
+async fn send(
+    State(client): State<AgentClient>,
+    Path(chat): Path<String>,
+    Json(Sent { prompt, key }): Json<Sent>,
+) -> Result<Json<Turn>, Failure> {
+    let input = RunInput::new(&prompt).conversation(chat).idempotency_key(key).state(CUSTOMER_ID, CUSTOMER);
+    let run = client.start_deployed(agent::NAME, input).await?;
+    Ok(Json(Turn { run: run.execution_id().to_owned(), prompt }))
+}
+
+async fn events(
+    State(client): State<AgentClient>,
+    Path((chat, run)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Failure> {
+    let position = headers.get("last-event-id").and_then(|id| id.to_str().ok()).unwrap_or_default();
+    let events = run_of(&client, &chat, &run).await?.events_after(position)?;
+    Ok(Sse::new(events.map(|TimedEvent { position, event, .. }| {
+        // A result has the run's state, which is not for the customer.
+        let data = match event {
+            Event::Ended(end) => {
+                json!({"type": "ended", "problem": end.err().map(|error| error.to_string())})
+            }
+            other => json!(other),
+        };
+        sse::Event::default().id(position).json_data(data)
+    })))
+}
+
+#[derive(Deserialize)]
+struct Verdict {
+    call: String,
+    is_approved: bool,
 }
 
 async fn decide(
     State(client): State<AgentClient>,
-    Path((id, wait_id)): Path<(String, String)>,
-    Json(decision): Json<Decision>,
+    Path((chat, run, wait)): Path<(String, String, String)>,
+    Json(verdicts): Json<Vec<Verdict>>,
 ) -> Result<StatusCode, Failure> {
     // Matching the id keeps a repeated request from approving a later refund that nobody has seen.
-    let wait = client.handle(id).wait(wait_id).await?;
-    match decision {
-        // A comment would reach the model without passing the guardrails.
-        Decision::Approve => wait.approve("").await?,
-        Decision::Reject(reason) => wait.reject(&reason).await?,
-    }
+    let wait = run_of(&client, &chat, &run).await?.wait(wait).await?;
+    let decision =
+        |is_approved| if is_approved { Decision::approve() } else { Decision::deny("The shop declines.") };
+    wait.decide(verdicts.into_iter().map(|verdict| (verdict.call, decision(verdict.is_approved)))).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-struct Failure(Error);
+async fn run_of(client: &AgentClient, chat: &str, id: &str) -> Result<RunHandle, Failure> {
+    let runs = client.conversation(agent::NAME, chat).runs().await?;
+    let run = runs.into_iter().find(|run| run.execution_id() == id);
+    run.ok_or_else(|| Failure(StatusCode::NOT_FOUND, "This chat has no such run.".to_owned()))
+}
+
+struct Failure(StatusCode, String);
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self(error)
+        match error.kind() {
+            ErrorKind::ConversationBusy => {
+                Self(StatusCode::CONFLICT, "Wait for the answer, then send it again.".to_owned())
+            }
+            ErrorKind::NothingWaiting => Self(StatusCode::CONFLICT, "That has been decided.".to_owned()),
+            ErrorKind::NotFound => Self(StatusCode::NOT_FOUND, error.to_string()),
+            ErrorKind::Invalid => Self(StatusCode::BAD_REQUEST, error.to_string()),
+            _ => Self(StatusCode::BAD_GATEWAY, error.to_string()),
+        }
     }
 }
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let status = match self.0.kind() {
-            ErrorKind::NotFound => StatusCode::NOT_FOUND,
-            ErrorKind::NothingWaiting => StatusCode::CONFLICT,
-            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
-            _ => StatusCode::BAD_GATEWAY,
-        };
-        (status, self.0.to_string()).into_response()
+        (self.0, self.1).into_response()
     }
 }
