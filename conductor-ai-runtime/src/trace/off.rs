@@ -9,7 +9,8 @@ use super::Attribute;
 #[derive(Clone)]
 pub(super) enum Tracer {}
 
-pub(super) enum Span {}
+/// With a private field, callers do not see that their code is never reached.
+pub(super) struct Span(Tracer);
 
 impl Tracer {
     pub fn start(&self, _: String, _: bool, _: Option<&str>, _: SystemTime, _: Vec<Attribute>) -> Span {
@@ -19,22 +20,22 @@ impl Tracer {
 
 impl Span {
     pub fn traceparent(&self) -> String {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn around<T>(&self, _: Work<T>) -> Work<T> {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn set(&mut self, _: Attribute) {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn fail(&mut self, _: &str) {
-        match *self {}
+        match self.0 {}
     }
 
     pub fn end(self, _: SystemTime) {
-        match self {}
+        match self.0 {}
     }
 }
