@@ -43,6 +43,11 @@ pub fn adapt_schema(schema: Value, model: &str) -> Value {
     Provider::of_model(model).adapt(schema)
 }
 
+/// Whether the provider of `model` refuses much of JSON Schema, so that a discovered tool needs the portable form.
+pub fn needs_portable_schemas(model: &str) -> bool {
+    Provider::of_model(model) == Provider::Gemini
+}
+
 /// Passes each piece on as text and reasoning, of which one is empty.
 pub fn live_to(listener: impl Fn(&str, &str) + Send + Sync + 'static) -> Live {
     Live(Some(Arc::new(listener)))

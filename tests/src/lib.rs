@@ -7,6 +7,7 @@
 mod api;
 pub mod long;
 pub mod notebook;
+pub mod peers;
 #[cfg(unix)]
 pub mod postgres;
 pub mod web;
@@ -31,6 +32,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/conversations.md"),
     include_str!("../../docs/guardrails.md"),
     include_str!("../../docs/long-runs.md"),
+    include_str!("../../docs/mcp.md"),
     include_str!("../../docs/models.md"),
     include_str!("../../docs/operating.md"),
     include_str!("../../docs/production.md"),
@@ -264,6 +266,12 @@ pub fn assert_error(result: &ToolResult, text: &str) {
 pub fn assert_mentions(whole: &impl ToString, part: &str) {
     let whole = whole.to_string();
     assert!(whole.contains(part), "{part:?} is not in {whole:?}");
+}
+
+/// Fails the test unless `command` succeeds.
+pub fn run(command: &mut std::process::Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
 /// Fails the test if `future` hangs.

@@ -8,6 +8,8 @@ use std::process::{Child, Command, Stdio};
 use conductor_ai_runtime::dev::DevServerBuilder;
 use tempfile::TempDir;
 
+use crate::run;
+
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 /// Its input closes however the tests end, also when the database is in a `static`.
@@ -98,9 +100,4 @@ fn install() -> PathBuf {
         std::fs::write(prefix.join("complete"), "").unwrap();
     }
     Path::join(&prefix, "bin")
-}
-
-fn run(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }

@@ -27,8 +27,11 @@ pub(crate) fn result_of(kind: &str, task: &TaskRecord) -> Option<ToolResult> {
         held.add_from(task).ok()?;
         return at.map_or(Some(result), |at| held.take(&at).ok());
     }
-    let mut result =
-        if task.status == TaskStatus::Completed { read(kind, &task.output_data)? } else { failure(task)? };
+    let mut result = match task.status {
+        TaskStatus::Completed => read(kind, &task.output_data)?,
+        _ if kind == "mcp" => return None,
+        _ => failure(task)?,
+    };
     let content = match &mut result {
         ToolResult::Value(value) => {
             as_in_scripts(value);
@@ -108,7 +111,7 @@ fn read(kind: &str, given: &Value) -> Option<ToolResult> {
             alone_or_all(entries, "result", is_internal)
         }
         "hosted_mcp" => return from_mcp(&given["result"]),
-        "mcp" => return from_mcp(given),
+        "mcp" => return items("content").next().and_then(|_| from_mcp(given)),
         "http" => from_http(&given["response"])?,
         "human" => alone_or_all(entries, "response", |key| key == ANSWER_ID),
         "agent" => given.get("result")?.clone(),
@@ -148,7 +151,9 @@ fn from_mcp(given: &Value) -> Option<ToolResult> {
     Some(match &given["structuredContent"] {
         _ if given["isError"] == true => ToolResult::Error(text),
         Value::Null => ToolResult::Value(text.into()),
-        structured => ToolResult::Value(structured.clone()),
+        structured if text.is_empty() => ToolResult::Value(structured.clone()),
+        // The scripts of older workflows drop the text.
+        _ => return None,
     })
 }
 

@@ -26,6 +26,7 @@ pub(crate) enum Step<'a> {
     Instructions,
     CheckSecrets,
     ListMcp(usize),
+    McpPage(usize),
     Catalog,
     Offer,
     Open,
@@ -184,6 +185,7 @@ impl fmt::Display for Step<'_> {
             Self::InputGuardrail(index) => return write!(formatter, "input_guardrail_{index}"),
             Self::OutputGuardrail(index) => return write!(formatter, "output_guardrail_{index}"),
             Self::ListMcp(index) => return write!(formatter, "list_mcp_{index}"),
+            Self::McpPage(index) => return write!(formatter, "mcp_page_{index}"),
             Self::Member(seat, index, name) => {
                 // The server would take what follows `__` for the turn.
                 return write!(formatter, "{}_{index}_{}", seat.name(), name.trim_start_matches('_'));

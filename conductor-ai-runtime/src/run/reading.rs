@@ -69,8 +69,16 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
     // The server itself cancels a run whose step its database has refused.
     Err(match api.refusal_behind(&reason).await {
         Some(refusal) => Error::ended(Outcome::Failed, refusal, result),
-        None => Error::ended(outcome, reason, result),
+        None => Error::ended(outcome, with_remedy(reason), result),
     })
+}
+
+/// Conductor's MCP client fails on much that the protocol allows, in words that suggest no cure.
+fn with_remedy(reason: String) -> String {
+    if !reason.contains("Failed to list MCP tools") {
+        return reason;
+    }
+    format!("{reason}; if that server needs a session or sends log messages, use `Mcp::hosted`")
 }
 
 /// Fails unless it is an agent's run, in a format that we know.

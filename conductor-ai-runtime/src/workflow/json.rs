@@ -116,6 +116,7 @@ fn type_and_fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Human { deadline } => ("HUMAN", deadline.map(ending_after).unwrap_or_default()),
         Kind::Sub(child) => ("SUB_WORKFLOW", sub_workflow(child)),
         Kind::ListMcpTools => ("LIST_MCP_TOOLS", json!({"name": "LIST_MCP_TOOLS"})),
+        Kind::OptionalRequest => ("HTTP", json!({"optional": true, "retryCount": 0})),
         Kind::PullMessages => ("PULL_WORKFLOW_MESSAGES", Value::Null),
         Kind::Terminate | Kind::Finish => ("TERMINATE", Value::Null),
     }

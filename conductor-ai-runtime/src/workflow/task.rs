@@ -74,6 +74,8 @@ pub(super) enum Kind {
     },
     Sub(Child),
     ListMcpTools,
+    /// The server makes an HTTP request, whose failure ends nothing.
+    OptionalRequest,
     /// Takes messages from this execution's queue.
     PullMessages,
     /// Fails the run.

@@ -4,8 +4,12 @@ use std::collections::BTreeSet;
 
 use super::{Headers, check_url};
 use crate::ToolDef;
+use crate::names::check_name;
 use crate::schema::Input;
 use crate::tool::ToolKind;
+
+/// It leaves as much again for the name of a tool.
+const MAX_PREFIX_LENGTH: usize = 32;
 
 /// The server behind a [`ToolDef::mcp`].
 ///
@@ -26,6 +30,7 @@ pub struct McpSpec {
     pub server: McpServer,
     pub headers: Headers,
     pub only: Option<BTreeSet<String>>,
+    pub prefix: Option<String>,
     pub hosted: bool,
 }
 
@@ -41,8 +46,8 @@ pub enum McpServer {
 impl Mcp {
     /// A server at this URL, which usually ends in `/mcp`.
     ///
-    /// Conductor calls it without a session, which only a stateless server accepts. For any other,
-    /// add [`hosted`](Self::hosted).
+    /// Conductor calls it without a session, which only a stateless server accepts. It passes on only
+    /// text and images, and sends a call again after a failure. So prefer [`hosted`](Self::hosted).
     pub fn url(url: impl AsRef<str>) -> Self {
         Self::new(McpServer::Url(url.as_ref().trim().to_owned()), false)
     }
@@ -72,8 +77,16 @@ impl Mcp {
         self
     }
 
+    /// Puts this before the name of each of its tools, to tell them from another server's.
+    ///
+    /// The model, hooks and approvers see the whole name. [`only`](Self::only) takes the server's own.
+    pub fn prefix(mut self, prefix: impl AsRef<str>) -> Self {
+        self.0.prefix = Some(prefix.as_ref().trim().to_owned());
+        self
+    }
+
     fn new(server: McpServer, hosted: bool) -> Self {
-        Self(McpSpec { server, headers: Headers::default(), only: None, hosted })
+        Self(McpSpec { server, headers: Headers::default(), only: None, prefix: None, hosted })
     }
 }
 
@@ -92,6 +105,15 @@ impl McpSpec {
         problems.extend(
             self.only.as_ref().filter(|only| only.is_empty()).map(|_| "`only` names no tool".to_owned()),
         );
+        if self
+            .prefix
+            .as_ref()
+            .is_some_and(|prefix| check_name(prefix).is_err() || prefix.len() > MAX_PREFIX_LENGTH)
+        {
+            problems.push(format!(
+                "the prefix must be 1 to {MAX_PREFIX_LENGTH} letters, digits, `_` or `-`, and start with a letter or `_`"
+            ));
+        }
         problems
     }
 }

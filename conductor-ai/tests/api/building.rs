@@ -70,6 +70,7 @@ fn a_tools_options_are_checked() {
             ToolDef::external("t", "Do.").with_arguments::<crate::decoding::Shared>(),
             "`c` is a string in only some variants",
         ),
+        (ToolDef::mcp("t", Mcp::stdio(["server"]).prefix("git.")), "the prefix must be 1 to 32 letters"),
         (untyped, "add `.with_input_schema(..)`"),
     ] {
         assert_refused(agent().tool(tool), problem);

@@ -1,8 +1,8 @@
 //! The tools of MCP servers. They are listed at the start of a run, by the server or by our worker,
 //! and make one catalog, to which filters and approvals apply.
 
-use conductor_ai::__runtime::{AgentSpec, McpSpec, ToolKind, ToolSpec, tool_spec};
-use serde_json::json;
+use conductor_ai::__runtime::{AgentSpec, McpSpec, ToolKind, ToolSpec, needs_portable_schemas, tool_spec};
+use serde_json::{Value, json};
 
 use super::routes::{McpRequest, secrets};
 use crate::protocol::FIRST_FORMAT;
@@ -16,6 +16,8 @@ use crate::workflow::expr::Expr;
 use crate::workflow::model::tool_settings;
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
+
+const PAGE_TIMEOUT_MILLISECONDS: u32 = 30_000;
 
 /// Adds the steps that list, if the agent has MCP servers.
 pub(in crate::workflow) fn add(run: &mut Chain<'_>) {
@@ -38,13 +40,19 @@ pub(in crate::workflow) fn add(run: &mut Chain<'_>) {
         .map(|(index, (tool, mcp))| run.push(listing(run, index, tool, mcp)).output());
     let listings: Vec<_> = listings.collect();
 
-    let sources: Vec<_> =
-        servers.iter().map(|(tool, mcp)| json!({"name": tool.name, "only": mcp.only})).collect();
+    let pages = servers.iter().enumerate().map(|(index, (_, mcp))| {
+        first_page(run, index, mcp).map(|task| run.push(task).output().field("response").field("body"))
+    });
+    let pages: Vec<_> = pages.collect();
+
+    let source = |(tool, mcp): &(&ToolSpec, &McpSpec)| json!({"name": tool.name, "only": mcp.only, "prefix": mcp.prefix});
+    let sources: Value = servers.iter().map(source).collect();
     let agent = run.agent;
     let known = if agent.has_hosted_model() { portable_tools(agent) } else { known_tools(agent, "") };
-    let script = script!("catalog", json!({"sources": sources, "known": known}));
+    let is_portable = agent.own_models().any(|model| needs_portable_schemas(&model.name));
+    let script = script!("catalog", json!({"sources": sources, "known": known, "isPortable": is_portable}));
     let catalog = run.name(Step::Catalog);
-    run.admit(catalog.clone(), script, json!({"record": run.record, "listings": listings}));
+    run.admit(catalog.clone(), script, json!({"record": run.record, "listings": listings, "pages": pages}));
     exit_if_ended(run, catalog.part(Part::Exit));
     offer(run, &run.record.clone());
 }
@@ -101,4 +109,21 @@ fn listing(run: &Chain<'_>, index: usize, tool: &ToolSpec, mcp: &McpSpec) -> Tas
         Kind::ToolListing { tool: tool.name.clone() },
         json!({CALL_INFO: seal_sorted(&info), LISTING_CONTEXT: context}),
     )
+}
+
+/// The server lists one page of tools, and does not say if there are more. So a plain request asks for
+/// that page again, unless `only` would show that a tool is missing.
+fn first_page(run: &Chain<'_>, index: usize, mcp: &McpSpec) -> Option<Task> {
+    let McpRequest { mcp_server, headers } = McpRequest::new(mcp).filter(|_| mcp.only.is_none())?;
+    let request = json!({
+        "uri": mcp_server,
+        "method": "POST",
+        "headers": headers,
+        "accept": ["application/json", "text/event-stream"],
+        "contentType": "application/json",
+        "body": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
+        "connectionTimeOut": PAGE_TIMEOUT_MILLISECONDS,
+        "readTimeOut": PAGE_TIMEOUT_MILLISECONDS,
+    });
+    Some(Task::new(run.name(Step::McpPage(index)), Kind::OptionalRequest, json!({"http_request": request})))
 }

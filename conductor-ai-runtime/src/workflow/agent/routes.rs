@@ -59,8 +59,8 @@ enum Target<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct McpRequest<'a> {
-    mcp_server: &'a str,
-    headers: BTreeMap<&'a str, String>,
+    pub mcp_server: &'a str,
+    pub headers: BTreeMap<&'a str, String>,
 }
 
 #[derive(Serialize)]

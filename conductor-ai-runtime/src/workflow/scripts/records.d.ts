@@ -285,13 +285,15 @@ export interface OfferedTool {
   isPortable?: boolean;
 }
 
-/** How to restore arguments that no worker of ours decodes. */
-export type Guide = 'keep' | 'text' | 'json' | { items: Guide } | { fields: FieldsGuide };
+/** How to restore arguments that no worker of ours decodes. A `scalar` is a string, or else a number or a boolean. */
+export type Guide = 'keep' | 'text' | 'scalar' | 'json' | { items: Guide } | { fields: FieldsGuide };
 
 export interface FieldsGuide {
-  listed: { name: string; offered: string; needed: boolean; guide: Guide }[];
+  /** Null stands for absent, unless a field is `nullable`. */
+  listed: { name: string; offered: string; needed: boolean; nullable?: boolean; guide: Guide }[];
   open: boolean;
-  keepsNull?: boolean;
+  /** For the other keys. */
+  rest?: Guide;
 }
 
 /** A tool of an MCP server. */

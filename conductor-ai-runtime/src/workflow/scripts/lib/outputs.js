@@ -7,6 +7,8 @@ import { IMAGE_KEY } from './protocol.js';
 import { isRecord } from './sealed.js';
 import { byteLength } from './size.js';
 
+const NEEDS_HOSTING = 'Conductor passes on only text and images; `Mcp::hosted` reads any reply.';
+
 /** @typedef {ToolResult & { changes?: StateChanges }} Outcome */
 /** @typedef {{ [Kind in ToolKind]?: (output: any, seesImages: boolean) => Outcome }} OutputReaders */
 
@@ -54,9 +56,37 @@ function fromMcp({ content = [], isError, structuredContent }, seesImages) {
     .map((item) => item.text ?? item.resource?.text ?? `[${item.type} content, which cannot be shown]`)
     .join('\n');
   if (isError) return { error: text };
-  const said = structuredContent ?? text;
+  const said = [text || null, structuredContent ?? null].filter((part) => part !== null);
   const images = shown.map(({ mimeType, data }) => ({ [IMAGE_KEY]: `data:${mimeType};base64,${data}` }));
-  return { value: images.length ? [...(said === '' ? [] : [said]), ...images] : said };
+  return { value: images.length || said.length > 1 ? [...said, ...images] : (said[0] ?? '') };
+}
+
+/**
+ * The server's task keeps only text and images.
+ * @param {McpOutput} output
+ * @param {boolean} seesImages
+ * @returns {Outcome}
+ */
+function fromServersMcp({ content, isError }, seesImages) {
+  if (!content?.length)
+    return { error: `The call has ${isError ? 'failed' : 'run'}, but gave no text. ${NEEDS_HOSTING}` };
+  const noted = content.map((item) =>
+    String(item.type).startsWith('resource')
+      ? { ...item, text: `[${item.type} content. ${NEEDS_HOSTING}]` }
+      : item,
+  );
+  return fromMcp({ content: noted, isError }, seesImages);
+}
+
+/**
+ * @param {string} reason Why the server's task has failed.
+ * @returns {string}
+ */
+export function explainMcpFailure(reason) {
+  // The URL may hold a key.
+  const cause = reason.replace(/(call MCP tool '.*?') on \S+:/g, '$1:');
+  const isUnread = /missing 'result' field|contentList|NullPointer/.test(cause);
+  return isUnread ? `The call may have run, but its reply was not read. ${NEEDS_HOSTING} (${cause})` : cause;
 }
 
 /**
@@ -117,7 +147,7 @@ export const ALL_OUTPUT_READERS = {
   local: fromWorker,
   external: fromWorker,
   hosted_mcp: ({ result }, seesImages) => fromMcp(result, seesImages),
-  mcp: fromMcp,
+  mcp: fromServersMcp,
   http: fromHttp,
   human: fromHuman,
   agent: ({ result }) => ({ value: result }),

@@ -32,9 +32,10 @@ function parsedIfJson(text) {
 function restore(value, guide, path, restoring) {
   if (value === null || guide === 'keep') return value;
   if (guide === 'json') return typeof value === 'string' && !restoring.decoded ? parsedIfJson(value) : value;
-  if (guide === 'text') {
-    restoring.parsed ||= Array.isArray(value) || isRecord(value);
-    return asText(value);
+  if (guide === 'text' || guide === 'scalar') {
+    const isParsed = Array.isArray(value) || isRecord(value);
+    restoring.parsed ||= isParsed;
+    return isParsed || guide === 'text' ? asText(value) : value;
   }
   if ('items' in guide) {
     return Array.isArray(value) ? value.map((item) => restore(item, guide.items, path, restoring)) : value;
@@ -49,18 +50,20 @@ function restore(value, guide, path, restoring) {
  * @param {Restoring} restoring
  * @returns {JsonObject}
  */
-function restoreFields(object, { listed, open, keepsNull }, path, restoring) {
+function restoreFields(object, { listed, open, rest = 'keep' }, path, restoring) {
   const given = new Map(Object.entries(object));
   const isListed = (/** @type {string} */ key) =>
     listed.some(({ name, offered }) => key === name || key === offered);
-  const restored = [...given].filter(([key]) => open && !isListed(key));
-  for (const { name, offered, needed, guide } of listed) {
+  const restored = [...given]
+    .filter(([key]) => open && !isListed(key))
+    .map(([key, value]) => [key, restore(value, rest, `${path}${key}.`, restoring)]);
+  for (const { name, offered, needed, nullable, guide } of listed) {
     const value = given.get(given.has(offered) ? offered : name);
     if (value !== null && value !== undefined) {
       restored.push([name, restore(value, guide, `${path}${offered}.`, restoring)]);
     } else if (needed) {
       throw new Problem(`Invalid arguments: \`${path}${offered}\` is missing.`);
-    } else if (value === null && keepsNull) {
+    } else if (value === null && nullable) {
       restored.push([name, null]);
     }
   }

@@ -6,6 +6,7 @@
 import { admit } from './admit.js';
 import { PAST_DEADLINE, UNANSWERED, hasExpired } from './deadline.js';
 import { withinLimits } from './limits.js';
+import { explainMcpFailure } from './outputs.js';
 import { MAX_INLINE_BYTES, NO_ROOM } from './protocol.js';
 import { asText, seal, unseal } from './sealed.js';
 import { storedSize } from './size.js';
@@ -74,7 +75,10 @@ function outcomeOf({ reference, kind, error, messages }, tasks, readers, seesIma
   // In a loop, the server adds the turn to each name.
   const task = tasks.find(({ referenceTaskName }) => referenceTaskName.split('__')[0] === reference);
   const read = kind && readers[kind];
-  if (!read || task?.status !== 'COMPLETED') return { result: withinLimits({ error: failureOf(task) }) };
+  if (!read || task?.status !== 'COMPLETED') {
+    const reason = failureOf(task);
+    return { result: withinLimits({ error: kind === 'mcp' ? explainMcpFailure(reason) : reason }) };
+  }
   const own = kind === 'local' && task.output?._agent_outcome;
   if (own) return unseal(/** @type {Sealed<OwnOutcome>} */ (own));
   const { changes, ...result } = read(task.output ?? {}, seesImages);

@@ -2,14 +2,17 @@
 
 /** @import { Discovered, Foreign, Json, JsonObject, OfferedTool, Sealed, StartRecord } from '../records.js' */
 import { admit } from '../lib/admit.js';
+import { parametersOf } from '../lib/parameters.js';
 import { Problem, failed, orOnProblem } from '../lib/problem.js';
-import { isRecord, seal, unseal } from '../lib/sealed.js';
+import { asText, seal, unseal } from '../lib/sealed.js';
 
 const MAX_NAME_LENGTH = 64;
+const ONE_PAGE = 'Conductor reads only the first page of tools; use `Mcp::hosted`';
 
 /** @typedef {{ name: string, description?: string | null, inputSchema?: JsonObject | null }} Listed */
 /** @typedef {{ tools?: Listed[], result?: Listed[] }} Listing The server's task gives `tools`, and our worker `result`. */
-/** @typedef {{ name: string, only: string[] | null }} Source */
+/** @typedef {{ name: string, only: string[] | null, prefix?: string | null }} Source */
+/** @typedef {{ sources: Source[], known: OfferedTool[], isPortable?: boolean }} Config */
 
 /**
  * @param {Listing} listing
@@ -20,82 +23,69 @@ function wantedTools(listing, { name, only }) {
   const tools = listing.tools ?? listing.result ?? [];
   const names = tools.map((tool) => tool.name);
   const absent = only?.find((wanted) => !names.includes(wanted));
+  const remedy = listing.tools ? `. If it has more, ${ONE_PAGE}` : '';
   if (absent)
-    throw new Problem(`the MCP server \`${name}\` has no tool \`${absent}\`; it has ${names.join(', ')}`);
+    throw new Problem(
+      `the MCP server \`${name}\` has no tool \`${absent}\`; it has ${names.join(', ')}${remedy}`,
+    );
   return tools.filter((tool) => only?.includes(tool.name) ?? true);
 }
 
 /**
- * The server overwrites an argument named `method`.
- * @param {Json} parameter
- * @returns {string}
+ * @param {Json} page The body of a listing: JSON, or the text of a stream of events.
+ * @returns {boolean}
  */
-function offeredName(parameter) {
-  return parameter === 'method' ? 'method_' : String(parameter);
+function hasNextPage(page) {
+  // A quote inside a string has a backslash before it.
+  return /[{,]\s*"nextCursor"\s*:\s*"[^"]/.test(asText(page));
 }
 
 /**
  * @param {Listed} tool
  * @param {Source} source
+ * @param {boolean} isPortable
  * @returns {{ offered: OfferedTool, found: Discovered }}
  */
-function describe(tool, source) {
-  const name = tool.name.replace(/[^\w-]/g, '_').slice(0, MAX_NAME_LENGTH);
-  const schema = Object.fromEntries(
-    Object.entries(tool.inputSchema ?? {}).filter(([, value]) => value !== null),
-  );
-  const properties = Object.entries(isRecord(schema.properties) ? schema.properties : {});
-  const inputSchema = {
-    ...schema,
-    type: 'object',
-    properties: Object.fromEntries(properties.map(([key, property]) => [offeredName(key), property])),
-    required: (Array.isArray(schema.required) ? schema.required : []).map(offeredName),
-  };
-  const listed = properties.map(([key, property]) => {
-    const types =
-      isRecord(property) && Array.isArray(property.type)
-        ? property.type
-        : [isRecord(property) && property.type];
-    const guide = /** @type {'text' | 'keep'} */ (types.includes('string') ? 'text' : 'keep');
-    return { name: key, offered: offeredName(key), needed: false, guide };
-  });
+function describe(tool, source, isPortable) {
+  const name = ((source.prefix ?? '') + tool.name).replace(/[^\w-]/g, '_').slice(0, MAX_NAME_LENGTH);
+  const { inputSchema, guide } = parametersOf(tool.inputSchema ?? {}, isPortable);
   return {
     offered: { name, description: tool.description || name, inputSchema },
-    found: {
-      name,
-      source: source.name,
-      original: tool.name,
-      guide: { fields: { listed, open: true, keepsNull: true } },
-    },
+    found: { name, source: source.name, original: tool.name, guide },
   };
 }
 
 /**
  * @param {Listing[]} listings
- * @param {Source[]} sources
- * @param {OfferedTool[]} known
+ * @param {Json[]} pages
+ * @param {Config} config
  * @returns {Partial<StartRecord>}
  */
-function discover(listings, sources, known) {
+function discover(listings, pages, { sources, known, isPortable = false }) {
+  const paged = sources.find((_, index) => hasNextPage(pages[index] ?? null));
+  if (paged) throw new Problem(`the MCP server \`${paged.name}\` lists its tools in pages, and ${ONE_PAGE}`);
   const described = sources.flatMap((source, index) =>
-    wantedTools(listings[index], source).map((tool) => describe(tool, source)),
+    wantedTools(listings[index], source).map((tool) => describe(tool, source, isPortable)),
   );
   const offered = [...known, ...described.map((tool) => tool.offered)];
   const repeated = offered.find(
     ({ name }, index) => offered.findIndex((other) => other.name === name) < index,
   );
-  if (repeated) throw new Problem(`two tools are named \`${repeated.name}\`; leave one out with \`only\``);
+  if (repeated)
+    throw new Problem(
+      `two tools are named \`${repeated.name}\`; give an MCP server a \`prefix\`, or leave one out with \`only\``,
+    );
   return { offered, catalog: described.map((tool) => tool.found) };
 }
 
 /**
- * @param {{ record: Sealed<StartRecord>, listings: Foreign<Listing[]> }} inputs
- * @param {{ sources: Source[], known: OfferedTool[] }} config
+ * @param {{ record: Sealed<StartRecord>, listings: Foreign<Listing[]>, pages: Foreign<Json[] | null> }} inputs
+ * @param {Config} config
  * @returns {Sealed<StartRecord>}
  */
-export function run({ record, listings }, { sources, known }) {
+export function run({ record, listings, pages }, config) {
   const found = orOnProblem(
-    () => discover(admit(listings), sources, known),
+    () => discover(admit(listings), admit(pages) ?? [], config),
     (reason) => ({ end: failed(reason) }),
   );
   return seal({ ...unseal(record), ...found });

@@ -6,8 +6,9 @@ import { restoreArguments } from '../lib/restore.js';
 import { ALL_TASK_MAKERS } from '../lib/tasks.js';
 
 /** @type {Abilities['restore']} */
-function restore(given, { guide }, call) {
-  return restoreArguments(given, guide ?? 'keep', call.decoded === true);
+function restore(given, { guide, original }, call) {
+  // A worker leaves the arguments of a discovered tool as they are.
+  return restoreArguments(given, guide ?? 'keep', call.decoded === true && original === undefined);
 }
 
 /**

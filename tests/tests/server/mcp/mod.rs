@@ -1,5 +1,8 @@
 //! MCP servers: stateless, stateful and on stdio.
 
+mod official;
+mod replies;
+
 use conductor_ai::{Guardrail, Mcp, ToolDef};
 use conductor_ai_runtime::WaitKind;
 use conductor_ai_runtime::dev::Reply;
@@ -86,7 +89,7 @@ async fn a_server_that_cannot_be_used_fails_the_run_before_the_model_is_asked() 
         ),
         (
             vec![entry("notebook", server.clone()), echo::tool().with_name("note")],
-            "two tools are named `note`",
+            "two tools are named `note`; give an MCP server a `prefix`",
         ),
         (vec![entry("notebook", server).with_credentials(["ABSENT"])], "the credential `ABSENT` is missing"),
         (vec![entry("notebook", Mcp::stdio(["no-such-program"]))], "`no-such-program` cannot be run"),

@@ -1,5 +1,8 @@
 //! An MCP server that our worker keeps a session with.
 
+mod http;
+mod result;
+
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -48,29 +51,12 @@ impl Session {
     ) -> Result<Value, ToolError> {
         let service = self.service(secrets, is_per_user);
         let peer = service.get_or_try_init(|| connect(mcp, secrets)).await?.peer();
-        let result = match input["tool"].as_str() {
-            None => peer.list_all_tools().await.map(|tools| json!(wanted(tools, mcp))),
-            Some(name) => {
-                let arguments = input["arguments"].as_object().cloned().unwrap_or_default();
-                peer.call_tool(CallToolRequestParams::new(name.to_owned()).with_arguments(arguments))
-                    .await
-                    .map(|result| json!(result))
-            }
+        let Some(name) = input["tool"].as_str() else {
+            return Ok(json!(wanted(peer.list_all_tools().await.map_err(failure)?, mcp)));
         };
-        match result {
-            // As an error of ours, it has its secrets masked.
-            Ok(result) if result["isError"] == true => {
-                let texts = result["content"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|item| item["text"].as_str());
-                Err(ToolError::terminal(texts.collect::<Vec<_>>().join("\n")))
-            }
-            Ok(result) => Ok(result),
-            Err(ServiceError::McpError(refusal)) => Err(ToolError::terminal(refusal.message)),
-            Err(other) => Err(other.into()),
-        }
+        let arguments = input["arguments"].as_object().cloned().unwrap_or_default();
+        let call = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
+        result::reduced(json!(peer.call_tool(call).await.map_err(failure)?))
     }
 
     fn service(&self, secrets: &Secrets, is_per_user: bool) -> Arc<Service> {
@@ -92,6 +78,15 @@ impl Session {
         }
         open.push(Kept { secrets: secrets.clone(), service: Arc::clone(&service), used_at: Instant::now() });
         service
+    }
+}
+
+fn failure(error: ServiceError) -> ToolError {
+    match error {
+        ServiceError::McpError(refusal) => ToolError::terminal(refusal.message),
+        // The rest of its text is the name of a Rust type.
+        ServiceError::TransportSend(unsent) => format!("the MCP server has failed: {}", unsent.error).into(),
+        other => other.into(),
     }
 }
 
@@ -119,7 +114,7 @@ async fn connect(mcp: &McpSpec, secrets: &Secrets) -> Result<RunningService<Role
                 .custom_headers(headers)
                 .reinit_on_expired_session(true);
             ().serve(StreamableHttpClientTransport::with_client(
-                http_client(&url.parse::<reqwest::Url>()?)?,
+                http::Client(http_client(&url.parse::<reqwest::Url>()?)?),
                 config,
             ))
             .await

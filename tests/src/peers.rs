@@ -1,0 +1,111 @@
+//! The official MCP servers and client, at the versions that `tests/mcp` pins.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use conductor_ai::Mcp;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Child;
+
+use crate::run;
+
+const NODE_FILES: [(&str, &str); 3] = [
+    ("package.json", include_str!("../mcp/package.json")),
+    ("package-lock.json", include_str!("../mcp/package-lock.json")),
+    ("loopback.js", include_str!("../mcp/loopback.js")),
+];
+const PYTHON_FILES: [(&str, &str); 1] = [("requirements.txt", include_str!("../mcp/requirements.txt"))];
+
+static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
+    install("npm", &NODE_FILES, |directory| {
+        run(Command::new("npm").args(["ci", "--ignore-scripts", "--no-audit"]).current_dir(directory));
+    })
+});
+static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
+    install("python3", &PYTHON_FILES, |directory| {
+        run(Command::new("python3").args(["-m", "venv"]).arg(directory));
+        let options = ["install", "--no-deps", "--requirement", "requirements.txt"];
+        run(Command::new(directory.join("bin/pip")).args(options).current_dir(directory));
+    })
+});
+
+/// The filesystem server, on stdio, which may use `directory`.
+pub fn filesystem(directory: &Path) -> Mcp {
+    Mcp::stdio(["node", &program_of("filesystem"), directory.to_str().unwrap()])
+}
+
+/// The git server, on stdio, which may use `repository`.
+pub fn git(repository: &Path) -> Mcp {
+    let program = PYTHON.join("bin/mcp-server-git");
+    Mcp::stdio([program.to_str().unwrap(), "--repository", repository.to_str().unwrap()])
+}
+
+/// The everything server, on HTTP. It ends when this is dropped.
+#[derive(Debug)]
+pub struct Everything {
+    port: u16,
+    process: Child,
+}
+
+impl Everything {
+    /// On a free port of loopback.
+    pub async fn start() -> Self {
+        Self::on(0).await
+    }
+
+    /// Starts it again on the same port, which loses its sessions.
+    pub async fn restart(&mut self) {
+        self.process.kill().await.unwrap();
+        *self = Self::on(self.port).await;
+    }
+
+    /// Its endpoint.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/mcp", self.port)
+    }
+
+    async fn on(port: u16) -> Self {
+        let mut command = tokio::process::Command::new("node");
+        command.args(["--import", "./loopback.js", &program_of("everything"), "streamableHttp"]);
+        command
+            .env_clear()
+            .envs(std::env::var("PATH").map(|path| ("PATH", path)))
+            .env("PORT", port.to_string());
+        command.current_dir(&*NODE).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        let mut process = command.spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        loop {
+            let line = lines.next_line().await.unwrap().expect("the everything server has ended");
+            if let Some(port) = line.strip_prefix("port ") {
+                // It would die of a closed pipe.
+                tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+                return Self { port: port.parse().unwrap(), process };
+            }
+        }
+    }
+}
+
+fn program_of(server: &str) -> String {
+    format!("{}/node_modules/@modelcontextprotocol/server-{server}/dist/index.js", NODE.display())
+}
+
+/// Gives a directory with `files`, which `fill` has completed. Other files make another directory.
+fn install(needed: &str, files: &[(&str, &str)], fill: impl FnOnce(&Path)) -> PathBuf {
+    let mut hasher = DefaultHasher::new();
+    files.hash(&mut hasher);
+    let directory = std::env::temp_dir().join(format!("conductor-ai-mcp-{:x}", hasher.finish()));
+    if !directory.join("complete").exists() {
+        let is_there = Command::new(needed).arg("--version").output().is_ok();
+        assert!(is_there, "the tests install the official MCP servers with `{needed}`; install that");
+        drop(std::fs::remove_dir_all(&directory));
+        std::fs::create_dir(&directory).unwrap();
+        for (name, content) in files {
+            std::fs::write(directory.join(name), content).unwrap();
+        }
+        fill(&directory);
+        std::fs::write(directory.join("complete"), "").unwrap();
+    }
+    directory
+}
