@@ -5,7 +5,9 @@
 
 mod object;
 mod scalar;
+mod siblings;
 mod union;
+mod verify;
 
 use std::fmt;
 
@@ -15,6 +17,7 @@ use serde_json::{Map, Value};
 use crate::ToolError;
 use crate::schema::read::is_reserved;
 use crate::schema::shape::{Kind, List, Node, Shape};
+use crate::schema::values::{is_same, repeated};
 use crate::schema::{expectation, is_json_text};
 
 const MAX_BYTES: usize = 1024 * 1024;
@@ -62,7 +65,10 @@ pub(crate) fn conform_counting(
         return Err(invalid("they are too complex to decode; send less at a time"));
     }
     match decoder.findings.problems.as_slice() {
-        [] => Ok((conformed, decoder.findings.unused)),
+        [] => {
+            shape.source.iter().try_for_each(|source| verify::check(source, &conformed)).map_err(invalid)?;
+            Ok((conformed, decoder.findings.unused))
+        }
         problems => {
             let mut shown = problems[..problems.len().min(MAX_PROBLEMS_SHOWN)].join("; ");
             if problems.len() > MAX_PROBLEMS_SHOWN {
@@ -110,6 +116,14 @@ pub fn is_too_deep(value: &Value, levels: usize) -> bool {
     }
 }
 
+fn mismatch(node: &Node, value: &Value) -> String {
+    format!("expected {}, got {}", expectation(node), excerpt(value))
+}
+
+fn given_twice(item: &Value) -> String {
+    format!("{} is given twice; give each item once", excerpt(item))
+}
+
 fn excerpt(value: &Value) -> String {
     let text = value.to_string();
     match text.char_indices().nth(MAX_VALUE_SHOWN) {
@@ -125,6 +139,8 @@ struct At<'a> {
     depth: usize,
     /// Inside JSON text every value has its own type, so no string is JSON text again.
     in_json_text: bool,
+    /// What the other variants of the unions above have at this place.
+    siblings: &'a [&'a Node],
 }
 
 #[derive(Clone, Copy)]
@@ -134,10 +150,19 @@ enum Step<'a> {
 }
 
 impl At<'_> {
-    const ROOT: At<'static> = At { parent: None, depth: 0, in_json_text: false };
+    const ROOT: At<'static> = At { parent: None, depth: 0, in_json_text: false, siblings: &[] };
 
     fn child<'a>(&'a self, step: Step<'a>) -> At<'a> {
-        At { parent: Some((self, step)), depth: self.depth + 1, in_json_text: self.in_json_text }
+        At {
+            parent: Some((self, step)),
+            depth: self.depth + 1,
+            in_json_text: self.in_json_text,
+            siblings: &[],
+        }
+    }
+
+    fn locate(&self, problem: &str) -> String {
+        if self.parent.is_some() { format!("`{self}`: {problem}") } else { problem.to_owned() }
     }
 }
 
@@ -158,6 +183,14 @@ struct Findings {
     /// Values that no field took, and values that were converted: the best variant has fewest.
     unused: usize,
     converted: usize,
+    /// Nulls, blanks and quotes that were taken out or put in, which decide between variants that are level.
+    adjusted: usize,
+}
+
+impl Findings {
+    fn is_clean(&self) -> bool {
+        self.problems.is_empty() && self.converted == 0
+    }
 }
 
 struct Decoder<'a> {
@@ -177,10 +210,12 @@ impl Decoder<'_> {
             return self.parsed(node, value, &at);
         };
         let (conformed, findings) = self.attempt(node, &parsed, &at);
-        let fits = |findings: &Findings| findings.problems.is_empty();
-        let unquoted = (!fits(&findings) || findings.converted > 0).then(|| self.attempt(node, value, &at));
+        let unquoted = (!findings.is_clean() && !parsed.is_string()).then(|| self.attempt(node, value, &at));
         match unquoted {
-            Some(unquoted) if fits(&unquoted.1) && unquoted.1.converted == 0 => self.adopt(unquoted),
+            Some(unquoted) if unquoted.1.is_clean() => {
+                self.findings.adjusted += 1;
+                self.adopt(unquoted)
+            }
             _ => self.adopt((conformed, findings)),
         }
     }
@@ -202,19 +237,10 @@ impl Decoder<'_> {
                 self.shape.recursive.get(reference).map(|target| self.parsed(target, value, &at))
             }
             (Kind::Union(union), _) => self.union(union, value, at),
-            (Kind::List(list), Value::Array(items)) => self.list(list, items, at),
-            (Kind::Tuple(members), Value::Array(items)) if members.len() == items.len() => {
-                let pairs = members.iter().zip(items).enumerate();
-                Some(
-                    pairs
-                        .map(|(index, (member, item))| {
-                            self.value(member, item, &at.child(Step::Index(index)))
-                        })
-                        .collect(),
-                )
-            }
+            (Kind::List(list), Value::Array(items)) => self.list(&[], list, items, at),
+            (Kind::Tuple(members, list), Value::Array(items)) => self.list(members, list, items, at),
             (Kind::Object(object), Value::Object(entries)) => self.object(object, entries, at),
-            (Kind::List(_) | Kind::Tuple(_) | Kind::Object(_), Value::String(text)) => {
+            (Kind::List(_) | Kind::Tuple(..) | Kind::Object(_), Value::String(text)) => {
                 self.findings.converted += 1;
                 parse(text).filter(|parsed| !parsed.is_string()).map(|parsed| self.parsed(node, &parsed, at))
             }
@@ -222,23 +248,31 @@ impl Decoder<'_> {
                 return self.problem(at, &format!("{} is too large for this parameter", excerpt(value)));
             }
             (kind, _) => scalar::conform(kind, value).inspect(|conformed| {
-                self.findings.converted += usize::from(conformed != value);
+                self.findings.converted += usize::from(!is_same(conformed, value));
             }),
         };
-        conformed.unwrap_or_else(|| {
-            self.problem(at, &format!("expected {}, got {}", expectation(node), excerpt(value)))
-        })
+        conformed.unwrap_or_else(|| self.problem(at, &mismatch(node, value)))
     }
 
-    fn list(&mut self, list: &List, items: &[Value], at: &At<'_>) -> Option<Value> {
-        let each = items.iter().enumerate();
-        let mut items: Vec<Value> =
-            each.map(|(index, item)| self.value(&list.item, item, &at.child(Step::Index(index)))).collect();
-        if list.unique {
-            let mut seen = std::collections::HashSet::new();
-            items.retain(|item| seen.insert(item.clone()));
+    /// A list, which is a tuple if it has leading `members`.
+    fn list(&mut self, members: &[Node], list: &List, items: &[Value], at: &At<'_>) -> Option<Value> {
+        if !members.is_empty() && !list.length.allows(items.len()) {
+            return None;
         }
-        list.length.allows(items.len()).then_some(Value::Array(items))
+        let known_problems = self.findings.problems.len();
+        let mut conformed = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            let siblings = siblings::below(self.shape, at, Step::Index(index));
+            let mut at = At { siblings: &siblings, ..at.child(Step::Index(index)) };
+            // What a tuple does not describe was not offered as JSON text.
+            at.in_json_text |= (1..=index).contains(&members.len()) && list.rest(members.len()).is_none();
+            conformed.push(self.value(members.get(index).unwrap_or(&list.item), item, &at));
+        }
+        let must_differ = list.unique && self.findings.problems.len() == known_problems;
+        if let Some(item) = must_differ.then(|| repeated(&conformed)).flatten() {
+            return Some(self.problem(at, &given_twice(item)));
+        }
+        list.length.allows(conformed.len()).then_some(Value::Array(conformed))
     }
 
     /// Decodes without recording what was found.
@@ -252,12 +286,12 @@ impl Decoder<'_> {
         self.findings.problems.extend(findings.problems);
         self.findings.unused += findings.unused;
         self.findings.converted += findings.converted;
+        self.findings.adjusted += findings.adjusted;
         conformed
     }
 
     fn problem(&mut self, at: &At<'_>, problem: &str) -> Value {
-        let located = if at.parent.is_some() { format!("`{at}`: {problem}") } else { problem.to_owned() };
-        self.findings.problems.push(located);
+        self.findings.problems.push(at.locate(problem));
         Value::Null
     }
 }

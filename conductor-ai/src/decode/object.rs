@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{At, Decoder, Step};
-use crate::schema::shape::{Field, Kind, Node, Object};
+use super::{At, Decoder, Step, siblings};
+use crate::schema::shape::{Field, Kind, Node, Object, Origin};
 use crate::schema::{expectation, is_json_text};
 
 impl Decoder<'_> {
@@ -17,29 +17,39 @@ impl Decoder<'_> {
         let mut taken = Vec::new();
         let mut absent = Vec::new();
         for field in &object.fields {
-            let mut at = at.child(Step::Key(&field.offered_name));
+            let siblings = siblings::below(self.shape, at, Step::Key(&field.name));
+            let mut at = At { siblings: &siblings, ..at.child(Step::Key(&field.offered_name)) };
             at.in_json_text |= field.is_shared_text && !is_json_text(&field.node);
             let entry = find(object, field, entries);
             taken.extend(entry.map(|(key, _)| key));
             match entry {
-                Some((_, value)) if field.is_needed() || !declines(&field.node, value) => {
+                Some((_, value)) if field.is_needed() || !self.is_left_out(&field.node, value) => {
                     conformed.insert(field.name.clone(), self.value(&field.node, value, &at));
                 }
                 None if field.is_needed() => {
                     self.problem(&at, &format!("missing; expected {}", expectation(&field.node)));
                 }
-                _ if field.required => drop(conformed.insert(field.name.clone(), Value::Null)),
-                Some(_) => {}
+                _ if field.required => {
+                    self.findings.adjusted += usize::from(entry.is_none_or(|(_, value)| !value.is_null()));
+                    conformed.insert(field.name.clone(), Value::Null);
+                }
+                Some(_) => self.findings.adjusted += 1,
                 None => absent.push(field),
             }
         }
         for (key, value) in entries.iter().filter(|(key, _)| !taken.contains(key)) {
-            let at = at.child(Step::Key(key));
+            let (parent, siblings) = (at, siblings::below(self.shape, at, Step::Key(key)));
+            let at = At { siblings: &siblings, ..at.child(Step::Key(key)) };
             if object.field(key).is_some() {
                 self.problem(&at, "given under two names");
             } else if let Some(rest) = &object.rest {
                 // No schema describes these keys, so none was offered as JSON text.
                 conformed.insert(key.clone(), self.value(rest, value, &At { in_json_text: true, ..at }));
+            } else if let Some(other) = siblings::taking(self.shape, parent, key).filter(|_| !object.closed) {
+                if at.in_json_text || !self.is_left_out(other.node, value) {
+                    let name = other.field.map_or(key, |field| &field.name);
+                    conformed.insert(name.clone(), other.restore(self.shape, value, at.in_json_text));
+                }
             } else if let Some(meant) = absent.iter().find(|field| is_typo(key, &field.offered_name)) {
                 self.problem(&at, &format!("no such field; did you mean `{}`?", meant.offered_name));
             } else if !object.closed {
@@ -49,11 +59,28 @@ impl Decoder<'_> {
                 if object.fields.is_empty() && at.depth > 1 {
                     conformed.insert(key.clone(), value.clone());
                 }
-            } else if !is_blank(value) {
+            } else if is_blank(value) {
+                self.findings.adjusted += 1;
+            } else {
                 self.problem(&at, "no such field; leave it out");
             }
         }
         object.size.allows(conformed.len()).then_some(Value::Object(conformed))
+    }
+
+    /// Whether an optional field's value stands for none. Null is a value where the schema names it,
+    /// except to a Rust type, whose default it stands for.
+    fn is_left_out(&self, node: &Node, value: &Value) -> bool {
+        let target = self.shape.resolved(node);
+        let takes_null = match self.shape.origin {
+            Origin::RustType => false,
+            Origin::Derived => node.nullable || target.nullable || target.kind == Kind::Null,
+            Origin::HandWritten => {
+                node.nullable || target.nullable || target.variants().iter().any(Node::accepts_null)
+            }
+        };
+        let is_null = value.is_null() || (value == "null" && is_json_text(node));
+        declines(node, value) && !(takes_null && is_null)
     }
 }
 

@@ -110,7 +110,7 @@ impl Params {
         if !definitions.is_empty() {
             schema["$defs"] = definitions.into();
         }
-        Input::new(schema, Origin::Derived)
+        Input::new(schema, Origin::RustType)
     }
 }
 

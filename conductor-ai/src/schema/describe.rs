@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use super::shape::{Bound, Choice, Kind, Length, Node, Numeric, Shape, Text, type_name};
+use super::shape::{Bound, Choice, Kind, Length, List, Node, Numeric, Shape, Text, type_name};
 
 /// What a value must be, to follow "expected".
 pub(crate) fn expectation(node: &Node) -> String {
     match &node.kind {
         Kind::Any => "any JSON value".to_owned(),
+        Kind::Never => "no value".to_owned(),
         Kind::Null => "null".to_owned(),
         Kind::Boolean => "true or false".to_owned(),
         Kind::Number(numeric) => {
@@ -19,7 +20,7 @@ pub(crate) fn expectation(node: &Node) -> String {
         Kind::Object(object) if object.size != Length::default() => {
             qualified("an object", &length_limits(object.size, "entries"))
         }
-        Kind::Tuple(_) | Kind::Object(_) | Kind::Union(_) | Kind::Recursive(_) => {
+        Kind::Tuple(..) | Kind::Object(_) | Kind::Union(_) | Kind::Recursive(_) => {
             format!("JSON of the form {}", sketch(node, false))
         }
     }
@@ -45,11 +46,15 @@ fn references<'a>(node: &'a Node, named: &mut Vec<&'a str>) {
     let children: Vec<&Node> = match &node.kind {
         Kind::Recursive(reference) if !named.contains(&reference.as_str()) => return named.push(reference),
         Kind::List(list) => vec![&list.item],
-        Kind::Tuple(members) => members.iter().collect(),
+        Kind::Tuple(members, list) => members.iter().chain([&*list.item]).collect(),
         Kind::Union(union) => union.variants.iter().collect(),
-        Kind::Object(object) => {
-            object.fields.iter().map(|field| &field.node).chain(object.rest.as_deref()).collect()
-        }
+        Kind::Object(object) => object
+            .fields
+            .iter()
+            .map(|field| &field.node)
+            .chain(object.rest.as_deref())
+            .chain(object.keys.as_deref())
+            .collect(),
         _ => Vec::new(),
     };
     for child in children {
@@ -65,6 +70,7 @@ fn sketch(node: &Node, with_docs: bool) -> String {
     let each = |nodes: &[Node], separator| nodes.iter().map(child).collect::<Vec<_>>().join(separator);
     let text = match &node.kind {
         Kind::Any => return "any".to_owned(),
+        Kind::Never => return "nothing".to_owned(),
         Kind::Null => return "null".to_owned(),
         Kind::Boolean => "boolean".to_owned(),
         Kind::Number(numeric) => {
@@ -75,7 +81,7 @@ fn sketch(node: &Node, with_docs: bool) -> String {
         Kind::List(list) => {
             qualified(&format!("[{}, ...]", child(&list.item)), &length_limits(list.length, "items"))
         }
-        Kind::Tuple(members) => format!("[{}]", each(members, ", ")),
+        Kind::Tuple(members, list) => tuple(members, list, child),
         Kind::Union(union) => each(&union.variants, " | "),
         Kind::Recursive(reference) => type_name(reference).to_owned(),
         Kind::Object(object) => {
@@ -87,7 +93,8 @@ fn sketch(node: &Node, with_docs: bool) -> String {
                     child(&field.node)
                 )
             });
-            let rest = object.rest.iter().map(|rest| format!("<key>: {}, ...", child(rest)));
+            let key = object.keys.as_ref().map_or("key".to_owned(), |keys| format!("key: {}", child(keys)));
+            let rest = object.rest.iter().map(|rest| format!("<{key}>: {}, ...", child(rest)));
             match fields.chain(rest).collect::<Vec<_>>().join(", ") {
                 entries if entries.is_empty() && !object.closed => "{...}".to_owned(),
                 entries => qualified(&format!("{{{entries}}}"), &length_limits(object.size, "entries")),
@@ -95,6 +102,16 @@ fn sketch(node: &Node, with_docs: bool) -> String {
         }
     };
     if node.nullable { format!("{text} | null") } else { text }
+}
+
+fn tuple(members: &[Node], list: &List, sketch: impl Fn(&Node) -> String) -> String {
+    let is_optional = |index: usize| list.length.min.is_some_and(|min| index as u64 >= min);
+    let leading = members.iter().enumerate();
+    let leading = leading.map(|(index, member)| sketch(member) + if is_optional(index) { "?" } else { "" });
+    let rest = list.rest(members.len());
+    let items: Vec<String> = leading.chain(rest.map(|rest| format!("{}, ...", sketch(rest)))).collect();
+    let limits = rest.map(|_| length_limits(list.length, "items")).unwrap_or_default();
+    qualified(&format!("[{}]", items.join(", ")), &limits)
 }
 
 pub(super) fn one_line(text: &str) -> String {
@@ -115,16 +132,17 @@ pub(super) fn numeric_limits(numeric: &Numeric) -> Vec<String> {
             .as_ref()
             .map(|bound| format!("{} {}", if bound.exclusive { exclusive } else { inclusive }, bound.value))
     };
-    let step = numeric.multiple_of.as_ref().map(|step| format!("a multiple of {step}"));
-    [limit(&numeric.min, "at least", "above"), limit(&numeric.max, "at most", "below"), step]
+    let steps = numeric.multiple_of.iter().map(|step| format!("a multiple of {step}"));
+    [limit(&numeric.min, "at least", "above"), limit(&numeric.max, "at most", "below")]
         .into_iter()
         .flatten()
+        .chain(steps)
         .collect()
 }
 
 fn text_limits(text: &Text) -> Vec<String> {
     let mut limits = length_limits(text.length, "characters");
-    limits.extend(text.pattern.iter().map(|pattern| format!("matching {}", pattern.source)));
+    limits.extend(text.patterns.iter().map(|pattern| format!("matching {}", pattern.source)));
     limits.extend(text.format.iter().map(|format| format!("format {format}")));
     limits
 }

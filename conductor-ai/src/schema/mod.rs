@@ -2,15 +2,19 @@
 //!
 //! A JSON Schema, derived or hand-written, is read into a [`Shape`]. The portable schema is
 //! rendered from the shape and arguments are decoded against it, so the two cannot disagree.
+//! A shape may allow more than its schema, so a hand-written one is also kept, to check the result.
 
 mod combine;
 mod describe;
 mod guide;
+pub(crate) mod matcher;
 mod portable;
 pub(crate) mod read;
 pub(crate) mod rules;
 pub(crate) mod shape;
+pub(crate) mod source;
 pub(crate) mod strict;
+pub(crate) mod values;
 
 use schemars::JsonSchema;
 use schemars::generate::{SchemaGenerator, SchemaSettings};
@@ -19,8 +23,8 @@ use serde_json::{Value, json};
 pub(crate) use self::describe::expectation;
 pub use self::guide::{FieldGuide, Guide};
 pub(crate) use self::portable::is_json_text;
-pub(crate) use self::read::Origin;
 use self::rules::Provider;
+pub(crate) use self::shape::Origin;
 use self::shape::Shape;
 
 /// The parameters of a tool.
@@ -42,7 +46,7 @@ impl Input {
     }
 
     pub(crate) fn of<T: JsonSchema>() -> Self {
-        Self::new(generator().into_root_schema_for::<T>().to_value(), Origin::Derived)
+        Self::new(generator().into_root_schema_for::<T>().to_value(), Origin::RustType)
     }
 
     pub(crate) fn none() -> Self {

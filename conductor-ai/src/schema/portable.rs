@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::combine::union;
 use super::describe::{form, numeric_limits, one_line, values};
-use super::shape::{Choice, Field, Kind, Length, Node, Numeric, Object, Shape};
+use super::shape::{Choice, Field, Kind, Length, Node, Numeric, Object, Shape, Text};
 
 pub(super) fn render(shape: &Shape) -> Value {
     let renderer = Renderer { shape };
@@ -18,12 +18,13 @@ pub(crate) fn is_json_text(node: &Node) -> bool {
     let is_record = |node: &Node| node.as_object().is_some_and(|o| o.rest.is_none() && !o.fields.is_empty());
     match &node.kind {
         Kind::Boolean | Kind::Number(_) | Kind::Text(_) => false,
-        Kind::Any | Kind::Null | Kind::Recursive(_) => true,
+        Kind::Any | Kind::Never | Kind::Null | Kind::Recursive(_) => true,
         Kind::Choice(choices) => choice_type(choices).is_none(),
         Kind::List(list) => list.item.nullable,
-        Kind::Tuple(members) => {
-            members.iter().any(|member| member.nullable || member.kind != members[0].kind)
-        }
+        Kind::Tuple(members, list) => members
+            .iter()
+            .chain(list.rest(members.len()))
+            .any(|member| member.nullable || member.kind != members[0].kind),
         Kind::Object(_) => !is_record(node),
         Kind::Union(union) => !union.tagged || !union.variants.iter().all(is_record),
     }
@@ -82,20 +83,16 @@ impl Renderer<'_> {
         match &node.kind {
             Kind::Boolean => draft.set("type", "boolean"),
             Kind::Number(numeric) => number(numeric, &mut draft),
-            Kind::Text(text) => {
-                draft.set("type", "string");
-                draft.set("minLength", text.length.min);
-                draft.set("maxLength", text.length.max);
-                draft.set("pattern", text.pattern.as_ref().map(|pattern| pattern.source.clone()));
-                draft.notes.extend(text.format.iter().map(|format| format!("Format: {format}.")));
-            }
+            Kind::Text(text) => string(text, &mut draft),
             Kind::Choice(choices) if !is_json_text(node) => choice(choices, &mut draft),
             Kind::List(list) if !is_json_text(node) => {
                 draft.array(self.node(&list.item).finish(), list.length)
             }
-            Kind::Tuple(members) if !is_json_text(node) => {
-                let count = Some(members.len() as u64);
-                draft.array(self.node(&members[0]).finish(), Length { min: count, max: count });
+            Kind::Tuple(members, list) if !is_json_text(node) => {
+                let count = list.rest(members.len()).is_none().then_some(members.len() as u64);
+                let max = list.length.max.or(count);
+                let min = list.length.min.or(count.min(max));
+                draft.array(self.node(&members[0]).finish(), Length { min, max });
             }
             Kind::Object(_) | Kind::Union(_) if !is_json_text(node) => {
                 self.objects(node.variants(), &mut draft)
@@ -180,9 +177,21 @@ fn number(numeric: &Numeric, draft: &mut Draft) {
     draft.set("type", if numeric.integer { "integer" } else { "number" });
     draft.set("minimum", numeric.min.as_ref().map(|bound| bound.value.clone()));
     draft.set("maximum", numeric.max.as_ref().map(|bound| bound.value.clone()));
-    if numeric.multiple_of.is_some() || numeric.min.iter().chain(&numeric.max).any(|bound| bound.exclusive) {
+    if !numeric.multiple_of.is_empty() || numeric.min.iter().chain(&numeric.max).any(|bound| bound.exclusive)
+    {
         draft.notes.push(format!("Must be {}.", numeric_limits(numeric).join(", ")));
     }
+}
+
+fn string(text: &Text, draft: &mut Draft) {
+    draft.set("type", "string");
+    draft.set("minLength", text.length.min);
+    draft.set("maxLength", text.length.max);
+    let offered = text.patterns.iter().find(|pattern| pattern.is_portable());
+    draft.set("pattern", offered.map(|pattern| pattern.source.clone()));
+    let others = text.patterns.iter().filter(|pattern| Some(*pattern) != offered);
+    draft.notes.extend(others.map(|pattern| format!("Must match {}", pattern.source)));
+    draft.notes.extend(text.format.iter().map(|format| format!("Format: {format}.")));
 }
 
 fn choice(choices: &[Choice], draft: &mut Draft) {

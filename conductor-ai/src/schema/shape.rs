@@ -6,17 +6,37 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use serde_json::{Number, Value};
 
+use super::matcher::Matcher;
+use super::source::Source;
+use super::values::{compare, is_multiple};
+
+/// Where a schema comes from, which decides how strictly it is read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    /// From a Rust type, which has the last word when decoding. An unknown keyword is passed over.
+    RustType,
+    /// From a document, whose service has the last word. What cannot be enforced is passed over.
+    Derived,
+    /// From the user, and the only check there is. What cannot be enforced is refused.
+    HandWritten,
+}
+
 #[derive(Debug)]
 pub(crate) struct Shape {
     pub root: Node,
     /// The targets of [`Kind::Recursive`], by `$ref`.
     pub recursive: BTreeMap<String, Node>,
+    pub origin: Origin,
+    /// For a hand-written schema, which may allow less than a shape can say.
+    pub source: Option<Source>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Node {
     pub kind: Kind,
     pub nullable: bool,
+    /// Whether its schema names no type, and so leaves the other types of an intersection alone.
+    pub is_implied: bool,
     pub description: Option<String>,
     pub default: Option<Value>,
 }
@@ -24,13 +44,15 @@ pub(crate) struct Node {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     Any,
+    Never,
     Null,
     Boolean,
     Number(Numeric),
     Text(Text),
     Choice(Vec<Choice>),
     List(List),
-    Tuple(Vec<Node>),
+    /// The leading items, and the list that they lead.
+    Tuple(Vec<Node>, List),
     Object(Object),
     Union(Union),
     Recursive(String),
@@ -41,7 +63,7 @@ pub(crate) struct Numeric {
     pub integer: bool,
     pub min: Option<Bound>,
     pub max: Option<Bound>,
-    pub multiple_of: Option<Number>,
+    pub multiple_of: Vec<Number>,
     /// The range of the Rust type: enforced, but not worth a model's attention.
     pub capacity: Option<(Number, Number)>,
 }
@@ -55,7 +77,7 @@ pub(crate) struct Bound {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Text {
     pub length: Length,
-    pub pattern: Option<Pattern>,
+    pub patterns: Vec<Matcher>,
     pub format: Option<String>,
 }
 
@@ -92,6 +114,10 @@ pub(crate) struct Object {
     pub fields: Vec<Field>,
     /// What the keys beyond `fields` hold, for a map.
     pub rest: Option<Box<Node>>,
+    /// Whether `rest` also holds for the fields that another part of an intersection lists.
+    pub rest_binds_others: bool,
+    /// What those keys are like, to tell the model.
+    pub keys: Option<Box<Node>>,
     pub closed: bool,
     pub size: Length,
 }
@@ -114,9 +140,19 @@ pub(crate) struct Union {
     pub tagged: bool,
 }
 
+impl Shape {
+    /// The target of a recursive reference, or else the node itself.
+    pub fn resolved<'a>(&'a self, node: &'a Node) -> &'a Node {
+        match &node.kind {
+            Kind::Recursive(reference) => self.recursive.get(reference).unwrap_or(node),
+            _ => node,
+        }
+    }
+}
+
 impl Node {
-    pub fn new(kind: Kind) -> Self {
-        Self { kind, nullable: false, description: None, default: None }
+    pub const fn new(kind: Kind) -> Self {
+        Self { kind, nullable: false, is_implied: false, description: None, default: None }
     }
 
     pub fn as_object(&self) -> Option<&Object> {
@@ -160,7 +196,34 @@ impl Object {
     }
 }
 
+impl Numeric {
+    pub fn allows(&self, number: &Number) -> bool {
+        self.min.as_ref().is_none_or(|min| min.allows(number, Ordering::Greater))
+            && self.max.as_ref().is_none_or(|max| max.allows(number, Ordering::Less))
+            && self.multiple_of.iter().all(|step| is_multiple(number, step))
+    }
+}
+
+impl Text {
+    pub fn allows(&self, text: &str) -> bool {
+        self.length.allows(text.chars().count()) && self.patterns.iter().all(|pattern| pattern.is_match(text))
+    }
+}
+
+impl List {
+    /// As the list of a tuple with `members` of its own: what the items after them are, if it says.
+    pub fn rest(&self, members: usize) -> Option<&Node> {
+        let counts_on_more = self.length.min.max(self.length.max).is_some_and(|count| count > members as u64);
+        (counts_on_more || (self.length.max.is_none() && self.item.kind != Kind::Any)).then_some(&self.item)
+    }
+}
+
 impl Length {
+    /// The lengths that it allows, up to `max`.
+    pub fn at_most(self, max: usize) -> Self {
+        Self { max: Some(self.max.unwrap_or(u64::MAX).min(max as u64)), ..self }
+    }
+
     pub fn allows(self, length: usize) -> bool {
         let length = length as u64;
         self.min.is_none_or(|min| length >= min) && self.max.is_none_or(|max| length <= max)
@@ -178,14 +241,6 @@ impl Bound {
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
         self.source == other.source
-    }
-}
-
-/// Orders integers exactly, where `f64` would round them.
-pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
-    match (left.as_i128(), right.as_i128()) {
-        (Some(left), Some(right)) => left.cmp(&right),
-        _ => left.as_f64().partial_cmp(&right.as_f64()).unwrap_or(Ordering::Equal),
     }
 }
 

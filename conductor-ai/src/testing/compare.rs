@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::snapshot::{Approval, Entry, Snapshot};
 use crate::decode::{Form, conform};
-use crate::schema::shape::{Bound, Kind, Length, Node, Numeric, Object, Shape, compare as order};
+use crate::schema::shape::{Bound, Kind, Length, List, Node, Numeric, Object, Shape};
+use crate::schema::values::{compare as order, is_multiple};
 use crate::schema::{Input, Origin, expectation};
 
 pub(super) struct Change {
@@ -125,34 +126,42 @@ impl<'a> Walk<'a> {
         if old.nullable && !new.accepts_null() {
             self.breaking.push(format!("{} no longer takes null", place(at)));
         }
-        let (old, new) = (resolve(old, self.old), resolve(new, self.new));
+        let (old, new) = (self.old.resolved(old), self.new.resolved(new));
         if self.open.iter().any(|open| std::ptr::eq(open.0, old) && std::ptr::eq(open.1, new)) {
             return;
         }
         self.open.push((old, new));
         let is_kept = match (&old.kind, &new.kind) {
-            (_, Kind::Any) | (Kind::Boolean, Kind::Boolean) | (Kind::Null, Kind::Null) => true,
+            (_, Kind::Any) | (Kind::Never, _) | (Kind::Boolean, Kind::Boolean) | (Kind::Null, Kind::Null) => {
+                true
+            }
             (Kind::Union(_), _) | (_, Kind::Union(_)) => self.variants(old, new, at),
             (Kind::Object(old), Kind::Object(new)) => self.object(old, new, at),
             (Kind::List(old), Kind::List(new)) => {
                 self.node(&old.item, &new.item, &format!("{at}[]"));
-                holds(new.length, old.length)
+                holds_lists(new, old)
             }
-            (Kind::Tuple(old), Kind::Tuple(new)) if old.len() == new.len() => {
+            (Kind::Tuple(old, old_list), Kind::Tuple(new, new_list)) if old.len() == new.len() => {
                 old.iter()
                     .zip(new)
                     .enumerate()
                     .for_each(|(index, (old, new))| self.node(old, new, &format!("{at}[{index}]")));
-                true
+                self.node(&old_list.item, &new_list.item, &format!("{at}[]"));
+                holds_lists(new_list, old_list)
             }
             (Kind::Choice(choices), _) => {
-                let alone = Shape { root: new.clone(), recursive: self.new.recursive.clone() };
+                let alone = Shape {
+                    root: new.clone(),
+                    recursive: self.new.recursive.clone(),
+                    origin: self.new.origin,
+                    source: None,
+                };
                 choices.iter().all(|choice| conform(&alone, choice.value.clone(), Form::Decoded).is_ok())
             }
             (Kind::Number(old), Kind::Number(new)) => holds_numbers(new, old),
             (Kind::Text(old), Kind::Text(new)) => {
                 holds(new.length, old.length)
-                    && (new.pattern.is_none() || new.pattern == old.pattern)
+                    && new.patterns.iter().all(|pattern| old.patterns.contains(pattern))
                     && (new.format.is_none() || new.format == old.format)
             }
             _ => false,
@@ -207,7 +216,12 @@ impl<'a> Walk<'a> {
         if let (Some(old), Some(new)) = (&old.rest, &new.rest) {
             self.node(old, new, &path("*"));
         }
-        holds(new.size, old.size) && (old.rest.is_none() || new.rest.is_some())
+        if let (Some(old), Some(new)) = (&old.keys, &new.keys) {
+            self.node(old, new, &path("<key>"));
+        }
+        (old.keys.is_some() || new.keys.is_none())
+            && holds(new.size, old.size)
+            && (old.rest.is_none() || new.rest.is_some())
     }
 }
 
@@ -215,16 +229,13 @@ fn place(at: &str) -> String {
     if at.is_empty() { "it".to_owned() } else { format!("`{at}`") }
 }
 
-fn resolve<'a>(node: &'a Node, shape: &'a Shape) -> &'a Node {
-    match &node.kind {
-        Kind::Recursive(reference) => shape.recursive.get(reference).unwrap_or(node),
-        _ => node,
-    }
-}
-
 fn holds(outer: Length, inner: Length) -> bool {
     outer.min.unwrap_or(0) <= inner.min.unwrap_or(0)
         && outer.max.unwrap_or(u64::MAX) >= inner.max.unwrap_or(u64::MAX)
+}
+
+fn holds_lists(outer: &List, inner: &List) -> bool {
+    holds(outer.length, inner.length) && (inner.unique || !outer.unique)
 }
 
 fn holds_numbers(outer: &Numeric, inner: &Numeric) -> bool {
@@ -245,7 +256,7 @@ fn holds_numbers(outer: &Numeric, inner: &Numeric) -> bool {
     };
     let (outer_ends, inner_ends) = (ends(outer), ends(inner));
     (inner.integer || !outer.integer)
-        && (outer.multiple_of.is_none() || outer.multiple_of == inner.multiple_of)
+        && outer.multiple_of.iter().all(|step| inner.multiple_of.iter().any(|known| is_multiple(known, step)))
         && covers(outer_ends.0, inner_ends.0, Ordering::Greater)
         && covers(outer_ends.1, inner_ends.1, Ordering::Less)
 }

@@ -180,10 +180,12 @@ fn problems(tool: &ToolSpec) -> Vec<String> {
             provider.check_tool(&tool.description, schema).iter().map(|breach| breach.about(&tool.name)),
         );
     }
-    let invalid = offered
-        .iter()
-        .chain([tool.input.source()])
-        .find_map(|schema| jsonschema::draft202012::meta::validate(schema).err());
+    // zod writes tuples as draft 7 does, and bounds for OpenAPI as draft 4 does.
+    let source = Some(tool.input.source()).filter(|source| {
+        !jsonschema::draft7::meta::is_valid(source) && !jsonschema::draft4::meta::is_valid(source)
+    });
+    let invalid =
+        offered.iter().chain(source).find_map(|schema| jsonschema::draft202012::meta::validate(schema).err());
     problems.extend(invalid.map(|error| {
         format!("tool `{}` at `#{}`: not valid JSON Schema: {error}", tool.name, error.instance_path())
     }));

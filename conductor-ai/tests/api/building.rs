@@ -84,6 +84,7 @@ fn a_hand_written_schema_is_checked() {
         (json!({"type": "string"}), "the schema's root must have"),
         (with(json!({"type": "text"})), "at `#/properties/p`: `text` is not a type"),
         (with(json!({"type": "string", "maxlength": 1})), "did you mean `maxLength`?"),
+        (with(json!({"not": {"const": 1}})), "say it in the description and check it in the tool"),
         (with(json!({"type": "string", "pattern": "("})), "the pattern cannot be enforced"),
         (with(json!({"$ref": "https://schemas.example/s.json"})), "is not in this schema"),
         (with(json!({"type": "integer", "minimum": 2, "maximum": 1})), "swap them"),

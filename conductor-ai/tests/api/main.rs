@@ -4,14 +4,16 @@
 
 mod approval_rules;
 mod building;
+mod conformance;
 mod decoding;
 mod errors;
+mod generated;
 mod properties;
 mod schemas;
 mod signatures;
 
 use conductor_ai::{ToolContext, ToolDef};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The tool's result, or its error's message.
 fn call(tool: &ToolDef, arguments: Value) -> Result<Value, String> {
@@ -28,4 +30,14 @@ where
         x: T,
     }
     ToolDef::from_blocking_fn("take", "Take it.", |one: One<T>, _| Ok(one.x))
+}
+
+/// A tool whose one parameter, `x`, has a hand-written schema, and which returns it. References
+/// are to the schema's own `$defs`.
+fn described(mut schema: Value) -> (ToolDef, Value) {
+    let definitions = schema.as_object_mut().and_then(|schema| schema.remove("$defs"));
+    let root = json!({"type": "object", "properties": {"x": schema}, "required": ["x"], "$defs": definitions.unwrap_or(json!({}))});
+    let tool =
+        ToolDef::from_blocking_fn("take", "Take it.", |arguments: Value, _| Ok(arguments["x"].clone()));
+    (tool.with_input_schema(root.clone()), root)
 }

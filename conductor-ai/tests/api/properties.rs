@@ -111,23 +111,28 @@ fn any_json(rng: &mut Rng, depth: u8) -> Value {
 }
 
 /// What a model sends for `value`, if it follows `schema` to the letter.
-fn as_offered(value: &Value, schema: &Value) -> Value {
+pub fn as_offered(value: &Value, schema: &Value) -> Value {
     let says =
         |words: &str| schema["description"].as_str().is_some_and(|description| description.contains(words));
     match value {
         Value::String(_) if says("Plain text for a string") => value.clone(),
         _ if says("JSON text") => json!(value.to_string()),
-        Value::Array(items) => items.iter().map(|item| as_offered(item, &schema["items"])).collect(),
+        Value::Array(items) => {
+            let is_offered = |index: u64| schema["maxItems"].as_u64().is_none_or(|max| index < max);
+            let item = |(index, item)| {
+                as_offered(item, if is_offered(index) { &schema["items"] } else { &Value::Null })
+            };
+            (0..).zip(items).map(item).collect()
+        }
         Value::Object(entries) => {
             let is_required = |key: &String| {
                 schema["required"].as_array().is_some_and(|required| required.contains(&json!(key)))
             };
-            let given = entries.iter().filter(|(key, item)| !item.is_null() || is_required(key));
-            Value::Object(
-                given
-                    .map(|(key, item)| (key.clone(), as_offered(item, &schema["properties"][key])))
-                    .collect(),
-            )
+            let entry = |(key, item): (&String, &Value)| match item {
+                Value::Null if !is_required(key) => (key.clone(), Value::Null),
+                _ => (key.clone(), as_offered(item, &schema["properties"][key])),
+            };
+            entries.iter().map(entry).collect()
         }
         _ => value.clone(),
     }
@@ -154,7 +159,7 @@ fn rewritten(value: Value) -> Value {
     }
 }
 
-fn assert_passes_every_rule(tool: ToolDef) {
+pub fn assert_passes_every_rule(tool: ToolDef) {
     let directory = tempfile::tempdir().unwrap();
     // Where `CI` is set the missing snapshot is reported, which happens only once all rules are kept.
     if let Err(error) = check_schemas(tool, directory.path().join("none.json")) {

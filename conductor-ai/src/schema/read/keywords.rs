@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
-use super::Origin;
-use crate::schema::shape::Length;
+use crate::schema::shape::{Length, Origin};
 
 /// The keywords of each type. They also tell the type of a schema that names none.
 const BY_TYPE: [(&str, &[&str]); 4] = [
@@ -14,13 +13,19 @@ const BY_TYPE: [(&str, &[&str]); 4] = [
             "required",
             "additionalProperties",
             "unevaluatedProperties",
+            "patternProperties",
+            "propertyNames",
             "minProperties",
             "maxProperties",
         ],
     ),
-    ("array", &["items", "prefixItems", "minItems", "maxItems", "uniqueItems"]),
+    ("array", &["items", "prefixItems", "additionalItems", "minItems", "maxItems", "uniqueItems"]),
     ("string", &["minLength", "maxLength", "pattern"]),
-    ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
+    // pydantic writes the short names for a bound on a union or after a validator.
+    (
+        "number",
+        &["ge", "gt", "le", "lt", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"],
+    ),
 ];
 
 const GENERAL: &[&str] = &[
@@ -35,10 +40,12 @@ const GENERAL: &[&str] = &[
     "allOf",
     "anyOf",
     "oneOf",
+    "discriminator",
     "$defs",
     "definitions",
     "$schema",
     "$id",
+    "id",
     "$comment",
     "title",
     "example",
@@ -48,9 +55,10 @@ const GENERAL: &[&str] = &[
     "writeOnly",
     "contentEncoding",
     "contentMediaType",
+    "contentSchema",
 ];
 
-pub(super) struct Keywords<'a> {
+pub(crate) struct Keywords<'a> {
     map: &'a Map<String, Value>,
     pub at: &'a str,
 }
@@ -113,6 +121,11 @@ impl<'a> Keywords<'a> {
     pub fn list(&self, keyword: &str) -> Result<&'a [Value], String> {
         let read = |value: &'a Value| value.as_array().filter(|list| !list.is_empty()).map(Vec::as_slice);
         Ok(self.typed(keyword, "a list with at least one entry", read)?.unwrap_or_default())
+    }
+
+    /// A list that may be empty.
+    pub fn members(&self, keyword: &str) -> Result<&'a [Value], String> {
+        Ok(self.typed(keyword, "a list", Value::as_array)?.map_or(&[], Vec::as_slice))
     }
 
     pub fn names(&self, keyword: &str) -> Result<Vec<&'a str>, String> {

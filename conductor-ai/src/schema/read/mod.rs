@@ -1,32 +1,37 @@
 //! Reads a JSON Schema into a [`Shape`].
 
+mod collections;
 mod keywords;
 mod names;
-mod scalars;
+mod numbers;
+mod texts;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use self::keywords::Keywords;
-use super::combine::{intersection, union};
-use super::shape::{Choice, Field, Kind, List, Node, Object, Shape};
+pub(crate) use self::keywords::Keywords;
+pub(crate) use self::names::{is_portable_name, is_reserved};
+pub(crate) use self::numbers::numeric;
+use super::combine::{forbids_required, intersection, union};
+use super::matcher::Matcher;
+use super::shape::{Choice, Kind, Node, Object, Origin, Shape};
+use super::source::{Source, target};
 
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 20_000;
 const MAX_VARIANTS: usize = 1_000;
 
-/// Where a schema comes from, which decides what a keyword that we cannot enforce means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Origin {
-    /// From a Rust type, which has the last word when decoding: the keyword is passed over.
-    Derived,
-    /// From the user, and the only check there is: the keyword is refused.
-    HandWritten,
-}
-
 pub(crate) fn read(schema: &Value, origin: Origin) -> Result<Shape, String> {
-    let mut reader = Reader { document: schema, origin, open: Vec::new(), cycles: Vec::new(), nodes: 0 };
+    let mut reader = Reader {
+        document: schema,
+        origin,
+        open: Vec::new(),
+        cycles: Vec::new(),
+        nodes: 0,
+        matchers: BTreeMap::new(),
+        merged: Vec::new(),
+    };
     let mut root = reader.reference("#", "#", 0)?;
     let mut recursive = BTreeMap::new();
     while let Some(reference) = reader.cycles.iter().find(|r| !recursive.contains_key(*r)).cloned() {
@@ -34,13 +39,17 @@ pub(crate) fn read(schema: &Value, origin: Origin) -> Result<Shape, String> {
         names::offer(&mut node, false);
         recursive.insert(reference, node);
     }
+    let source = (origin == Origin::HandWritten && root.kind != Kind::Null).then(|| {
+        reader.compile_every_pattern(schema);
+        Source { document: schema.clone(), matchers: reader.matchers, merged: reader.merged }
+    });
     if root.kind == Kind::Null {
         root.kind = Kind::Object(Object::default());
     }
     check_root(&root, origin)?;
     root.nullable = false;
     names::offer(&mut root, true);
-    Ok(Shape { root, recursive })
+    Ok(Shape { root, recursive, origin, source })
 }
 
 fn check_root(root: &Node, origin: Origin) -> Result<(), String> {
@@ -48,7 +57,7 @@ fn check_root(root: &Node, origin: Origin) -> Result<(), String> {
         let is_map = |object: &Object| object.fields.is_empty() && object.rest.is_some();
         let Some(object) = variant.as_object().filter(|object| !is_map(object)) else {
             return Err(match origin {
-                Origin::Derived => {
+                Origin::RustType | Origin::Derived => {
                     "the arguments must be a struct with named fields, or `()`; \
                      for `Value` or a map, add `.with_input_schema(..)`"
                 }
@@ -65,8 +74,6 @@ fn check_root(root: &Node, origin: Origin) -> Result<(), String> {
     Ok(())
 }
 
-pub(crate) use self::names::{is_portable_name, is_reserved};
-
 struct Reader<'a> {
     document: &'a Value,
     origin: Origin,
@@ -74,6 +81,9 @@ struct Reader<'a> {
     open: Vec<String>,
     cycles: Vec<String>,
     nodes: usize,
+    matchers: BTreeMap<String, Matcher>,
+    /// See [`Source::merged`].
+    merged: Vec<Value>,
 }
 
 impl Reader<'_> {
@@ -82,14 +92,9 @@ impl Reader<'_> {
             self.cycles.push(reference.to_owned());
             return Ok(Node::new(Kind::Recursive(reference.to_owned())));
         }
-        let target = reference
-            .strip_prefix('#')
-            .and_then(|pointer| {
-                self.document.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
-            })
-            .ok_or_else(|| {
-                format!("at `{at}`: `$ref` `{reference}` is not in this schema; define it under `$defs`")
-            })?;
+        let target = target(self.document, reference).ok_or_else(|| {
+            format!("at `{at}`: `$ref` `{reference}` is not in this schema; define it under `$defs`")
+        })?;
         self.open.push(reference.to_owned());
         let node = self.node(target, reference, depth);
         self.open.pop();
@@ -106,9 +111,35 @@ impl Reader<'_> {
         if schema == true {
             return Ok(Node::new(Kind::Any));
         }
+        if is_never(schema) {
+            return Ok(Node::new(Kind::Never));
+        }
         let keywords = Keywords::new(schema, at, self.origin)?;
-        let mut node = self.own_node(&keywords, depth)?;
-        for part in self.applied_nodes(&keywords, depth + 1)? {
+        let mut parts = self.own_nodes(&keywords, depth)?;
+        parts.extend(self.applied_nodes(&keywords, depth + 1)?);
+        if self.origin == Origin::HandWritten
+            && parts.iter().any(|closed| parts.iter().any(|other| forbids_required(closed, other)))
+        {
+            self.merged.push(schema.clone());
+        }
+        let mut node = self.all_of(parts, &keywords)?;
+        node.nullable |= keywords.flag("nullable")?;
+        if let Some(description) = keywords.text("description")?.filter(|text| !text.trim().is_empty()) {
+            node.description = Some(description.trim().to_owned());
+        }
+        node.default = keywords.get("default").filter(|value| !value.is_null()).cloned().or(node.default);
+        Ok(node)
+    }
+
+    fn all_of(&self, parts: Vec<Node>, keywords: &Keywords<'_>) -> Result<Node, String> {
+        if parts.iter().any(|part| part.kind == Kind::Never) {
+            return Ok(Node::new(Kind::Never));
+        }
+        // Documents mark one part as nullable and mean the whole.
+        let nullable = self.origin != Origin::HandWritten && parts.iter().any(|part| part.nullable);
+        let mut parts = parts.into_iter();
+        let mut node = parts.next().unwrap_or(Node::new(Kind::Any));
+        for part in parts {
             if node.variants().len() * part.variants().len() > MAX_VARIANTS {
                 return Err(
                     keywords.error(&format!("there are over {MAX_VARIANTS} alternatives; split the tool"))
@@ -117,11 +148,7 @@ impl Reader<'_> {
             node =
                 intersection(node, part).ok_or_else(|| keywords.error("no value fits all of its parts"))?;
         }
-        node.nullable |= keywords.flag("nullable")?;
-        if let Some(description) = keywords.text("description")?.filter(|text| !text.trim().is_empty()) {
-            node.description = Some(description.trim().to_owned());
-        }
-        node.default = keywords.get("default").filter(|value| !value.is_null()).cloned().or(node.default);
+        node.nullable |= nullable;
         Ok(node)
     }
 
@@ -141,14 +168,27 @@ impl Reader<'_> {
     }
 
     fn nodes(&mut self, keywords: &Keywords<'_>, keyword: &str, depth: usize) -> Result<Vec<Node>, String> {
-        let schemas = keywords.list(keyword)?.iter().enumerate();
+        self.each(keywords.list(keyword)?, keywords, keyword, depth)
+    }
+
+    fn each(
+        &mut self,
+        schemas: &[Value],
+        keywords: &Keywords<'_>,
+        keyword: &str,
+        depth: usize,
+    ) -> Result<Vec<Node>, String> {
         schemas
+            .iter()
+            .enumerate()
             .map(|(index, schema)| self.node(schema, &format!("{}/{keyword}/{index}", keywords.at), depth))
             .collect()
     }
 
-    fn own_node(&mut self, keywords: &Keywords<'_>, depth: usize) -> Result<Node, String> {
+    /// What the schema's own keywords say: one node, or one for each type that they only imply.
+    fn own_nodes(&mut self, keywords: &Keywords<'_>, depth: usize) -> Result<Vec<Node>, String> {
         let types = keywords.types()?;
+        let is_implied = keywords.get("type").is_none();
         let values = match keywords.get("const") {
             Some(value) => std::slice::from_ref(value),
             None => keywords.list("enum")?,
@@ -156,29 +196,33 @@ impl Reader<'_> {
         let mut variants = Vec::new();
         if values.is_empty() {
             for name in types {
-                variants.push(Node::new(self.kind(name, keywords, depth + 1)?));
+                variants.push(Node { is_implied, ..Node::new(self.kind(name, keywords, depth + 1)?) });
+            }
+            if is_implied || variants.is_empty() {
+                return Ok(variants);
             }
         } else {
             let choice = |value: &Value| Choice { value: value.clone(), description: None };
             let choices: Vec<Choice> = values.iter().filter(|value| !value.is_null()).map(choice).collect();
-            if choices.len() < values.len() {
+            let bars_null = self.origin == Origin::HandWritten && !is_implied && !types.contains(&"null");
+            if choices.is_empty() || (choices.len() < values.len() && !bars_null) {
                 variants.push(Node::new(Kind::Null));
             }
             if !choices.is_empty() {
                 variants.push(Node::new(Kind::Choice(choices)));
             }
         }
-        Ok(if variants.is_empty() { Node::new(Kind::Any) } else { union(variants, false) })
+        Ok(vec![union(variants, false)])
     }
 
     fn kind(&mut self, type_name: &str, keywords: &Keywords<'_>, depth: usize) -> Result<Kind, String> {
         Ok(match type_name {
             "null" => Kind::Null,
             "boolean" => Kind::Boolean,
-            "integer" | "number" => Kind::Number(scalars::numeric(keywords, type_name == "integer")?),
-            "string" => Kind::Text(scalars::text(keywords)?),
+            "integer" | "number" => Kind::Number(numeric(keywords, type_name == "integer")?),
+            "string" => Kind::Text(self.text(keywords)?),
             "array" => self.array(keywords, depth)?,
-            "object" => Kind::Object(self.object(keywords, depth)?),
+            "object" => self.object(keywords, depth)?,
             _ => {
                 return Err(keywords.error(&format!(
                     "`{type_name}` is not a type; write string, integer, number, boolean, array, object or null"
@@ -186,54 +230,10 @@ impl Reader<'_> {
             }
         })
     }
-
-    fn array(&mut self, keywords: &Keywords<'_>, depth: usize) -> Result<Kind, String> {
-        let members = self.nodes(keywords, "prefixItems", depth)?;
-        if !members.is_empty() {
-            return Ok(Kind::Tuple(members));
-        }
-        let items = keywords.get("items").unwrap_or(&Value::Bool(true));
-        Ok(Kind::List(List {
-            item: Box::new(self.node(items, &format!("{}/items", keywords.at), depth)?),
-            length: keywords.length("minItems", "maxItems")?,
-            unique: keywords.flag("uniqueItems")?,
-        }))
-    }
-
-    fn object(&mut self, keywords: &Keywords<'_>, depth: usize) -> Result<Object, String> {
-        let at = keywords.at;
-        let required = keywords.names("required")?;
-        let mut fields = Vec::new();
-        for (name, schema) in keywords.entries("properties")? {
-            let node = self.node(schema, &format!("{at}/properties/{name}"), depth)?;
-            fields.push(Field::new(name, required.contains(&name.as_str()), node));
-        }
-        let lists_properties = !fields.is_empty();
-        for name in required {
-            if fields.iter().any(|field| field.name == name) {
-                continue;
-            }
-            if lists_properties && self.origin == Origin::HandWritten {
-                return Err(keywords.error(&format!("`required` names `{name}`; add it to `properties`")));
-            }
-            fields.push(Field::new(name, true, Node::new(Kind::Any)));
-        }
-        let others = keywords.get("additionalProperties").or(keywords.get("unevaluatedProperties"));
-        let patterned = keywords.entries("patternProperties")?.first().map(|(_, schema)| *schema);
-        // A map keyed by an enum has its keys as optional properties; one keyed by numbers, a pattern.
-        let rest = match patterned.or(others) {
-            Some(Value::Bool(false)) | None => None,
-            Some(schema) => {
-                Some(Box::new(self.node(schema, &format!("{at}/additionalProperties"), depth)?))
-            }
-        };
-        let closed = rest.is_none() && others.is_some();
-        Ok(Object { fields, rest, closed, size: keywords.length("minProperties", "maxProperties")? })
-    }
 }
 
-impl Field {
-    fn new(name: &str, required: bool, node: Node) -> Self {
-        Self { name: name.to_owned(), offered_name: name.to_owned(), required, is_shared_text: false, node }
-    }
+/// Whether it is `false`, or `{"not": {}}`, which zod writes for `undefined`.
+pub(crate) fn is_never(schema: &Value) -> bool {
+    let is_any = |schema: &Value| schema == true || schema.as_object().is_some_and(serde_json::Map::is_empty);
+    schema == false || schema.get("not").is_some_and(is_any)
 }

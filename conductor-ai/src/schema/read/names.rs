@@ -64,7 +64,9 @@ fn assign(node: &mut Node, stand_ins: &BTreeMap<String, String>) {
     match &mut node.kind {
         Kind::Union(union) => union.variants.iter_mut().for_each(|variant| assign(variant, stand_ins)),
         Kind::List(list) => offer(&mut list.item, false),
-        Kind::Tuple(members) => members.iter_mut().for_each(|member| offer(member, false)),
+        Kind::Tuple(members, list) => {
+            members.iter_mut().chain([&mut *list.item]).for_each(|member| offer(member, false))
+        }
         Kind::Object(object) => {
             for field in &mut object.fields {
                 if let Some(stand_in) = stand_ins.get(&field.name) {
