@@ -299,3 +299,26 @@ impl Decoder<'_> {
 fn parse(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().filter(|value| !is_too_deep(value, MAX_DEPTH))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::schema::{Input, Origin};
+
+    #[test]
+    fn a_documents_schema_loses_nothing_and_passes_over_what_it_cannot_enforce() {
+        let with = |name: &str| json!({"type": "object", "properties": {name: {"type": "integer"}}});
+        let properties = json!({
+            "due": {"type": "string", "nullable": true},
+            "either": {"oneOf": [with("a"), with("b")]},
+            "code": {"type": "string", "allOf": [{"pattern": "^a"}, {"pattern": "z$"}, {"pattern": "("}]},
+        });
+        let input = Input::new(json!({"type": "object", "properties": properties}), Origin::Derived);
+        let decode = |arguments| conform(input.shape().unwrap(), arguments, Form::Offered).ok();
+        let arguments = json!({"due": null, "either": {"a": 1, "b": 2}, "code": "az"});
+        assert_eq!(decode(arguments.clone()), Some(arguments));
+        assert_eq!(decode(json!({"code": "ab"})), None);
+    }
+}

@@ -11,7 +11,7 @@ use crate::properties::as_offered;
 use crate::{call, described};
 
 const SCHEMAS: u64 = 1000;
-const VALUES: usize = 16;
+const VALUES: usize = 24;
 const KEYWORDS: [&str; 28] = [
     "type",
     "enum",
@@ -89,7 +89,7 @@ fn what_fits_arrives_whole_and_what_arrives_fits() {
         let offer = tool.input_schema().to_string();
         for index in 0..VALUES {
             // A key that nothing describes is dropped, so such a value need not arrive whole.
-            let with_strays = index % 4 == 0;
+            let with_strays = index % 2 == 0;
             let value = random::value(rng, &[schema], &root, 4, with_strays);
             let arguments = json!({"x": value});
             reach.count(schema, &oracle, &arguments);

@@ -95,7 +95,7 @@ fn limits(rng: &mut Rng, type_name: &str, depth: u8) -> Value {
     options.sort_by_key(|(keyword, _)| *keyword);
     let mut limits = json!({});
     for (keyword, values) in options {
-        if rng.u8(..if type_name == "object" { 6 } else { 3 }) == 0 {
+        if rng.u8(..if type_name == "object" { 5 } else { 3 }) == 0 {
             limits[keyword] = pick(rng, values);
         }
     }
@@ -161,7 +161,7 @@ pub fn value(rng: &mut Rng, schemas: &[&Value], root: &Value, depth: u8, with_st
                 });
                 let describing: Vec<&Value> = describing.filter(|schema| **schema != false).collect();
                 let is_given =
-                    if describing.is_empty() { with_strays && rng.u8(..4) == 0 } else { rng.u8(..3) > 0 };
+                    if describing.is_empty() { with_strays && rng.u8(..3) == 0 } else { rng.u8(..3) > 0 };
                 if is_given {
                     entries.insert(key.to_owned(), value(rng, &describing, root, depth - 1, with_strays));
                 }
