@@ -51,6 +51,16 @@ fn breaking_changes_are_named() {
             "a smaller range",
         ),
         (with(json!({"anyOf": [text(), {"type": "boolean"}]})), with(text()), "now takes a string"),
+        (
+            with(json!({"items": text()})),
+            with(json!({"items": text(), "uniqueItems": true})),
+            "a smaller range",
+        ),
+        (
+            with(json!({"propertyNames": {"maxLength": 2}})),
+            with(json!({"propertyNames": {"maxLength": 1}})),
+            "`p.<key>` took",
+        ),
         (with(text()), with(text()).with_credentials(["KEY"]), "the new credential `KEY`"),
     ] {
         let error = changed(old, &[new]);
