@@ -3,7 +3,7 @@
 //! The server runs an agent's loop and stores every step. [`AgentRuntime`] deploys the agent and
 //! serves its tools, hooks and guardrails as workers, and with the feature `models` its hosted models
 //! too. [`AgentClient`] only starts and steers runs. The feature `dev` adds a local server and a
-//! scripted model, for tests.
+//! scripted model, for tests, and `mcp-server` serves tools to MCP clients.
 
 mod client;
 mod config;
@@ -12,6 +12,8 @@ mod deploy;
 pub mod dev;
 mod error;
 mod host;
+#[cfg(feature = "mcp-server")]
+mod mcp_server;
 #[cfg(feature = "models")]
 mod model;
 mod outcome;
@@ -33,6 +35,8 @@ pub use conductor_ai::TokenUsage;
 pub use self::config::Config;
 pub use self::deploy::{Deployment, Finding, ServerCheck, Severity};
 pub use self::error::{Error, ErrorKind, Result};
+#[cfg(feature = "mcp-server")]
+pub use self::mcp_server::McpServer;
 pub use self::outcome::{BudgetLimit, Outcome};
 pub use self::result::RunResult;
 pub use self::run::{

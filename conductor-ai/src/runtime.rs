@@ -33,6 +33,11 @@ pub fn tool_spec(tool: &ToolDef) -> &ToolSpec {
     &tool.0
 }
 
+/// What `build()` would refuse of a tool.
+pub fn tool_problems(tool: &ToolDef) -> Vec<String> {
+    tool.0.problems(&std::collections::BTreeSet::new())
+}
+
 /// A model, and then its fallbacks.
 pub fn model_chain(model: &Model) -> &[ModelSpec] {
     &model.chain

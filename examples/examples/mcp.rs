@@ -1,29 +1,20 @@
-//! The tools of an MCP server on stdio. The server is this program, started with `serve`.
+//! Both sides of MCP: an agent uses the tools of a server on stdio, which is this program, started with `serve`.
 
-use conductor_ai::{Mcp, ToolDef};
+use conductor_ai::{Mcp, ToolDef, tool};
 use conductor_ai_examples::{Setup, calls_then_report, print};
-use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use conductor_ai_runtime::McpServer;
 use serde_json::json;
 
-#[derive(Clone)]
-struct Motto(&'static str);
-
-#[tool_router]
-impl Motto {
-    #[tool(description = "Give the motto of the day.")]
-    fn motto(&self) -> String {
-        self.0.to_owned()
-    }
+/// Give the motto of the day.
+#[tool]
+fn motto() -> &'static str {
+    "Measure twice."
 }
-
-#[tool_handler]
-impl ServerHandler for Motto {}
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     if std::env::args().any(|argument| argument == "serve") {
-        Motto("Measure twice.").serve(rmcp::transport::stdio()).await?.waiting().await?;
-        return Ok(());
+        return Ok(McpServer::new("mottos", [motto::tool()]).serve_stdio().await?);
     }
     let setup = Setup::start(calls_then_report([("motto", json!({}))])).await?;
 

@@ -21,6 +21,7 @@ shareable!(provider: Finish, Live, Request, Response, Tool, Tuning);
 shareable!(runtime: AgentClient, AgentRuntime, Config, Deployment, Error, ErrorKind, Event, Health, Outcome);
 shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind, Workflow);
 shareable!(runtime: AgentVersion, Finding, RunQuery, RunSummary, ServerCheck, Severity, TimedEvent);
+shareable!(runtime: McpServer);
 shareable!(dev: DevServer, DevServerBuilder, ModelRequest, OfferedTool, Reply, ScriptedModel);
 
 #[expect(dead_code, reason = "it only has to compile")]

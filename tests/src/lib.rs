@@ -11,6 +11,7 @@ pub mod peers;
 #[cfg(unix)]
 pub mod postgres;
 pub mod web;
+pub mod workshop;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};

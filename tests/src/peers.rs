@@ -6,12 +6,14 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use conductor_ai::Mcp;
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
-use crate::run;
+use crate::{in_time, run};
 
-const NODE_FILES: [(&str, &str); 3] = [
+const NODE_FILES: [(&str, &str); 4] = [
+    ("client.js", include_str!("../mcp/client.js")),
     ("package.json", include_str!("../mcp/package.json")),
     ("package-lock.json", include_str!("../mcp/package-lock.json")),
     ("loopback.js", include_str!("../mcp/loopback.js")),
@@ -40,6 +42,15 @@ pub fn filesystem(directory: &Path) -> Mcp {
 pub fn git(repository: &Path) -> Mcp {
     let program = PYTHON.join("bin/mcp-server-git");
     Mcp::stdio([program.to_str().unwrap(), "--repository", repository.to_str().unwrap()])
+}
+
+/// Has the TypeScript client do what `orders` say, as `tests/mcp/client.js` describes, and gives what it saw.
+pub async fn client(orders: &Value) -> Value {
+    let mut command = tokio::process::Command::new("node");
+    command.arg(NODE.join("client.js")).arg(orders.to_string()).kill_on_drop(true);
+    let output = in_time(command.output()).await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
 }
 
 /// The everything server, on HTTP. It ends when this is dropped.

@@ -19,6 +19,16 @@ use crate::protocol::record::{Context, RunBudget};
 /// Shorter values turn up in ordinary text, where masking them would garble it.
 pub(super) const MIN_MASKED_LENGTH: usize = 4;
 
+/// Puts each secret's name in place of its value.
+pub(crate) fn masked<'a>(text: String, secrets: impl Iterator<Item = (&'a String, &'a str)>) -> String {
+    let mut secrets: Vec<_> = secrets
+        .map(|(name, value)| (name, value.trim()))
+        .filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH)
+        .collect();
+    secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+    secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
+}
+
 struct RunLink {
     kit: Arc<Kit>,
     root: String,
@@ -99,17 +109,11 @@ impl Visit<'_> {
         run.origin.as_ref().map_or(own, |origin| &origin.root)
     }
 
-    /// Puts each secret's name in place of its value.
+    /// Masks the credentials that this task has been given.
     pub(super) fn masked(&self, text: String) -> String {
         let resolved = lock(&self.resolved);
         let delivered = self.task.runtime_metadata.iter().map(|(name, value)| (name, value.as_str()));
-        let mut secrets: Vec<_> = delivered
-            .chain(resolved.iter().map(|(name, secret)| (name, secret.expose())))
-            .map(|(name, value)| (name, value.trim()))
-            .filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH)
-            .collect();
-        secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
+        masked(text, delivered.chain(resolved.iter().map(|(name, secret)| (name, secret.expose()))))
     }
 
     fn context_with(&self, run: &Context, credentials: Secrets, notes: Option<Notes>) -> ToolContext {

@@ -31,10 +31,13 @@ use conductor_ai::{Secret, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+#[cfg(feature = "mcp-server")]
+pub(crate) use self::context::masked;
 use crate::Config;
 use crate::client::{Api, Task};
 use crate::config::Resolvers;
 use crate::protocol::leg::{Leg, agent_of};
+use crate::protocol::limits::MAX_ERROR_CHARS;
 use crate::protocol::meter::Meter;
 use crate::protocol::payload::output;
 use crate::protocol::record::Origin;
@@ -44,7 +47,6 @@ use crate::worker::{Attempt, Handler, Report};
 
 /// In a task's output: how many attempts have failed. The server sends it back with the next.
 const FAILED_ATTEMPTS: &str = "_agent_failed_attempts";
-const MAX_ERROR_CHARS: usize = 8000;
 
 /// The credentials that a call declares, by name.
 type Secrets = BTreeMap<String, Secret>;

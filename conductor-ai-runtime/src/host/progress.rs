@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Visit;
 use crate::protocol::leg::agent_of;
+use crate::protocol::limits::MAX_PROGRESS_CHARS;
 use crate::protocol::live::{self, Heard, Progress, call_id};
 use crate::protocol::record::Origin;
 
@@ -15,7 +16,6 @@ use crate::protocol::record::Origin;
 const BETWEEN_EVENTS: Duration = Duration::from_millis(100);
 /// Of more than this in one event, the earliest are dropped.
 const MAX_NOTES: usize = 20;
-const MAX_CHARS: usize = 2000;
 
 /// The latest texts, each after its number.
 #[derive(Clone, Default)]
@@ -69,7 +69,7 @@ impl Notes {
 
 /// Nothing depends on it, so a failure is left at that.
 async fn send(visit: &Visit<'_>, origin: &Origin, id: &str, notes: Vec<(u64, String)>) {
-    let shown = |(number, text)| (number, visit.masked(text).chars().take(MAX_CHARS).collect());
+    let shown = |(number, text)| (number, visit.masked(text).chars().take(MAX_PROGRESS_CHARS).collect());
     let progress = Progress {
         call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
         agent: agent_of(&visit.task.workflow_type).to_owned(),

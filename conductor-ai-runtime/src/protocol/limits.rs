@@ -24,6 +24,10 @@ pub(crate) const MAX_INPUT_BYTES: usize = (MAX_PAYLOAD_BYTES - 100_000) / 2;
 /// The largest text that a later hook may return: a reply, an answer, or all the messages for the server's model.
 pub(crate) const MAX_HOOK_BYTES: usize = REPLY_ROOM / 2;
 
+/// What is passed on of a tool's error, and of a note of its progress.
+pub(crate) const MAX_ERROR_CHARS: usize = 8000;
+pub(crate) const MAX_PROGRESS_CHARS: usize = 2000;
+
 pub(crate) const NO_ROOM: &str =
     "The call has run, but the results of this turn are too large together. Make fewer calls at a time.";
 

@@ -9,6 +9,8 @@ pub(crate) mod compaction;
 pub(crate) mod failure;
 pub(crate) mod held;
 pub(crate) mod history;
+#[cfg(any(feature = "models", feature = "mcp-server"))]
+pub(crate) mod images;
 pub(crate) mod leg;
 pub(crate) mod limits;
 pub(crate) mod live;

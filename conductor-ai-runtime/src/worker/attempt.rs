@@ -33,6 +33,13 @@ impl Attempt {
         Self { cancellation: Cancellation::default(), seat: Arc::new(Seat { _slot: slot, in_use }) }
     }
 
+    /// For user code that no queue's task has asked for.
+    #[cfg(feature = "mcp-server")]
+    pub fn without_slot() -> Self {
+        let seat = Seat { _slot: Arc::new(None), in_use: Gauge::noop() };
+        Self { cancellation: Cancellation::default(), seat: Arc::new(seat) }
+    }
+
     /// Runs `work` as a task of its own, so that neither a panic nor a blocked thread stops the lease.
     pub async fn run<T: Send + 'static>(&self, work: Work<Result<T, ToolError>>) -> Result<T, ToolError> {
         let (seat, cancellation, span) = (Arc::clone(&self.seat), self.cancellation.clone(), Span::current());

@@ -19,7 +19,7 @@ impl Values {
     pub(crate) fn get<T: 'static>(&self) -> Result<&T, TerminalError> {
         self.0.get(&TypeId::of::<T>()).and_then(|value| value.downcast_ref()).ok_or_else(|| {
             TerminalError::new(format!(
-                "no `{}` was provided; pass one to `Config::provide`",
+                "no `{}` was provided; pass one to `Config::provide`, or to `McpServer::provide`",
                 type_name::<T>()
             ))
         })

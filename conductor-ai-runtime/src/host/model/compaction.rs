@@ -4,8 +4,8 @@ use conductor_ai::{Message, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::images;
 use crate::protocol::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
+use crate::protocol::images;
 use crate::protocol::model_call::Place;
 use crate::protocol::record::Entry;
 

@@ -6,7 +6,9 @@ mod replies;
 use conductor_ai::{Guardrail, Mcp, ToolDef};
 use conductor_ai_runtime::WaitKind;
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::{Scene, TOKEN, assert_error, assert_mentions, done, get, in_time, notebook, value};
+use conductor_ai_tests::{
+    Scene, TOKEN, assert_error, assert_mentions, done, get, in_time, notebook, value, workshop,
+};
 use serde_json::json;
 
 use crate::tools::echo;
@@ -97,5 +99,17 @@ async fn a_server_that_cannot_be_used_fails_the_run_before_the_model_is_asked() 
         let scene = Scene::new([]);
         assert_mentions(&scene.try_run(scene.agent().tools(tools), "go").await.unwrap_err(), problem);
         assert_eq!(scene.requests().len(), 0);
+    }
+}
+
+#[tokio::test]
+async fn conductor_and_our_worker_can_call_tools_that_we_serve() {
+    let server = Mcp::url(workshop::serve().await).header("Authorization", "Bearer ${TOKEN}");
+    for server in [server.clone(), server.hosted()] {
+        let calls = Reply::call("glue", json!({})).and_call("measure", json!({"length": -1}));
+        let scene = Scene::new([calls, done()]);
+        scene.run(scene.agent().tool(entry("workshop", server))).await;
+        assert_eq!(scene.results()[0], value("true"));
+        assert_error(&scene.results()[1], "`length`");
     }
 }
