@@ -107,7 +107,7 @@ pub use conductor_ai_macros::tools;
 pub use self::agent::{
     Agent, AgentBuilder, Budget, Compaction, OnDeadline, Price, ReasoningEffort, ToolChoice,
 };
-pub use self::builtin::{Api, ApiError, Cli, Http, Inbox, Mcp, Media, VectorStore};
+pub use self::builtin::{Api, ApiError, ApiOperation, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{
     CredentialError, HookContext, RunUsage, Secret, State, StateError, StateView, ToolContext,

@@ -8,7 +8,7 @@ pub use crate::agent::{
     ANSWER_CHECK, AgentConfig, AgentSpec, BudgetSpec, CHECK_BUDGET, ComputedInstructions, Duty, FINISH_VIDEO,
     Job, MIN_THINKING_BUDGET, Metering, ServerModel, Tuning, UNTIL, answer_task, model_task, router_task,
 };
-pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec};
+pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec, layout};
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Link, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};

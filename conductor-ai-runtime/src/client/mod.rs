@@ -120,6 +120,8 @@ pub(crate) fn http_client<'a>(url: impl Into<Option<&'a Url>>) -> Result<reqwest
     // A redirect would take the token's header to another host.
     let builder = reqwest::Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)
+        // Some APIs refuse a request without one.
+        .user_agent(concat!("conductor-ai/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none());
     let loopback =
         url.into().filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));

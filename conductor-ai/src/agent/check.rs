@@ -1,13 +1,17 @@
 //! What `build()` checks of an agent as a whole.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::AgentSpec;
+use crate::ToolDef;
 use crate::builtin::check_url;
 use crate::callback::Position;
 use crate::guardrail::{self, Check, Scope};
+use crate::model::ModelSpec;
 use crate::names::{check_agent_name, check_credential};
 use crate::schema::rules::{Breach, Provider};
+use crate::tool::ToolKind;
 
 impl AgentSpec {
     pub(super) fn problems(&self) -> Vec<String> {
@@ -37,7 +41,22 @@ impl AgentSpec {
     /// What may go wrong, on some servers or with some of the provider's models.
     pub fn warnings(&self) -> Vec<String> {
         let breaches = self.breaches().into_iter().filter(|(fatal, _)| !fatal).map(|(_, breach)| breach);
-        breaches.chain(self.base_url_warning()).collect()
+        let of_tools: BTreeSet<&String> = self.tools.iter().flat_map(|tool| &*tool.0.warnings).collect();
+        let own = self.base_url_warning().into_iter().chain(self.null_warning());
+        breaches.chain(own).chain(of_tools.into_iter().cloned()).collect()
+    }
+
+    fn null_warning(&self) -> Option<String> {
+        let fills_in =
+            |model: &ModelSpec| !model.is_hosted && Provider::of_model(&model.name) == Provider::OpenAi;
+        let model = self.own_models().find(|model| fills_in(model))?;
+        let clears = |tool: &&ToolDef| matches!(&tool.0.kind, ToolKind::Http(http) if http.layout.sends_null && http.method == "PATCH");
+        Some(format!(
+            "called by the server, `{}` gives null for each field that it has no value for, and a tool such as `{}` \
+             sends that to clear the field; use `Model::hosted`",
+            model.name,
+            self.tools.iter().find(clears)?.name()
+        ))
     }
 
     fn setting_problems(&self) -> Vec<String> {

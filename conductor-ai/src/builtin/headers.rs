@@ -20,6 +20,20 @@ impl Headers {
         self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// Those that the values name.
+    pub(super) fn credentials(&self) -> impl Iterator<Item = &str> {
+        self.0.values().flat_map(|value| placeholders(value)).flatten()
+    }
+
     /// Each header, with what `lookup` gives in place of each `${NAME}`.
     pub fn filled<'a>(
         &'a self,
@@ -43,15 +57,21 @@ impl Headers {
             if value.contains("#{") || value.chars().any(|c| !c.is_ascii() || c.is_ascii_control()) {
                 problems.push(format!("the header `{name}` must be printable ASCII, without `#{{`"));
             }
-            problems.extend(placeholders(value).filter_map(|credential| match credential {
-                None => Some(format!("in the header `{name}`, write a secret as `${{NAME}}`")),
-                Some(credential) if !declared.contains(credential) => Some(format!(
-                    "the header `{name}` uses `{credential}`; declare it with `with_credentials`"
-                )),
-                Some(_) => None,
-            }));
         }
-        problems
+        [problems, self.credential_problems("header", declared)].concat()
+    }
+
+    /// For values that go in a `place`, such as a header.
+    pub(super) fn credential_problems(&self, place: &str, declared: &BTreeSet<String>) -> Vec<String> {
+        let used = self.0.iter().flat_map(|(name, value)| placeholders(value).map(move |used| (name, used)));
+        let problem = |(name, credential): (&String, Option<&str>)| match credential {
+            None => Some(format!("in the {place} `{name}`, write a secret as `${{NAME}}`")),
+            Some(credential) if !declared.contains(credential) => {
+                Some(format!("the {place} `{name}` uses `{credential}`; declare it with `with_credentials`"))
+            }
+            Some(_) => None,
+        };
+        used.filter_map(problem).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Headers;
+use super::layout::Layout;
 use crate::ToolDef;
 use crate::schema::{Guide, Input};
 use crate::tool::ToolKind;
@@ -44,6 +45,7 @@ pub struct HttpSpec {
     pub hosted: bool,
     /// The one parameter that is the whole body, in place of an object of all that are left.
     pub body: Option<String>,
+    pub layout: Box<Layout>,
 }
 
 impl Http {
@@ -56,6 +58,7 @@ impl Http {
             query: BTreeSet::new(),
             hosted: false,
             body: None,
+            layout: Box::default(),
         })
     }
 
@@ -100,9 +103,9 @@ impl ToolDef {
 }
 
 impl HttpSpec {
-    /// Whether its method sends a body.
+    /// Whether it sends a body.
     pub fn has_body(&self) -> bool {
-        ["POST", "PUT", "PATCH"].contains(&self.method.as_str())
+        self.layout.body.is_some() || ["POST", "PUT", "PATCH"].contains(&self.method.as_str())
     }
 
     /// The names of the URL's `{name}` slots.
@@ -110,8 +113,17 @@ impl HttpSpec {
         self.url.split('{').skip(1).map(|rest| rest.split_once('}').map_or("", |(name, _)| name))
     }
 
+    /// Those that it names.
+    pub(super) fn credentials(&self) -> BTreeSet<String> {
+        let values = [&self.headers, &self.layout.fixed, &self.layout.fixed_fields];
+        values.into_iter().flat_map(Headers::credentials).map(str::to_owned).collect()
+    }
+
     pub(crate) fn problems(&self, guide: &Guide, credentials: &BTreeSet<String>) -> Vec<String> {
         let mut problems = self.headers.problems(credentials);
+        for fixed in [&self.layout.fixed, &self.layout.fixed_fields] {
+            problems.extend(fixed.credential_problems("parameter", credentials));
+        }
         if let Err(problem) = check_url(&self.url) {
             return [problems, vec![problem]].concat();
         }
@@ -144,11 +156,13 @@ impl HttpSpec {
             );
         }
         let field = |name: &str| guide.fields().iter().find(|field| field.name == name);
-        let unfilled = self.slots().filter(|slot| field(slot).is_none_or(|field| !field.needed));
+        let is_open = |name: &str| self.layout.fixed.get(name).is_none();
+        let unfilled =
+            self.slots().filter(|slot| is_open(slot) && field(slot).is_none_or(|field| !field.needed));
         problems.extend(
             unfilled.map(|slot| format!("the URL's `{{{slot}}}` needs a required parameter of that name")),
         );
-        let unknown = self.query.iter().filter(|name| field(name).is_none());
+        let unknown = self.query.iter().filter(|name| is_open(name) && field(name).is_none());
         problems.extend(unknown.map(|name| format!("`.query` names `{name}`, which is not a parameter")));
         problems
     }

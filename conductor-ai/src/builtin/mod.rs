@@ -5,6 +5,7 @@ mod api;
 mod cli;
 mod headers;
 mod http;
+pub mod layout;
 mod mcp;
 mod media;
 mod people;
@@ -13,7 +14,7 @@ mod task;
 
 use serde_json::{Value, json};
 
-pub use self::api::{Api, ApiError};
+pub use self::api::{Api, ApiError, ApiOperation};
 pub use self::cli::{Cli, CliSpec};
 pub use self::headers::Headers;
 pub(crate) use self::http::check_url;

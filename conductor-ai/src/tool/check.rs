@@ -11,6 +11,12 @@ use crate::schema::Guide;
 impl ToolSpec {
     /// Everything that keeps it from working in an agent that declares `agent_credentials`.
     pub(crate) fn problems(&self, agent_credentials: &BTreeSet<String>) -> Vec<String> {
+        let problems = self.own_problems(agent_credentials).into_iter();
+        problems.map(|problem| format!("tool `{}`: {problem}", self.name)).collect()
+    }
+
+    /// The same without its name.
+    pub(crate) fn own_problems(&self, agent_credentials: &BTreeSet<String>) -> Vec<String> {
         let mut problems: Vec<String> = check_name(&self.name).err().into_iter().collect();
         problems.extend(check_task_name(&self.name).err());
         problems.extend(self.credentials.iter().find_map(|name| check_credential(name).err()));
@@ -19,7 +25,7 @@ impl ToolSpec {
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::ToolInput));
         problems.extend(guardrail::problems(&self.output_guardrails, Scope::ToolOutput));
         problems.extend(self.kind_problems(&(&self.credentials | agent_credentials)));
-        problems.into_iter().map(|problem| format!("tool `{}`: {problem}", self.name)).collect()
+        problems
     }
 
     fn kind_problems(&self, credentials: &BTreeSet<String>) -> Vec<String> {

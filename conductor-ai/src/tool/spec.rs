@@ -38,6 +38,8 @@ pub struct ToolSpec {
     pub output_guardrails: Vec<GuardrailSpec>,
     pub(crate) stateful: bool,
     pub(crate) input: Arc<Input>,
+    /// What a deploy says of the set that it is from.
+    pub(crate) warnings: Arc<[String]>,
 }
 
 /// Who runs a tool.
@@ -77,6 +79,7 @@ impl ToolSpec {
             output_guardrails: Vec::new(),
             stateful: false,
             input: Arc::new(input),
+            warnings: Arc::default(),
         }
     }
 

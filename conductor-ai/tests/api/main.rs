@@ -6,6 +6,7 @@ mod approval_rules;
 mod building;
 mod conformance;
 mod decoding;
+mod documents;
 mod errors;
 mod generated;
 mod properties;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use conductor_ai::__runtime::layout::Style;
 use conductor_ai::__runtime::{
     AgentSpec, Guide, Headers, HttpSpec, McpServer, McpSpec, Position, TaskKind, TaskSpec, ToolKind, ToolSpec,
 };
@@ -72,6 +73,12 @@ struct HttpOptions<'a> {
     query: &'a BTreeSet<String>,
     has_body: bool,
     body: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    names: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    styles: &'a BTreeMap<String, Style>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    defaults: &'a BTreeMap<String, String>,
 }
 
 #[derive(Serialize)]
@@ -153,6 +160,9 @@ impl<'a> HttpOptions<'a> {
             query: &http.query,
             has_body: http.has_body(),
             body: http.body.as_deref(),
+            names: &http.layout.names,
+            styles: &http.layout.styles,
+            defaults: &http.layout.defaults,
         }
     }
 }

@@ -315,7 +315,14 @@ export interface HttpOptions {
   hasBody: boolean;
   /** The one parameter that is the whole body. */
   body: string | null;
+  /** These are as in the `Layout` of an API's operation, by the names of arguments. */
+  names?: { [argument: string]: string };
+  styles?: { [argument: string]: Style };
+  defaults?: { [argument: string]: string };
 }
+
+/** How a list or an object is written in a query. Any other is the one character that joins its values. */
+export type Style = 'exploded' | 'deep' | 'json' | (string & {});
 
 /** One of the server's own tasks, with some inputs fixed. */
 export interface ServerTaskOptions {

@@ -3,25 +3,36 @@
 //! The server's own reader follows no `$ref`, drops the types of list items and forgets where each
 //! parameter goes. Read here, an operation is an HTTP tool like any other, and is checked by `build()`.
 
+mod choice;
+mod listing;
+mod loosen;
+mod names;
 mod openapi;
+mod operation;
 mod postman;
+mod schema;
+mod source;
+mod tool;
 
-use std::collections::BTreeSet;
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::{Headers, Http};
+use self::choice::Choice;
+pub use self::listing::ApiOperation;
+use self::operation::Operation;
+use self::tool::Settings;
 use crate::ToolDef;
 use crate::error::bullets;
-use crate::schema::{Input, Origin};
 
-const MAX_BYTES: usize = 32 * 1024 * 1024;
-const MAX_NAME_LENGTH: usize = 64;
-/// The parameter that holds a request's body.
-const BODY: &str = "body";
+/// How many problems an error lists.
+const MAX_PROBLEMS: usize = 20;
 
-/// An OpenAPI 3, Swagger 2 or Postman document in JSON, of up to 32 MiB, whose operations become tools.
+/// An OpenAPI 3, Swagger 2 or Postman document of up to 32 MiB, whose operations become tools.
+///
+/// It is JSON, or with the feature `yaml` YAML.
 ///
 /// ```
 /// use conductor_ai::Api;
@@ -31,6 +42,7 @@ const BODY: &str = "body";
 ///     .base_url("https://pets.example")
 ///     .header("Authorization", "Bearer ${PETS_TOKEN}")
 ///     .credentials(["PETS_TOKEN"])
+///     .filter(|operation| operation.method() == "GET")
 ///     .tools()?;
 /// assert_eq!(tools[0].name(), "list_pets");
 /// # Ok::<(), conductor_ai::ApiError>(())
@@ -39,11 +51,9 @@ const BODY: &str = "body";
 #[must_use]
 pub struct Api {
     document: Result<Arc<Value>, String>,
-    base_url: Option<String>,
-    headers: Headers,
-    credentials: Vec<String>,
-    only: Option<BTreeSet<String>>,
-    hosted: bool,
+    settings: Settings,
+    choice: Choice,
+    skips_unusable: bool,
 }
 
 /// Why an [`Api`] gives no tools.
@@ -51,174 +61,170 @@ pub struct Api {
 #[error("the API document cannot be used:{}", bullets(.0))]
 pub struct ApiError(Vec<String>);
 
-/// What the formats have in common.
-#[derive(Default)]
-struct Operation {
-    name: String,
-    description: String,
-    method: String,
-    /// Empty where the document gives none that can be used.
-    base_url: String,
-    /// With `{name}` slots.
-    path: String,
-    query: BTreeSet<String>,
-    properties: Map<String, Value>,
-    required: Vec<String>,
-    needed_headers: Vec<String>,
-    /// What keeps it from being a tool.
-    obstacle: Option<String>,
-}
-
 impl Api {
     /// Reads the text of a document.
     pub fn new(document: &str) -> Self {
-        let document = match document.len() {
-            ..=MAX_BYTES => serde_json::from_str(document.trim_start_matches('\u{feff}'))
-                .map_err(|error| format!("it is not JSON ({error}); convert a YAML document first")),
-            _ => Err(format!("it is over {MAX_BYTES} bytes; cut it down to the operations that you need")),
-        };
-        Self {
-            document: document.map(Arc::new),
-            base_url: None,
-            headers: Headers::default(),
-            credentials: Vec::new(),
-            only: None,
-            hosted: false,
-        }
+        Self::of(source::from_text(document))
+    }
+
+    /// Reads a document from a file, and the files that it refers to by a relative path. No URL is fetched.
+    pub fn from_file(path: impl AsRef<Path>) -> Self {
+        Self::of(source::from_file(path.as_ref()))
+    }
+
+    fn of(document: Result<Value, String>) -> Self {
+        let (settings, choice) = Default::default();
+        Self { document: document.map(Arc::new), settings, choice, skips_unusable: false }
     }
 
     /// Where the API is, in place of the document's own server and base path.
     pub fn base_url(mut self, url: impl AsRef<str>) -> Self {
-        self.base_url = Some(url.as_ref().trim().to_owned());
+        self.settings.base_url = Some(url.as_ref().trim().to_owned());
         self
     }
 
     /// Sets a header of every request. `${NAME}` in the value stands for a declared credential.
     pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
-        self.headers.insert(name.as_ref(), value.as_ref());
+        self.settings.headers.insert(name.as_ref(), value.as_ref());
+        self
+    }
+
+    /// The same for a parameter in a path, a query or a form, which the model is then not offered.
+    ///
+    /// Each operation that has it is hosted.
+    pub fn parameter(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.settings.parameters.insert(name.as_ref(), value.as_ref());
+        self
+    }
+
+    /// Lets the model give these headers, such as `If-Match`. Each operation that has one is hosted.
+    pub fn offer_headers(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.settings
+            .offered_headers
+            .extend(names.into_iter().map(|name| name.as_ref().trim().to_ascii_lowercase()));
         self
     }
 
     /// Declares credentials for every tool.
     pub fn credentials(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.credentials.extend(names.into_iter().map(Into::into));
+        self.settings.credentials.extend(names.into_iter().map(Into::into));
         self
     }
 
     /// Keeps the tools of these names, and no others.
     pub fn only(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.only.get_or_insert_default().extend(tools.into_iter().map(Into::into));
+        self.choice.names.get_or_insert_default().extend(tools.into_iter().map(Into::into));
         self
     }
 
-    /// See [`Http::hosted`].
-    pub fn hosted(self) -> Self {
-        Self { hosted: true, ..self }
+    /// Keeps the operations that have any of these tags, or are in such a folder, and no others.
+    pub fn tagged(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.choice.tags.get_or_insert_default().extend(tags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Keeps the operations for which `keep` is true, and no others.
+    pub fn filter(mut self, keep: impl Fn(&ApiOperation) -> bool + Send + Sync + 'static) -> Self {
+        // So that an `Api` stays unwind safe.
+        let keep = AssertUnwindSafe(keep);
+        self.choice.predicates.push(Arc::new(move |operation| (*keep)(operation)));
+        self
+    }
+
+    /// Leaves out each operation that has a [problem](ApiOperation::problem). A deploy logs their names.
+    pub fn skip_unusable(self) -> Self {
+        Self { skips_unusable: true, ..self }
+    }
+
+    /// See [`Http::hosted`](super::Http::hosted). An operation that only our worker can send is hosted anyway.
+    pub fn hosted(mut self) -> Self {
+        self.settings.hosted = true;
+        self
+    }
+
+    /// The operations that have been chosen, those that cannot be used included.
+    pub fn operations(&self) -> Result<Vec<ApiOperation>, ApiError> {
+        let document = self.document.as_deref().map_err(|problem| ApiError(vec![problem.clone()]))?;
+        // Postman's own API wraps a collection.
+        let operations =
+            match [document, &document["collection"]].into_iter().find(|one| one["item"].is_array()) {
+                Some(collection) => postman::operations(collection),
+                None => openapi::operations(document),
+            };
+        if operations.is_empty() {
+            let problem = "it gives no operations; pass an OpenAPI 3, Swagger 2 or Postman document";
+            return Err(ApiError(vec![problem.to_owned()]));
+        }
+        let names = names::distinct(&operations);
+        let problems = [self.choice.problems(&names, &operations), self.idle_settings(&operations)].concat();
+        if !problems.is_empty() {
+            return Err(ApiError(problems));
+        }
+        let chosen = names.into_iter().zip(&operations).filter(|(name, one)| self.choice.includes(name, one));
+        let listed = chosen.map(|(name, operation)| {
+            let made = tool::make(&name, operation, document, &self.settings);
+            ApiOperation::new(name, operation, made, &self.settings)
+        });
+        Ok(listed.filter(|operation| self.choice.predicates.iter().all(|keep| keep(operation))).collect())
     }
 
     /// One [`ToolDef::http`] for each operation, named by its id. A request's body is the parameter `body`.
     pub fn tools(self) -> Result<Vec<ToolDef>, ApiError> {
-        let document = self.document.as_ref().map_err(|problem| ApiError(vec![problem.clone()]))?;
-        let mut operations = if document["item"].is_array() {
-            postman::operations(document)
-        } else {
-            openapi::operations(document)
+        // A tool that `build()` would refuse can still be mended by its setters.
+        let is_used = |operation: &ApiOperation| match self.skips_unusable {
+            true => operation.problem().is_none(),
+            false => operation.tool.is_some(),
         };
-        for operation in &mut operations {
-            operation.name = tool_name(&operation.name);
+        let (used, unusable): (Vec<_>, Vec<_>) = self.operations()?.into_iter().partition(is_used);
+        if used.is_empty() || !(unusable.is_empty() || self.skips_unusable) {
+            return Err(ApiError::of_unusable(&unusable, !used.is_empty()));
         }
-        let names: Vec<String> = operations.iter().map(|operation| operation.name.clone()).collect();
-        let unknown = self.only.iter().flatten().filter(|name| !names.contains(name));
-        let mut problems: Vec<String> =
-            unknown.map(|name| format!("it has no `{name}`; it has {}", names.join(", "))).collect();
-        operations.retain(|operation| self.only.as_ref().is_none_or(|only| only.contains(&operation.name)));
-        if operations.is_empty() && problems.is_empty() {
-            problems
-                .push("it gives no operations; pass an OpenAPI 3, Swagger 2 or Postman document".to_owned());
-        }
-        let mut tools = Vec::new();
-        for operation in operations {
-            match self.tool(&operation, document) {
-                Ok(tool) => tools.push(tool),
-                Err(problem) => problems.push(format!("`{}` {problem}", operation.name)),
-            }
-        }
-        if problems.is_empty() { Ok(tools) } else { Err(ApiError(problems)) }
+        let warnings = listing::warnings(&used, &unusable);
+        let tools = used.into_iter().filter_map(|operation| operation.tool);
+        Ok(tools.map(|tool| tool.edit(|tool| tool.warnings = Arc::clone(&warnings))).collect())
     }
 
-    fn tool(&self, operation: &Operation, document: &Value) -> Result<ToolDef, String> {
-        if let Some(obstacle) = &operation.obstacle {
-            return Err(format!("{obstacle}; leave it out with `only`"));
-        }
-        if let Some(header) =
-            operation.needed_headers.iter().find(|header| self.headers.get(header).is_none())
-        {
-            return Err(format!("needs the header `{header}`; set it with `header`"));
-        }
-        let base_url = self.base_url.as_ref().unwrap_or(&operation.base_url).trim_end_matches('/');
-        if !base_url.contains("://") {
-            return Err("has no server with a full URL; set `base_url`".to_owned());
-        }
-        let mut request =
-            Http::new(&operation.method, format!("{base_url}{}", operation.path)).query(&operation.query);
-        request.0.headers = self.headers.clone();
-        request.0.hosted = self.hosted;
-        request.0.body = Some(BODY.to_owned());
-        let mut schema =
-            json!({"type": "object", "properties": operation.properties, "required": operation.required});
-        openapi::inline_references(&mut schema, document);
-        let description = match operation.description.trim() {
-            "" => format!("{} {}", operation.method.to_uppercase(), operation.path),
-            description => description.to_owned(),
+    /// For each `parameter` and offered header that no operation has.
+    fn idle_settings(&self, operations: &[Operation]) -> Vec<String> {
+        let has = |name: &str, is_header: bool| {
+            operations
+                .iter()
+                .any(|operation| operation.names(is_header).any(|own| own.eq_ignore_ascii_case(name)))
         };
-        let tool = ToolDef::http(&operation.name, description, request).with_credentials(&self.credentials);
-        Ok(tool.edit(|tool| tool.input = Arc::new(Input::new(schema, Origin::Derived))))
+        let parameters = self.settings.parameters.names().filter(|name| !has(name, false));
+        let headers = self.settings.offered_headers.iter().filter(|name| !has(name, true));
+        parameters
+            .map(|name| {
+                format!("no operation has `{name}` in its path, query or form; drop that `parameter`")
+            })
+            .chain(
+                headers.map(|name| {
+                    format!("no operation has the header `{name}`; drop it from `offer_headers`")
+                }),
+            )
+            .collect()
     }
 }
 
-impl Operation {
-    fn add(&mut self, name: &str, schema: Value, is_required: bool) {
-        if self.properties.insert(name.to_owned(), schema).is_some() {
-            self.obstacle = Some(format!("has two parameters named `{name}`"));
-        }
-        self.required.extend(is_required.then(|| name.to_owned()));
+impl ApiError {
+    fn of_unusable(unusable: &[ApiOperation], has_others: bool) -> Self {
+        let line = |operation: &ApiOperation| {
+            format!("`{}` {}", operation.name(), operation.problem().unwrap_or_default())
+        };
+        let mut lines: Vec<String> = unusable.iter().take(MAX_PROBLEMS).map(line).collect();
+        let more = unusable.len() - lines.len();
+        lines.extend((more > 0).then(|| format!("and {more} more, which `operations` lists")));
+        lines.extend(has_others.then(|| "to go on without them, add `skip_unusable`".to_owned()));
+        lines.extend(
+            unusable.is_empty().then(|| "`only`, `tagged` and `filter` leave no operation".to_owned()),
+        );
+        Self(lines)
     }
-
-    fn add_body(&mut self, schema: Value, is_required: bool) {
-        if !["post", "put", "patch"].contains(&self.method.to_ascii_lowercase().as_str()) {
-            self.obstacle = Some("has a body, which its method cannot send".to_owned());
-        }
-        self.add(BODY, schema, is_required);
-    }
-}
-
-fn tool_name(written: &str) -> String {
-    let words: Vec<&str> = written
-        .split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let prefix = if words
-        .first()
-        .is_some_and(|word| word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'))
-    {
-        ""
-    } else {
-        "_"
-    };
-    format!("{prefix}{}", words.join("_")).chars().take(MAX_NAME_LENGTH).collect()
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Leaves out the document and the URL, which may hold keys.
 impl std::fmt::Debug for Api {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Api").field("only", &self.only).finish_non_exhaustive()
+        formatter.debug_struct("Api").field("only", &self.choice.names).finish_non_exhaustive()
     }
 }

@@ -3,6 +3,7 @@
 
 /** @import { HttpOptions, Json, JsonObject } from '../records.js' */
 import { expose, guardForFork } from './expose.js';
+import { pairs, single } from './pairs.js';
 import { Problem } from './problem.js';
 import { asText } from './sealed.js';
 
@@ -32,20 +33,22 @@ function sendable(name, value, misread) {
  * @param {Map<string, Json>} left
  * @returns {string}
  */
-function takeUrl({ url, query, hasBody }, left) {
+function takeUrl({ url, query, hasBody, names, styles, defaults }, left) {
   const given = new Map(left);
+  const [nameOf, styleOf] = [new Map(Object.entries(names ?? {})), new Map(Object.entries(styles ?? {}))];
   const path = decodeURI(url).replace(/\{([^{}]+)\}/g, (_, name) => {
     left.delete(name);
-    return sendable(name, given.get(name) ?? '', MISREAD_IN_PATH);
+    return sendable(name, single(given.get(name) ?? '', styleOf.get(name)), MISREAD_IN_PATH);
   });
-  const pairs = [];
+  for (const [name, value] of Object.entries(defaults ?? {})) left.set(name, left.get(name) ?? value);
+  const written = [];
   for (const [name, value] of [...left].filter(([name]) => !hasBody || query.includes(name))) {
     left.delete(name);
-    const key = sendable(name, name, MISREAD_IN_KEY);
-    const items = (Array.isArray(value) ? value : [value]).filter((item) => item !== null);
-    pairs.push(...items.map((item) => `${key}=${sendable(name, item, MISREAD_IN_QUERY)}`));
+    for (const [key, item] of pairs(nameOf.get(name) ?? name, value, styleOf.get(name))) {
+      written.push(`${sendable(name, key, MISREAD_IN_KEY)}=${sendable(name, item, MISREAD_IN_QUERY)}`);
+    }
   }
-  return pairs.length ? `${path}${path.includes('?') ? '&' : '?'}${pairs.join('&')}` : path;
+  return written.length ? `${path}${path.includes('?') ? '&' : '?'}${written.join('&')}` : path;
 }
 
 /**
@@ -69,7 +72,7 @@ export function httpRequest(options, args) {
   const left = new Map(Object.entries(args));
   const uri = takeUrl(options, left);
   const others = Object.entries(headers).filter(([name]) => !/^(accept|content-type)$/i.test(name));
-  const content = body ? (args[body] ?? null) : Object.fromEntries(left);
+  const content = body ? (left.get(body) ?? null) : Object.fromEntries(left);
   return {
     uri,
     method,

@@ -91,9 +91,9 @@ test('verdicts', () => {
 });
 
 test('URLs', () => {
-  for (const { method, url, query, arguments: args, requested } of cases.urls) {
+  for (const { arguments: args, requested, ...options } of cases.urls) {
     const request = () =>
-      httpRequest({ method, url, query, headers: {}, hasBody: method === 'POST', body: null }, args);
+      httpRequest({ ...options, headers: {}, hasBody: options.method === 'POST', body: null }, args);
     if (requested === null) assert.throws(request, Problem);
     else assert.equal(request().uri, requested);
   }

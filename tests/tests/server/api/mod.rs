@@ -1,5 +1,7 @@
 //! The operations of API documents.
 
+mod requests;
+
 use conductor_ai::Api;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
@@ -91,22 +93,15 @@ async fn p17_the_operations_of_each_format_are_offered_and_called() {
     assert_eq!(received.entries().len(), 12);
 }
 
-#[test]
-fn what_cannot_be_sent_is_refused_with_a_way_round() {
-    let [openapi, ..] = documents("http://127.0.0.1:1");
-    let api = Api::new(&openapi.to_string());
-    let upload =
-        json!({"paths": {"/f": {"put": {"requestBody": {"content": {"image/png": {}}}}, "get": {}}}})
-            .to_string();
-    for (api, problem) in [
-        (api.clone(), "`pets_add` needs the header `X-Key`; set it with `header`"),
-        (api.clone().only(["pets_sell"]), "it has no `pets_sell`; it has pets_find, pets_add"),
-        (Api::new("openapi: 3.0.0"), "convert a YAML document first"),
-        (Api::new("{}"), "it gives no operations"),
-        (Api::new(&upload), "`put_f` takes a body that is not JSON; leave it out with `only`"),
-        (Api::new(&upload), "`get_f` has no server with a full URL; set `base_url`"),
-    ] {
-        conductor_ai_tests::assert_mentions(&api.tools().unwrap_err(), problem);
-    }
-    assert_eq!(api.only(["pets_find"]).tools().unwrap().len(), 1);
+#[tokio::test]
+async fn a_deploy_warns_of_a_key_that_is_not_set() {
+    let document = json!({"security": [{"oauth": []}], "paths": {"/pets": {"get": {}}}});
+    let (scene, lines) = (Scene::new([]), crate::monitoring::Lines::default());
+    let _capturing = lines.capture();
+    let tools = Api::new(&document.to_string()).base_url("http://127.0.0.1:1").tools().unwrap();
+    scene.runtime.deploy(&scene.agent().tools(tools).build().unwrap()).await.unwrap();
+    conductor_ai_tests::assert_mentions(
+        &lines.text(),
+        "the API asks for a key that is not set, for get_pets",
+    );
 }
