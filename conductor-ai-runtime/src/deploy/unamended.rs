@@ -32,6 +32,7 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         ),
         (tools().any(|tool| tool.approval_required), "`approval_required`"),
         (tools().any(|tool| !matches!(tool.kind, ToolKind::Local(_) | ToolKind::External)), "built-in tools"),
+        (agent.on_demand_task().is_some(), "`tools_on_demand`"),
         (tools().any(|tool| tool.sequential), "`sequential`"),
         (agent.budget.is_some(), "`budget`"),
         (agent.computed_instructions.is_some(), "`instructions_from`"),

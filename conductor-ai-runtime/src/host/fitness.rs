@@ -68,7 +68,8 @@ impl Visit<'_> {
         tool: &ToolSpec,
         declared: &BTreeSet<String>,
     ) -> Result<(), ToolError> {
-        match tool.credentials.difference(declared).find(|name| {
+        // No run declares those of a tool that it loads on demand.
+        match tool.credentials.difference(declared).filter(|_| !tool.on_demand).find(|name| {
             !self.task.runtime_metadata.contains_key(*name) && !self.host.kit.resolvers.contains_key(*name)
         }) {
             Some(name) => self.hand_back(

@@ -15,6 +15,7 @@ mod http;
 mod mcp;
 #[cfg(feature = "models")]
 mod model;
+mod on_demand;
 mod progress;
 mod sequence;
 mod team;
@@ -174,6 +175,7 @@ impl Visit<'_> {
         };
         let result = match &self.host.duty {
             Duty::Tool(tool) => return tool::serve(self, tool_spec(tool), input).await,
+            Duty::OnDemand(tools) => return Box::pin(on_demand::serve(self, tools, input)).await,
             Duty::FinishVideo => return video::finish(&self.host.kit.api, self.task).await,
             Duty::Hook { position, hooks, tools, until } => {
                 Box::pin(hook::serve(self, *position, hooks, tools, until.as_ref(), input)).await
@@ -187,10 +189,12 @@ impl Visit<'_> {
             Duty::Condition { test, purpose } => Box::pin(team::condition(self, test, purpose, input)).await,
             Duty::Router { route, members } => Box::pin(team::route(self, route, members, input)).await,
             #[cfg(feature = "models")]
-            Duty::Model { model, hooks } => match Box::pin(model::serve(self, model, hooks, input)).await {
-                Ok(report) => return report,
-                Err(error) => Err(error),
-            },
+            Duty::Model { model, hooks, on_demand } => {
+                match Box::pin(model::serve(self, model, hooks, on_demand, input)).await {
+                    Ok(report) => return report,
+                    Err(error) => Err(error),
+                }
+            }
             #[cfg(not(feature = "models"))]
             Duty::Model { .. } => Err("this worker has no `models` feature".into()),
             Duty::External => Err(ToolError::terminal("another process serves this task")),

@@ -18,6 +18,7 @@ pub(crate) mod meter;
 pub(crate) mod model_call;
 pub(crate) mod moment;
 pub(crate) mod note;
+pub(crate) mod on_demand;
 pub(crate) mod outputs;
 pub(crate) mod payload;
 pub(crate) mod record;
@@ -37,7 +38,7 @@ pub(crate) const FIRST_FORMAT: u32 = 1;
 
 #[cfg(test)]
 mod tests {
-    use conductor_ai::__runtime::{FINISH_VIDEO, IMAGE_KEY, MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS};
+    use conductor_ai::__runtime::{FINISH_VIDEO, IMAGE_KEY, MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS, SEARCH_TOOL};
     use serde_json::json;
 
     use super::*;
@@ -55,6 +56,7 @@ mod tests {
             "FORKED_CALL": payload::FORKED_CALL,
             "CALL_STEP": step::CALL_STEP,
             "FINISH_VIDEO": FINISH_VIDEO,
+            "SEARCH_TOOL": SEARCH_TOOL,
             "OUT_OF_TOKENS": limits::OUT_OF_TOKENS,
             "DONE": payload::DONE,
             "REDELIVERIES": limits::REDELIVERIES,

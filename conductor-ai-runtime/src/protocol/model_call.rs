@@ -6,7 +6,7 @@ use std::time::Duration;
 use conductor_ai::TokenUsage;
 use conductor_ai::provider::Tuning;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// What the workflow asks of each call at one step.
 #[derive(Serialize, Deserialize)]
@@ -107,6 +107,8 @@ pub(crate) struct Place {
     pub is_too_long: bool,
     /// The latest pass has only compacted.
     pub is_compacted: bool,
+    /// See [`Loaded`](super::on_demand::Loaded).
+    pub loaded: Vec<String>,
 }
 
 /// A tool, as the workflow offers it.
@@ -119,6 +121,18 @@ pub(crate) struct OfferedTool {
     /// Whether the schema has yet to be fitted to a provider.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_portable: bool,
+    /// Of an MCP server's tool: it is offered only once a search has found it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_on_demand: bool,
+}
+
+/// `tool`, with what the server's model task is told of every one.
+pub(crate) fn with_settings(tool: impl Serialize) -> Value {
+    let mut tool = json!(tool);
+    tool["type"] = json!("SIMPLE");
+    tool["selfDescribing"] = json!(true);
+    tool["configParams"] = json!({"selfDescribing": true});
+    tool
 }
 
 /// Who has replied, beside the reply.

@@ -52,6 +52,8 @@ pub(crate) enum Step<'a> {
 
     // In a turn.
     Request,
+    /// Lists the tools that a search has found.
+    Load,
     Model,
     Shortcut,
     Reply,
@@ -216,6 +218,7 @@ impl fmt::Display for Step<'_> {
             Self::Summary => "summary",
             Self::Compact => "compact",
             Self::Request => "request",
+            Self::Load => "load_tools",
             Self::Model => "llm",
             Self::Shortcut => "shortcut",
             Self::Reply => "reply",

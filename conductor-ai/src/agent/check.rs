@@ -30,6 +30,7 @@ impl AgentSpec {
         problems.extend(self.breaches().into_iter().filter(|(fatal, _)| *fatal).map(|(_, breach)| breach));
         problems.extend(guardrail::problems(&self.input_guardrails, Scope::AgentInput));
         problems.extend(guardrail::problems(&self.output_guardrails, self.output_scope()));
+        problems.extend(self.on_demand_problems());
         problems.extend(self.hook_problems());
         problems.extend(self.name_clashes());
         problems.extend(self.tree_problems());
@@ -106,13 +107,14 @@ impl AgentSpec {
     }
 
     fn breaches_of(&self, provider: Provider) -> Vec<(bool, String)> {
-        let of_tools = self.tools.iter().flat_map(|tool| {
+        let offered = || self.tools.iter().filter(|tool| !tool.0.on_demand);
+        let of_tools = offered().flat_map(|tool| {
             let breaches = provider.check_tool(tool.description(), &tool.0.input.for_provider(provider));
             breaches.into_iter().map(|breach| (breach.fatal, breach.about(tool.name())))
         });
         of_tools
             .chain(
-                provider.check_tool_count(self.tools.len()).map(|Breach { fatal, rule, .. }| (fatal, rule)),
+                provider.check_tool_count(offered().count()).map(|Breach { fatal, rule, .. }| (fatal, rule)),
             )
             .collect()
     }

@@ -1,6 +1,7 @@
 //! The tasks that an agent hands to workers.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::{ANSWER_CHECK, AgentSpec, CHECK_BUDGET, ComputedInstructions};
 use crate::builtin::TaskKind;
@@ -47,9 +48,11 @@ pub struct Job {
 pub enum Duty {
     /// Calls a hosted model, and before that the hooks on its messages.
     #[expect(missing_docs, reason = "the names say it")]
-    Model { model: Model, hooks: Hooks },
+    Model { model: Model, hooks: Hooks, on_demand: Arc<[ToolDef]> },
     /// Runs a tool.
     Tool(ToolDef),
+    /// Runs any of the pooled tools, and lists those that are loaded.
+    OnDemand(Arc<[ToolDef]>),
     /// Runs the chain of one hook, and around tool calls the guardrails of `tools` and the stop condition too.
     #[expect(missing_docs, reason = "the names say it")]
     Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef>, until: Option<Test> },
@@ -81,7 +84,7 @@ impl Job {
     fn of_model(task: String, model: &Model) -> Option<Self> {
         let credentials =
             model.chain.iter().filter_map(|model| Some(model.credential()?.to_owned())).collect();
-        let duty = Duty::Model { model: model.clone(), hooks: Hooks::default() };
+        let duty = Duty::Model { model: model.clone(), hooks: Hooks::default(), on_demand: Arc::default() };
         model.is_hosted().then(|| Self { task, credentials, duty })
     }
 
@@ -104,7 +107,8 @@ impl AgentSpec {
             jobs.extend(Job::of_model(router_task(&self.name), model));
         }
         let own_job = |task, duty| Job { task, credentials: self.credentials.clone(), duty };
-        for tool in &self.tools {
+        jobs.extend(self.on_demand_job());
+        for tool in self.tools.iter().filter(|tool| !tool.0.is_pooled()) {
             let duty = match &tool.0.kind {
                 _ if tool.0.is_hosted() => Duty::Tool(tool.clone()),
                 ToolKind::External => Duty::External,
@@ -163,9 +167,12 @@ impl AgentSpec {
     /// The hooks run in this task, so that no step has to hold the conversation for them.
     fn model_job(&self) -> Option<Job> {
         let mut job = Job::of_model(model_task(&self.name), self.model.as_ref()?)?;
-        if let (Duty::Model { hooks, .. }, true) = (&mut job.duty, self.hooks.has(Position::BeforeModel)) {
-            *hooks = self.hooks.only(Position::BeforeModel);
-            job.credentials.extend(self.credentials.iter().cloned());
+        if let Duty::Model { hooks, on_demand, .. } = &mut job.duty {
+            *on_demand = self.pooled_tools();
+            if self.hooks.has(Position::BeforeModel) {
+                *hooks = self.hooks.only(Position::BeforeModel);
+                job.credentials.extend(self.credentials.iter().cloned());
+            }
         }
         Some(job)
     }

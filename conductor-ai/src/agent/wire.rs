@@ -87,7 +87,12 @@ impl AgentConfig {
                 .thinking_budget
                 .map(|tokens| json!({"enabled": true, "budgetTokens": tokens})),
             credentials: agent.credentials.iter().cloned().collect(),
-            tools: agent.tools.iter().map(|tool| ToolConfig::new(&tool.0, agent)).collect(),
+            tools: agent
+                .tools
+                .iter()
+                .filter(|tool| !tool.0.is_pooled())
+                .map(|tool| ToolConfig::new(&tool.0, agent))
+                .collect(),
             callbacks: hooked.map(callback).collect(),
             strategy: agent.team.as_ref().map(|team| team.strategy.name()),
             agents: members.map(|member| Identity::new(&member.0)).collect(),
@@ -112,7 +117,11 @@ impl ToolConfig {
             ToolKind::Agent(_) => "agent_tool",
             ToolKind::Transfer(_) => "handoff",
             // `external` is not a type that the server knows.
-            ToolKind::Local(_) | ToolKind::External | ToolKind::Cli(_) | ToolKind::Http(_) => "worker",
+            ToolKind::Local(_)
+            | ToolKind::External
+            | ToolKind::Cli(_)
+            | ToolKind::Http(_)
+            | ToolKind::Search => "worker",
         };
         Self {
             name: tool.name.clone(),

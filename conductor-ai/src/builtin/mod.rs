@@ -26,7 +26,7 @@ pub use self::rag::VectorStore;
 pub use self::task::{TaskKind, TaskSpec};
 use crate::ToolDef;
 
-const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+pub(crate) const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 impl ToolDef {
     /// The defaults of a built-in tool that our worker runs: it may not be safe to run twice.

@@ -46,7 +46,7 @@ impl ToolSpec {
             )];
         }
         match &self.kind {
-            ToolKind::Local(_) | ToolKind::External | ToolKind::Transfer(_) => Vec::new(),
+            ToolKind::Local(_) | ToolKind::External | ToolKind::Search | ToolKind::Transfer(_) => Vec::new(),
             ToolKind::Http(http) => http.problems(&guide, credentials),
             ToolKind::Mcp(mcp) => [mcp.problems(credentials), takes_only(&[])].concat(),
             ToolKind::Cli(cli) => [cli.problems(), takes_only(&["command"])].concat(),

@@ -22,7 +22,7 @@ pub enum RetryPolicy {
 /// The retry options that were set.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Retries {
-    pub(super) count: Option<u32>,
+    pub(crate) count: Option<u32>,
     pub(super) delay: Option<Duration>,
     pub(super) policy: Option<RetryPolicy>,
 }

@@ -23,7 +23,7 @@ pub type ApprovalRule = Callable<(Value, HookContext), Result<bool, ToolError>>;
 
 /// The parts of a [`ToolDef`](super::ToolDef).
 #[derive(Clone, Debug, PartialEq)]
-#[expect(missing_docs, reason = "each is described at its setter")]
+#[expect(missing_docs, clippy::struct_excessive_bools, reason = "each is described at its setter")]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
@@ -32,6 +32,7 @@ pub struct ToolSpec {
     pub approval_required: bool,
     pub approval_when: Option<ApprovalRule>,
     pub sequential: bool,
+    pub on_demand: bool,
     pub timeout: Option<Duration>,
     pub retries: Retries,
     pub input_guardrails: Vec<GuardrailSpec>,
@@ -59,6 +60,8 @@ pub enum ToolKind {
     Task(TaskSpec),
     /// The server, as the workflow of another agent.
     Agent(Agent),
+    /// Our worker, among the tools that are loaded on demand.
+    Search,
     /// Nobody: it ends a turn in a swarm, and names who takes over.
     Transfer(String),
 }
@@ -73,6 +76,7 @@ impl ToolSpec {
             approval_required: false,
             approval_when: None,
             sequential: false,
+            on_demand: false,
             timeout: None,
             retries: Retries::default(),
             input_guardrails: Vec::new(),
@@ -86,7 +90,7 @@ impl ToolSpec {
     /// Whether our worker runs it.
     pub fn is_hosted(&self) -> bool {
         match &self.kind {
-            ToolKind::Local(_) | ToolKind::Cli(_) => true,
+            ToolKind::Local(_) | ToolKind::Cli(_) | ToolKind::Search => true,
             ToolKind::Http(HttpSpec { hosted, .. }) | ToolKind::Mcp(McpSpec { hosted, .. }) => *hosted,
             ToolKind::External | ToolKind::Task(_) | ToolKind::Agent(_) | ToolKind::Transfer(_) => false,
         }

@@ -30,6 +30,7 @@ mod members;
 mod model_failures;
 mod model_task;
 mod monitoring;
+mod on_demand;
 mod operating;
 mod outcomes;
 mod people;

@@ -3,8 +3,9 @@
 mod body;
 mod pairs;
 
-use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use conductor_ai::__runtime::layout::BodyFormat;
 use conductor_ai::__runtime::{Headers, HttpSpec};
@@ -17,11 +18,12 @@ use self::body::Body;
 use self::pairs::{encoded, encoded_pairs, single};
 use super::Secrets;
 use crate::client::http_client;
+use crate::lock;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 
-/// Made on first use. It is not the client for Conductor, whose settings are for that server alone.
+/// One for each origin, made on first use. None is the client for Conductor, whose settings are for that server alone.
 #[derive(Default)]
-pub(super) struct Client(OnceLock<reqwest::Client>);
+pub(super) struct Client(Mutex<HashMap<String, reqwest::Client>>);
 
 impl Client {
     pub async fn send(
@@ -36,9 +38,9 @@ impl Client {
         headers.extend(offered_headers(http, &mut left)?);
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
         let url = url(http, &mut left)?;
-        let client = match self.0.get() {
-            Some(client) => client.clone(),
-            None => http_client(&url).inspect(|client| drop(self.0.set(client.clone())))?,
+        let client = match lock(&self.0).entry(url.origin().ascii_serialization()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(free) => free.insert(http_client(&url)?).clone(),
         };
         let mut request = client.request(http.method.parse()?, url);
         if let Some(Body { bytes, media_type }) = body(http, left, secrets)? {

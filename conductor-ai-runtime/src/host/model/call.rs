@@ -2,12 +2,13 @@
 
 use conductor_ai::__runtime::{Hooks, ModelSpec, Position, adapt_schema};
 use conductor_ai::provider::{Request, Tool, Tuning};
-use conductor_ai::{Message, Secret, ToolChoice, ToolError};
+use conductor_ai::{Message, Secret, ToolChoice, ToolDef, ToolError};
 
 use super::compaction::Due;
 use super::conversation::Conversation;
 use super::images;
 use crate::host::chain::Chain;
+use crate::host::on_demand::loaded;
 use crate::host::{Visit, open};
 use crate::lock;
 use crate::protocol::compaction::Compacted;
@@ -52,6 +53,15 @@ impl Call {
         let prepared = call.prepare(visit, hooks, &input, &mut conversation).await;
         lock(&kit.conversations).keep(&run, conversation);
         prepared.map(|()| call)
+    }
+
+    /// Offers those of the tools on demand that have been found, and no others.
+    pub fn with_loaded(mut self, on_demand: &[ToolDef]) -> Self {
+        if !self.tools.is_empty() {
+            let discovered: Vec<_> = self.tools.extract_if(.., |tool| tool.is_on_demand).collect();
+            self.tools.extend(loaded(&self.place.loaded, on_demand, &discovered));
+        }
+        self
     }
 
     /// Tells its run from all others.

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use conductor_ai::__runtime::{Hooks, ModelSpec, Work, missing_credential, model_chain};
 use conductor_ai::provider::{Finish, Live, Request, Response};
-use conductor_ai::{Model, ModelError, ModelErrorKind, Secret, ToolError};
+use conductor_ai::{Model, ModelError, ModelErrorKind, Secret, ToolDef, ToolError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -41,6 +41,7 @@ pub(super) async fn serve(
     visit: &Visit<'_>,
     model: &Model,
     hooks: &Hooks,
+    on_demand: &[ToolDef],
     input: Map<String, Value>,
 ) -> Result<Report, ToolError> {
     let input: ModelInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
@@ -50,7 +51,7 @@ pub(super) async fn serve(
     if let Some(refusal) = budget::check(&visit.host.kit, origin.as_ref(), Next::ModelCall).await? {
         return Ok(refusal);
     }
-    let call = Call::read(visit, hooks, input).await?;
+    let call = Call::read(visit, hooks, input).await?.with_loaded(on_demand);
     let chain = model_chain(model);
     let stored = visit.task.output_data.get(ATTEMPTS).and_then(|stored| Attempts::deserialize(stored).ok());
     // Another version of the program, with more fallbacks, may have made the attempts so far.

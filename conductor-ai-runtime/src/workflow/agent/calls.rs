@@ -5,6 +5,7 @@ use conductor_ai::ToolDef;
 use serde_json::json;
 
 use super::approval;
+use super::on_demand::Pool;
 use super::routes::{Route, secrets};
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::{Chain, Condition};
@@ -44,9 +45,15 @@ pub(super) fn held(turn: &Chain<'_>) -> Expr {
 fn add_fork(chain: &mut Chain<'_>) {
     let agent = chain.agent;
     let tools = || agent.tools.iter().map(tool_spec);
-    let routes: Vec<_> = tools().map(|tool| Route::new(tool, agent, chain.resolved)).collect();
+    let routes: Vec<_> = tools()
+        .filter(|tool| !tool.is_pooled())
+        .map(|tool| Route::new(tool, agent, chain.resolved))
+        .collect();
     let deadline = agent.wait_deadline.map(|(after, _)| ending_after(after));
-    let sending = json!({"routes": routes, "copies": copies::of_calls(agent), "deadline": deadline});
+    let mut sending = json!({"routes": routes, "copies": copies::of_calls(agent), "deadline": deadline});
+    if let Some(pool) = Pool::of(chain) {
+        sending["pool"] = json!(pool);
+    }
     let reading = json!({
         "seesImages": agent.has_hosted_model(),
         "hasHook": agent.has_task_at(Position::AfterTool),

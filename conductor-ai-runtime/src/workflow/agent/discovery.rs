@@ -6,14 +6,13 @@ use serde_json::{Value, json};
 
 use super::routes::{McpRequest, secrets};
 use crate::protocol::FIRST_FORMAT;
-use crate::protocol::model_call::OfferedTool;
+use crate::protocol::model_call::{OfferedTool, with_settings};
 use crate::protocol::payload::{CALL_INFO, LISTING_CONTEXT};
 use crate::protocol::sealed::seal_sorted;
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::ending::exit_if_ended;
 use crate::workflow::expr::Expr;
-use crate::workflow::model::tool_settings;
 use crate::workflow::script::script;
 use crate::workflow::task::{Kind, Task};
 
@@ -45,7 +44,7 @@ pub(in crate::workflow) fn add(run: &mut Chain<'_>) {
     });
     let pages: Vec<_> = pages.collect();
 
-    let source = |(tool, mcp): &(&ToolSpec, &McpSpec)| json!({"name": tool.name, "only": mcp.only, "prefix": mcp.prefix});
+    let source = |(tool, mcp): &(&ToolSpec, &McpSpec)| json!({"name": tool.name, "only": mcp.only, "prefix": mcp.prefix, "isOnDemand": tool.on_demand.then_some(true)});
     let sources: Value = servers.iter().map(source).collect();
     let agent = run.agent;
     let known = if agent.has_hosted_model() { portable_tools(agent) } else { known_tools(agent, "") };
@@ -67,7 +66,7 @@ pub(in crate::workflow) fn resume(leg: &mut Chain<'_>, run: &Chain<'_>) {
 fn offer(chain: &mut Chain<'_>, record: &Expr) {
     let models = chain.agent.own_models().filter(|model| !model.is_hosted);
     let known: Vec<_> = models.map(|model| known_tools(chain.agent, &model.name)).collect();
-    let script = script!("offer", json!({"settings": tool_settings(), "known": known}));
+    let script = script!("offer", json!({"settings": with_settings(json!({})), "known": known}));
     chain.catalog =
         Some(chain.script(chain.name(Step::Offer), script, json!({"record": record})).returned("catalog"));
 }
@@ -80,12 +79,17 @@ pub(super) fn offered(chain: &Chain<'_>, key: &str) -> Option<Expr> {
 
 /// The tools that need no discovery, as the provider of `model` takes them.
 pub(in crate::workflow) fn known_tools(agent: &AgentSpec, model: &str) -> Vec<OfferedTool> {
-    let known = agent.tools.iter().map(tool_spec).filter(|tool| !matches!(tool.kind, ToolKind::Mcp(_)));
+    let known = agent
+        .tools
+        .iter()
+        .map(tool_spec)
+        .filter(|tool| !tool.on_demand && !matches!(tool.kind, ToolKind::Mcp(_)));
     let offered = |tool: &ToolSpec| OfferedTool {
         name: tool.name.clone(),
         description: tool.description.clone(),
         input_schema: tool.schema_for(model),
         is_portable: false,
+        is_on_demand: false,
     };
     known.map(offered).collect()
 }

@@ -6,6 +6,7 @@ mod compaction;
 mod conversation;
 mod discovery;
 mod hand_over;
+mod on_demand;
 mod routes;
 mod shortcut;
 
@@ -21,11 +22,11 @@ pub(super) use self::hand_over::add as hand_over;
 use self::shortcut::Routing;
 use super::chain::Chain;
 use super::expr::{Expr, StepRef};
-use super::model::{self, Conversation, ModelCall};
+use super::model::{Conversation, ModelCall};
 use super::script::script;
 use super::task::Task;
 use super::{copies, ending, guardrails, hooks, legs, turns};
-use crate::protocol::model_call::OfferedTool;
+use crate::protocol::model_call::{OfferedTool, with_settings};
 use crate::protocol::payload::{fork, output};
 use crate::protocol::sealed::literal;
 use crate::protocol::step::{Part, Step};
@@ -116,7 +117,9 @@ fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
         Some(lists) => json!(lists.index(position)),
         None => offered(&known_tools(agent, &model.name)),
     });
-    let conversation = conversation::rendered(turn, tools.collect());
+    let known: Vec<Value> = tools.collect();
+    let conversation = conversation::rendered(turn, on_demand::offered(turn, &known));
+    on_demand::add(turn, &known);
     let mut call = ModelCall::of(agent, model, conversation, &turn.context);
     if discovered.is_none() && !agent.tools.is_empty() {
         call.tuning.temperature.get_or_insert(0.0);
@@ -135,11 +138,5 @@ fn ask_server<'a>(turn: &mut Chain<'a>, model: &Model) -> (Chain<'a>, Routing) {
 }
 
 fn offered(tools: &[OfferedTool]) -> Value {
-    let with_settings = |mut tool: Value| {
-        if let (Value::Object(tool), Value::Object(settings)) = (&mut tool, model::tool_settings()) {
-            tool.extend(settings);
-        }
-        tool
-    };
-    literal(tools.iter().map(|tool| with_settings(json!(tool))).collect())
+    literal(tools.iter().map(with_settings).collect())
 }

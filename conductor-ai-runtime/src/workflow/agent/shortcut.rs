@@ -129,6 +129,7 @@ fn ready_step(turn: &Chain<'_>, tool: &ToolSpec, index: usize, routing: &Routing
 fn needs_no_other_step(agent: &AgentSpec, tool: &ToolSpec) -> bool {
     let sees_call = |position| agent.hooks.has(position) || !tool.guardrails_at(position).is_empty();
     tool.is_hosted()
+        && !tool.is_pooled()
         && !matches!(tool.kind, ToolKind::Mcp(_))
         && !tool.may_need_approval()
         && !agent.metering.tool_calls

@@ -7,7 +7,6 @@ use conductor_ai::__runtime::{AgentSpec, Tuning, model_chain, model_task};
 use conductor_ai::Model;
 use serde_json::Value;
 
-pub(super) use self::server::tool_settings;
 use super::chain::Chain;
 use super::expr::{Expr, StepRef};
 use super::task::Task;

@@ -24,11 +24,6 @@ const DURING_A_CALL: [&str; 6] =
 /// Within one attempt, the server itself sends a request that fails four times, over this long.
 const FAILING_ATTEMPT: Duration = Duration::from_secs(7);
 
-/// What the server's task is told of every tool, beside its name, description and schema.
-pub(in crate::workflow) fn tool_settings() -> Value {
-    json!({"type": "SIMPLE", "selfDescribing": true, "configParams": {"selfDescribing": true}})
-}
-
 pub(super) fn steps(agent: &AgentSpec, name: &StepRef, call: &ModelCall<'_>) -> Steps {
     let mut caller = Caller { agent, call, attempts: Vec::new() };
     let [first, recovery] = caller.try_model(name, 0);

@@ -219,6 +219,8 @@ export interface TurnContext extends Context {
   stored: Stored;
   /** Messages that an earlier execution was sent and has not read. */
   inbox?: Json[];
+  /** The tools that a search has found, the latest last. */
+  loaded?: string[];
   /** The id of the model's task in the latest pass, which tells that pass from one that is run again. */
   part?: string;
   /** Of the latest reply: the tokens that the model has read, and its place among the fallbacks. */
@@ -283,6 +285,8 @@ export interface OfferedTool {
   inputSchema: JsonObject;
   /** Our worker fits such a schema to each provider. */
   isPortable?: boolean;
+  /** Of an MCP server's tool: it is offered only once a search has found it. */
+  isOnDemand?: boolean | null;
 }
 
 /** How to restore arguments that no worker of ours decodes. A `scalar` is a string, or else a number or a boolean. */
@@ -363,6 +367,23 @@ export interface Route<Kind extends ToolKind = ToolKind> {
   isSequential?: boolean;
   /** For a discovered tool, its name on its server. */
   original?: string;
+  /** Its result is small, and a script reads it. */
+  isNeverHeld?: boolean;
+  /** What its task is told beside the arguments. */
+  inputs?: JsonObject;
+}
+
+/** The tools that are loaded on demand and the one that finds them, which share a worker task. */
+export interface Pool {
+  task: string;
+  /** The agent's. Our worker adds each tool's own. */
+  credentials: string[];
+  /** Those that need approval, a guardrail or their turn. */
+  listed: string[];
+  sequential: string[];
+  isChecked: boolean;
+  /** The path of the sealed tools of those MCP servers that are on demand. */
+  discovered: string | null;
 }
 
 /** What `dispatch` has done with one call. */

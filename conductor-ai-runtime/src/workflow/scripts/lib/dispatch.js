@@ -1,10 +1,11 @@
 // Turns the calls of a turn into the tasks of a fork.
 
-/** @import { Discovered, ForkedTask, JsonObject, Planned, Progress, Route, Sealed, TurnContext, TurnRecord } from '../records.js' */
+/** @import { Discovered, ForkedTask, JsonObject, Planned, Pool, Progress, Route, Sealed, TurnContext, TurnRecord } from '../records.js' */
 /** @import { Order, TaskMakers } from './tasks.js' */
+import { guardForFork } from './expose.js';
 import { selectHeld, selectTasks } from './held.js';
 import { Problem, missingCredential, orOnProblem } from './problem.js';
-import { CALL_STEP, MAX_PAYLOAD_BYTES } from './protocol.js';
+import { CALL_STEP, MAX_PAYLOAD_BYTES, SEARCH_TOOL } from './protocol.js';
 import { asText, isRecord, seal, unseal } from './sealed.js';
 import { storedSize } from './size.js';
 import { videoFinisher } from './tasks.js';
@@ -41,6 +42,7 @@ const MIN_ROOM = 100000;
 /**
  * @typedef {object} Config
  * @property {Route[]} routes
+ * @property {Pool} [pool]
  * @property {number} copies How often the loop holds the reply.
  * @property {JsonObject | null} [deadline] The fields of a wait that ends by itself.
  */
@@ -63,13 +65,36 @@ function offeredRoutes(routes, catalog) {
 }
 
 /**
+ * Any other name may be that of a tool that is loaded on demand, which our worker knows.
+ * @param {string} name
+ * @param {Pool} pool
+ * @returns {Route}
+ */
+function pooledRoute(name, { task, credentials, listed, sequential, isChecked, discovered }) {
+  // The server fills this in when it forks, so that this step need not hold the list.
+  const reference = name === SEARCH_TOOL && discovered ? ['$', '{', discovered, '}'].join('') : null;
+  return {
+    name: task,
+    kind: 'local',
+    options: undefined,
+    guide: null,
+    credentials,
+    isChecked,
+    isSequential: sequential.includes(name),
+    isNeverHeld: name === SEARCH_TOOL,
+    inputs: { _agent_is_listed: listed.includes(name), _agent_discovered: reference },
+  };
+}
+
+/**
  * @param {Progress} call
  * @param {Map<string, Route>} routes
+ * @param {Pool | undefined} pool
  * @param {string[]} unsetSecrets
  * @returns {Route}
  */
-function routeOf({ name }, routes, unsetSecrets) {
-  const route = routes.get(name);
+function routeOf({ name }, routes, pool, unsetSecrets) {
+  const route = routes.get(name) ?? (pool && pooledRoute(name, pool));
   if (!route)
     throw new Problem(`There is no tool \`${name}\`. The tools are: ${[...routes.keys()].join(', ')}.`);
   const missing = route.credentials.find((credential) => unsetSecrets.includes(credential));
@@ -132,7 +157,7 @@ export function dispatch(inputs, config, { makers, restore }) {
   function start(call, index) {
     // The model's own id may repeat, or hold anything.
     const reference = `${CALL_STEP}${context.turn}_${index}`;
-    const route = routeOf(call, routes, unsetSecrets);
+    const route = routeOf(call, routes, config.pool, unsetSecrets);
     const given = isRecord(call.arguments) ? call.arguments : {};
     if (route.kind === 'transfer') {
       const { to } = /** @type {Route<'transfer'>} */ (route).options;
@@ -145,9 +170,9 @@ export function dispatch(inputs, config, { makers, restore }) {
     }
     if (++started > most) throw new Problem(`This turn has room for ${most} calls. Make fewer at a time.`);
     const after = route.isSequential && sequential.length ? [...sequential] : undefined;
-    const order = { route, call, args, context, share, after };
+    const order = { route, call, args, context, share: route.isNeverHeld ? undefined : share, after };
     const task = /** @type {(order: Order) => ForkedTask} */ (makers[route.kind])(order);
-    task.inputParameters._agent_tool_name = call.name;
+    Object.assign(task.inputParameters, route.inputs, { _agent_tool_name: guardForFork(call.name) });
     if (route.isSequential) sequential.push(index);
     const deadline = (route.kind === 'human' || route.kind === 'messages') && config.deadline;
     dynamicTasks.push({ optional: true, retryCount: 0, ...task, ...deadline, taskReferenceName: reference });

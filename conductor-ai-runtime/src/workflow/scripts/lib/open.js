@@ -1,6 +1,7 @@
 // The first messages of a run, and the context of its first turn.
 
 /** @import { Entry, Forked, Sealed, StartRecord, TurnContext } from '../records.js' */
+import { loadedAfter } from './loaded.js';
 import { openingOf } from './log.js';
 import { seal, unseal } from './sealed.js';
 import { storedAtFirst } from './stored.js';
@@ -16,5 +17,6 @@ export function open(record, forked) {
   if (instructions) entries.unshift({ role: 'system', text: instructions, private: true });
   const opening = seal(entries);
   const counts = { turn, passes: 0, refusals: {}, signals: 0, stored: storedAtFirst(opening) };
-  return { entries, opening, context: { session, state, team, origin, deadline, ...counts } };
+  const loaded = loadedAfter([], entries);
+  return { entries, opening, context: { session, state, team, origin, deadline, loaded, ...counts } };
 }

@@ -12,6 +12,7 @@ export const IMAGE_KEY = 'conductor-ai:image';
 export const FORKED_CALL = 'conductor-ai call';
 export const CALL_STEP = 'call_';
 export const FINISH_VIDEO = 'conductor_ai_finish_video';
+export const SEARCH_TOOL = 'search_tools';
 export const DONE = 'DONE';
 export const OUT_OF_TOKENS = 'the reply reached the token limit; raise `max_tokens`';
 

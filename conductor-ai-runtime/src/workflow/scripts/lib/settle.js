@@ -3,6 +3,7 @@
 /** @import { Compacted, End, Entry, HeldResults, JsonObject, OwnOutcome, Sealed, ServerMessage, StateChanges, TurnContext, TurnRecord } from '../records.js' */
 /** @import { Output } from './output.js' */
 import { selectHeld } from './held.js';
+import { loadedAfter } from './loaded.js';
 import { outputOf } from './output.js';
 import { failed } from './problem.js';
 import { AGAIN, NOT_RUN, TOO_LONG } from './protocol.js';
@@ -266,6 +267,7 @@ export function settle(inputs, config, { readReply, withHeld, render }) {
     refusals: refusals.counts,
     signals: context.signals + signals.length,
     inbox: context.inbox?.slice(done.taken),
+    loaded: loadedAfter(context.loaded, entries),
     stored,
     isTooLong: undefined,
     isCompacted: undefined,

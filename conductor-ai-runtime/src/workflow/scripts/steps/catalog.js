@@ -11,7 +11,7 @@ const ONE_PAGE = 'Conductor reads only the first page of tools; use `Mcp::hosted
 
 /** @typedef {{ name: string, description?: string | null, inputSchema?: JsonObject | null }} Listed */
 /** @typedef {{ tools?: Listed[], result?: Listed[] }} Listing The server's task gives `tools`, and our worker `result`. */
-/** @typedef {{ name: string, only: string[] | null, prefix?: string | null }} Source */
+/** @typedef {{ name: string, only: string[] | null, prefix?: string | null, isOnDemand?: boolean | null }} Source */
 /** @typedef {{ sources: Source[], known: OfferedTool[], isPortable?: boolean }} Config */
 
 /**
@@ -50,7 +50,12 @@ function describe(tool, source, isPortable) {
   const name = ((source.prefix ?? '') + tool.name).replace(/[^\w-]/g, '_').slice(0, MAX_NAME_LENGTH);
   const { inputSchema, guide } = parametersOf(tool.inputSchema ?? {}, isPortable);
   return {
-    offered: { name, description: tool.description || name, inputSchema },
+    offered: {
+      name,
+      description: tool.description || name,
+      inputSchema,
+      isOnDemand: source.isOnDemand ?? undefined,
+    },
     found: { name, source: source.name, original: tool.name, guide },
   };
 }

@@ -13,17 +13,20 @@ import { seal, unseal } from '../lib/sealed.js';
 /**
  * @param {{ record: Sealed<StartRecord> }} inputs
  * @param {Config} config
- * @returns {{ tools: unknown, catalog: Sealed<Discovered[]>, found: string }} The tools are a list for each
- *   model. A leg's own step of this kind is given the last as its record.
+ * @returns {{ tools: unknown, catalog: Sealed<Discovered[]>, onDemand: Sealed<OfferedTool[]>, found: string }} The
+ *   tools are a list for each model. A leg's own step of this kind is given the last as its record.
  */
 export function run({ record }, { settings, known }) {
   const { offered = [], catalog = [] } = unseal(record);
+  const onDemand = offered.filter((tool) => tool.isOnDemand);
+  const atOnce = offered.filter((tool) => !tool.isOnDemand);
   const tools = known.map((own) =>
-    [...own, ...offered.slice(own.length)].map((tool) => ({ ...tool, ...settings })),
+    [...own, ...atOnce.slice(own.length)].map((tool) => ({ ...tool, ...settings })),
   );
   return {
     tools: expose(tools),
     catalog: seal(catalog),
-    found: seal({ offered: known.length ? offered : [], catalog }),
+    onDemand: seal(onDemand),
+    found: seal({ offered: known.length ? offered : onDemand, catalog }),
   };
 }
