@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::is_json_text;
 use super::portable::merged;
-use super::shape::{Field, Kind, Node, Object};
+use super::shape::{Field, Kind, Node, Object, Origin, Shape};
 
 /// How to restore a value for a tool that our worker does not decode.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -38,26 +38,33 @@ pub struct FieldGuide {
     pub name: String,
     pub offered: String,
     pub needed: bool,
+    /// Whether null is a value, and not a way to leave it out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub nullable: bool,
     pub guide: Guide,
 }
 
 impl Guide {
     /// For a tool's arguments, where an object without fields takes none.
-    pub(crate) fn of(node: &Node) -> Self {
+    pub(crate) fn of(shape: &Shape) -> Self {
+        Self::of_node(&shape.root, shape.origin)
+    }
+
+    fn of_node(node: &Node, origin: Origin) -> Self {
         let objects: Option<Vec<&Object>> = node.variants().iter().map(Node::as_object).collect();
         match (&node.kind, objects) {
             (Kind::Text(_), _) => Self::Text,
-            (Kind::List(list), _) => Self::Items(Box::new(Self::nested(&list.item))),
+            (Kind::List(list), _) => Self::Items(Box::new(Self::nested(&list.item, origin))),
             (_, Some(objects)) => Self::Fields {
-                listed: fields(&objects),
+                listed: fields(&objects, origin),
                 open: objects.iter().any(|object| object.rest.is_some()),
             },
             _ => Self::Keep,
         }
     }
 
-    fn nested(node: &Node) -> Self {
-        if is_json_text(node) { Self::Json } else { Self::of(node) }
+    fn nested(node: &Node, origin: Origin) -> Self {
+        if is_json_text(node) { Self::Json } else { Self::of_node(node, origin) }
     }
 
     /// The fields, if it is for a struct or an enum of them.
@@ -96,7 +103,7 @@ impl Guide {
     }
 }
 
-fn fields(variants: &[&Object]) -> Vec<FieldGuide> {
+fn fields(variants: &[&Object], origin: Origin) -> Vec<FieldGuide> {
     let mut guides: Vec<FieldGuide> = Vec::new();
     for field in variants.iter().flat_map(|variant| &variant.fields) {
         if guides.iter().any(|known| known.name == field.name) {
@@ -110,10 +117,11 @@ fn fields(variants: &[&Object]) -> Vec<FieldGuide> {
             name: field.name.clone(),
             offered: field.offered_name.clone(),
             needed: namesakes.len() == variants.len() && namesakes.iter().all(|other| other.is_needed()),
+            nullable: origin != Origin::RustType && namesakes.iter().all(|other| other.node.nullable),
             guide: if field.is_shared_text && may_be_text {
                 Guide::Ambiguous
             } else {
-                Guide::nested(&merged(&namesakes))
+                Guide::nested(&merged(&namesakes), origin)
             },
         });
     }

@@ -75,7 +75,8 @@ impl Input {
 
 impl PartialEq for Input {
     fn eq(&self, other: &Self) -> bool {
-        self.source == other.source
+        // Most comparisons are of an agent with itself, and it may have a thousand tools.
+        std::ptr::eq(self, other) || self.source == other.source
     }
 }
 

@@ -129,6 +129,6 @@ impl ToolSpec {
 
     /// What a workflow needs to restore the arguments of a tool that our worker does not decode.
     pub fn guide(&self) -> Guide {
-        self.input.shape().map(|shape| Guide::of(&shape.root)).unwrap_or_default()
+        self.input.shape().map(Guide::of).unwrap_or_default()
     }
 }
