@@ -27,6 +27,7 @@ use serde_json::{Value, json};
 #[doc = concat!(
     include_str!("../../README.md"),
     include_str!("../../docs/agents.md"),
+    include_str!("../../docs/api-documents.md"),
     include_str!("../../docs/budgets.md"),
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
@@ -42,6 +43,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/teams.md"),
     include_str!("../../docs/testing.md"),
     include_str!("../../docs/tools.md"),
+    include_str!("../../docs/tools-on-demand.md"),
     include_str!("../../docs/traces.md"),
     include_str!("../../docs/workflow.md"),
 )]

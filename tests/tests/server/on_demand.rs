@@ -113,7 +113,7 @@ async fn the_latest_found_are_kept() {
     let mut kinds: Vec<u32> =
         names(&request)[1..].iter().map(|name| name["listKind".len()..].parse().unwrap()).collect();
     kinds.sort_unstable();
-    assert_eq!(kinds, Vec::from_iter(5..30));
+    assert_eq!(kinds, (5..30).collect::<Vec<_>>());
 }
 
 #[tokio::test]

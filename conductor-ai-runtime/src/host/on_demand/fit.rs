@@ -45,9 +45,9 @@ fn shorten(schema: &mut Value, level: usize, cut: Cut) {
     }
     let Some(keywords) = schema.as_object_mut() else { return };
     if let Some(Value::String(description)) = keywords.remove("description") {
-        let kept = |(index, line): (usize, &str)| match line.contains(JSON_TEXT) {
-            true => Some(clipped(line, MAX_FORM_CHARS)),
-            false => (index == 0 && level <= cut.described).then(|| clipped(line, MAX_BRIEF_CHARS)),
+        let kept = |(index, line): (usize, &str)| {
+            let form = line.contains(JSON_TEXT).then(|| clipped(line, MAX_FORM_CHARS));
+            form.or_else(|| (index == 0 && level <= cut.described).then(|| clipped(line, MAX_BRIEF_CHARS)))
         };
         let lines: Vec<_> = description.lines().enumerate().filter_map(kept).collect();
         keywords.extend((!lines.is_empty()).then(|| ("description".to_owned(), lines.join("\n").into())));

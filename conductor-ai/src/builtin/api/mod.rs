@@ -171,9 +171,8 @@ impl Api {
     /// One [`ToolDef::http`] for each operation, named by its id. A request's body is the parameter `body`.
     pub fn tools(self) -> Result<Vec<ToolDef>, ApiError> {
         // A tool that `build()` would refuse can still be mended by its setters.
-        let is_used = |operation: &ApiOperation| match self.skips_unusable {
-            true => operation.problem().is_none(),
-            false => operation.tool.is_some(),
+        let is_used = |operation: &ApiOperation| {
+            if self.skips_unusable { operation.problem().is_none() } else { operation.tool.is_some() }
         };
         let (used, unusable): (Vec<_>, Vec<_>) = self.operations()?.into_iter().partition(is_used);
         if used.is_empty() || !(unusable.is_empty() || self.skips_unusable) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::operation::{file_schema, list, text};
+use super::operation::{entries, file_schema, list, text};
 use super::source::{resolve, target, unresolved};
 
 const MAY_BE_NULL: &str = "Null is sent as null, which may clear it.";
@@ -53,6 +53,12 @@ impl<'a> Adopter<'a> {
         }
         let Some(keywords) = schema.as_object_mut() else { return };
         modernise(keywords);
+        // No specification allows a reference here, but bundlers follow one.
+        if let Some(properties) = keywords.get_mut("properties")
+            && let Some(reference) = properties["$ref"].as_str()
+        {
+            *properties = target(reference, self.document).map(references_to(reference)).unwrap_or_default();
+        }
         self.drop_read_only(keywords);
         self.mark_nullable(keywords);
         if let Some(Value::String(reference)) = keywords.get_mut("$ref") {
@@ -143,6 +149,15 @@ fn is_nullable(schema: &Value) -> bool {
         || schema["x-nullable"] == true
         || has_type(schema, "null")
         || variants.any(|variant| has_type(variant, "null"))
+}
+
+/// A reference to each entry of the object at `parent`. A copy might hold itself.
+fn references_to(parent: &str) -> impl Fn(&Value) -> Value {
+    move |object| {
+        let reference =
+            |name: &str| json!({"$ref": format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))});
+        entries(object).into_iter().map(|(name, _)| (name, reference(name))).collect()
+    }
 }
 
 /// Rewrites what the older drafts say with flags.

@@ -1,7 +1,6 @@
 //! Reads a document, and the files that it refers to, into one value.
 
-use std::fs::File;
-use std::io::Read;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
@@ -73,16 +72,14 @@ impl Files {
         if let Some(known) = self.paths.iter().position(|known| *known == real) {
             return Ok(known);
         }
-        let size = real.metadata().map_err(|error| about(&error))?.len();
+        let size =
+            real.metadata().ok().filter(Metadata::is_file).ok_or_else(|| about(&"it is not a file"))?.len();
         if self.paths.len() >= MAX_FILES || size > MAX_BYTES.saturating_sub(self.bytes) as u64 {
             return Err(about(&format!(
                 "the document is over {MAX_BYTES} bytes or {MAX_FILES} files; cut it down"
             )));
         }
-        let mut text = String::new();
-        File::open(&real)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_string(&mut text))
-            .map_err(|error| about(&error))?;
+        let text = fs::read_to_string(&real).map_err(|error| about(&error))?;
         self.bytes += text.len();
         self.values.push(parse(&text).map_err(|problem| about(&problem))?);
         self.paths.push(real);

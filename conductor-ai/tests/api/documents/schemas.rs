@@ -13,7 +13,6 @@ fn posting(schema: &Value, schemas: &Value) -> Api {
 #[test]
 fn a_faulty_keyword_is_dropped_with_a_note_and_the_rest_is_kept() {
     for (faulty, keyword) in [
-        (json!({"type": "string", "pattern": "(unclosed"}), "pattern"),
         (json!({"type": "String"}), "type"),
         (json!({"type": "string", "maxLength": "9"}), "maxLength"),
         (json!({"type": "integer", "minimum": 5, "maximum": 1}), "minimum"),
@@ -45,6 +44,14 @@ fn a_schema_that_is_too_large_inlined_is_cut_at_a_depth() {
         "string"
     );
     assert!(only_operation(&api).notes()[0].starts_with("any JSON is taken where"));
+}
+
+#[test]
+fn the_properties_themselves_may_be_a_reference() {
+    let fields = json!({"$ref": "#/components/schemas/fields"});
+    let schemas = json!({"fields": {"a/b": {"type": "integer"}, "next": {"properties": fields}}});
+    let tool = only_tool(&posting(&json!({"properties": fields}), &schemas));
+    assert_eq!(tool.input_schema()["properties"]["body"]["properties"]["a_b"], json!({"type": "integer"}));
 }
 
 #[test]

@@ -306,7 +306,7 @@ async fn a_collection_sends_its_own_values_and_bodies() {
 #[tokio::test]
 async fn the_server_sends_a_request_again_after_429_or_503_and_our_worker_does_not() {
     static SENT: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
-    let answer = async |Path((index, status)): Path<(usize, u16)>| {
+    let answer = async |Path((index, status)): Path<(usize, u16)>, _: Bytes| {
         SENT[index].fetch_add(1, Ordering::SeqCst);
         StatusCode::from_u16(status).unwrap()
     };

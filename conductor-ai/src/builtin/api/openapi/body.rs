@@ -115,9 +115,9 @@ fn form(fields: &[&Value], consumed: &[&str]) -> Body {
         styles.extend(has_type(field, "array").then(|| (name.clone(), style(field, true))));
         properties.insert(name, (*field).clone());
     }
-    let consumes = |wanted| consumed.iter().any(|media_type| essence(media_type) == wanted);
+    let takes = |wanted| consumed.iter().any(|media_type| essence(media_type) == wanted);
     let has_file = fields.iter().any(|field| is_binary(field) || is_binary(&field["items"]));
-    let (media_type, format) = if has_file || (consumes(MULTIPART) && !consumes(FORM)) {
+    let (media_type, format) = if has_file || (takes(MULTIPART) && !takes(FORM)) {
         (MULTIPART, BodyFormat::Multipart(styles))
     } else {
         (FORM, BodyFormat::Form(styles))
