@@ -37,6 +37,7 @@ mod team;
 pub mod testing;
 mod tool;
 mod work;
+mod workspace;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]
@@ -119,6 +120,7 @@ pub use self::message::{CompletedCall, Message, ModelReply, Reasoning, ToolCall,
 pub use self::model::{Image, Model, ModelError, ModelErrorKind, TokenUsage, provider};
 pub use self::team::{Condition, Gates, Handoffs, Plan, Planner, Router, Strategy, Turns};
 pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
+pub use self::workspace::Workspace;
 
 #[doc(hidden)]
 #[path = "runtime.rs"]

@@ -22,7 +22,8 @@ pub use crate::schema::{FieldGuide, Guide};
 pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
 pub use crate::tool::{ApprovalRule, Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
-use crate::{Agent, CredentialError, HookContext, Model, ToolContext, ToolDef};
+pub use crate::workspace::Opened;
+use crate::{Agent, CredentialError, HookContext, Model, ToolContext, ToolDef, ToolError, Workspace};
 
 /// The parts of an agent.
 pub fn agent_spec(agent: &Agent) -> &Arc<AgentSpec> {
@@ -72,4 +73,9 @@ pub fn narrowed(ctx: &HookContext, part: &dyn std::fmt::Display) -> HookContext 
 /// The error for a declared credential that has not arrived.
 pub fn missing_credential(name: &str) -> CredentialError {
     CredentialError::missing(name)
+}
+
+/// The folder in which a call works, which is made if it is missing. It blocks.
+pub fn open_workspace(workspace: &Workspace, ctx: &ToolContext) -> Result<Opened, ToolError> {
+    workspace.open(ctx)
 }

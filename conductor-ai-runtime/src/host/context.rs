@@ -129,6 +129,7 @@ impl Visit<'_> {
         ContextParts {
             idempotency_key: format!("{execution_id}:{step}{}", nonce.unwrap_or_default()),
             execution_id,
+            topmost_run: Some(self.root(run).to_owned()),
             session_id: run.session.clone(),
             task_id: self.task.id.clone(),
             failed_attempts: self.failed_attempts,

@@ -26,6 +26,8 @@ use crate::{TerminalError, ToolError};
 #[expect(missing_docs, reason = "each is described at its getter")]
 pub struct ContextParts {
     pub execution_id: String,
+    /// The run above it that a caller has started, if a worker has made the context.
+    pub topmost_run: Option<String>,
     pub session_id: Option<String>,
     pub task_id: String,
     pub idempotency_key: String,
@@ -150,6 +152,10 @@ impl ToolContext {
     /// Waits until [`is_cancelled`](Self::is_cancelled) is true.
     pub async fn cancelled(&self) {
         self.0.cancellation.cancelled().await;
+    }
+
+    pub(crate) fn topmost_run(&self) -> &str {
+        self.0.topmost_run.as_ref().unwrap_or(&self.0.execution_id)
     }
 
     pub(crate) fn require<'a>(
