@@ -17,9 +17,13 @@ mod mcp_server;
 #[cfg(feature = "models")]
 mod model;
 mod outcome;
+#[cfg(any(feature = "cli", feature = "sandbox"))]
+mod process;
 mod protocol;
 mod result;
 mod run;
+#[cfg(feature = "sandbox")]
+mod sandbox;
 mod trace;
 mod versioned;
 mod worker;

@@ -31,6 +31,7 @@ mod guardrail;
 mod message;
 mod model;
 mod names;
+mod sandbox;
 mod schema;
 mod team;
 #[cfg(feature = "testing")]
@@ -118,6 +119,7 @@ pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
 pub use self::message::{CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
 pub use self::model::{Image, Model, ModelError, ModelErrorKind, TokenUsage, provider};
+pub use self::sandbox::{Sandbox, executor};
 pub use self::team::{Condition, Gates, Handoffs, Plan, Planner, Router, Strategy, Turns};
 pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
 pub use self::workspace::Workspace;

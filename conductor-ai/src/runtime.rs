@@ -16,6 +16,7 @@ pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::model::{IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, data_url, split_data_url};
 use crate::provider::Live;
+pub use crate::sandbox::{Backend, CodeSpec, SandboxSpec};
 use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};

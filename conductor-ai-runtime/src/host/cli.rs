@@ -1,14 +1,12 @@
 //! A command that our worker runs.
 
-use std::process::Stdio;
-
 use conductor_ai::__runtime::CliSpec;
 use conductor_ai::ToolError;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::Command;
 
 use super::Secrets;
+use crate::process;
 
 const MAX_OUTPUT_BYTES: usize = 32 * 1024;
 /// Read past the limit, so that a secret that crosses it is still found and masked.
@@ -22,16 +20,7 @@ pub(super) async fn run(
     mask: impl Fn(String) -> String,
 ) -> Result<Value, ToolError> {
     let words = cli.permit(arguments["command"].as_str().unwrap_or_default()).map_err(ToolError::terminal)?;
-    let mut command = Command::new(&words[0]);
-    command
-        .args(&words[1..])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true);
-    command
-        .env_clear()
-        .envs(["PATH", "SystemRoot"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    let mut command = process::command(&words[0], &words[1..]);
     command.envs(&cli.env).envs(secrets.iter().map(|(name, secret)| (name, secret.expose())));
     if let Some(directory) = &cli.working_dir {
         if !directory.is_dir() {
@@ -42,13 +31,10 @@ pub(super) async fn run(
         }
         command.current_dir(directory);
     }
-    #[cfg(unix)]
-    command.process_group(0);
-    let mut child = command
-        .spawn()
+    let (mut child, group) = process::spawn(&mut command)
         .map_err(|error| ToolError::terminal(format!("`{}` cannot be run: {error}", words[0])))?;
 
-    let (group, stdout, stderr) = (Group(child.id()), child.stdout.take(), child.stderr.take());
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let exit = async {
         let status = child.wait().await;
         // What it left running would keep the pipes open.
@@ -77,16 +63,4 @@ async fn read_start(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec
         tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
     }
     Ok(start)
-}
-
-/// The process group that a command leads.
-struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
-    }
 }

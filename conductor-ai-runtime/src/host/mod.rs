@@ -5,6 +5,8 @@ mod calls;
 mod chain;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "sandbox")]
+mod code;
 mod condition;
 mod context;
 mod fitness;
@@ -27,8 +29,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
-use conductor_ai::__runtime::{BoxFuture, Duty, Retries, Values, model_chain, tool_spec};
-use conductor_ai::{Secret, ToolError};
+use conductor_ai::__runtime::{BoxFuture, Duty, Retries, ToolKind, Values, model_chain, tool_spec};
+use conductor_ai::{Model, Secret, ToolDef, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -93,7 +95,24 @@ pub(crate) struct Host {
 
 /// Says what keeps this process from doing `duty`.
 pub(crate) fn check(duty: &Duty) -> Result<(), String> {
-    let Duty::Model { model, .. } = duty else { return Ok(()) };
+    match duty {
+        Duty::Model { model, .. } => check_model(model),
+        Duty::Tool(tool) => check_sandbox(tool),
+        Duty::OnDemand(tools) => tools.iter().try_for_each(check_sandbox),
+        _ => Ok(()),
+    }
+}
+
+fn check_sandbox(tool: &ToolDef) -> Result<(), String> {
+    let ToolKind::Code(code) = &tool_spec(tool).kind else { return Ok(()) };
+    #[cfg(feature = "sandbox")]
+    let check = crate::sandbox::check;
+    #[cfg(not(feature = "sandbox"))]
+    let check = |_| Err("it needs the `sandbox` feature of conductor-ai-runtime");
+    check(&code.sandbox).map_err(|problem| format!("the tool `{}` cannot be run: {problem}", tool.name()))
+}
+
+fn check_model(model: &Model) -> Result<(), String> {
     #[cfg(feature = "models")]
     let check = crate::model::check;
     #[cfg(not(feature = "models"))]

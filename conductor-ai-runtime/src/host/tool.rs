@@ -236,6 +236,12 @@ async fn run(
         ToolKind::Cli(cli) => {
             return super::cli::run(cli, &arguments, &secrets, |text| visit.masked(text)).await;
         }
+        #[cfg(feature = "sandbox")]
+        ToolKind::Code(code) => {
+            // The agent's are for code that the user has written.
+            let own = secrets.into_iter().filter(|(name, _)| tool.credentials.contains(name)).collect();
+            return super::code::run(visit, code, &arguments, ctx, own).await;
+        }
         #[cfg(feature = "mcp")]
         ToolKind::Mcp(mcp) => {
             let (session, mcp) = (std::sync::Arc::clone(&visit.host.mcp), mcp.clone());

@@ -120,6 +120,7 @@ impl ToolConfig {
             ToolKind::Local(_)
             | ToolKind::External
             | ToolKind::Cli(_)
+            | ToolKind::Code(_)
             | ToolKind::Http(_)
             | ToolKind::Search => "worker",
         };

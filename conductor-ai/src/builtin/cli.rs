@@ -9,7 +9,7 @@ use serde_json::json;
 use super::text;
 use crate::schema::{Input, Origin};
 use crate::tool::ToolKind;
-use crate::{AgentBuilder, ToolDef};
+use crate::{AgentBuilder, Sandbox, ToolDef};
 
 /// The commands that a [`ToolDef::cli`] may run. The runtime needs its `cli` feature.
 ///
@@ -24,7 +24,7 @@ use crate::{AgentBuilder, ToolDef};
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
-pub struct Cli(CliSpec);
+pub struct Cli(CliSpec, Option<Sandbox>);
 
 /// The parts of a [`Cli`].
 #[derive(Clone, Default, PartialEq)]
@@ -38,12 +38,15 @@ pub struct CliSpec {
 impl Cli {
     /// Allows the commands that begin with one of these, such as `git status`.
     pub fn allow(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(CliSpec { allowed: Some(commands.into_iter().map(Into::into).collect()), ..CliSpec::default() })
+        Self(
+            CliSpec { allowed: Some(commands.into_iter().map(Into::into).collect()), ..CliSpec::default() },
+            None,
+        )
     }
 
     /// Allows anything that the worker's user can run.
     pub fn allow_everything() -> Self {
-        Self(CliSpec::default())
+        Self(CliSpec::default(), None)
     }
 
     /// Where commands run. The default is the worker's own directory.
@@ -55,6 +58,15 @@ impl Cli {
     /// Adds a variable. Commands get only these, `PATH`, and the declared credentials by name.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.0.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Runs commands in a sandbox, which has the system's programs and its own interpreter.
+    ///
+    /// The result, the limits and the credentials are then those of a [`ToolDef::code`], and so is the feature that the
+    /// runtime needs.
+    pub fn sandbox(mut self, sandbox: Sandbox) -> Self {
+        self.1 = Some(sandbox);
         self
     }
 }
@@ -121,8 +133,16 @@ impl ToolDef {
     /// It has a timeout of 30 s and no retries, unless you set others.
     pub fn cli(name: impl Into<String>, description: impl Into<String>, cli: Cli) -> Self {
         let schema = json!({"type": "object", "properties": {"command": text(&cli.0.rule())}, "required": ["command"]});
-        Self::new(name, description, Input::new(schema, Origin::HandWritten), ToolKind::Cli(cli.0))
-            .with_hosted_defaults()
+        let tool = Self::new(
+            name,
+            description,
+            Input::new(schema, Origin::HandWritten),
+            ToolKind::Cli(cli.0.clone()),
+        );
+        match cli.1 {
+            Some(sandbox) => tool.with_commands_in(sandbox, cli.0),
+            None => tool.with_hosted_defaults(),
+        }
     }
 }
 

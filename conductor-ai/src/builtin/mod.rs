@@ -36,6 +36,6 @@ impl ToolDef {
 }
 
 /// The schema of a parameter that is a string.
-fn text(description: &str) -> Value {
+pub(crate) fn text(description: &str) -> Value {
     json!({"type": "string", "description": description})
 }

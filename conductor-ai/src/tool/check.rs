@@ -50,6 +50,10 @@ impl ToolSpec {
             ToolKind::Http(http) => http.problems(&guide, credentials),
             ToolKind::Mcp(mcp) => [mcp.problems(credentials), takes_only(&[])].concat(),
             ToolKind::Cli(cli) => [cli.problems(), takes_only(&["command"])].concat(),
+            ToolKind::Code(code) => {
+                [code.problems(), code.parameter().map(|name| takes_only(&[name])).unwrap_or_default()]
+                    .concat()
+            }
             ToolKind::Task(task) => task.problems(&guide),
             ToolKind::Agent(_) => takes_only(&["request"]),
         }

@@ -10,6 +10,7 @@ use super::Retries;
 use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskKind, TaskSpec};
 use crate::decode::{Form, conform, conform_counting};
 use crate::guardrail::GuardrailSpec;
+use crate::sandbox::CodeSpec;
 use crate::schema::rules::Provider;
 use crate::schema::{Guide, Input};
 use crate::work::Callable;
@@ -56,6 +57,8 @@ pub enum ToolKind {
     Mcp(McpSpec),
     /// Our worker, as a command.
     Cli(CliSpec),
+    /// Our worker, in a sandbox.
+    Code(Box<CodeSpec>),
     /// The server, as one of its own tasks.
     Task(TaskSpec),
     /// The server, as the workflow of another agent.
@@ -90,7 +93,7 @@ impl ToolSpec {
     /// Whether our worker runs it.
     pub fn is_hosted(&self) -> bool {
         match &self.kind {
-            ToolKind::Local(_) | ToolKind::Cli(_) | ToolKind::Search => true,
+            ToolKind::Local(_) | ToolKind::Cli(_) | ToolKind::Code(_) | ToolKind::Search => true,
             ToolKind::Http(HttpSpec { hosted, .. }) | ToolKind::Mcp(McpSpec { hosted, .. }) => *hosted,
             ToolKind::External | ToolKind::Task(_) | ToolKind::Agent(_) | ToolKind::Transfer(_) => false,
         }

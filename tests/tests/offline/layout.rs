@@ -6,8 +6,19 @@ use std::path::Path;
 use syn::{Item, UseTree};
 
 /// Each imports only from those after it.
-const LAYERS: [&str; 10] =
-    ["dev", "mcp_server", "run", "deploy", "workflow", "host", "model", "worker", "protocol", "client"];
+const LAYERS: [&str; 11] = [
+    "dev",
+    "mcp_server",
+    "run",
+    "deploy",
+    "workflow",
+    "host",
+    "model",
+    "sandbox",
+    "worker",
+    "protocol",
+    "client",
+];
 
 /// A path from the crate's root.
 type Name = Vec<String>;

@@ -94,7 +94,11 @@ impl<'a> Route<'a> {
         let target = match &tool.kind {
             ToolKind::Mcp(mcp) => McpRequest::new(mcp).map_or(Target::HostedMcp, Target::Mcp),
             ToolKind::Http(http) if !http.hosted => Target::Http(HttpOptions::new(http)),
-            ToolKind::Local(_) | ToolKind::Cli(_) | ToolKind::Http(_) | ToolKind::Search => Target::Local,
+            ToolKind::Local(_)
+            | ToolKind::Cli(_)
+            | ToolKind::Code(_)
+            | ToolKind::Http(_)
+            | ToolKind::Search => Target::Local,
             ToolKind::External => Target::External,
             ToolKind::Transfer(to) => Target::Transfer { to },
             ToolKind::Task(task) => server_target(tool, task),
