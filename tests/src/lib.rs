@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod api;
+pub mod bubblewrap;
 pub mod long;
 pub mod notebook;
 pub mod peers;
@@ -39,6 +40,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/operating.md"),
     include_str!("../../docs/production.md"),
     include_str!("../../docs/running.md"),
+    include_str!("../../docs/sandbox.md"),
     include_str!("../../docs/schemas.md"),
     include_str!("../../docs/teams.md"),
     include_str!("../../docs/testing.md"),

@@ -38,6 +38,8 @@ mod plans;
 mod quirks;
 mod released;
 mod retries;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod schedules;
 mod settings;
 mod shortcuts;

@@ -8,12 +8,13 @@ use conductor_ai::executor::{Job, WORKING_DIR};
 use super::interpreter::Interpreter;
 
 /// Programs and their libraries. `/usr` as a whole is not among them, since applications are kept in `/usr/src`.
-const SYSTEM: [&str; 16] = [
+const SYSTEM: [&str; 17] = [
     "/bin",
     "/lib",
     "/lib32",
     "/lib64",
     "/usr/bin",
+    "/usr/include",
     "/usr/lib",
     "/usr/lib32",
     "/usr/lib64",
@@ -36,7 +37,7 @@ const NETWORK: [&str; 7] = [
     "/etc/pki/tls/certs",
     "/etc/pki/ca-trust",
 ];
-const CONFINEMENT: [&str; 13] = [
+const CONFINEMENT: [&str; 12] = [
     "--unshare-all",
     "--unshare-user",
     "--die-with-parent",
@@ -50,7 +51,6 @@ const CONFINEMENT: [&str; 13] = [
     "1000",
     "--hostname",
     "sandbox",
-    "--unshare-cgroup-try",
 ];
 /// Says that the sandbox is made, and starts the command once it is told to. If the worker dies first, it never does.
 const GATE: &str = r#"echo; read -r _ && exec "$@" </dev/null"#;
@@ -103,7 +103,7 @@ pub(super) fn command(setup: &Setup, job: &Job) -> Command {
 
     // Not as arguments, which every user of the machine can read.
     let path = format!("{}:/usr/local/bin:/usr/bin:/bin", program.parent().unwrap_or(program).display());
-    command.env_clear().envs([("PATH", &*path), ("HOME", "/tmp"), ("LANG", "C.UTF-8")]);
+    command.env_clear().envs([("PATH", &*path), ("HOME", "/tmp"), ("USER", "sandbox"), ("LANG", "C.UTF-8")]);
     command.envs(job.env.iter().map(|(name, value)| (name, value.expose())));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
