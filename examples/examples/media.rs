@@ -15,13 +15,13 @@ fn tools() -> [ToolDef; 4] {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let setup = Setup::start(calls_then_report([
+    let script = calls_then_report([
         ("draw", json!({"prompt": "A lighthouse"})),
         ("say", json!({"text": "Welcome."})),
         ("film", json!({"prompt": "Waves"})),
         ("print", json!({"markdown": "# The lighthouse"})),
-    ]))
-    .await?;
+    ]);
+    let setup = Setup::start_apart(script, |server| server).await?;
 
     let agent = setup.agent("studio").tools(tools()).build()?;
     print(&setup.runtime.run(&agent, "Make a one-line leaflet about a lighthouse, as a PDF.").await?);

@@ -25,7 +25,7 @@ async fn main() -> anyhow::Result<()> {
         ("recall", json!({"query": "spare keys"})),
     ]);
     let settings = [("name", "notes"), ("type", "postgres"), ("postgres.datasourceURL", database.trim())];
-    let setup = Setup::start_with(script, |server| {
+    let setup = Setup::start_apart(script, |server| {
         let set = |server: conductor_ai_runtime::dev::DevServerBuilder, (name, value)| {
             server.setting(&format!("conductor.vectordb.instances[0].{name}"), value)
         };

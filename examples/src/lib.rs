@@ -1,7 +1,9 @@
 //! The set-up that the examples share: a server, and a model.
 //!
-//! With no settings, an example starts a local Conductor and follows a script in place of a model.
+//! With no settings, an example uses a local Conductor, which stays up for the next, and follows a script in place of a model.
 //! `CONDUCTOR_AGENT_LLM_MODEL` chooses a real model, and `CONDUCTOR_SERVER_URL` a server of yours.
+
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use conductor_ai::{Agent, AgentBuilder, Model, ToolResult};
@@ -9,6 +11,7 @@ use conductor_ai_runtime::dev::{DevServer, DevServerBuilder, ModelRequest, Reply
 use conductor_ai_runtime::{AgentRuntime, Config, RunResult};
 
 const SCRIPTED: &str = "scripted";
+const IDLE: Duration = Duration::from_secs(15 * 60);
 
 /// A runtime and a model, and what must stay up for them to work.
 #[derive(Debug)]
@@ -31,6 +34,22 @@ impl Setup {
         script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
         configure: impl FnOnce(DevServerBuilder) -> DevServerBuilder,
     ) -> Result<Self> {
+        Self::start_on(script, configure(DevServer::builder()), true).await
+    }
+
+    /// The same on a server of its own, which can also ask the scripted model for media and embeddings.
+    pub async fn start_apart(
+        script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
+        configure: impl FnOnce(DevServerBuilder) -> DevServerBuilder,
+    ) -> Result<Self> {
+        Self::start_on(script, configure(DevServer::builder()), false).await
+    }
+
+    async fn start_on(
+        script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
+        server: DevServerBuilder,
+        may_share: bool,
+    ) -> Result<Self> {
         let (model, scripted) = if let Some(model) = variable("CONDUCTOR_AGENT_LLM_MODEL") {
             (model, None)
         } else {
@@ -52,8 +71,15 @@ impl Setup {
             }
             (Config::from_env()?, None)
         } else {
-            let server = local_server(configure(DevServer::builder()), &model, scripted.as_ref()).await?;
-            (server.config(), Some(server))
+            println!("Using a local Conductor server. It takes up to a minute to start.");
+            // One that holds a real key is not left running.
+            let server = if may_share && scripted.is_some() {
+                server.start_shared(IDLE).await?
+            } else {
+                with_model(server, &model, scripted.as_ref())?.start().await?
+            };
+            println!("It is at {}", server.url());
+            (server.config().domain(format!("example_{}", std::process::id())), Some(server))
         };
         Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
     }
@@ -72,11 +98,11 @@ impl Setup {
     }
 }
 
-async fn local_server(
+fn with_model(
     mut server: DevServerBuilder,
     model: &str,
     scripted: Option<&ScriptedModel>,
-) -> Result<DevServer> {
+) -> Result<DevServerBuilder> {
     if let Some(scripted) = scripted {
         server = server.model(scripted);
     } else {
@@ -89,9 +115,6 @@ async fn local_server(
             server = variable(&name).into_iter().fold(server, |server, value| server.env(&name, value));
         }
     }
-    println!("Starting a local Conductor server, which takes up to a minute.");
-    let server = server.start().await?;
-    println!("It is at {}", server.url());
     Ok(server)
 }
 

@@ -38,6 +38,7 @@ pub(super) fn command(program: impl AsRef<OsStr>, scratch: Option<&Path>) -> Com
     #[cfg(unix)]
     {
         let mut command = Command::new("/bin/sh");
+        command.stdin(Stdio::piped());
         command.args(["-c", WATCHDOG]).arg(scratch.unwrap_or(Path::new(""))).arg(program);
         // In a group of its own, so that Ctrl-C does not take the watchdog first.
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -46,16 +47,19 @@ pub(super) fn command(program: impl AsRef<OsStr>, scratch: Option<&Path>) -> Com
     #[cfg(not(unix))]
     {
         let _ = scratch;
-        Command::new(program)
+        let mut command = Command::new(program);
+        command.stdin(Stdio::piped());
+        command
     }
 }
 
 impl Process {
     pub fn spawn(command: &mut Command, log: PathBuf) -> Result<Self> {
-        let spawned =
-            File::options().create(true).append(true).open(&log).and_then(|file| {
-                command.stdin(Stdio::piped()).stdout(file.try_clone()?).stderr(file).spawn()
-            });
+        let spawned = File::options()
+            .create(true)
+            .append(true)
+            .open(&log)
+            .and_then(|file| command.stdout(file.try_clone()?).stderr(file).spawn());
         Ok(Self { child: spawned.map_err(|error| failure(format!("cannot start a process: {error}")))?, log })
     }
 
@@ -97,10 +101,13 @@ impl Process {
 }
 
 impl Drop for Process {
+    /// One that was not made by [`command`] is left running.
     fn drop(&mut self) {
-        drop(self.child.stdin.take().map(|mut pipe| pipe.write_all(b"\n")));
-        #[cfg(not(unix))]
-        drop(self.child.kill());
-        drop(self.child.wait());
+        if let Some(mut pipe) = self.child.stdin.take() {
+            drop(pipe.write_all(b"\n"));
+            #[cfg(not(unix))]
+            drop(self.child.kill());
+            drop(self.child.wait());
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use conductor_ai::Secret;
@@ -11,6 +12,8 @@ use tempfile::TempDir;
 
 use super::cache::Cache;
 use super::process::{Process, command};
+#[cfg(unix)]
+use super::shared::{Seat, Turn};
 use super::{ScriptedModel, failure, jar, java};
 use crate::client::http_client;
 use crate::{Config, Result};
@@ -19,19 +22,29 @@ const START_TIMEOUT: Duration = Duration::from_secs(300);
 /// What a program needs to start at all. Text from a model can read the server's environment.
 const INHERITED: [&str; 3] = ["PATH", "SystemRoot", "TEMP"];
 
-/// A Conductor server that listens on loopback, at a free port, and keeps its data in a temporary
-/// directory. It ends when this is dropped and, on Unix, when this process dies in any way.
+/// A Conductor server that listens on loopback, at a free port, and whose data lasts as long as it does.
 ///
-/// It takes up to a minute to start, so share one among the tests of a binary. It needs no async
-/// runtime once it is up, and can live in a `static`.
+/// It takes up to a minute to start, so tests are quickest on a [shared](DevServerBuilder::start_shared) one. It needs
+/// no async runtime once it is up, and can live in a `static`.
 pub struct DevServer {
     // Dropped before the directory that it works in.
     process: Option<Process>,
-    directory: TempDir,
-    launch: DevServerBuilder,
+    home: Home,
+    launch: Launch,
+    port: u16,
+}
+
+enum Home {
+    Own(TempDir),
+    #[cfg(unix)]
+    Shared(Seat),
+}
+
+/// All that decides what a server is.
+struct Launch {
+    builder: DevServerBuilder,
     java: PathBuf,
     jar: PathBuf,
-    port: u16,
 }
 
 /// The settings of a [`DevServer`].
@@ -40,12 +53,14 @@ pub struct DevServer {
 pub struct DevServerBuilder {
     environment: BTreeMap<String, Secret>,
     settings: BTreeMap<String, Secret>,
+    has_model: bool,
 }
 
 impl DevServerBuilder {
     /// Points the providers `openai`, `anthropic` and `ollama` at a scripted model.
     pub fn model(self, model: &ScriptedModel) -> Self {
-        self.env("OPENAI_API_KEY", "dummy")
+        Self { has_model: true, ..self }
+            .env("OPENAI_API_KEY", "dummy")
             .env("OPENAI_BASE_URL", format!("{}/v1", model.url()))
             .env("ANTHROPIC_API_KEY", "dummy")
             .env("ANTHROPIC_BASE_URL", model.url())
@@ -69,7 +84,8 @@ impl DevServerBuilder {
         self
     }
 
-    /// Starts the server, after fetching what is missing, and waits until it answers.
+    /// Starts a server of its own, after fetching what is missing, and waits until it answers. It ends when it is
+    /// dropped and, on Unix, when this process dies in any way.
     ///
     /// | Variable | Effect |
     /// |---|---|
@@ -77,6 +93,32 @@ impl DevServerBuilder {
     /// | `CONDUCTOR_SERVER_JAR` | The path of a jar to run in place of those |
     /// | `CONDUCTOR_AI_CACHE_DIR` | Where downloads are kept, in place of the user's cache directory |
     pub async fn start(self) -> Result<DevServer> {
+        let launch = self.launch().await?;
+        let directory = tempfile::Builder::new().prefix("conductor-ai-").tempdir();
+        let directory =
+            directory.map_err(|error| failure(format!("cannot get a directory for the server: {error}")))?;
+        let mut server = DevServer { process: None, home: Home::Own(directory), launch, port: free_port()? };
+        server.restart().await?;
+        Ok(server)
+    }
+
+    /// Joins the server that this user has with the same settings, or else starts it.
+    ///
+    /// It outlives this process, and ends by itself when no process has held it for `idle`. It has the runs of others,
+    /// so take a domain of your own, as [`AgentTest`](super::AgentTest) does. Outside Unix this is [`start`](Self::start).
+    pub async fn start_shared(self, idle: Duration) -> Result<DevServer> {
+        if self.has_model {
+            return Err(failure(
+                "a shared server outlives the scripted model of this process; drop `model`, and use `AgentTest`",
+            ));
+        }
+        #[cfg(unix)]
+        return DevServer::shared(self.launch().await?, idle).await;
+        #[cfg(not(unix))]
+        return (idle, self.start().await).1;
+    }
+
+    async fn launch(self) -> Result<Launch> {
         if let Some(name) =
             self.settings.keys().find(|name| ["server.address", "server.port"].contains(&name.as_str()))
         {
@@ -84,23 +126,22 @@ impl DevServerBuilder {
                 "`{name}` cannot be set: the server has no authentication, so it stays on loopback"
             )));
         }
-        let programs = tokio::task::spawn_blocking(|| {
+        blocking(|| {
             let cache = Cache::open()?;
             let java = java::java(&cache)?;
-            Ok((jar::jar(&cache, &java)?, java))
-        });
-        let (jar, java) = programs.await.unwrap_or_else(|error| Err(failure(error.to_string())))?;
-        let unavailable =
-            |error| failure(format!("cannot get a directory and a port for the server: {error}"));
-        let directory = tempfile::Builder::new().prefix("conductor-ai-").tempdir().map_err(unavailable)?;
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-            .and_then(|free| free.local_addr())
-            .map_err(unavailable)?
-            .port();
-        let mut server = DevServer { process: None, directory, launch: self, java, jar, port };
-        server.restart().await?;
-        Ok(server)
+            Ok(Launch { jar: jar::jar(&cache, &java)?, java, builder: self })
+        })
+        .await
     }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(failure(error.to_string())))
+}
+
+fn free_port() -> Result<u16> {
+    let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|free| free.local_addr());
+    Ok(free.map_err(|error| failure(format!("cannot get a port for the server: {error}")))?.port())
 }
 
 impl DevServer {
@@ -121,14 +162,48 @@ impl DevServer {
 
     /// Where it keeps its database, its `server.log`, and under `worker-payload` the files of runs.
     pub fn directory(&self) -> &Path {
-        self.directory.path()
+        match &self.home {
+            Home::Own(directory) => directory.path(),
+            #[cfg(unix)]
+            Home::Shared(seat) => &seat.directory,
+        }
     }
 
     /// Kills it, as a crash would, and starts it again with the same port and data.
     pub async fn restart(&mut self) -> Result<()> {
+        if !matches!(self.home, Home::Own(_)) {
+            return Err(failure(
+                "others may be using a shared server; to restart one, begin it with `start`",
+            ));
+        }
         self.process = None;
-        let log = self.directory().join("server.log");
-        let mut process = Process::spawn(&mut self.command(), log)?;
+        let mut process = self.spawn(command(&self.launch.java, Some(self.directory())))?;
+        self.await_health(&mut process).await?;
+        self.process = Some(process);
+        Ok(())
+    }
+
+    #[cfg(unix)]
+    async fn shared(launch: Launch, idle: Duration) -> Result<Self> {
+        let fingerprint = launch.fingerprint();
+        let turn = blocking(move || Turn::take(&Cache::open()?, fingerprint)).await?;
+        if let Some((seat, port)) = turn.join() {
+            return Ok(Self { process: None, home: Home::Shared(seat), launch, port });
+        }
+        let seat = turn.found()?;
+        let keeper = seat.keeper(&launch.java, idle)?;
+        let server = Self { process: None, home: Home::Shared(seat), launch, port: free_port()? };
+        server.await_health(&mut server.spawn(keeper)?).await?;
+        turn.announce(server.directory(), server.port)?;
+        Ok(server)
+    }
+
+    fn spawn(&self, mut java: Command) -> Result<Process> {
+        self.launch.apply(&mut java, self.directory(), self.port);
+        Process::spawn(&mut java, self.directory().join("server.log"))
+    }
+
+    async fn await_health(&self, process: &mut Process) -> Result<()> {
         let health = format!("http://127.0.0.1:{}/health", self.port);
         let (http, began) = (http_client(&self.config().api_url()?)?, Instant::now());
         while !http
@@ -151,25 +226,38 @@ impl DevServer {
             }
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
-        self.process = Some(process);
         Ok(())
     }
+}
 
-    fn command(&self) -> std::process::Command {
-        let directory = self.directory();
-        let mut java = command(&self.java, Some(directory));
+impl Launch {
+    /// The same for two that would start the same server.
+    #[cfg(unix)]
+    fn fingerprint(&self) -> String {
+        use sha2::{Digest, Sha256};
+
+        let mut java = Command::new(&self.java);
+        self.apply(&mut java, Path::new("."), 0);
+        let own: Vec<_> =
+            java.get_envs().filter(|(name, _)| INHERITED.iter().all(|other| name != other)).collect();
+        let jar = self.jar.metadata().and_then(|jar| jar.modified()).ok();
+        crate::hex(&Sha256::digest(format!("{:?}", (java.get_program(), java.get_args(), own, jar)))[..8])
+    }
+
+    /// Completes a command that runs `java`.
+    fn apply(&self, java: &mut Command, directory: &Path, port: u16) {
         java.current_dir(directory).env_clear().env("HOME", directory);
         java.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         // The first script also loads the engine, which on a busy machine outlasts the usual 4 s.
         java.env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "60");
-        java.envs(self.launch.environment.iter().map(|(name, value)| (name, value.expose())));
-        // It lives for minutes, so the optimising compiler would cost more than it saves.
+        java.envs(self.builder.environment.iter().map(|(name, value)| (name, value.expose())));
+        // It does little work, so the optimising compiler would cost more than it saves.
         java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx2g"]);
         java.args(
             ["user.home", "java.io.tmpdir"].map(|property| format!("-D{property}={}", directory.display())),
         );
         java.arg("-jar").arg(&self.jar);
-        let port = self.port.to_string();
+        let port = port.to_string();
         let mut settings = BTreeMap::from([
             ("server.address", "127.0.0.1"),
             ("server.port", &port),
@@ -180,9 +268,8 @@ impl DevServer {
             ("conductor.app.taskIndexingEnabled", "false"),
             ("conductor.workflow-message-queue.enabled", "true"),
         ]);
-        settings.extend(self.launch.settings.iter().map(|(name, value)| (name.as_str(), value.expose())));
+        settings.extend(self.builder.settings.iter().map(|(name, value)| (name.as_str(), value.expose())));
         java.args(settings.into_iter().map(|(name, value)| format!("--{name}={value}")));
-        java
     }
 }
 

@@ -5,6 +5,8 @@
 mod long_runs;
 mod postgres;
 mod providers;
+#[cfg(unix)]
+mod shared;
 mod two_nodes;
 
 use std::process::Stdio;

@@ -110,12 +110,15 @@ impl ScriptedModel {
         Model::hosted(name).base_url(&self.url).api_key("dummy")
     }
 
-    /// Gives these replies to the requests for `model`, in order. One more request is an error.
+    /// Gives these replies to the requests for `model`, in order. One more request is an error, which shows it.
     pub fn script(&self, model: &str, replies: impl IntoIterator<Item = Reply>) {
-        let replies = Mutex::new(replies.into_iter().collect::<VecDeque<_>>());
+        let replies: VecDeque<_> = replies.into_iter().collect();
+        let (count, replies) = (replies.len(), Mutex::new(replies));
         self.respond_with(model, move |request| {
-            let exhausted =
-                || Reply::error(400, format!("the script for `{}` has no reply left", request.model));
+            let exhausted = || {
+                let (model, number, shown) = (&request.model, count + 1, request.ending());
+                Reply::error(400, format!("the script for `{model}` has no reply left for its request {number}, which ends:\n{shown}"))
+            };
             lock(&replies).pop_front().unwrap_or_else(exhausted)
         });
     }

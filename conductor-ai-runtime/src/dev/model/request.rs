@@ -1,7 +1,10 @@
 //! What a scripted model was sent, in one form for all providers.
 
 use conductor_ai::{Message, ModelReply, ToolCall, ToolResult};
-use serde_json::Value;
+use serde_json::{Value, json};
+
+const MESSAGES_SHOWN: usize = 3;
+const MAX_CHARS_SHOWN: usize = 300;
 
 /// One request that a [`ScriptedModel`](super::ScriptedModel) got.
 #[derive(Clone, Debug)]
@@ -50,6 +53,16 @@ impl ModelRequest {
                 |message| if let Message::Tool { result, .. } = message { Some(result) } else { None },
             )
             .collect()
+    }
+
+    /// Its last messages and its tools, for a person to read.
+    pub(super) fn ending(&self) -> String {
+        let last = &self.messages[self.messages.len().saturating_sub(MESSAGES_SHOWN)..];
+        let line = |message| {
+            json!(message).to_string().chars().take(MAX_CHARS_SHOWN).chain(['\n']).collect::<String>()
+        };
+        let tools: Vec<&str> = self.tools.iter().map(|tool| &*tool.name).collect();
+        format!("{}Its tools: [{}]", last.iter().map(line).collect::<String>(), tools.join(", "))
     }
 
     /// The most tokens that it allows the reply, or 0.

@@ -1,0 +1,86 @@
+//! All that one test needs, apart from every other.
+
+use std::time::Duration;
+
+use conductor_ai::{Agent, AgentBuilder, Model};
+
+use super::{DevServer, ModelRequest, Reply, ScriptedModel};
+use crate::{AgentRuntime, Config, Result, random_id};
+
+const IDLE: Duration = Duration::from_secs(15 * 60);
+
+/// A domain, agent names and a scripted model of one test's own, on a server that tests share.
+///
+/// ```no_run
+/// use conductor_ai_runtime::dev::{AgentTest, Reply};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let test = AgentTest::start().await?;
+/// let agent = test.agent("greeter", [Reply::text("Hello.")]).instructions("Be kind.").build()?;
+/// assert_eq!(test.runtime().run(&agent, "Hi").await?.text(), "Hello.");
+/// assert_eq!(test.requests("greeter")[0].prompt(), "Hi");
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct AgentTest {
+    domain: String,
+    runtime: AgentRuntime,
+    scripted: ScriptedModel,
+    server: DevServer,
+}
+
+impl AgentTest {
+    /// On the [shared](super::DevServerBuilder::start_shared) server with no settings, which ends after 15 minutes without use.
+    pub async fn start() -> Result<Self> {
+        Self::on(DevServer::builder().start_shared(IDLE).await?)
+    }
+
+    /// On this server, such as a shared one with secrets.
+    pub fn on(server: DevServer) -> Result<Self> {
+        let domain = format!("t{}", &random_id()[..10]);
+        let runtime = AgentRuntime::new(server.config().domain(&domain))?;
+        Ok(Self { domain, runtime, scripted: ScriptedModel::start()?, server })
+    }
+
+    /// An agent with the test's own [`name`](Self::name), whose model the server calls, and gives these replies.
+    pub fn agent(&self, name: &str, replies: impl IntoIterator<Item = Reply>) -> AgentBuilder {
+        self.scripted.script(name, replies);
+        // Of the providers, only this one needs no key on the server.
+        Agent::builder(self.name(name)).model(format!("ollama/{name}")).base_url(self.scripted.url())
+    }
+
+    /// A hosted model that gives these replies, for an agent that your own code builds. `name` is `provider/model`.
+    pub fn hosted(&self, name: &str, replies: impl IntoIterator<Item = Reply>) -> Model {
+        self.scripted.script(script_of(name), replies);
+        self.scripted.hosted(name)
+    }
+
+    /// `name`, with an ending that no other test has.
+    pub fn name(&self, name: &str) -> String {
+        format!("{name}_{}", self.domain)
+    }
+
+    /// What the model has been sent, oldest first. `name` is as it was given to [`agent`](Self::agent) or [`hosted`](Self::hosted).
+    pub fn requests(&self, name: &str) -> Vec<ModelRequest> {
+        self.scripted.requests(script_of(name))
+    }
+
+    /// A runtime in the test's domain.
+    pub fn runtime(&self) -> &AgentRuntime {
+        &self.runtime
+    }
+
+    /// The settings of that, for a runtime with more of them.
+    pub fn config(&self) -> Config {
+        self.server.config().domain(&self.domain)
+    }
+
+    /// The test's scripted model, such as for [`respond_with`](ScriptedModel::respond_with).
+    pub fn scripted(&self) -> &ScriptedModel {
+        &self.scripted
+    }
+}
+
+fn script_of(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(_, model)| model)
+}
