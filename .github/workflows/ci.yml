@@ -23,6 +23,10 @@ jobs:
           node-version: 22
       # For the test that needs PostgreSQL.
       - uses: mamba-org/setup-micromamba@v2
+      # For the sandbox's tests. Ubuntu keeps user namespaces from ordinary users.
+      - run: |
+          sudo apt-get install --yes bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # The compile-fail tests hold the wording of 1.95, and 1.88 is the minimum.
       - run: |
           rustup toolchain install 1.95 1.88 --profile minimal --component clippy,rustfmt

@@ -51,6 +51,7 @@ async fn p20_rag_tools_index_and_search_within_their_namespace() {
         ToolDef::rag_index("hide", "Index.", &private),
         ToolDef::rag_index("misfit", "Index.", &store.clone().dimensions(3)),
         ToolDef::rag_search("search", "Search.", &store, 2),
+        ToolDef::rag_search("by_name", "Search.", &store.clone().namespace("default_ns"), 1),
         ToolDef::rag_search("reveal", "Search.", &private, 5),
     ];
     let text = "red apples ${workflow.secrets.TOKEN}";
@@ -67,7 +68,7 @@ async fn p20_rag_tools_index_and_search_within_their_namespace() {
         "librarian",
         indexing
             .into_iter()
-            .chain([Reply::call("search", escape).and_call("reveal", json!({"query": "red"})), done()]),
+            .chain([Reply::call("search", escape).and_call("reveal", json!({"query": "red"})).and_call("by_name", json!({"query": "fast blue cars"})), done()]),
     );
     let agent = Agent::builder("librarian").model("openai/librarian").tools(tools).build().unwrap();
     let result =
@@ -77,6 +78,7 @@ async fn p20_rag_tools_index_and_search_within_their_namespace() {
     assert_eq!(results[..4], [&value("The document is indexed."); 4]);
     assert_error(results[4], "dimensions");
     assert_eq!([found(results[5]), found(results[6])], [json!(["apples", "pears"]), json!(["secret"])]);
+    assert_eq!(found(results[7]), json!(["cars"]), "the default namespace is `default_ns`");
     assert_mentions(&json!(results[5]), text);
 }
 

@@ -201,6 +201,11 @@ async fn p23_round_robin_and_random_take_turns_until_a_condition_holds() {
     let random = Strategy::Random(Turns::up_to(3).allow(a, [c]).allow(b, [a]).allow(c, [b]));
     let order = speakers(scene.run(team(&scene, &members, random)).await.text());
     assert!(["acb", "bac", "cba"].contains(&&*order), "{order}");
+
+    // Two free orders are the same once in 3^12 times.
+    let free = || scene.run(team(&scene, &members, Strategy::Random(Turns::up_to(12))));
+    let (first, second) = tokio::join!(free(), free());
+    assert_ne!(speakers(first.text()), speakers(second.text()));
 }
 
 #[tokio::test]
