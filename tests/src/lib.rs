@@ -47,6 +47,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/tools.md"),
     include_str!("../../docs/tools-on-demand.md"),
     include_str!("../../docs/traces.md"),
+    include_str!("../../docs/tutorial.md"),
     include_str!("../../docs/workflow.md"),
 )]
 mod manual {}

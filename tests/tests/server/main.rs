@@ -1,5 +1,5 @@
 //! Every test here runs on a real Conductor server, which they share. Only the model is scripted.
-//! A test named `pNN_..` proves that promise of `docs/promises.md`.
+//! A test named `pNN_..` proves that promise of `tests/PROMISES.md`.
 
 mod agent_tools;
 mod answers;
