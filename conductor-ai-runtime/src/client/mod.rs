@@ -30,6 +30,7 @@ pub(crate) use self::executions::{
 };
 pub(crate) use self::search::{Found, PAGE_SIZE, Search, milliseconds, time_at};
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
+use crate::error::if_found;
 use crate::{Config, Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -185,10 +186,7 @@ impl Request<'_> {
 
     /// As [`json`](Self::json), with `None` for what the server does not have.
     pub async fn json_if_found<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        match self.json().await {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            other => other,
-        }
+        Ok(if_found(self.json().await)?.flatten())
     }
 
     /// As [`json`](Self::json), for a reply that says nothing.

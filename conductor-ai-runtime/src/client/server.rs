@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Map;
 
 use super::Api;
+use crate::error::if_found;
 use crate::{ErrorKind, Result};
 
 const NO_RUN: &str = "no-such-run";
@@ -32,11 +33,10 @@ impl Api {
         if self.has_secret(name).await? {
             return Ok(true);
         }
-        match self.get(&["environment", name]).send().await {
-            Ok(response) => Ok(!self.text_of(response).await?.is_empty()),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            Err(error) => Err(error),
-        }
+        let Some(response) = if_found(self.get(&["environment", name]).send().await)? else {
+            return Ok(false);
+        };
+        Ok(!self.text_of(response).await?.is_empty())
     }
 
     /// False only if the server says that it has neither a key nor a base URL for the provider.

@@ -11,6 +11,7 @@ use super::keys::domain_of;
 use super::reading::{conclude, outcome_of};
 use super::{AgentClient, Status};
 use crate::client::{Found, PAGE_SIZE, Search, milliseconds, time_at};
+use crate::error::if_found;
 use crate::protocol::sealed::unseal;
 use crate::protocol::stamp::Stamp;
 use crate::{Error, ErrorKind, Outcome, Result};
@@ -235,11 +236,8 @@ impl AgentClient {
         if !query.matches_input(&run) {
             return Ok(None);
         }
-        match self.standing(&found.id, &record).await {
-            Ok(standing) => (run.status, run.outcome) = standing,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(error),
-        }
+        let Some(standing) = if_found(self.standing(&found.id, &record).await)? else { return Ok(None) };
+        (run.status, run.outcome) = standing;
         run.ended = time("endTime").filter(|_| run.status == Status::Ended);
         Ok(query.matches_standing(&run).then_some(run))
     }
