@@ -15,7 +15,8 @@ use crate::protocol::leg::agent_of;
 use crate::protocol::step::is_forked_call;
 use crate::{Error, ErrorKind, Result};
 
-const SETTLING_TIME: Duration = Duration::from_millis(750);
+/// The time that the server is given to cancel a run's tasks, or to end a retried run again.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(750);
 const MAX_TRIES: usize = 5;
 
 impl RunHandle {
@@ -93,7 +94,7 @@ async fn at_rest(api: &Api, mut execution: Execution) -> Result<Execution> {
         if !execution.tasks.iter().any(|task| task.status.is_open()) {
             break;
         }
-        tokio::time::sleep(SETTLING_TIME).await;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
         execution = api.outline(&execution.id).await?;
     }
     Ok(execution)
@@ -103,7 +104,7 @@ async fn at_rest(api: &Api, mut execution: Execution) -> Result<Execution> {
 async fn revive(api: &Api, run: &str, failed: &str) -> Result<()> {
     api.retry(failed).await?;
     for _ in 0..MAX_TRIES {
-        tokio::time::sleep(SETTLING_TIME).await;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
         if !api.status(run).await?.reason_for_incompletion.is_some_and(|reason| reason.contains(LOST_STEP)) {
             break;
         }
