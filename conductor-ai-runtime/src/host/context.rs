@@ -13,6 +13,7 @@ use super::progress::Notes;
 use super::{Kit, Secrets, Visit, budget, open, unreadable};
 use crate::client::Task;
 use crate::lock;
+use crate::protocol::leg::run_of;
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Context, RunBudget};
 
@@ -105,7 +106,7 @@ impl Visit<'_> {
 
     /// The topmost run above the task.
     pub(super) fn root<'a>(&'a self, run: &'a Context) -> &'a str {
-        let own = run.leg.as_ref().map_or(&self.task.workflow_instance_id, |leg| &leg.run);
+        let own = run_of(run.leg.as_ref(), &self.task.workflow_instance_id);
         run.origin.as_ref().map_or(own, |origin| &origin.root)
     }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::Visit;
 use crate::protocol::FORMAT;
-use crate::protocol::leg::Leg;
+use crate::protocol::leg::{Leg, run_of};
 use crate::protocol::payload::{CALL_INFO, Demands, FORKED_CALL, LONE_CALL, output};
 use crate::protocol::sealed::unseal;
 use crate::worker::Report;
@@ -41,7 +41,7 @@ impl Visit<'_> {
         if tool.takes_whole(arguments, form) {
             return Ok(());
         }
-        let run = leg.map_or(&self.task.workflow_instance_id, |leg| &leg.run);
+        let run = run_of(leg, &self.task.workflow_instance_id);
         // A worker that may not read runs must still serve.
         let record = Box::pin(self.host.kit.api.workflow_record(run)).await.unwrap_or_default();
         let config = &record["workflowDefinition"]["metadata"]["agentDef"];

@@ -25,6 +25,11 @@ pub(crate) struct Leg {
     pub is_overdue: bool,
 }
 
+/// The id of the run that `execution` works for: that of its `leg`, or else its own.
+pub(crate) fn run_of<'a>(leg: Option<&'a Leg>, execution: &'a str) -> &'a str {
+    leg.map_or(execution, |leg| &leg.run)
+}
+
 impl Leg {
     /// The reference that a step of this leg would have had if the run had stayed in one execution.
     pub fn in_whole_run(&self, reference: &str) -> String {

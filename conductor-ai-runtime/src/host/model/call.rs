@@ -12,6 +12,7 @@ use crate::host::on_demand::loaded;
 use crate::host::{Visit, open};
 use crate::lock;
 use crate::protocol::compaction::Compacted;
+use crate::protocol::leg::run_of;
 use crate::protocol::model_call::{ModelInput, OfferedTool, Place, Settings};
 use crate::protocol::record::Entry;
 
@@ -66,7 +67,7 @@ impl Call {
 
     /// Tells its run from all others.
     pub fn cache_key(&self, visit: &Visit<'_>) -> String {
-        let run = self.place.leg.as_ref().map_or(&visit.task.workflow_instance_id, |leg| &leg.run);
+        let run = run_of(self.place.leg.as_ref(), &visit.task.workflow_instance_id);
         let nonce = self.place.origin.as_ref().and_then(|origin| origin.nonce.as_deref());
         format!("{run}{}", nonce.unwrap_or_default())
     }

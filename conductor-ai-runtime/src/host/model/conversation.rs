@@ -48,7 +48,7 @@ impl Conversation {
         place: &Place,
         known: Option<Self>,
     ) -> Result<Self, ToolError> {
-        let run = place.leg.as_ref().map_or(execution, |leg| &leg.run);
+        let run = leg::run_of(place.leg.as_ref(), execution);
         if let Some(mut known) = known.filter(|known| known.passes < place.passes || known.is_at(place)) {
             if input.latest.news.is_some() && known.precedes(place, &input.latest) {
                 let held = Held::of(input.held.as_deref().unwrap_or_default()).map_err(|_| unreadable())?;
