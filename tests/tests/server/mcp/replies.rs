@@ -101,8 +101,9 @@ async fn what_conductor_cannot_read_names_the_remedy_and_it_calls_again_after_a_
     let (scene, attempts) = call_all(server, &calls).await;
     let results = scene.results();
     assert_eq!(results[0], value("Saved."));
-    assert_error(&results[1], "`Mcp::hosted`");
-    assert_mentions(&json!(results[2]), "`Mcp::hosted`");
+    for result in &results[1..3] {
+        assert_mentions(&json!(result)["value"], "`Mcp::hosted`");
+    }
     assert_error(&results[3], "`Mcp::hosted`");
     assert_eq!((&results[4], attempts), (&value("Saved."), 2));
 

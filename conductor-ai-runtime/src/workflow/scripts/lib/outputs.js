@@ -68,8 +68,11 @@ function fromMcp({ content = [], isError, structuredContent }, seesImages) {
  * @returns {Outcome}
  */
 function fromServersMcp({ content, isError }, seesImages) {
-  if (!content?.length)
-    return { error: `The call has ${isError ? 'failed' : 'run'}, but gave no text. ${NEEDS_HOSTING}` };
+  if (!content?.length) {
+    // A tool that returns nothing looks the same as one that gives only structured content.
+    const note = `It gave no text. If it should give more: ${NEEDS_HOSTING}`;
+    return isError ? { error: `The call has failed. ${note}` } : { value: `The call has succeeded. ${note}` };
+  }
   const noted = content.map((item) =>
     String(item.type).startsWith('resource')
       ? { ...item, text: `[${item.type} content. ${NEEDS_HOSTING}]` }
