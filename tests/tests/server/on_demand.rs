@@ -1,14 +1,21 @@
 //! Tools that are loaded on demand.
 
-use conductor_ai::{Agent, AgentBuilder, Api, Compaction, Guardrail, Mcp, ToolChoice, ToolContext, ToolDef};
+use std::collections::BTreeMap;
+
+use conductor_ai::{
+    Agent, AgentBuilder, Api, Budget, Compaction, Guardrail, Handoffs, Mcp, Strategy, ToolChoice,
+    ToolContext, ToolDef, Turns,
+};
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
-use conductor_ai_runtime::{AgentRuntime, RunInput};
+use conductor_ai_runtime::{AgentRuntime, Event, RunInput};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
     Log, Scene, TOKEN, assert_error, assert_mentions, done, get, in_time, notebook, value,
 };
+use futures_util::StreamExt;
 use serde_json::{Map, Value, json};
 
+use crate::agent_tools::member;
 use crate::tools::echo;
 
 /// A thousand operations, of which `createPod` has a schema of 200 KB.
@@ -173,6 +180,71 @@ async fn what_was_found_outlasts_a_compaction_and_a_run_of_a_conversation() {
         scene.try_run(agent, RunInput::new("go").conversation("chat")).await.unwrap();
     }
     assert_eq!(names(&scene.last_request()), ["search_tools", "wipe"]);
+}
+
+#[tokio::test]
+async fn hooks_budgets_events_and_forks_see_the_tools_by_their_own_names() {
+    let (stdio, url) = (Mcp::stdio([env!("CARGO_BIN_EXE_notebook")]), notebook::serve(true).await);
+    let notes = [stdio, Mcp::url(url).hosted().header("X-Token", "${TOKEN}")];
+    let calls = Reply::call("wipe", json!({})).and_call("note", json!({"text": "a"}));
+    let replies = [search("wipe note"), calls, done(), done()];
+    for (scene, notes) in scenes(&replies).into_iter().zip(notes.iter().cycle()) {
+        let (log, seen) = (Log::default(), Log::<String>::default());
+        let ended = seen.clone();
+        let notes = ToolDef::mcp("notebook", notes.clone().only(["note"])).with_credentials(["TOKEN"]);
+        let agent = scene
+            .agent()
+            .tools_on_demand([wipe(&log), notes])
+            .budget(Budget::new().tool_calls(10))
+            .on_model_start(async |messages, _| Ok(Some(messages)))
+            .on_tool_start(async |_, _| Ok(None))
+            .on_tool_end(move |call, _| {
+                ended.push(call.call.name);
+                async { Ok(None) }
+            })
+            .build()
+            .unwrap();
+        let handle = scene.runtime.start(&agent, "go").await.unwrap();
+        let told = handle.events().filter_map(async |event| match event {
+            Event::ToolResult { call, .. } => Some((call.call.name, call.result)),
+            _ => None,
+        });
+        let told: BTreeMap<_, _> = in_time(told.collect()).await;
+        assert_eq!((&told["wipe"], &told["note"]), (&value(false), &value("a")));
+        assert_eq!(seen.entries(), ["search_tools", "wipe", "note"]);
+
+        let result = handle.result().await.unwrap();
+        let fork = scene.runtime.fork(&agent, result.execution_id(), &result.tool_calls()[1].call.id);
+        in_time(fork.await.unwrap().result()).await.unwrap();
+        let request = scene.last_request();
+        let mut offered = names(&request);
+        offered.sort_unstable();
+        assert_eq!((offered, log.entries().len()), (vec!["note", "search_tools", "wipe"], 2));
+    }
+}
+
+#[tokio::test]
+async fn a_fallback_is_offered_them_in_a_member_of_a_stateful_swarm_and_in_an_agent_tool() {
+    let replies = || [search("wipe"), Reply::call("wipe", json!({})), done()];
+    let (scene, spare, log) = (Scene::new([]), Scene::on("anthropic", replies()), Log::default());
+    let broken = Scene::new(vec![Reply::error(400, "No."); 3]);
+    let helper = member(&scene, "helper", replies()).tools_on_demand([wipe(&log)]).build().unwrap();
+    let peer = broken.agent().model(broken.model.clone().fallback(&spare.model));
+    let peer = peer.tools_on_demand([wipe(&log)]).build().unwrap();
+    let transfer = format!("transfer_to_{}", peer.name());
+    let own = [
+        Reply::call(helper.name(), json!({"request": "go"})),
+        search("echo"),
+        Reply::call("echo", json!({"text": "a"})),
+        Reply::call(&transfer, json!({})),
+        done(),
+    ];
+    conductor_ai_tests::model().script(&scene.name, own);
+    let agent = scene.agent().tool(ToolDef::agent(&helper)).tools_on_demand([echo::tool()]).stateful();
+    scene.run(agent.agents([peer], Strategy::Swarm(Turns::up_to(2), Handoffs::new()))).await;
+
+    assert_eq!((log.entries().len(), names(&scene.requests()[2]).last()), (2, Some(&"echo")));
+    assert_eq!(names(&spare.last_request()).last(), Some(&"wipe"));
 }
 
 #[test]
