@@ -69,6 +69,13 @@ pub enum BodyFormat {
     Bytes,
 }
 
+impl Layout {
+    /// The name under which `argument` is sent.
+    pub fn name_in_query<'a>(&'a self, argument: &'a str) -> &'a str {
+        self.names.get(argument).map_or(argument, String::as_str)
+    }
+}
+
 impl BodyFormat {
     /// Whether it has fields.
     pub fn is_form(&self) -> bool {

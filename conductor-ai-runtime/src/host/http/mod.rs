@@ -1,6 +1,7 @@
 //! An HTTP tool that our worker runs.
 
 mod body;
+mod fixed;
 mod pairs;
 
 use std::collections::hash_map::Entry;
@@ -10,7 +11,7 @@ use std::sync::Mutex;
 use conductor_ai::__runtime::layout::BodyFormat;
 use conductor_ai::__runtime::{Headers, HttpSpec};
 use conductor_ai::ToolError;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url};
 use serde_json::{Map, Value, json};
 
@@ -33,6 +34,7 @@ impl Client {
         secrets: &Secrets,
     ) -> Result<Value, ToolError> {
         let mut left = if let Value::Object(arguments) = arguments { arguments } else { Map::new() };
+        fixed::check_untouched(http, &left)?;
         left.extend(filled(&http.layout.fixed, secrets).map(|(name, value)| (name.to_owned(), value.into())));
         let mut headers = headers(&http.headers, secrets)?;
         headers.extend(offered_headers(http, &mut left)?);
@@ -43,7 +45,12 @@ impl Client {
             Entry::Vacant(free) => free.insert(http_client(&url)?).clone(),
         };
         let mut request = client.request(http.method.parse()?, url);
-        if let Some(Body { bytes, media_type }) = body(http, left, secrets)? {
+        let body = body(http, left, secrets)?;
+        if http.has_body() && body.as_ref().is_none_or(|body| body.bytes.is_empty()) {
+            // Without it, some servers answer 411.
+            headers.insert(CONTENT_LENGTH, 0.into());
+        }
+        if let Some(Body { bytes, media_type }) = body {
             headers.insert(CONTENT_TYPE, media_type.parse()?);
             request = request.body(bytes);
         }
@@ -58,7 +65,8 @@ impl Client {
                 )));
             }
         }
-        let text = String::from_utf8_lossy(&bytes);
+        let text =
+            fixed::without_secrets(String::from_utf8_lossy(&bytes).into_owned(), &http.layout, secrets);
         if status.is_success() {
             let body =
                 serde_json::from_str(&text).unwrap_or_else(|_| json!((!text.is_empty()).then_some(&text)));
@@ -90,9 +98,7 @@ fn url(http: &HttpSpec, left: &mut Map<String, Value>) -> Result<Url, ToolError>
     for name in given.chain(layout.defaults.keys()).cloned().collect::<BTreeSet<_>>() {
         let value = left.remove(&name).filter(|value| !value.is_null());
         let value = value.unwrap_or_else(|| json!(layout.defaults.get(&name)));
-        for pair in
-            encoded_pairs(layout.names.get(&name).unwrap_or(&name), &value, layout.styles.get(&name).copied())
-        {
+        for pair in encoded_pairs(layout.name_in_query(&name), &value, layout.styles.get(&name).copied()) {
             url = format!("{url}{}{pair}", if url.contains('?') { '&' } else { '?' });
         }
     }

@@ -8,6 +8,8 @@ use super::source::target;
 use crate::schema::{Origin, read};
 
 const MAX_NODES: usize = 4_000;
+/// Of the copies that references are replaced by.
+const MAX_BYTES: usize = 4 * 1024 * 1024;
 const MAX_LEVELS: usize = 24;
 
 /// Gives the schema of a tool's arguments without what cannot be read, and adds to `notes` what that was.
@@ -15,10 +17,10 @@ pub(super) fn loosen(whole: &Value, notes: &mut Vec<String>) -> Value {
     let mut root = whole.clone();
     root.as_object_mut().and_then(|keywords| keywords.remove("$defs"));
     let inlined = |levels| {
-        let mut inliner = Inliner { whole, open: Vec::new(), nodes: 0, levels, is_cut: false };
+        let mut inliner = Inliner { whole, open: Vec::new(), nodes: 0, bytes: 0, levels, is_cut: false };
         let mut schema = root.clone();
         inliner.inline(&mut schema, 0);
-        (inliner.nodes <= MAX_NODES || levels == 1).then_some((schema, inliner.is_cut, levels))
+        (!inliner.is_full() || levels == 1).then_some((schema, inliner.is_cut, levels))
     };
     let (mut schema, is_cut, levels) = (1..=MAX_LEVELS).rev().find_map(inlined).unwrap_or_default();
     notes.extend(
@@ -36,17 +38,22 @@ struct Inliner<'a> {
     whole: &'a Value,
     open: Vec<String>,
     nodes: usize,
+    bytes: usize,
     levels: usize,
     is_cut: bool,
 }
 
 impl Inliner<'_> {
+    fn is_full(&self) -> bool {
+        self.nodes > MAX_NODES || self.bytes > MAX_BYTES
+    }
+
     fn inline(&mut self, schema: &mut Value, level: usize) {
         self.nodes += 1;
         let Some(keywords) = schema.as_object_mut() else { return };
         let reference = keywords.get("$ref").and_then(Value::as_str).map(str::to_owned);
         let is_repeated = reference.as_ref().is_some_and(|reference| self.open.contains(reference));
-        if level > self.levels || self.nodes > MAX_NODES || is_repeated || self.open.len() > MAX_LEVELS {
+        if level > self.levels || self.is_full() || is_repeated || self.open.len() > MAX_LEVELS {
             keywords.retain(|keyword, _| keyword == "description");
             self.is_cut = true;
             return;
@@ -54,6 +61,7 @@ impl Inliner<'_> {
         if let Some(reference) = reference {
             keywords.remove("$ref");
             let referred = target(&percent_decode_str(&reference).decode_utf8_lossy(), self.whole);
+            self.bytes += referred.map_or(0, |referred| referred.to_string().len());
             for (keyword, value) in referred.and_then(Value::as_object).into_iter().flatten() {
                 keywords.entry(keyword).or_insert_with(|| value.clone());
             }

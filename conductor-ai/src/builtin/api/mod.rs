@@ -175,7 +175,8 @@ impl Api {
             if self.skips_unusable { operation.problem().is_none() } else { operation.tool.is_some() }
         };
         let (used, unusable): (Vec<_>, Vec<_>) = self.operations()?.into_iter().partition(is_used);
-        if used.is_empty() || !(unusable.is_empty() || self.skips_unusable) {
+        let may_skip = self.skips_unusable || unusable.iter().all(|operation| operation.is_passed_over);
+        if used.is_empty() || !may_skip {
             return Err(ApiError::of_unusable(&unusable, !used.is_empty()));
         }
         let warnings = listing::warnings(&used, &unusable);

@@ -30,8 +30,8 @@ pub(super) fn distinct(operations: &[Operation]) -> Vec<String> {
         };
         let chosen = candidates.iter().find(is_free);
         for (position, index) in group.iter().enumerate() {
-            let numbered =
-                (1..=taken.len() + 1).map(|number| with_suffix(&operations[*index].id, &number.to_string()));
+            let numbered = (position + 1..=position + 1 + taken.len())
+                .map(|number| with_suffix(&operations[*index].id, &number.to_string()));
             let mut choices = chosen.map(|names| names[position].clone()).into_iter().chain(numbered);
             names[*index] = choices.find(|name| taken.insert(name.clone())).unwrap_or_default();
         }

@@ -4,6 +4,11 @@ use serde_json::{Value, json};
 
 use crate::builtin::layout::{BodyFormat, Style, file};
 
+/// The keywords by which a schema is made of others.
+const COMBINATIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+/// Of a text with its variables filled in. Each may name others, so a few could fill the memory.
+const MAX_FILLED_BYTES: usize = 16 * 1024;
+
 #[derive(Default)]
 pub(super) struct Operation {
     /// As the document has it.
@@ -28,6 +33,8 @@ pub(super) struct Operation {
     pub notes: Vec<String>,
     /// What keeps it from being a tool.
     pub obstacle: Option<String>,
+    /// Whether it is skipped without `skip_unusable`, so that the rest of its document can be used.
+    pub is_passed_over: bool,
 }
 
 #[derive(Clone)]
@@ -71,7 +78,7 @@ impl Operation {
             Key::Header(_) => None,
         });
         let forms = self.body.iter().filter(|body| body.format.is_form());
-        let fields = forms.flat_map(|body| entries(&body.schema["properties"])).map(|(name, _)| name);
+        let fields = forms.flat_map(|body| field_names(&body.schema));
         parameters
             .map(|one| &one.name)
             .chain(keys.chain(fields).filter(move |_| !of_headers))
@@ -132,6 +139,35 @@ pub(super) fn file_schema(has_name: bool) -> Value {
         schema["required"] = json!([file::CONTENT, file::NAME]);
     }
     schema
+}
+
+/// Those of a form, and of the schemas that it is made of.
+pub(super) fn field_names(form: &Value) -> Vec<&String> {
+    let parts = COMBINATIONS.iter().flat_map(|keyword| list(&form[keyword]));
+    entries(&form["properties"])
+        .into_iter()
+        .map(|(name, _)| name)
+        .chain(parts.flat_map(field_names))
+        .collect()
+}
+
+/// The schemas that `schema` is made of.
+pub(super) fn parts_mut(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let keywords = schema.as_object_mut().into_iter().flatten();
+    let combinations = keywords.filter(|(keyword, _)| COMBINATIONS.contains(&keyword.as_str()));
+    combinations.filter_map(|(_, parts)| parts.as_array_mut()).flatten()
+}
+
+/// `template`, with each value in place of its placeholder, unless that makes it too long.
+pub(super) fn substituted(template: &str, values: impl Iterator<Item = (String, String)>) -> String {
+    values.fold(template.to_owned(), |text, (placeholder, value)| {
+        let added = text.matches(&placeholder).count().saturating_mul(value.len());
+        if added > MAX_FILLED_BYTES.saturating_sub(text.len()) {
+            text
+        } else {
+            text.replace(&placeholder, &value)
+        }
+    })
 }
 
 /// Whether a header or a parameter of this name is likely to hold a secret.

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::names::is_too_long;
 use super::operation::{
-    Body, Key, Operation, Parameter, Place, file_schema, is_json, list, names_secret, scalar_text, text,
+    Body, Key, Operation, Parameter, Place, file_schema, is_json, list, names_secret, scalar_text,
+    substituted, text,
 };
 use crate::builtin::layout::BodyFormat;
 
@@ -54,19 +55,15 @@ impl<'a> Scope<'a> {
 
     /// With each `{{variable}}` that has a value filled in.
     fn filled(&self, template: &str) -> String {
-        self.variables.iter().fold(template.to_owned(), |filled, variable| {
-            match &*scalar_text(&variable["value"]) {
-                "" => filled,
-                value => filled.replace(&format!("{{{{{}}}}}", text(&variable["key"])), value),
-            }
-        })
+        fill(template, self.variables.iter().copied())
     }
 
     /// What the collection itself sends under `name`, unless that only stands for a value or may be a secret.
     fn literal(&self, name: &str, template: &str) -> Option<String> {
-        let value = self.filled(template);
-        let is_stand_in = value.is_empty() || value.contains('{') || value.starts_with('<');
-        (!names_secret(name) && !is_stand_in).then_some(value)
+        let is_open =
+            |variable: &&Value| variable["type"] != "secret" && !names_secret(text(&variable["key"]));
+        let value = fill(template, self.variables.iter().copied().filter(is_open));
+        (!names_secret(name) && !is_stand_in(&value)).then_some(value)
     }
 
     fn security(&self) -> Vec<Vec<Key>> {
@@ -87,6 +84,16 @@ impl<'a> Scope<'a> {
         };
         vec![vec![key]]
     }
+}
+
+fn fill<'a>(template: &str, variables: impl Iterator<Item = &'a Value>) -> String {
+    let entry =
+        |variable: &Value| (format!("{{{{{}}}}}", text(&variable["key"])), scalar_text(&variable["value"]));
+    substituted(template, variables.map(entry).filter(|(_, value)| !value.is_empty()))
+}
+
+fn is_stand_in(value: &str) -> bool {
+    value.is_empty() || value.contains('{') || value.starts_with('<')
 }
 
 fn operation(name: &str, request: &Value, scope: &Scope<'_>) -> Operation {
@@ -117,7 +124,7 @@ fn operation(name: &str, request: &Value, scope: &Scope<'_>) -> Operation {
     add_query(&mut operation, query, &url["query"], scope);
     let media_type = add_headers(&mut operation, &request["header"], scope);
     if request["body"]["disabled"] != true {
-        add_body(&mut operation, &request["body"], media_type.as_deref());
+        add_body(&mut operation, &request["body"], media_type.as_deref(), scope);
     }
     operation
 }
@@ -139,21 +146,23 @@ fn add_query(operation: &mut Operation, written: &str, listed: &Value, scope: &S
     });
     for (key, value) in written.chain(enabled).filter(|(key, _)| !key.is_empty()) {
         let name = decoded(key);
-        if operation.parameters.iter().any(|known| known.name == name && known.place == Place::Query) {
-            continue;
-        }
-        let (mut schema, default) =
-            (described(key, listed), scope.literal(key, value).as_deref().map(decoded));
-        if let Some(default) = &default {
-            schema["default"] = json!(default);
-        } else if scope.literal("", value).is_some() {
-            operation.notes.push(format!(
+        let default = scope.literal(key, value).map(|value| decoded(&value.replace('+', " ")));
+        let known =
+            operation.parameters.iter().find(|known| known.name == name && known.place == Place::Query);
+        let note = match &default {
+            None if !is_stand_in(&scope.filled(value)) => Some(format!(
                 "the value of `{name}` may be a secret, and is not sent; set it with `parameter`"
-            ));
+            )),
+            Some(_) if known.is_some_and(|known| known.default != default) => {
+                Some(format!("only the first value of `{name}` is sent"))
+            }
+            _ => None,
+        };
+        if known.is_none() {
+            let parameter = Parameter::new(&name, Place::Query, described(key, listed), false);
+            operation.parameters.push(Parameter { default, ..parameter });
         }
-        operation
-            .parameters
-            .push(Parameter { default, ..Parameter::new(&name, Place::Query, schema, false) });
+        operation.notes.extend(note.filter(|note| !operation.notes.contains(note)));
     }
 }
 
@@ -178,7 +187,7 @@ fn add_headers(operation: &mut Operation, headers: &Value, scope: &Scope<'_>) ->
     media_type
 }
 
-fn add_body(operation: &mut Operation, body: &Value, declared: Option<&str>) {
+fn add_body(operation: &mut Operation, body: &Value, declared: Option<&str>, scope: &Scope<'_>) {
     let json = |schema| {
         let media_type =
             declared.filter(|declared| is_json(declared)).unwrap_or("application/json").to_owned();
@@ -187,7 +196,11 @@ fn add_body(operation: &mut Operation, body: &Value, declared: Option<&str>) {
     let form = |mode, media_type: &str, format| {
         let field = |entry: &Value| match text(&entry["type"]) {
             "file" => file_schema(true),
-            _ => json!({"type": "string", "description": description(entry)}),
+            _ => {
+                let value = scope.literal(text(&entry["key"]), text(&entry["value"]));
+                let example = value.map(|value| format!(" Like this: {value}")).unwrap_or_default();
+                json!({"type": "string", "description": format!("{}{example}", description(entry)).trim()})
+            }
         };
         let fields: Map<_, _> =
             list(&body[mode]).map(|entry| (text(&entry["key"]).to_owned(), field(entry))).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::loosen::loosen;
-use super::operation::{Body, Key, Operation, Parameter, Place};
+use super::operation::{Body, Key, Operation, Parameter, Place, field_names, parts_mut, text};
 use super::schema::Adopter;
 use crate::ToolDef;
 use crate::builtin::layout::BodyFormat;
@@ -18,6 +18,8 @@ use crate::schema::{Input, Origin};
 const BODY: &str = "body";
 /// The most that all providers take.
 const MAX_DESCRIPTION_CHARS: usize = 1024;
+/// By the server's HTTP task.
+const MISREAD_IN_QUERY: [char; 5] = ['&', '#', '+', '{', '}'];
 
 /// What the user has said of every request.
 #[derive(Clone, Default)]
@@ -151,7 +153,8 @@ impl Maker<'_> {
         let mut schema = body.schema.clone();
         if body.format.is_form() {
             self.fix_fields(&mut schema);
-            if schema["properties"] == json!({}) && schema["additionalProperties"].as_bool() != Some(true) {
+            let takes_others = !matches!(schema["additionalProperties"], Value::Null | Value::Bool(false));
+            if schema["properties"] == json!({}) && !takes_others && parts_mut(&mut schema).next().is_none() {
                 return;
             }
         }
@@ -160,14 +163,12 @@ impl Maker<'_> {
 
     fn fix_fields(&mut self, form: &mut Value) {
         let fixed = &mut self.http.layout.fixed_fields;
-        if let Some(Value::Object(fields)) = form.get_mut("properties") {
-            fields.retain(|name, _| {
-                self.settings.parameters.get(name).map(|value| fixed.insert(name, value)).is_none()
-            });
+        for name in field_names(form) {
+            if let Some(value) = self.settings.parameters.get(name) {
+                fixed.insert(name, value);
+            }
         }
-        if let Some(Value::Array(required)) = form.get_mut("required") {
-            required.retain(|name| name.as_str().and_then(|name| fixed.get(name)).is_none());
-        }
+        remove_fields(form, fixed);
     }
 
     fn add_parameter(&mut self, parameter: &Parameter, operation: &Operation) -> Result<(), String> {
@@ -188,9 +189,13 @@ impl Maker<'_> {
             return Ok(());
         }
         let argument = self.free_name(parameter, operation.body.is_some());
+        let mut schema = not_nullable(parameter.schema.clone());
+        if let Some(default) = self.sendable_default(parameter) {
+            schema["default"] = default.into();
+            self.http.layout.defaults.insert(argument.clone(), default.to_owned());
+        }
         let layout = &mut self.http.layout;
         layout.styles.extend(parameter.style.map(|style| (argument.clone(), style)));
-        layout.defaults.extend(parameter.default.clone().map(|default| (argument.clone(), default)));
         match place {
             Place::Path => {
                 self.http.url = self.http.url.replace(&format!("{{{name}}}"), &format!("{{{argument}}}"))
@@ -203,9 +208,21 @@ impl Maker<'_> {
         }
         match self.settings.parameters.get(name).filter(|_| !is_offered) {
             Some(value) => layout.fixed.insert(&argument, value),
-            None => self.offer(&argument, not_nullable(parameter.schema.clone()), *is_required),
+            None => self.offer(&argument, schema, *is_required),
         }
         Ok(())
+    }
+
+    /// One that the server would misread would fail every call.
+    fn sendable_default<'a>(&mut self, parameter: &'a Parameter) -> Option<&'a str> {
+        let (name, default) = (&parameter.name, parameter.default.as_deref()?);
+        let is_misread = default.contains(MISREAD_IN_QUERY) || name.contains(MISREAD_IN_QUERY);
+        if is_misread && !self.http.hosted && !self.settings.hosted {
+            self.notes
+                .push(format!("the value of `{name}` is not sent, since the server cannot; add `hosted`"));
+            return None;
+        }
+        Some(default)
     }
 
     /// Its own, unless another parameter has that.
@@ -272,6 +289,16 @@ impl Maker<'_> {
         let cured = wanted.problem.as_ref().map(|_| made(true)).filter(|hosted| hosted.problem.is_none());
         cured.unwrap_or(wanted)
     }
+}
+
+fn remove_fields(form: &mut Value, unwanted: &Headers) {
+    if let Some(Value::Object(fields)) = form.get_mut("properties") {
+        fields.retain(|name, _| unwanted.get(name).is_none());
+    }
+    if let Some(Value::Array(required)) = form.get_mut("required") {
+        required.retain(|name| unwanted.get(text(name)).is_none());
+    }
+    parts_mut(form).for_each(|part| remove_fields(part, unwanted));
 }
 
 /// Outside a body null is never sent, and a required value must be given.

@@ -106,6 +106,14 @@ fn what_is_skipped_or_left_out_is_reported() {
 }
 
 #[test]
+fn a_trace_or_an_unread_path_does_not_keep_the_rest_from_use() {
+    let api = with_paths(&json!({"/a": {"get": {"operationId": 7}, "trace": {}}, "/b": {"$ref": "b.json"}}));
+    assert_eq!(only_tool(&api).name(), "get_a");
+    assert!(warnings(&api).ends_with("says why: trace_a, b"));
+    assert_refused(api.only(["trace_a"]), "has the method TRACE");
+}
+
+#[test]
 fn a_key_that_is_not_set_is_a_warning() {
     let schemes = json!({
         "bearer": {"type": "http", "scheme": "bearer"},
@@ -218,4 +226,24 @@ fn a_secret_in_a_collection_is_not_copied() {
     let usable = collection.skip_unusable();
     assert!(warnings(&usable).contains("the value of `api_key` may be a secret, and is not sent"));
     assert!(!format!("{:?}", usable.operations()).contains("hunter2"));
+}
+
+#[test]
+fn a_secret_in_a_collections_variable_is_not_copied() {
+    let form = json!({"mode": "urlencoded", "urlencoded": [
+        {"key": "grant_type", "value": "client_credentials"},
+        {"key": "client_secret", "value": "hunter2"},
+    ]});
+    let collection = api(&json!({
+        "variable": [{"key": "apiKey", "value": "hunter2"}, {"key": "pin", "value": "hunter2", "type": "secret"}],
+        "item": [
+            {"name": "a", "request": {"method": "POST", "url": "/a?appid={{apiKey}}", "body": form}},
+            {"name": "b", "request": {"url": "/b", "header": [{"key": "X-Pin", "value": "{{pin}}"}]}},
+        ],
+    }));
+    assert_refused(collection.clone(), "`b` needs the header `X-Pin`");
+    let usable = collection.skip_unusable();
+    assert!(warnings(&usable).contains("the value of `appid` may be a secret"));
+    let offered = only_tool(&usable).input_schema().to_string();
+    assert!(offered.contains("client_credentials") && !offered.contains("hunter2"), "{offered}");
 }

@@ -3,7 +3,7 @@
 use conductor_ai::Api;
 use serde_json::{Map, Value, json};
 
-use super::{api, only_operation, only_tool, with_paths};
+use super::{api, names, only_operation, only_tool, with_paths};
 
 fn posting(schema: &Value, schemas: &Value) -> Api {
     let body = json!({"content": {"application/json": {"schema": schema}}});
@@ -111,4 +111,28 @@ fn no_document_makes_it_panic() {
         }
     }
     assert!(built > 200, "{built}");
+}
+
+#[test]
+fn a_small_document_cannot_fill_the_memory() {
+    let doubling =
+        |index: usize, open: &str, close: &str| format!("{open}v{:02}{close}", index + 1).repeat(2);
+    let variables: Map<_, _> = (0..64)
+        .map(|index| (format!("v{index:02}"), json!({"default": doubling(index, "{", "}")})))
+        .collect();
+    let servers = json!([{"url": "http://a/{v00}", "variables": variables}]);
+    assert_eq!(names(&api(&json!({"servers": servers, "paths": {"/a": {"get": {}}}}))), ["get_a"]);
+
+    let variable = |index| json!({"key": format!("v{index:02}"), "value": doubling(index, "{{", "}}")});
+    let item = json!([{"name": "a", "request": "/a?q={{v00}}"}]);
+    assert_eq!(
+        names(&api(&json!({"variable": (0..64).map(variable).collect::<Value>(), "item": item}))),
+        ["a"]
+    );
+
+    let reference = json!({"$ref": "#/components/schemas/Long"});
+    let fields: Map<_, _> = (0..3_000).map(|index| (format!("f{index}"), reference.clone())).collect();
+    let long = json!({"Long": {"type": "String", "description": "word ".repeat(100_000)}});
+    let tool = only_tool(&posting(&json!({"type": "object", "properties": fields}), &long));
+    assert!(tool.input_schema().to_string().len() < 5_000_000);
 }

@@ -11,7 +11,7 @@ use axum::routing::{any, delete, get, patch, post, put};
 use conductor_ai::{Api, Http, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::serve;
-use conductor_ai_tests::{Scene, TOKEN, assert_error, done};
+use conductor_ai_tests::{Scene, assert_error, done};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -62,7 +62,9 @@ async fn echo() -> String {
             .route("/parts", post(parts))
             .route("/json", patch(typed).merge(put(typed)).merge(delete(typed)))
             .route("/raw", any(raw))
-            .route("/headers", get(headers)),
+            .route("/headers", get(headers))
+            .route("/url", get(async |RawQuery(query): RawQuery| Json(query)))
+            .route("/length", post(async |headers: HeaderMap| Json(header(&headers, "content-length")))),
     )
     .await
 }
@@ -214,7 +216,7 @@ async fn forms_files_and_text_are_sent() {
     assert_eq!(got[0], charge);
     assert_eq!(
         got[1],
-        json!([["meta", r#"{"id":1}"#], ["tags", "a"], ["tags", "b"], ["text", text], ["token", TOKEN]])
+        json!([["meta", r#"{"id":1}"#], ["tags", "a"], ["tags", "b"], ["text", text], ["token", "[TOKEN]"]])
     );
     let parts = json!([
         [["meta", null, "application/json"], r#"{\"id\":1}"#],
@@ -261,7 +263,7 @@ async fn swagger_forms_keys_and_headers_are_sent() {
             [["tags", "a,b"]],
             [[["photo", "a", "application/octet-stream"], "b"]],
             ["application/merge-patch+json", {"a": null}],
-            ["a/b", [["api_key", TOKEN]]],
+            ["a/b", [["api_key", "[TOKEN]"]]],
             ["\"v1\"", null, "application/json,text/csv", agent],
             {"error": "Invalid arguments: `If-Match` is a header, and must be one line of text."},
         ])
@@ -276,7 +278,7 @@ async fn a_collection_sends_its_own_values_and_bodies() {
         json!({"name": name, "request": request})
     };
     let collection = json!({"variable": [{"key": "version", "value": 3}], "item": [
-        request("query", "GET", "/query/u_{{name}}?api-version={{version}}&q=a%20b&limit=<integer>", json!({})),
+        request("query", "GET", "/query/u_{{name}}?api-version={{version}}&q=a+b%21&q=z&limit=<integer>", json!({})),
         request("headers", "GET", "/headers", json!({"header": [{"key": "X-Version", "value": "v{{version}}"}]})),
         request("form", "POST", "/form", json!({"body": {"mode": "urlencoded", "urlencoded": [{"key": "a"}]}})),
         request("xml", "POST", "/raw", json!({"body": {"mode": "raw", "raw": "<a/>", "options": {"raw": {"language": "xml"}}}})),
@@ -293,7 +295,7 @@ async fn a_collection_sends_its_own_values_and_bodies() {
         let mut got = replies(api, &calls).await;
         (0..2).for_each(|call| got[call][1].as_array_mut().unwrap().sort_by_key(Value::to_string));
         let expected = json!([
-            ["u_ann", [["api-version", "3"], ["q", "a b"]]],
+            ["u_ann", [["api-version", "3"], ["q", "a b!"]]],
             ["u_ann", [["api-version", "3"], ["q", "c"]]],
             [null, "v3", "application/json", "mine"],
             [["a", "1"]],
@@ -301,6 +303,54 @@ async fn a_collection_sends_its_own_values_and_bodies() {
         ]);
         assert_eq!(got, expected);
     }
+}
+
+#[tokio::test]
+async fn a_collections_value_that_the_server_cannot_send_is_noted_and_fails_no_call() {
+    let api = Api::new(r#"{"item": [{"name": "a", "request": "/url?zone=%2B01&tag=a&tag=b"}]}"#);
+    let listed = api.clone().base_url("http://127.0.0.1:1").operations().unwrap();
+    let notes = [
+        "only the first value of `tag` is sent",
+        "the value of `zone` is not sent, since the server cannot; add `hosted`",
+    ];
+    assert_eq!((listed[0].is_hosted(), json!(listed[0].notes())), (false, json!(notes)));
+    assert_eq!(replies(api.clone(), &[("a", json!({}))]).await, json!(["tag=a"]));
+    assert_eq!(replies(api.hosted(), &[("a", json!({}))]).await, json!(["tag=a&zone=%2B01"]));
+}
+
+#[tokio::test]
+async fn a_model_cannot_replace_a_fixed_parameter() {
+    let map = json!({"type": "object", "properties": {}, "additionalProperties": {"type": "string"}});
+    let tenant = json!({"name": "tenant", "in": "query"});
+    let form = |schema: &Value| taking("application/x-www-form-urlencoded", &json!({"schema": schema}));
+    let mut free = form(&map);
+    free["parameters"] = json!([tenant]);
+    let text = json!({"type": "string"});
+    let api = openapi(&json!({
+        "x-owned": object(&json!({"tenant": text, "note": text})),
+        "/query/a": {"get": {"parameters": [tenant, {"name": "filter", "in": "query", "schema": map}]}},
+        "/form#free": {"post": free},
+        "/form#parts": {"post": form(&json!({"allOf": [{"$ref": "#/paths/x-owned"}, {"required": ["tenant"]}]}))},
+    }));
+    let calls = [
+        ("get_query_a", json!({"filter": {"tenants": "2"}})),
+        ("post_form_free", json!({"body": {"note": "n"}})),
+        ("post_form_parts", json!({"body": {"tenant": "theirs", "note": "n"}})),
+        ("get_query_a", json!({"filter": {"Tenant": "theirs"}})),
+        ("post_form_free", json!({"body": {"tenant[]": "theirs"}})),
+    ];
+    let refused = json!({"error": "Invalid arguments: `tenant` is set for you; leave it out."});
+    let (note, ours) = (["note", "n"], ["tenant", "ours"]);
+    assert_eq!(
+        replies(api.parameter("tenant", "ours"), &calls).await,
+        json!([["a", [["tenants", "2"], ours]], [note], [note, ours], refused, refused])
+    );
+}
+
+#[tokio::test]
+async fn a_request_that_lacks_its_body_says_so() {
+    let api = openapi(&json!({"/length": {"post": {}}})).hosted();
+    assert_eq!(replies(api, &[("post_length", json!({}))]).await, json!(["0"]));
 }
 
 #[tokio::test]

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::parameters::style;
-use crate::builtin::api::operation::{Body, Operation, entries, essence, is_json, list, scalar_text, text};
+use crate::builtin::api::operation::{
+    Body, Operation, entries, essence, is_json, list, parts_mut, scalar_text, text,
+};
 use crate::builtin::api::schema::{has_type, is_binary};
 use crate::builtin::api::source::{resolve, unresolved};
 use crate::builtin::layout::{BodyFormat, Style};
@@ -13,6 +15,7 @@ use crate::builtin::layout::{BodyFormat, Style};
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
+const MAX_FORM_PARTS: usize = 64;
 
 /// In the order in which they are preferred.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,9 +79,20 @@ fn best<'a>(
         }
         Kind::Bytes => return Some(Body::bytes(media_type, is_required)),
     };
-    // A form's own fields are looked at later.
-    let schema = if format == BodyFormat::Json { schema } else { resolve(&schema, document).clone() };
+    let schema = if format == BodyFormat::Json { schema } else { with_own_fields(&schema, document, &mut 0) };
     Some(Body { media_type: media_type.to_owned(), format, schema, is_required })
+}
+
+/// A form's schema, with no reference between it and its fields, of which `Api::parameter` may take some.
+fn with_own_fields(form: &Value, document: &Value, parts: &mut usize) -> Value {
+    let mut form = resolve(form, document).clone();
+    for part in parts_mut(&mut form) {
+        *parts += 1;
+        if *parts <= MAX_FORM_PARTS {
+            *part = with_own_fields(part, document, parts);
+        }
+    }
+    form
 }
 
 fn kind(media_type: &str, schema: &Value) -> Kind {

@@ -6,7 +6,7 @@ mod parameters;
 use serde_json::Value;
 
 use super::operation::{
-    Key, Operation, Parameter, Place, entries, essence, list, names_secret, scalar_text, text,
+    Key, Operation, Parameter, Place, entries, essence, list, names_secret, scalar_text, substituted, text,
 };
 use super::source::{resolve, unresolved};
 
@@ -24,6 +24,7 @@ pub(super) fn operations(document: &Value) -> Vec<Operation> {
                 id: path.clone(),
                 path: path.clone(),
                 obstacle,
+                is_passed_over: true,
                 ..Operation::default()
             });
         }
@@ -35,9 +36,9 @@ pub(super) fn operations(document: &Value) -> Vec<Operation> {
 }
 
 fn operation(method: &str, path: &str, [source, item, document]: [&Value; 3]) -> Operation {
-    let id = Some(scalar_text(&source["operationId"])).filter(|id| !id.trim().is_empty());
+    let id = source["operationId"].as_str().filter(|id| !id.trim().is_empty());
     let mut operation = Operation {
-        id: id.unwrap_or_else(|| format!("{method} {path}")),
+        id: id.map_or_else(|| format!("{method} {path}"), str::to_owned),
         summary: text(&source["summary"]).to_owned(),
         description: text(&source["description"]).to_owned(),
         tags: list(&source["tags"]).map(scalar_text).collect(),
@@ -55,6 +56,10 @@ fn operation(method: &str, path: &str, [source, item, document]: [&Value; 3]) ->
     parameters::add(&mut operation, &declared, document);
     take_keys(&mut operation);
     body::add(&mut operation, source, &declared, document);
+    if method == "trace" {
+        operation.obstacle = Some("has the method TRACE, which cannot be sent".to_owned());
+        operation.is_passed_over = true;
+    }
     operation
 }
 
@@ -71,11 +76,10 @@ fn base_url([operation, item, document]: [&Value; 3]) -> String {
     }
     let server = [operation, item, document].into_iter().find_map(|owner| owner["servers"].get(0));
     let server = server.unwrap_or(&Value::Null);
-    entries(&server["variables"])
-        .into_iter()
-        .fold(text(&server["url"]).to_owned(), |url, (name, variable)| {
-            url.replace(&format!("{{{name}}}"), &scalar_text(&variable["default"]))
-        })
+    let variables = entries(&server["variables"]).into_iter();
+    let defaults =
+        variables.map(|(name, variable)| (format!("{{{name}}}"), scalar_text(&variable["default"])));
+    substituted(text(&server["url"]), defaults)
 }
 
 /// For an operation that never answers with plain JSON, which is all that is asked for by default.
