@@ -23,6 +23,7 @@ pub struct ApiOperation {
     notes: Vec<String>,
     /// The keys that it asks for, if the user has set none.
     missing_keys: Option<String>,
+    /// No setting can mend it, so it is skipped without `skip_unusable`.
     pub(super) is_passed_over: bool,
     pub(super) tool: Option<ToolDef>,
 }
@@ -48,7 +49,7 @@ impl ApiOperation {
             problem,
             notes,
             missing_keys: missing_keys(&operation.security, settings),
-            is_passed_over: operation.is_passed_over,
+            is_passed_over: operation.obstacle.is_some(),
             tool,
         }
     }

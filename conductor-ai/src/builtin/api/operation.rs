@@ -31,10 +31,8 @@ pub(super) struct Operation {
     pub security: Vec<Vec<Key>>,
     /// What the tool leaves out.
     pub notes: Vec<String>,
-    /// What keeps it from being a tool.
+    /// What keeps it from being a tool, whatever the user sets.
     pub obstacle: Option<String>,
-    /// Whether it is skipped without `skip_unusable`, so that the rest of its document can be used.
-    pub is_passed_over: bool,
 }
 
 #[derive(Clone)]

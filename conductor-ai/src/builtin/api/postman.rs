@@ -194,13 +194,13 @@ fn add_body(operation: &mut Operation, body: &Value, declared: Option<&str>, sco
         Body { media_type, format: BodyFormat::Json, schema, is_required: true }
     };
     let form = |mode, media_type: &str, format| {
-        let field = |entry: &Value| match text(&entry["type"]) {
-            "file" => file_schema(true),
-            _ => {
-                let value = scope.literal(text(&entry["key"]), text(&entry["value"]));
-                let example = value.map(|value| format!(" Like this: {value}")).unwrap_or_default();
-                json!({"type": "string", "description": format!("{}{example}", description(entry)).trim()})
+        let field = |entry: &Value| {
+            if entry["type"] == "file" {
+                return file_schema(true);
             }
+            let value = scope.literal(text(&entry["key"]), text(&entry["value"]));
+            let example = value.map(|value| format!(" Like this: {value}")).unwrap_or_default();
+            json!({"type": "string", "description": format!("{}{example}", description(entry)).trim()})
         };
         let fields: Map<_, _> =
             list(&body[mode]).map(|entry| (text(&entry["key"]).to_owned(), field(entry))).collect();

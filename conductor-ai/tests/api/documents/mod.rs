@@ -106,10 +106,15 @@ fn what_is_skipped_or_left_out_is_reported() {
 }
 
 #[test]
-fn a_trace_or_an_unread_path_does_not_keep_the_rest_from_use() {
-    let api = with_paths(&json!({"/a": {"get": {"operationId": 7}, "trace": {}}, "/b": {"$ref": "b.json"}}));
+fn what_no_setting_can_mend_does_not_keep_the_rest_from_use() {
+    let exploded = json!([{"name": "id", "in": "path", "explode": true, "schema": {"type": "object"}}]);
+    let api = with_paths(&json!({
+        "/a": {"get": {"operationId": 7}, "trace": {}},
+        "/b": {"$ref": "b.json"},
+        "/c/{id}": {"get": {"parameters": exploded}},
+    }));
     assert_eq!(only_tool(&api).name(), "get_a");
-    assert!(warnings(&api).ends_with("says why: trace_a, b"));
+    assert!(warnings(&api).ends_with("says why: trace_a, b, get_c_id"));
     assert_refused(api.only(["trace_a"]), "has the method TRACE");
 }
 

@@ -24,7 +24,6 @@ pub(super) fn operations(document: &Value) -> Vec<Operation> {
                 id: path.clone(),
                 path: path.clone(),
                 obstacle,
-                is_passed_over: true,
                 ..Operation::default()
             });
         }
@@ -58,7 +57,6 @@ fn operation(method: &str, path: &str, [source, item, document]: [&Value; 3]) ->
     body::add(&mut operation, source, &declared, document);
     if method == "trace" {
         operation.obstacle = Some("has the method TRACE, which cannot be sent".to_owned());
-        operation.is_passed_over = true;
     }
     operation
 }
