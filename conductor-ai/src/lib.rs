@@ -33,6 +33,8 @@ mod model;
 mod names;
 mod sandbox;
 mod schema;
+#[cfg(feature = "skills")]
+mod skills;
 mod team;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -120,6 +122,8 @@ pub use self::guardrail::{Guardrail, OnFail, Verdict};
 pub use self::message::{CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
 pub use self::model::{Image, Model, ModelError, ModelErrorKind, TokenUsage, provider};
 pub use self::sandbox::{Sandbox, executor};
+#[cfg(feature = "skills")]
+pub use self::skills::{Skills, SkillsError};
 pub use self::team::{Condition, Gates, Handoffs, Plan, Planner, Router, Strategy, Turns};
 pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
 pub use self::workspace::Workspace;

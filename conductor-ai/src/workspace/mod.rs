@@ -1,5 +1,8 @@
 //! A folder that a model works in.
 
+#[cfg(feature = "files")]
+pub(crate) mod files;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
@@ -26,7 +29,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 /// let scratch = Workspace::per_run("/var/lib/analyst", Duration::from_secs(24 * 3600));
 /// assert!(scratch.path("42").ends_with("run-42"));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Workspace {
     root: PathBuf,

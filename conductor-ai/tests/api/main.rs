@@ -8,10 +8,12 @@ mod conformance;
 mod decoding;
 mod documents;
 mod errors;
+mod files;
 mod generated;
 mod properties;
 mod schemas;
 mod signatures;
+mod skills;
 
 use conductor_ai::{ToolContext, ToolDef};
 use serde_json::{Value, json};

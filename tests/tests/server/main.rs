@@ -16,6 +16,7 @@ mod deploying;
 mod elsewhere;
 mod events;
 mod external_agents;
+mod files;
 mod format_1;
 mod gateway;
 mod guardrails;

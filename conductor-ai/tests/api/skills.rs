@@ -1,0 +1,128 @@
+//! Skills, from real folders.
+
+use std::fs;
+
+use conductor_ai::{Agent, Sandbox, Skills, Tools};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::call;
+
+const PDF: &str = "---\nname: pdf\ndescription: >\n  Fill in\n  forms.\ncompatibility: Needs qpdf\nmetadata:\n  version: 1.0\n---\n\n# Forms\n\n---\nSee forms.md.\n";
+
+fn folder(files: &[(&str, impl AsRef<[u8]>)]) -> TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (path, bytes) in files {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    root
+}
+
+#[test]
+fn only_names_and_descriptions_are_offered_and_the_rest_is_loaded() {
+    for manifest in
+        [PDF.to_owned(), format!("\u{FEFF}{}", PDF.replacen("---", "--- ", 2).replace('\n', "\r\n"))]
+    {
+        let root = folder(&[
+            ("office/pdf/SKILL.md", manifest.as_str()),
+            ("office/pdf/references/forms.md", "One.\nTwo.\n"),
+            ("2048/skill.md", "---\nname: 2048\ndescription: 'Play: well.'\n---"),
+            ("manual/SKILL.md", "---\nname: manual\ndescription: No.\ndisable-model-invocation: true\n---"),
+            ("README.md", "Our skills."),
+        ]);
+        let [load, read] = &Skills::from_dir(root.path()).unwrap().into_tools()[..] else { panic!() };
+        assert!(load.description().ends_with("are:\n- 2048: Play: well.\n- pdf: Fill in forms."));
+        assert_eq!(
+            call(load, json!({"skill": " PDF"})).unwrap(),
+            json!({
+                "instructions": "# Forms\n\n---\nSee forms.md.",
+                "compatibility": "Needs qpdf",
+                "files": {"found": ["SKILL.md", "references/forms.md"]},
+                "scripts": "You cannot run this skill's scripts. You can read them.",
+            })
+        );
+        assert_eq!(
+            call(load, json!({"skill": "manual"})).unwrap_err(),
+            "there is no skill `manual`; there are 2048, pdf"
+        );
+        let read = |path| call(read, json!({"skill": "pdf", "path": path, "start_line": 2}));
+        assert_eq!(read("references/forms.md"), Ok(json!({"text": "Two.\n"})));
+        assert!(read("../../README.md").unwrap_err().contains("leads out"));
+    }
+}
+
+#[test]
+fn every_faulty_skill_is_named_with_its_file_and_line() {
+    let long = |length| "a".repeat(length);
+    let cases: [(Vec<u8>, u32, &str); 14] = [
+        ("".into(), 1, "must begin with"),
+        ("# Title\n---\n".into(), 1, "must begin with"),
+        ("---\nname: a\n".into(), 1, "no second line"),
+        ("---\n---\n".into(), 1, "`name` is missing"),
+        ("---\nname: a\n---\n".into(), 1, "`description` is missing"),
+        ("---\nname: a\ndescription: ' '\n---\n".into(), 3, "`description` is empty"),
+        ("\u{FEFF}---\r\ndescription: b\r\nname: My Skill\r\n---\r\n".into(), 3, "lower-case"),
+        ("---\nname: a--b\ndescription: b\n---\n".into(), 2, "single hyphens"),
+        ("---\nname: a\ndescription: Use when: asked\n---\n".into(), 3, "needs quotes"),
+        ("---\nname: a\ndescription: [b]\n---\n".into(), 3, "YAML"),
+        ("---\nname: a\ndescription: b\nname: c\n---\n".into(), 4, "duplicate"),
+        (b"---\nname: a\ndescription: b\n---\ncaf\xE9".into(), 5, "not UTF-8"),
+        (format!("---\nname: a\ndescription: {}\n---\n", long(5000)).into(), 3, "shorten it"),
+        (format!("---\nname: a\ndescription: b\n---\n{}", long(200_000)).into(), 5, "move parts"),
+    ];
+    let paths: Vec<_> = (0..cases.len()).map(|index| format!("s{index}/SKILL.md")).collect();
+    let root =
+        folder(&paths.iter().zip(&cases).map(|(path, case)| (path.as_str(), &case.0)).collect::<Vec<_>>());
+    let error = Skills::from_dir(root.path()).unwrap_err().to_string();
+    for (path, (_, line, cause)) in paths.iter().zip(cases) {
+        let is_named = |said: &str| said.contains(&format!("/{path}:{line}: ")) && said.contains(cause);
+        assert!(error.lines().any(is_named), "{path}: {error}");
+    }
+}
+
+#[test]
+fn a_folder_without_skills_or_with_two_of_one_name_is_refused() {
+    let root = folder(&[("a/pdf/SKILL.md", PDF), ("b/pdf/SKILL.md", PDF), ("c/notes.md", "")]);
+    let error = |path| Skills::from_dir(root.path().join(path)).unwrap_err().to_string();
+    assert!(error("").contains("b/pdf/SKILL.md:2: the name `pdf` is also at"));
+    assert!(error("c").contains("holds no folder with a SKILL.md"));
+    assert!(error("d").contains("cannot be read as a folder"));
+}
+
+#[test]
+fn a_harmless_departure_is_a_warning() {
+    let root =
+        folder(&[("other/SKILL.md", format!("---\nname: pdf\ndescription: {}\n---\n", "a".repeat(1025)))]);
+    let skills = Skills::from_dir(root.path().join("other")).unwrap();
+    let agent = Agent::builder("writer").model("openai/gpt-5").tools(skills).build().unwrap();
+    let warnings = conductor_ai::__runtime::agent_spec(&agent).warnings().join("\n");
+    assert!(
+        warnings.contains("SKILL.md:2: the skill `pdf` should be in a folder of that name"),
+        "{warnings}"
+    );
+    assert!(warnings.contains("SKILL.md:3: the description has 1025 characters"), "{warnings}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_skill_can_be_installed_by_a_link() {
+    let root = folder(&[("store/pdf/SKILL.md", PDF), ("skills/README.md", "")]);
+    for (name, target) in [("pdf", "../store/pdf"), ("again", "pdf"), ("circle", ".")] {
+        std::os::unix::fs::symlink(target, root.path().join("skills").join(name)).unwrap();
+    }
+    let tools = Skills::from_dir(root.path().join("skills")).unwrap().into_tools();
+    assert_eq!(call(&tools[1], json!({"skill": "pdf", "path": "SKILL.md"})).unwrap()["text"], PDF);
+}
+
+#[test]
+fn scripts_have_a_tool_only_in_a_real_sandbox() {
+    let root = folder(&[("pdf/SKILL.md", PDF)]);
+    let tools = |sandbox| Skills::from_dir(root.path()).unwrap().sandbox(sandbox).into_tools();
+    let confined = tools(Sandbox::python());
+    assert_eq!(confined[2].name(), "run_skill_script");
+    assert!(call(&confined[0], json!({"skill": "pdf"})).unwrap()["scripts"].as_str().unwrap().starts_with("Run"));
+    let agent = Agent::builder("writer").model("openai/gpt-5").tools(tools(Sandbox::python().dangerously_unconfined()));
+    assert!(agent.build().unwrap_err().to_string().contains("only in a sandbox"));
+}
