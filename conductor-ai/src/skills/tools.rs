@@ -45,11 +45,15 @@ impl Tools for Skills {
 impl Skills {
     fn load_tool(&self) -> ToolDef {
         let manifests = || self.by_name.values().map(|skill| &skill.manifest);
-        let catalogue: String = manifests().flat_map(|skill| ["\n- ", &skill.name, ": ", &skill.description]).collect();
+        let catalogue: String =
+            manifests().flat_map(|skill| ["\n- ", &skill.name, ": ", &skill.description]).collect();
         let owner = (self.by_name.clone(), if self.sandbox.is_some() { SCRIPTS } else { NO_SCRIPTS });
-        tool_on(owner, "load_skill", &format!("{LOAD}{catalogue}"), |(skills, scripts), Load { skill }, ctx| {
-            find(skills, &skill)?.load(scripts, ctx)
-        })
+        tool_on(
+            owner,
+            "load_skill",
+            &format!("{LOAD}{catalogue}"),
+            |(skills, scripts), Load { skill }, ctx| find(skills, &skill)?.load(scripts, ctx),
+        )
         .edit(|spec| spec.warnings = manifests().flat_map(|skill| skill.warnings.clone()).collect())
     }
 

@@ -122,7 +122,11 @@ fn scripts_have_a_tool_only_in_a_real_sandbox() {
     let tools = |sandbox| Skills::from_dir(root.path()).unwrap().sandbox(sandbox).into_tools();
     let confined = tools(Sandbox::python());
     assert_eq!(confined[2].name(), "run_skill_script");
-    assert!(call(&confined[0], json!({"skill": "pdf"})).unwrap()["scripts"].as_str().unwrap().starts_with("Run"));
-    let agent = Agent::builder("writer").model("openai/gpt-5").tools(tools(Sandbox::python().dangerously_unconfined()));
+    assert!(
+        call(&confined[0], json!({"skill": "pdf"})).unwrap()["scripts"].as_str().unwrap().starts_with("Run")
+    );
+    let agent = Agent::builder("writer")
+        .model("openai/gpt-5")
+        .tools(tools(Sandbox::python().dangerously_unconfined()));
     assert!(agent.build().unwrap_err().to_string().contains("only in a sandbox"));
 }
