@@ -7,22 +7,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Skill, Skills};
+use crate::builtin::text;
 use crate::workspace::files::{Folder, list, read, tool_on};
 use crate::{ToolContext, ToolDef, ToolError, Tools};
 
-const LOAD: &str = "Load a skill's instructions. Do so before a task that fits its description, \
-    and again if they are no longer in the conversation. The skills are:";
+const LOAD: &str = "Load a skill's instructions. Do so before a task that fits one of the skills that the parameter lists, \
+    and again if they are no longer in the conversation.";
 const READ: &str = "Read a text file of a skill, by its path in the skill's folder. \
     A long one comes in parts: to go on, call again with the arguments in `next`.";
 const RUN: &str = "Run one of a skill's scripts, as its instructions say. Load the skill first.";
-const SCRIPTS: &str = "Run this skill's scripts with the tool for that. No other tool can run them.";
+const SCRIPTS: &str = "Run this skill's scripts with the tool that runs a skill's scripts.";
 const NO_SCRIPTS: &str = "You cannot run this skill's scripts. You can read them.";
 
 type ByName = BTreeMap<String, Skill>;
 
 #[derive(Deserialize, JsonSchema)]
 struct Load {
-    /// The skill's name.
     skill: String,
 }
 
@@ -47,13 +47,13 @@ impl Skills {
         let manifests = || self.by_name.values().map(|skill| &skill.manifest);
         let catalogue: String =
             manifests().flat_map(|skill| ["\n- ", &skill.name, ": ", &skill.description]).collect();
+        // OpenAI limits a tool's own description to less than a few skills take.
+        let skill = text(&format!("The name of one of these skills:{catalogue}"));
         let owner = (self.by_name.clone(), if self.sandbox.is_some() { SCRIPTS } else { NO_SCRIPTS });
-        tool_on(
-            owner,
-            "load_skill",
-            &format!("{LOAD}{catalogue}"),
-            |(skills, scripts), Load { skill }, ctx| find(skills, &skill)?.load(scripts, ctx),
-        )
+        tool_on(owner, "load_skill", LOAD, |(skills, scripts), Load { skill }, ctx| {
+            find(skills, &skill)?.load(scripts, ctx)
+        })
+        .with_input_schema(json!({"type": "object", "properties": {"skill": skill}, "required": ["skill"]}))
         .edit(|spec| spec.warnings = manifests().flat_map(|skill| skill.warnings.clone()).collect())
     }
 

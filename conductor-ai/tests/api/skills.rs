@@ -33,7 +33,8 @@ fn only_names_and_descriptions_are_offered_and_the_rest_is_loaded() {
             ("README.md", "Our skills."),
         ]);
         let [load, read] = &Skills::from_dir(root.path()).unwrap().into_tools()[..] else { panic!() };
-        assert!(load.description().ends_with("are:\n- 2048: Play: well.\n- pdf: Fill in forms."));
+        let catalogue = load.input_schema()["properties"]["skill"]["description"].as_str().unwrap();
+        assert!(catalogue.ends_with("skills:\n- 2048: Play: well.\n- pdf: Fill in forms."));
         assert_eq!(
             call(load, json!({"skill": " PDF"})).unwrap(),
             json!({
@@ -97,12 +98,9 @@ fn a_harmless_departure_is_a_warning() {
         folder(&[("other/SKILL.md", format!("---\nname: pdf\ndescription: {}\n---\n", "a".repeat(1025)))]);
     let skills = Skills::from_dir(root.path().join("other")).unwrap();
     let agent = Agent::builder("writer").model("openai/gpt-5").tools(skills).build().unwrap();
-    let warnings = conductor_ai::__runtime::agent_spec(&agent).warnings().join("\n");
-    assert!(
-        warnings.contains("SKILL.md:2: the skill `pdf` should be in a folder of that name"),
-        "{warnings}"
-    );
-    assert!(warnings.contains("SKILL.md:3: the description has 1025 characters"), "{warnings}");
+    let [folder, description] = &conductor_ai::__runtime::agent_spec(&agent).warnings()[..] else { panic!() };
+    assert!(folder.contains("SKILL.md:2: the skill `pdf` should be in a folder of that name"), "{folder}");
+    assert!(description.contains("SKILL.md:3: the description has 1025 characters"), "{description}");
 }
 
 #[cfg(unix)]

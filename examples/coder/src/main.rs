@@ -43,7 +43,7 @@ async fn main() -> Result<()> {
     terminal::follow(&handle).await
 }
 
-/// Workers of one domain take each other's calls, so each repository has its own.
+/// Workers of one domain take each other's calls, so each repository on each machine has its own.
 fn domain(repository: &Path) -> String {
     let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
     let digest = Sha256::new()

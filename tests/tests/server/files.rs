@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use conductor_ai::{Skills, ToolDef, Workspace};
+use conductor_ai::{Sandbox, Skills, ToolDef, Workspace};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Decision, WaitKind};
+use conductor_ai_tests::bubblewrap::BUBBLEWRAP;
 use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, in_time, value};
 use serde_json::json;
 
@@ -78,4 +79,23 @@ async fn a_skills_instructions_and_files_reach_the_model_only_when_it_loads_them
         [0, 1, 1, 2].map(Some)
     );
     assert_mentions(&sent[1], "cannot run this skill's scripts");
+}
+
+#[tokio::test]
+async fn a_skills_script_works_in_the_workspace_and_cannot_change_its_skill() {
+    const SCRIPT: &str =
+        "import sys\nopen('words.txt', 'w').write('|'.join(sys.argv[1:]))\nopen(__file__, 'w')";
+    let [skill, work] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    fs::write(skill.path().join("SKILL.md"), "---\nname: words\ndescription: Save words.\n---\n").unwrap();
+    fs::write(skill.path().join("save.py"), SCRIPT).unwrap();
+    let run = |script| json!({"skill": "words", "script": script, "arguments": ["a b", "$(c)"]});
+    let calls =
+        Reply::call("run_skill_script", run("save.py")).and_call("run_skill_script", run("../save.py"));
+    let scene = Scene::new([calls, done()]);
+    let sandbox = Sandbox::python().bubblewrap(&*BUBBLEWRAP).workspace(Workspace::at(work.path()));
+    scene.run(scene.agent().tools(Skills::from_dir(skill.path()).unwrap().sandbox(sandbox))).await;
+
+    assert_eq!(fs::read_to_string(work.path().join("words.txt")).unwrap(), "a b|$(c)");
+    assert_mentions(&json!(scene.results()[0]), "Read-only file system");
+    assert_error(&scene.results()[1], "has no script");
 }
