@@ -1,5 +1,5 @@
 //! Define durable AI agents for [Conductor](https://github.com/conductor-oss/conductor): their
-//! tools, callbacks and guardrails. This crate does no I/O; `conductor-ai-runtime` runs them.
+//! tools, callbacks and guardrails. This crate uses no network and no executor; `conductor-ai-runtime` runs them.
 //!
 //! ```
 //! use conductor_ai::{Agent, tool};

@@ -95,6 +95,7 @@ impl CodeSpec {
     }
 
     /// The one string that it takes, unless its parameters are ours alone to set.
+    #[cfg_attr(not(feature = "skills"), expect(clippy::unnecessary_wraps, reason = "only a script has none"))]
     pub(crate) fn parameter(&self) -> Option<&'static str> {
         match self.program {
             Program::Code => Some("code"),

@@ -66,9 +66,12 @@ async fn p20_rag_tools_index_and_search_within_their_namespace() {
     let escape = json!({"query": text, "namespace": "private_ns", "maxResults": 9, "vectorDB": "other", "index": "other"});
     model.script(
         "librarian",
-        indexing
-            .into_iter()
-            .chain([Reply::call("search", escape).and_call("reveal", json!({"query": "red"})).and_call("by_name", json!({"query": "fast blue cars"})), done()]),
+        indexing.into_iter().chain([
+            Reply::call("search", escape)
+                .and_call("reveal", json!({"query": "red"}))
+                .and_call("by_name", json!({"query": "fast blue cars"})),
+            done(),
+        ]),
     );
     let agent = Agent::builder("librarian").model("openai/librarian").tools(tools).build().unwrap();
     let result =
