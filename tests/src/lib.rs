@@ -33,6 +33,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
     include_str!("../../docs/conversations.md"),
+    include_str!("../../docs/evals.md"),
     include_str!("../../docs/files.md"),
     include_str!("../../docs/guardrails.md"),
     include_str!("../../docs/long-runs.md"),

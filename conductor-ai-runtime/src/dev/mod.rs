@@ -5,6 +5,8 @@
 //! [`AgentTest`] sets up both for a test.
 
 mod cache;
+#[cfg(feature = "evals")]
+pub mod evals;
 mod jar;
 mod java;
 mod model;

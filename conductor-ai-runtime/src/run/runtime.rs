@@ -166,6 +166,13 @@ impl AgentRuntime {
         result
     }
 
+    /// Finds what would keep every start of `agent` from working.
+    #[cfg(feature = "evals")]
+    pub(crate) async fn prepare(&self, agent: &Agent) -> Result<()> {
+        check(&deploy::jobs(agent))?;
+        self.client.deployer.deploy(agent, false).await.map(drop)
+    }
+
     /// Stops serving for good, and drains as [`serve`](Self::serve) does.
     ///
     /// Runs that have not ended stay on the server, for another worker to finish.

@@ -14,6 +14,7 @@ mod credentials;
 mod dependability;
 mod deploying;
 mod elsewhere;
+mod evals;
 mod events;
 mod external_agents;
 mod files;
