@@ -16,8 +16,9 @@ async fn main() -> anyhow::Result<()> {
         setup.agent("screener").instructions("Say SPAM for spam, or else sum the message up.").build()?;
     let writer = setup.agent("writer").instructions("Write a reply in one sentence.").build()?;
     let stop_on_spam = Gates::new().stop_after("screener", Condition::text("spam"));
-    let inbox =
-        Agent::builder("inbox").agents([screener, writer], Strategy::Sequential(stop_on_spam)).build()?;
+    let inbox = Agent::builder("inbox")
+        .agents([screener, writer], Strategy::sequential_with(stop_on_spam))
+        .build()?;
 
     let result = setup.runtime.run(&inbox, "How late are you open today?").await?;
     println!("The screener said: {}", result.member_answer("screener").unwrap_or_default());

@@ -1,6 +1,6 @@
 //! A team whose members transfer the conversation to each other.
 
-use conductor_ai::{Handoffs, Strategy, Turns, tool};
+use conductor_ai::{Strategy, Turns, tool};
 use conductor_ai_examples::{Setup, print};
 use conductor_ai_runtime::dev::Reply;
 use serde_json::json;
@@ -30,7 +30,7 @@ async fn main() -> anyhow::Result<()> {
     let front_desk = setup
         .agent("front_desk")
         .instructions("Transfer to whoever can help.")
-        .agents([billing, repairs], Strategy::Swarm(Turns::up_to(6), Handoffs::new()))
+        .agents([billing, repairs], Strategy::swarm(Turns::up_to(6)))
         .build()?;
 
     print(&setup.runtime.run(&front_desk, "I lost invoice 7.").await?);

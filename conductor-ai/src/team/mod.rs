@@ -55,11 +55,11 @@ impl AgentBuilder {
     /// They share the run's state and session id.
     ///
     /// ```
-    /// use conductor_ai::{Agent, Gates, Strategy};
+    /// use conductor_ai::{Agent, Strategy};
     ///
     /// let writer = Agent::builder("writer").model("openai/gpt-4o-mini").instructions("Draft it.").build()?;
     /// let editor = Agent::builder("editor").model("openai/gpt-4o-mini").instructions("Shorten it.").build()?;
-    /// let desk = Agent::builder("desk").agents([writer, editor], Strategy::Sequential(Gates::new())).build()?;
+    /// let desk = Agent::builder("desk").agents([writer, editor], Strategy::sequential()).build()?;
     /// # Ok::<(), conductor_ai::BuildError>(())
     /// ```
     pub fn agents(mut self, members: impl IntoIterator<Item = Agent>, strategy: Strategy) -> Self {

@@ -33,6 +33,64 @@ pub enum Strategy {
     PlanExecute(Planner),
 }
 
+/// Prefer these to the variants, which cannot be given further settings.
+impl Strategy {
+    /// [`Sequential`](Self::Sequential), to the last member.
+    pub fn sequential() -> Self {
+        Self::Sequential(Gates::new())
+    }
+
+    /// The same, which may end early.
+    pub fn sequential_with(gates: Gates) -> Self {
+        Self::Sequential(gates)
+    }
+
+    /// [`Parallel`](Self::Parallel).
+    pub fn parallel() -> Self {
+        Self::Parallel
+    }
+
+    /// [`Handoff`](Self::Handoff).
+    pub fn handoff() -> Self {
+        Self::Handoff
+    }
+
+    /// [`Router`](Self::Router).
+    pub fn router(router: Router) -> Self {
+        Self::Router(router)
+    }
+
+    /// [`RoundRobin`](Self::RoundRobin).
+    pub fn round_robin(turns: Turns) -> Self {
+        Self::RoundRobin(turns)
+    }
+
+    /// [`Random`](Self::Random).
+    pub fn random(turns: Turns) -> Self {
+        Self::Random(turns)
+    }
+
+    /// [`Manual`](Self::Manual).
+    pub fn manual(turns: Turns) -> Self {
+        Self::Manual(turns)
+    }
+
+    /// [`Swarm`](Self::Swarm), in which only a speaker's own transfer lets another take over.
+    pub fn swarm(turns: Turns) -> Self {
+        Self::Swarm(turns, Handoffs::new())
+    }
+
+    /// The same, with rules for who takes over otherwise.
+    pub fn swarm_with(turns: Turns, handoffs: Handoffs) -> Self {
+        Self::Swarm(turns, handoffs)
+    }
+
+    /// [`PlanExecute`](Self::PlanExecute).
+    pub fn plan_execute(planner: Planner) -> Self {
+        Self::PlanExecute(planner)
+    }
+}
+
 /// An agent of the team, and a condition on the latest answer.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Rule {
