@@ -18,7 +18,9 @@ impl fmt::Display for Report {
         );
         rows.push(row("all", &all, self.pass_rate(), None));
         if self.cases.iter().all(|case| case.baseline.is_none()) {
-            rows.iter_mut().for_each(|row| drop(row.remove(BASELINE)));
+            for row in &mut rows {
+                row.remove(BASELINE);
+            }
         }
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
         let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
