@@ -79,7 +79,7 @@ impl Setup {
                 with_model(server, &model, scripted.as_ref())?.start().await?
             };
             println!("It is at {}", server.url());
-            (server.config().domain(format!("example_{}", std::process::id())), Some(server))
+            (server.config(), Some(server))
         };
         Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
     }
