@@ -13,8 +13,9 @@ const LOOKS_BETWEEN_PRODS: usize = 50;
 
 /// The id of the leg, or else `run` itself. While one execution hands over to the next, it waits for that.
 pub(super) async fn current(api: &Api, run: &str) -> Result<String> {
-    for _ in 0..MAX_LOOKS {
-        if let Some(id) = find(api, run).await? {
+    for look in 1..=MAX_LOOKS {
+        // A message or a signal can undo a step of the hand-over, which then waits for the server's next decision.
+        if let Some(id) = find(api, run, look % LOOKS_BETWEEN_PRODS == 0).await? {
             return Ok(id);
         }
         tokio::time::sleep(BETWEEN_LOOKS).await;
@@ -49,9 +50,12 @@ fn has_taken(execution: &Execution, id: &str) -> bool {
     batches.flatten().any(|message| message["id"] == id)
 }
 
-async fn find(api: &Api, run: &str) -> Result<Option<String>> {
+async fn find(api: &Api, run: &str, should_prod: bool) -> Result<Option<String>> {
     let mut id = run.to_owned();
     loop {
+        if should_prod {
+            api.prod(&id).await;
+        }
         let execution = api.outline(&id).await?;
         let below = execution.tasks.iter().rfind(|task| goes_on(task, &execution.agent_name));
         let handed = step(&execution, Step::HandOver);

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use axum::Json;
+use axum::response::IntoResponse;
 use conductor_ai::{Inbox, Message, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{Outcome, RunHandle, RunInput, Status, WaitKind};
+use conductor_ai_runtime::{AgentClient, Config, Outcome, RunHandle, RunInput, Status, WaitKind};
 use conductor_ai_tests::long::{next_page, publish, read, reader, reading};
-use conductor_ai_tests::{Scene, done, eventually, in_time};
+use conductor_ai_tests::web::{Passing, proxy};
+use conductor_ai_tests::{Log, Scene, done, eventually, in_time};
 use serde_json::json;
 
 use super::{Kind, legs, respond};
@@ -87,7 +90,7 @@ async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: 
     let inbox = ToolDef::wait_for_message("inbox", "Receive.", Inbox::batch(100));
     let handle = scene
         .runtime
-        .start(&scene.agent().tools([read::tool(), inbox]).build().unwrap(), "go")
+        .start(&scene.agent().tools([read::tool(), inbox]).max_turns(1000).build().unwrap(), "go")
         .await
         .unwrap();
     let texts: Vec<String> = (0..COUNT).map(|n| format!("${{workflow.secrets.TOKEN}} {n}")).collect();
@@ -106,8 +109,7 @@ async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: 
 
 #[tokio::test]
 async fn a_message_that_comes_after_the_last_leg_is_sent_once() {
-    let (scene, ending) =
-        (Kind::Hosted.in_legs_of(1, [reading(0, 50), done()]), conductor_ai_tests::Log::<()>::default());
+    let (scene, ending) = (Kind::Hosted.in_legs_of(1, [reading(0, 50), done()]), Log::<()>::default());
     let log = ending.clone();
     let hook = move |_, _| {
         log.push(());
@@ -117,7 +119,46 @@ async fn a_message_that_comes_after_the_last_leg_is_sent_once() {
     let agent = scene.agent().tools([read::tool(), inbox]).on_agent_end(hook).build().unwrap();
     let handle = scene.runtime.start(&agent, "go").await.unwrap();
     eventually(async || !ending.entries().is_empty()).await;
-    in_time(handle.send_message("late")).await.unwrap();
+
+    let sent = Log::<()>::default();
+    let seen = sent.clone();
+    let url = proxy(move |request: Passing| {
+        request.is_to("/messages").then(|| seen.push(()));
+        request.forward()
+    });
+    let sender = AgentClient::new(Config::new(url.await)).unwrap().handle(handle.execution_id());
+    in_time(sender.send_message("late")).await.unwrap();
+    assert_eq!(sent.entries().len(), 1);
+    handle.cancel("enough").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_signal_has_the_server_decide_again_when_a_hand_over_stalls() {
+    let (scene, gate, handle) = in_the_gate(Kind::Hosted).await;
+    let prods = Log::<()>::default();
+    let seen = prods.clone();
+    // Until then, the next execution seems not to have been started.
+    let url = proxy(move |request: Passing| {
+        request.is_to("/decide/").then(|| seen.push(()));
+        let is_stalled = request.parts.method == "GET" && seen.entries().is_empty();
+        async move {
+            if !is_stalled {
+                return request.forward().await;
+            }
+            let mut record = request.forward_json().await;
+            for task in record["tasks"].as_array_mut().into_iter().flatten() {
+                task["subWorkflowId"].take();
+            }
+            Json(record).into_response()
+        }
+    });
+    let sender = AgentClient::new(Config::new(url.await)).unwrap().handle(handle.execution_id());
+    in_time(sender.signal("hurry")).await.unwrap();
+    assert!(!prods.entries().is_empty());
+
+    gate.open();
+    gate.entered(2).await;
+    assert_eq!(said_by_user(&scene.last_request().messages), ["go", "hurry"]);
     handle.cancel("enough").await.unwrap();
 }
 
@@ -136,8 +177,12 @@ async fn a_run_that_is_busy_in_a_leg_times_out() {
     let records = super::records(error.execution_id().unwrap()).await;
     let tasks = records.iter().flat_map(|record| record["tasks"].as_array().unwrap());
     let is_late = |task: &&serde_json::Value| {
-        task["inputData"]["context"].as_str().is_some_and(|context| context.contains("isOverdue"))
+        let context: serde_json::Value =
+            serde_json::from_str(task["inputData"]["context"].as_str().unwrap()).unwrap();
+        task["scheduledTime"].as_f64().unwrap() > context["deadline"].as_f64().unwrap()
     };
-    assert!(tasks.filter(|task| task["taskType"] == "read").filter(is_late).count() <= 2);
+    let reads: Vec<_> = tasks.filter(|task| task["taskType"] == "read").collect();
+    let late = reads.iter().copied().filter(is_late).count();
+    assert!(!reads.is_empty() && late <= 3, "{late} of {} calls were late", reads.len());
     assert!(records.len() > 2 && records.iter().all(|record| record["status"] != "RUNNING"));
 }
