@@ -184,7 +184,8 @@ fn survives<T: Debug + Serialize + DeserializeOwned + JsonSchema>(make: impl Fn(
             "seed {seed}: {offered}: {decoded}"
         );
 
-        if let Err(error) = call(&tool, json!({"x": any_json(rng, 4)})).and(call(&tool, any_json(rng, 3))) {
+        let arbitrary = [json!({"x": any_json(rng, 4)}), any_json(rng, 3)];
+        for error in arbitrary.into_iter().filter_map(|arguments| call(&tool, arguments).err()) {
             assert!(error.starts_with("Invalid arguments: "), "seed {seed}: {error}");
         }
     }

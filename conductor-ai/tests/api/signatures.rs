@@ -143,6 +143,7 @@ fn the_context_may_stand_anywhere_under_any_path() {
     assert_eq!([parameters(&first::tool()), parameters(&last::tool())], [["n"], ["n"]]);
     let ctx = ToolContext::builder().execution_id("run").build().unwrap();
     assert_eq!(pollster::block_on(first::tool().call(json!({"n": 1}), ctx)).unwrap(), "run 1");
+    assert_eq!(call(&last::tool(), json!({"n": 2})), Ok(json!(2)));
 }
 
 #[test]

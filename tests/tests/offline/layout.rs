@@ -120,6 +120,9 @@ fn no_siblings_import_each_other_in_a_circle() {
 fn each_layer_imports_only_from_those_below_it() {
     let edges = Imports::of_runtime().between_siblings();
     assert!(edges.contains(&("run".to_owned(), "deploy".to_owned())), "{edges:?}");
+    for layer in LAYERS {
+        assert!(edges.iter().any(|(from, to)| from == layer || to == layer), "there is no layer `{layer}`");
+    }
     let rank = |module: &String| LAYERS.iter().position(|layer| layer == module);
     let upward: Vec<_> = edges
         .iter()

@@ -58,6 +58,7 @@ async fn p18_only_allowed_commands_run_and_there_is_no_shell() {
             json!({"exit_code": 0, "stdout": "?? \"new file\"\n", "stderr": ""})
         );
         assert_eq!(output(&results[1])["exit_code"], 0);
+        assert_eq!(results.len(), commands.len());
         results[2..].iter().for_each(|result| assert_error(result, "command is"));
         assert!(!repository.path().join("x").exists());
         assert_mentions(&scene.last_request().tools[0].input_schema, "`git status`");
@@ -67,11 +68,11 @@ async fn p18_only_allowed_commands_run_and_there_is_no_shell() {
 #[tokio::test]
 async fn p18_the_environment_is_minimal_and_the_output_is_capped() {
     let scene = Scene::new([
-        turn("run", &["env", "seq 1000000", "false", "no-such-program", "echo #12 --dry-run"]),
+        turn("run_signed", &["env", "seq 1000000", "false", "no-such-program", "echo #12 --dry-run"]),
         done(),
     ]);
-    let run =
-        ToolDef::cli("run", "Run.", Cli::allow_everything().env("MODE", "test")).with_credentials(["TOKEN"]);
+    let run = ToolDef::cli("run_signed", "Run.", Cli::allow_everything().env("MODE", "test"))
+        .with_credentials(["TOKEN"]);
     scene.run(scene.agent().tool(run)).await;
 
     let results = scene.results();
@@ -103,12 +104,6 @@ async fn p18_a_timeout_or_a_cancellation_kills_all_that_the_command_started() {
         let pid =
             || std::fs::read_to_string(directory.path().join("pid")).unwrap_or_default().trim().to_owned();
         eventually(async || !pid().is_empty()).await;
-        if is_cancelled {
-            handle.cancel("enough").await.unwrap();
-        } else {
-            handle.result().await.unwrap();
-            assert_error(&scene.results()[0], "it timed out after 2s");
-        }
         let state = || {
             std::process::Command::new("ps")
                 .args(["-o", "stat=", "-p", &pid()])
@@ -116,6 +111,14 @@ async fn p18_a_timeout_or_a_cancellation_kills_all_that_the_command_started() {
                 .expect("install ps")
                 .stdout
         };
-        eventually(async || state().trim_ascii().first().is_none_or(|state| *state == b'Z')).await;
+        let is_gone = || state().trim_ascii().first().is_none_or(|state| *state == b'Z');
+        if is_cancelled {
+            assert!(!is_gone());
+            handle.cancel("enough").await.unwrap();
+        } else {
+            handle.result().await.unwrap();
+            assert_error(&scene.results()[0], "it timed out after 2s");
+        }
+        eventually(async || is_gone()).await;
     }
 }

@@ -126,19 +126,25 @@ async fn an_event_stream_that_is_slow_to_open_is_asked_for_once() {
 
 #[tokio::test]
 async fn a_server_that_cannot_hand_out_a_large_batch_is_asked_for_less() {
-    let url = proxy(async |request: Passing| {
-        let mut parameters = request.parts.uri.query().unwrap_or_default().split('&');
-        let count = parameters.find_map(|parameter| parameter.strip_prefix("count=")?.parse::<u32>().ok());
-        if request.is_to("/poll/") && count > Some(4) {
-            return StatusCode::GATEWAY_TIMEOUT.into_response();
-        }
-        request.forward().await
-    })
-    .await;
+    let refused = Log::<()>::default();
+    let seen = refused.clone();
+    let url =
+        proxy(move |request: Passing| {
+            let mut parameters = request.parts.uri.query().unwrap_or_default().split('&');
+            let count =
+                parameters.find_map(|parameter| parameter.strip_prefix("count=")?.parse::<u32>().ok());
+            let is_large = request.is_to("/poll/") && count > Some(4);
+            is_large.then(|| seen.push(()));
+            async move {
+                if is_large { StatusCode::GATEWAY_TIMEOUT.into_response() } else { request.forward().await }
+            }
+        })
+        .await;
     let scene = Scene::calling("echo", json!({"text": "a"}));
     let agent = scene.agent().tool(echo::tool()).build().unwrap();
     in_time(AgentRuntime::new(behind(url, &scene)).unwrap().run(&agent, "go")).await.unwrap();
     assert_eq!(scene.results(), [value("a")]);
+    assert!(!refused.entries().is_empty());
 }
 
 #[tokio::test]
@@ -210,6 +216,7 @@ async fn a_dropped_run_is_served_to_its_end_and_then_nothing_is_left() {
 #[tokio::test]
 async fn a_poll_that_is_never_answered_and_refused_updates_lose_nothing() {
     let (polls, updates) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let counts = [Arc::clone(&polls), Arc::clone(&updates)];
     let url = proxy(move |request: Passing| {
         let stalls = request.is_to("/poll/") && polls.fetch_add(1, SeqCst) == 0;
         let refusal = (request.parts.uri.path() == "/api/tasks")
@@ -229,23 +236,36 @@ async fn a_poll_that_is_never_answered_and_refused_updates_lose_nothing() {
     gate.open();
     scene.run(scene.agent().tool(gate.tool("faulty_gate"))).await;
     assert_eq!((scene.results(), gate.log.entries()), (vec![value("through")], vec!["began"]));
+    assert!(counts[0].load(SeqCst) > 1 && counts[1].load(SeqCst) > 3, "not every fault was met: {counts:?}");
 }
 
 #[tokio::test]
 async fn more_tasks_than_were_asked_for_all_run_within_the_limit() {
-    let url = proxy(async |mut request: Passing| {
-        if request.is_to("/poll/") {
-            tokio::time::sleep(Duration::from_millis(500)).await;
+    let batches = Log::<usize>::default();
+    let seen = batches.clone();
+    let url = proxy(move |mut request: Passing| {
+        let seen = seen.clone();
+        async move {
+            if !request.is_to("/poll/") {
+                return request.forward().await;
+            }
             request.parts.uri =
-                request.parts.uri.to_string().replace("count=1&", "count=9&").parse().unwrap();
+                request.parts.uri.to_string().replace("count=1&", "count=3&").parse().unwrap();
+            let tasks = request.forward_json().await;
+            seen.push(tasks.as_array().map_or(0, Vec::len));
+            Json(tasks).into_response()
         }
-        request.forward().await
     });
     let calls = (0..3).fold(Reply::text(""), |reply, _| reply.and_call("crowded_gate", json!({})));
-    let (scene, gate) = (Scene::new([calls, done()]), Gate::new());
+    let (scene, gate) = (Scene::on_server([calls, done()]), Gate::new());
+    let agent = scene.agent().tool(gate.tool("crowded_gate")).build().unwrap();
+    scene.runtime.deploy(&agent).await.unwrap();
+    let started = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+    let queue = format!("{}:crowded_gate", scene.name);
+    eventually(async || get(&format!("tasks/queue/sizes?taskType={queue}")).await[&queue] == 3).await;
+
     let runtime = AgentRuntime::new(behind(url.await, &scene).max_tasks(1)).unwrap();
-    let handle =
-        runtime.start(&scene.agent().tool(gate.tool("crowded_gate")).build().unwrap(), "go").await.unwrap();
+    let handle = runtime.attach(&agent, started.execution_id()).await.unwrap();
     for running in 1..=3 {
         gate.entered(running).await;
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -253,6 +273,7 @@ async fn more_tasks_than_were_asked_for_all_run_within_the_limit() {
         gate.open();
     }
     assert_eq!(in_time(handle.result()).await.unwrap().tool_calls().len(), 3);
+    assert!(batches.entries().iter().any(|tasks| *tasks > 1), "{batches:?}");
 }
 
 #[tokio::test]

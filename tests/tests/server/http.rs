@@ -37,7 +37,7 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
         ("GET", true),
         ("PUT", true),
     ] {
-        let scene = Scene::calling("search", arguments.clone());
+        let scene = Scene::calling("signed_search", arguments.clone());
         let request = Http::new(method, format!("{url}/my%20shelves/{{shelf}}?v=1"))
             .header("Authorization", "Bearer ${TOKEN}");
         let request = if hosted { request.hosted() } else { request };
@@ -45,10 +45,15 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
         let mut arguments = arguments.clone();
         if !has_body {
             arguments["note"] = json!(null);
-            conductor_ai_tests::model().script(&scene.name, [Reply::call("search", arguments), done()]);
+            conductor_ai_tests::model()
+                .script(&scene.name, [Reply::call("signed_search", arguments), done()]);
         }
         let result =
-            scene.run(scene.agent().tool(search(request.query(["q"])).with_credentials(["TOKEN"]))).await;
+            scene
+                .run(scene.agent().tool(
+                    search(request.query(["q"])).with_name("signed_search").with_credentials(["TOKEN"]),
+                ))
+                .await;
 
         let body = (method != "HEAD").then(|| json!({"hits": 1}));
         assert_eq!(scene.results(), [value(json!({"status": 200, "body": body}))], "{method}");

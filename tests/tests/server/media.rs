@@ -80,7 +80,6 @@ async fn p19_the_schema_and_the_location_can_be_replaced() {
     scene.run(scene.agent().tools([print.with_input_schema(schema("pageSize"))])).await;
 
     assert!(scene.last_request().tools[0].input_schema["properties"]["pageSize"].is_object());
-    for result in scene.results() {
-        assert!(file(&result).0.starts_with(&place), "{result:?}");
-    }
+    let (path, content) = file(&scene.results()[0]);
+    assert!(path.starts_with(&place) && content.starts_with(b"%PDF"), "{path}");
 }

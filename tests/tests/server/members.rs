@@ -79,7 +79,8 @@ async fn a_swarms_answer_is_written_with_its_settings() {
     let scene = Scene::new([Reply::text("Nobody is needed."), done()]);
     let swarm = Strategy::Swarm(Turns::up_to(2), Handoffs::new());
     let agent = scene.agent().max_tokens(77).reasoning_effort(ReasoningEffort::Low);
-    scene.run(agent.agents([saying(&scene, "a", "unasked")], swarm)).await;
+    let result = scene.run(agent.agents([saying(&scene, "a", "unasked")], swarm)).await;
+    assert_eq!((result.text(), scene.requests().len()), ("done", 2));
     let body = scene.last_request().body;
     assert_eq!((&body["max_output_tokens"], &body["reasoning"]["effort"]), (&json!(77), &json!("low")));
 }

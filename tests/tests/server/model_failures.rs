@@ -189,18 +189,22 @@ async fn a_router_and_a_judge_fall_back_too() {
     for kind in KINDS {
         let scene = scene_of(kind, "openai", [Reply::text("Summed up.")]);
         let member = saying(&scene, "a", "From a.");
-        let broken = scene_of(kind, "anthropic", vec![Reply::error(401, "No."); 3]).model;
+        let broken = scene_of(kind, "anthropic", vec![Reply::error(401, "No."); 3]);
         let router = scene_of(kind, "ollama", [Reply::text(member.name()), Reply::text("DONE")]);
         let judge = scene_of(kind, "ollama", [Reply::text(r#"{"passed": true}"#)]);
         let team = scene
             .agent()
             .agents(
                 [member],
-                Strategy::Router(Router::model(broken.clone().fallback(&router.model), "Route.")),
+                Strategy::Router(Router::model(broken.model.clone().fallback(&router.model), "Route.")),
             )
-            .output_guardrail(Guardrail::model("kind", broken.fallback(&judge.model), "Be kind."));
+            .output_guardrail(Guardrail::model(
+                "kind",
+                broken.model.clone().fallback(&judge.model),
+                "Be kind.",
+            ));
         assert_eq!(scene.run(team).await.text(), "Summed up.");
-        assert_eq!([router.requests().len(), judge.requests().len()], [2, 1]);
+        assert_eq!([broken, router, judge].map(|scene| scene.requests().len()), [3, 2, 1]);
     }
 }
 
@@ -211,7 +215,8 @@ async fn a_members_failure_is_its_teams_with_the_same_kind() {
         let team = conductor_ai::Agent::builder(&scene.name)
             .agents([failing.agent().build().unwrap()], Strategy::Sequential(conductor_ai::Gates::new()));
         let error = scene.try_run(team, "go").await.unwrap_err();
-        assert_eq!(error.model_error().map(conductor_ai::ModelError::status), Some(Some(401)), "{error}");
+        let cause = error.model_error().map(|cause| (cause.kind(), cause.status()));
+        assert_eq!(cause, Some((ModelErrorKind::Unauthorized, Some(401))), "{error}");
     }
 }
 

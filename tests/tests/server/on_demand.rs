@@ -183,7 +183,7 @@ async fn what_was_found_outlasts_a_compaction_and_a_run_of_a_conversation() {
 }
 
 #[tokio::test]
-async fn hooks_budgets_events_and_forks_see_the_tools_by_their_own_names() {
+async fn hooks_events_and_forks_see_the_tools_by_their_own_names_also_under_a_budget() {
     let (stdio, url) = (Mcp::stdio([env!("CARGO_BIN_EXE_notebook")]), notebook::serve(true).await);
     let notes = [stdio, Mcp::url(url).hosted().header("X-Token", "${TOKEN}")];
     let calls = Reply::call("wipe", json!({})).and_call("note", json!({"text": "a"}));

@@ -43,7 +43,7 @@ async fn p23_plan_execute_runs_the_planners_steps_with_exact_values() {
         {"id": "again", "name": "order", "arguments": {"id": {"$ref": "o/id"}}},
         {"id": "e", "name": "echo", "arguments": {"text": {"$ref": "again/a~1b/0"}}},
     ]});
-    let planner = noting(&scene, "planner", "k", &format!("Here it is:\n```json\n{plan}\n```"));
+    let planner = noting(&scene, "the-planner", "k", &format!("Here it is:\n```json\n{plan}\n```"));
     let fallback = saying(&scene, "fallback", "unasked");
     let result = scene.try_run(planning(&scene, &planner, Some(&fallback)), TEXT).await.unwrap();
 

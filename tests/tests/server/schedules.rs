@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{ErrorKind, RunInput};
+use conductor_ai_runtime::{ErrorKind, RunInput, RunQuery};
 use conductor_ai_tests::{Scene, assert_mentions, done, eventually, in_time, model, value};
+use futures_util::TryStreamExt;
 use serde_json::json;
 
 use crate::state::show_state;
@@ -24,6 +25,9 @@ async fn a_schedule_fires_and_is_listed_paused_resumed_and_deleted() {
     let requests =
         |results| scene.requests().into_iter().filter(move |request| request.tool_results().len() == results);
 
+    // On a busy server, a run may reach its model long after it has been started.
+    let started = async || client.runs(RunQuery::agent(name)).try_collect::<Vec<_>>().await.unwrap().len();
+
     let steer = async {
         let created = schedule().await;
         assert_eq!(client.schedules(name).await.unwrap(), [created]);
@@ -31,13 +35,13 @@ async fn a_schedule_fires_and_is_listed_paused_resumed_and_deleted() {
         client.pause_schedule(name).await.unwrap();
         assert!(schedule().await.paused);
         tokio::time::sleep(Duration::from_secs(4)).await;
-        let fired = requests(0).count();
+        let fired = started().await;
         tokio::time::sleep(Duration::from_secs(4)).await;
-        assert_eq!(requests(0).count(), fired);
+        assert_eq!((started().await, fired > 0), (fired, true));
 
         client.resume_schedule(name).await.unwrap();
         client.resume_schedule(name).await.unwrap();
-        eventually(async || requests(0).count() > fired).await;
+        eventually(async || started().await > fired).await;
         client.delete_schedule(name).await.unwrap();
     };
     in_time(scene.runtime.serve([&agent], steer)).await.unwrap();

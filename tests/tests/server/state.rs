@@ -40,7 +40,7 @@ fn sorted_text(mut value: Value) -> String {
 #[tool(retry_count = 0)]
 async fn put(key: &str, fail: Option<bool>, ctx: &ToolContext) -> Result<(), ToolError> {
     ctx.state().set(key, true)?;
-    if fail == Some(true) { Err("no".into()) } else { Ok(()) }
+    if fail == Some(true) { Err("it failed as asked".into()) } else { Ok(()) }
 }
 
 #[tokio::test]
@@ -67,7 +67,7 @@ async fn p05_parallel_calls_do_not_undo_each_other_and_a_failed_one_changes_noth
     let scene = Scene::new([calls, done()]);
     let result = scene.run(scene.agent().tool(put::tool())).await;
     assert_eq!(Value::from(result.state().to_map()), json!({"a": true, "b": true}));
-    assert_error(&scene.results()[2], "no");
+    assert_error(&scene.results()[2], "it failed as asked");
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use conductor_ai::{ToolContext, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, Config, ErrorKind, Outcome, RunHandle, RunInput, Status};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, in_time, server};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, in_time, server, value};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -88,6 +88,10 @@ async fn a_stop_lets_the_turn_finish() {
         (error.outcome(), error.progress().unwrap().tool_calls().len(), scene.requests().len()),
         (Some(&Outcome::Stopped), 1, 1)
     );
+    assert_eq!(
+        (&error.progress().unwrap().tool_calls()[0].result, gate.log.entries()),
+        (&value("through"), vec!["began"])
+    );
 }
 
 #[tokio::test]
@@ -137,6 +141,7 @@ async fn a_lost_reply_to_a_start_makes_one_run_and_a_lost_answer_is_sent_again()
     in_time(handle.next_wait()).await.unwrap().unwrap().respond("yes").await.unwrap();
     in_time(handle.result()).await.unwrap();
     assert_eq!((lost.entries().len(), scene.requests().len()), (2, 2));
+    assert_eq!(scene.results(), [value("yes")]);
 }
 
 #[tokio::test]

@@ -211,7 +211,7 @@ async fn p23_round_robin_and_random_take_turns_until_a_condition_holds() {
 #[tokio::test]
 async fn p23_manual_lets_a_person_pick() {
     let scene = Scene::new([]);
-    let members = [saying(&scene, "a", "One."), saying(&scene, "b", "Two.")];
+    let members = [saying(&scene, "with-a", "One."), saying(&scene, "with-b", "Two.")];
     let agent = team(&scene, &members, Strategy::Manual(Turns::up_to(2))).build().unwrap();
     let handle = scene.runtime.start(&agent, TEXT).await.unwrap();
     for pick in [1, 0] {
@@ -326,7 +326,7 @@ async fn a_teams_guardrail_refuses_and_what_cannot_take_effect_is_not_built() {
 }
 
 #[tokio::test]
-async fn names_with_hyphens_work_in_every_strategy() {
+async fn names_with_hyphens_work_in_every_strategy_without_a_person_or_a_plan() {
     let until = || Turns::up_to(3).until(Condition::text("said"));
     for index in 0..7 {
         let scene = Scene::new([]);

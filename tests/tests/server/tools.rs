@@ -149,7 +149,11 @@ async fn p02_parameters_of_every_kind_arrive_exactly() {
 
 #[tokio::test]
 async fn only_openai_is_offered_null_for_an_optional_parameter() {
-    for (provider, expected) in [("openai", json!(["integer", "null"])), ("anthropic", json!("integer"))] {
+    for (provider, expected) in [
+        ("openai", json!(["integer", "null"])),
+        ("anthropic", json!("integer")),
+        ("ollama", json!("integer")),
+    ] {
         let scene = Scene::on(provider, [done()]);
         scene.run(scene.agent().tool(get_weather::tool())).await;
         assert_eq!(scene.last_request().tools[0].input_schema["properties"]["days"]["type"], expected);

@@ -231,6 +231,7 @@ fn a_secret_in_a_collection_is_not_copied() {
     let usable = collection.skip_unusable();
     assert!(warnings(&usable).contains("the value of `api_key` may be a secret, and is not sent"));
     assert!(!format!("{:?}", usable.operations()).contains("hunter2"));
+    assert!(!only_tool(&usable).input_schema().to_string().contains("hunter2"));
 }
 
 #[test]

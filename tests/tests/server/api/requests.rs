@@ -373,7 +373,7 @@ async fn the_server_sends_a_request_again_after_429_or_503_and_our_worker_does_n
     ]);
     scene.run(scene.agent().tools(tools)).await;
     assert_eq!(SENT.each_ref().map(|sent| sent.load(Ordering::SeqCst)), [2, 2, 1, 1, 1, 1]);
-    for (result, (status, _)) in scene.results().iter().zip(cases) {
-        assert_error(result, &status.to_string());
+    for (index, (status, _)) in cases.iter().enumerate() {
+        assert_error(&scene.results()[index], &status.to_string());
     }
 }

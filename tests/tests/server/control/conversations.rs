@@ -183,9 +183,10 @@ async fn nothing_of_a_deleted_run_reaches_the_one_that_gets_its_id() {
     });
     let agent = scene.agent().tool(charge).build().unwrap();
     let conversation = scene.runtime.client().conversation(&scene.name, "chat/7 ${é}");
-    let mut seen = Vec::new();
+    let (mut seen, mut ids) = (Vec::new(), Vec::new());
     for prompt in ["A", "B", "C"] {
         let handle = scene.runtime.start(&agent, say(prompt)).await.unwrap();
+        ids.push(handle.execution_id().to_owned());
         let events: Vec<Event> = in_time(handle.events().collect()).await;
         let text =
             |event: &Event| if let Event::Text { text, .. } = event { text.clone() } else { String::new() };
@@ -200,5 +201,7 @@ async fn nothing_of_a_deleted_run_reaches_the_one_that_gets_its_id() {
     assert_eq!([(&*seen[1].0, &*seen[1].1), (&*seen[2].0, &*seen[2].1)], [("B", "New.done"), ("C", "done")]);
 
     model().script(scene.script(), [call(), done()]);
-    assert_ne!(results(&in_time(scene.runtime.run(&agent, say("C"))).await.unwrap()), seen[2].2);
+    let again = in_time(scene.runtime.run(&agent, say("C"))).await.unwrap();
+    assert_eq!(ids, [again.execution_id(); 3]);
+    assert_ne!(results(&again)[0], seen[2].2[0]);
 }

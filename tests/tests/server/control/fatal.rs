@@ -24,7 +24,7 @@ struct Database {
 impl Database {
     /// Query.
     #[tool(sequential)]
-    fn query(&self, #[credential("TOKEN")] token: Secret) -> anyhow::Result<u8> {
+    fn query_orders(&self, #[credential("TOKEN")] token: Secret) -> anyhow::Result<u8> {
         self.queries.push(());
         let down = || TerminalError::fatal(format!("no answer to {} & ${{HOME}}", token.expose()));
         self.is_up.load(SeqCst).then_some(42).with_context(down)
@@ -33,7 +33,7 @@ impl Database {
 
 async fn fails_and_is_retried(handle: &RunHandle, database: &Database) -> RunHandle {
     let error = in_time(handle.result()).await.unwrap_err();
-    let reason = "the tool `query` failed: no answer to [TOKEN] & ${HOME}";
+    let reason = "the tool `query_orders` failed: no answer to [TOKEN] & ${HOME}";
     assert_eq!((error.outcome(), error.reason()), (Some(&Outcome::Failed), Some(reason)));
     assert_eq!(database.queries.entries().len(), 1);
     database.is_up.store(true, SeqCst);
@@ -43,8 +43,8 @@ async fn fails_and_is_retried(handle: &RunHandle, database: &Database) -> RunHan
 #[tokio::test]
 async fn the_model_is_not_asked_again_and_a_retry_makes_only_that_call_and_those_behind_it() {
     for (turn, calls) in [
-        (Reply::call("query", json!({})), 1),
-        (paying(&[2]).and_call("query", json!({})).and_call("pay", json!({"cents": 3})), 3),
+        (Reply::call("query_orders", json!({})), 1),
+        (paying(&[2]).and_call("query_orders", json!({})).and_call("pay", json!({"cents": 3})), 3),
     ] {
         let ((pay, paid), database) = (till(), Arc::new(Database::default()));
         let scene = Scene::new([paying(&[1]), turn, done()]);
@@ -66,7 +66,7 @@ async fn it_ends_the_topmost_run_from_a_members_leg_and_from_an_agent_that_is_a_
     let (scene, database) =
         (Scene::new([]).configured(|config| config.turns_per_execution(1)), Arc::new(Database::default()));
     let (pay, paid) = till();
-    let clerk = member(&scene, "clerk", [paying(&[1]), Reply::call("query", json!({})), done()]);
+    let clerk = member(&scene, "clerk", [paying(&[1]), Reply::call("query_orders", json!({})), done()]);
     let agent = pipeline(&scene, [clerk.tool(pay).tools(Arc::clone(&database))]).build().unwrap();
     let handle = fails_and_is_retried(&scene.runtime.start(&agent, "go").await.unwrap(), &database).await;
     assert_eq!(
@@ -75,8 +75,11 @@ async fn it_ends_the_topmost_run_from_a_members_leg_and_from_an_agent_that_is_a_
     );
 
     let (scene, database) = (Scene::new([]), Arc::new(Database::default()));
-    let child =
-        member(&scene, "child", [Reply::call("query", json!({})), Reply::call("query", json!({})), done()]);
+    let child = member(
+        &scene,
+        "child",
+        [Reply::call("query_orders", json!({})), Reply::call("query_orders", json!({})), done()],
+    );
     let child = child.tools(Arc::clone(&database)).build().unwrap();
     model().script(scene.script(), [Reply::call(child.name(), json!({"request": "go"})), done()]);
     let handle = scene

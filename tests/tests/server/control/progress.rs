@@ -18,7 +18,7 @@ const NOTES: [&str; 3] = ["1 of 3: [TOKEN]", "2 of 3: ${workflow.secrets.TOKEN}"
 /// Its tool says two things at once and then a third, and waits for a permit after each time.
 async fn start(scene: &Scene, permits: &Arc<Semaphore>) -> RunHandle {
     let permits = Arc::clone(permits);
-    let work = ToolDef::from_fn("work", "Work.", move |(): (), ctx: ToolContext| {
+    let work = ToolDef::from_fn("long_work", "Work.", move |(): (), ctx: ToolContext| {
         let permits = Arc::clone(&permits);
         async move {
             ctx.progress(format!("1 of 3: {}", ctx.credential("TOKEN")?.expose()));
@@ -29,7 +29,7 @@ async fn start(scene: &Scene, permits: &Arc<Semaphore>) -> RunHandle {
             Ok(())
         }
     });
-    let worker = member(scene, "worker", [Reply::call("work", json!({})), done()])
+    let worker = member(scene, "worker", [Reply::call("long_work", json!({})), done()])
         .tool(work.with_credentials(["TOKEN"]));
     scene.runtime.start(&pipeline(scene, [worker]).build().unwrap(), "go").await.unwrap()
 }

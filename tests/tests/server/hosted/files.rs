@@ -58,7 +58,7 @@ async fn a_file_that_cannot_be_shown_is_refused_before_the_run() {
         (scene.agent().model("openai/m"), input().attach(PICTURE.0, "image/png"), "`Model::hosted`"),
     ] {
         let error = scene.try_run(agent, input).await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Invalid);
+        assert_eq!((error.kind(), error.execution_id()), (ErrorKind::Invalid, None));
         assert_mentions(&error, problem);
     }
     let on_ollama = scene.agent().model(model().hosted("ollama/unasked"));

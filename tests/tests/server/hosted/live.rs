@@ -57,6 +57,7 @@ async fn text_and_reasoning_reach_another_client_before_the_reply_is_whole() {
 async fn the_pieces_add_up_whichever_are_lost_and_for_a_reader_who_comes_after_the_end() {
     for every in [1, 3] {
         let pushes = Log::<()>::default();
+        let sent = pushes.clone();
         let lossy = proxy(move |request: Passing| {
             let is_piece = request.parts.method == "POST" && request.is_to("/events/");
             is_piece.then(|| pushes.push(()));
@@ -70,6 +71,7 @@ async fn the_pieces_add_up_whichever_are_lost_and_for_a_reader_who_comes_after_t
         let expected = ["I will look.", ANSWER].map(|text| (&*scene.name, text.to_owned()));
         assert_eq!(shown(&all_events(&handle).await), expected);
         assert_eq!(shown(&all_events(&handle).await), expected);
+        assert!(!sent.entries().is_empty(), "no piece has passed the proxy");
     }
 }
 
@@ -166,7 +168,7 @@ async fn a_piece_causes_no_read_of_the_record() {
         (!request.is_to("/stream/")).then(|| seen.push(()));
         request.forward()
     });
-    let scene = Scene::hosted(OPENAI, [Reply::text("word ".repeat(100)).paced(PACE).stalled_after(99)]);
+    let scene = Scene::hosted(OPENAI, [Reply::text("word ".repeat(1000)).paced(PACE).stalled_after(999)]);
     let started = start(&scene, scene.agent()).await;
     let handle = AgentClient::new(Config::new(counting.await)).unwrap().handle(started.execution_id());
     let mut pieces = handle.events().filter(|event| std::future::ready(matches!(event, Event::Text { .. })));

@@ -191,6 +191,8 @@ async fn real_names_of_models_and_tools_are_sent_as_they_are() {
             Scene::with(|_| model().hosted(name), [Reply::call("web_search", json!({"text": "a"})), done()]);
         scene.run(scene.agent().tool(echo::tool().with_name("web_search"))).await;
         let sent = scene.last_request();
+        assert_eq!((&sent.body["model"], &*sent.tools[0].name), (&json!(scene.script()), "web_search"));
+        assert_eq!(scene.results(), [conductor_ai_tests::value("a")]);
         assert_eq!(sent.tools[0].input_schema["properties"]["text"]["type"], "string", "{}", sent.body);
     }
 }

@@ -108,11 +108,18 @@ async fn the_phase_of_a_message_goes_back_to_openai() {
 
 #[tokio::test]
 async fn a_base_url_that_leads_to_a_web_page_fails_at_once() {
-    let url = serve(Router::new().fallback(async || axum::response::Html("<html>Sign in</html>"))).await;
     for name in conductor_ai_tests::HOSTED_MODELS {
+        let requests = Log::<()>::default();
+        let seen = requests.clone();
+        let page = async move || {
+            seen.push(());
+            axum::response::Html("<html>Sign in</html>")
+        };
+        let url = serve(Router::new().fallback(page)).await;
         let scene = Scene::with(|_| model().hosted(name).base_url(&url), []);
         let error = scene.try_run(scene.agent(), "go").await.unwrap_err();
         assert_eq!(error.model_error().unwrap().kind(), ModelErrorKind::Other, "{error}");
         assert_mentions(&error, "check the base URL");
+        assert_eq!(requests.entries().len(), 1, "{name}");
     }
 }

@@ -2,11 +2,12 @@
 
 use conductor_ai::{Http, Strategy, ToolDef};
 use conductor_ai_runtime::Severity;
+use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{Log, Scene, TOKEN, assert_error, assert_mentions, done, in_time};
 use serde_json::json;
 
-use super::{note, noting};
+use super::note;
 use crate::agent_tools::member;
 use crate::teams::team;
 
@@ -52,8 +53,10 @@ async fn a_fit_server_passes_and_each_secret_of_an_agent_or_below_it_is_looked_f
 
 #[tokio::test]
 async fn nobody_is_asked_to_approve_a_call_whose_credential_is_missing() {
-    let (scene, log) = (Scene::new([noting(&["a"]).and_call("get", json!({})), done()]), Log::default());
-    let tools = [note(&log).with_credentials(["TOKEN", "ABSENT"]), fetch("UNSET").await];
+    let calls = |word| Reply::call("signed_note", json!({"word": word})).and_call("get", json!({}));
+    let (scene, log) = (Scene::new([calls("a"), done()]), Log::default());
+    let signed_note = || note(&log).with_name("signed_note");
+    let tools = [signed_note().with_credentials(["TOKEN", "ABSENT"]), fetch("UNSET").await];
     scene.run(scene.agent().tools(tools.map(ToolDef::with_approval_required))).await;
     assert_error(
         &scene.results()[0],
@@ -61,11 +64,11 @@ async fn nobody_is_asked_to_approve_a_call_whose_credential_is_missing() {
     );
     assert_error(&scene.results()[1], "the credential `UNSET` is missing");
 
-    let scene = Scene::new([noting(&["b"]).and_call("get", json!({})), done()]);
-    let tools = [note(&log).with_credentials(["TOKEN"]), fetch("UNSET").await];
+    let scene = Scene::new([calls("b"), done()]);
+    let tools = [signed_note().with_credentials(["TOKEN"]), fetch("UNSET").await];
     let (handle, wait) =
         scene.run_to_wait(scene.agent().tools(tools.map(ToolDef::with_approval_required))).await;
-    assert_eq!(wait.to_string(), "the wait for approval of `note`");
+    assert_eq!(wait.to_string(), "the wait for approval of `signed_note`");
     wait.approve("").await.unwrap();
     assert_error(&in_time(handle.result()).await.unwrap().tool_calls()[1].result, "`UNSET` is missing");
     assert_eq!(log.entries(), ["b"]);

@@ -178,6 +178,7 @@ async fn a_judge_that_gave_no_verdict_is_asked_again() {
         Some("the guardrail `kind` gave no verdict")
     );
     assert_eq!(answer(&handle.retry().await.unwrap()).await.messages().len(), 2);
+    assert_eq!(judge.requests().len(), 2);
 }
 
 #[tokio::test]

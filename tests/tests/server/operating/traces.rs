@@ -1,6 +1,6 @@
 //! Traces, as OpenTelemetry's own SDK exports them. Each runtime stands for a process, with a provider of its own.
 
-use conductor_ai::{Agent, Gates, Http, Strategy, ToolContext, ToolDef};
+use conductor_ai::{Agent, Gates, Http, Strategy, ToolContext, ToolDef, ToolError};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health, RunInput};
 use conductor_ai_tests::web::endpoint;
@@ -157,10 +157,17 @@ async fn one_trace_covers_a_run_across_processes_and_holds_no_content() {
 
 #[tokio::test]
 async fn content_is_there_when_asked_for_without_secrets() {
-    let scene = Scene::calling("leak", json!({"word": "a"}));
+    let call = |word| Reply::call("traced_leak", json!({"word": word}));
+    let scene = Scene::new([call("a"), call("bad"), done()]);
     let process = Process::new(scene.config().trace_content(true));
-    let leak = ToolDef::from_blocking_fn("leak", "Leak.", |_: super::Word, ctx: ToolContext| {
-        Ok(ctx.credential("TOKEN")?.expose().len())
+    let leak = ToolDef::from_blocking_fn("traced_leak", "Leak.", |given: super::Word, ctx: ToolContext| {
+        let secret = ctx.credential("TOKEN")?;
+        let token = secret.expose();
+        if given.word == "bad" {
+            Err(ToolError::terminal(format!("{token} is refused")))
+        } else {
+            Ok(token.len())
+        }
     });
     let agent =
         scene.agent().instructions("Be brief.").tool(leak.with_credentials(["TOKEN"])).build().unwrap();
@@ -183,6 +190,7 @@ async fn content_is_there_when_asked_for_without_secrets() {
         [json!({"word": "a"}), json!(TOKEN.len())]
     );
     assert_mentions(&content("invoke_agent", "gen_ai.output.messages"), "done");
+    assert_mentions(&format!("{spans:?}"), "[TOKEN] is refused");
     assert!(!format!("{spans:?}").contains(TOKEN));
 }
 

@@ -240,7 +240,7 @@ async fn a_given_plan_and_a_planner_whose_plan_goes_to_the_fallback() {
 }
 
 #[tokio::test]
-async fn a_pipeline_with_a_gate() {
+async fn a_pipeline_whose_gate_lets_it_go_on() {
     script_members(&[("old_sequential_a", TEXT), ("old_sequential_b", "Last.")]);
     let result = finish(&agents::sequential(), "go").await;
     assert_eq!((result.text(), result.member_answer("old_sequential_a")), ("Last.", Some(TEXT)));
