@@ -1,6 +1,7 @@
 //! What the server's database cannot store. PostgreSQL's index of runs and tasks refuses some that SQLite takes.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,9 @@ use crate::Error;
 const NUL: &str = "\\u0000";
 /// The symbol for NUL, and a character that Unicode keeps out of all text.
 const STAND_IN: &str = "\u{2400}\u{fdd0}";
+
+/// The server runs a probe's script before it answers. Its first one also loads the engine, and may take a minute.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// How the database's errors begin, and what each means.
 const REFUSALS: [(&str, &str); 3] = [
@@ -89,6 +93,7 @@ impl Api {
             json!({"name": name, "version": 1, "schemaVersion": 2, "tasks": ([steps, &[end]].concat())});
         let request =
             self.post(&["workflow"], &json!({"name": name, "workflowDef": definition, "input": input}));
+        let request = if steps.is_empty() { request } else { request.timeout(Some(PROBE_TIMEOUT)) };
         self.text_of(request.send_as_it_is(request.body.as_deref()).await?).await
     }
 }
