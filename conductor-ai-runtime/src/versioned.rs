@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// It rises when a field is removed or changes its meaning, and not when one is added.
 const VERSION: u32 = 1;
 
+#[derive(Clone, PartialEq)]
 pub(crate) struct Version;
 
 impl Serialize for Version {

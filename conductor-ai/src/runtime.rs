@@ -6,8 +6,8 @@ use serde_json::Value;
 
 pub use crate::agent::{
     ANSWER_CHECK, AgentConfig, AgentSpec, BudgetSpec, CHECK_BUDGET, ComputedInstructions, Duty, FINISH_VIDEO,
-    Job, MIN_THINKING_BUDGET, Metering, SEARCH_TOOL, ServerModel, Tuning, UNTIL, answer_task, model_task,
-    router_task,
+    Job, MIN_THINKING_BUDGET, Metering, SEARCH_TOOL, ServerModel, Tuning, UNTIL, answer_task, for_replay,
+    model_task, router_task,
 };
 pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec, layout};
 pub use crate::callback::{Hook, Hooks, Position};

@@ -67,9 +67,12 @@ impl Api {
     /// The same for the input of a task that waits for a person.
     pub async fn moved_question(&self, task: &TaskRecord) -> Result<Option<Value>> {
         let is_waiting = task.task_type == "HUMAN" && task.status.is_open();
-        let Some(path) = task.external_input_payload_storage_path.as_ref().filter(|_| is_waiting) else {
-            return Ok(None);
-        };
+        if is_waiting { self.moved_input(task).await } else { Ok(None) }
+    }
+
+    /// The input of any task, if that has been moved.
+    pub async fn moved_input(&self, task: &TaskRecord) -> Result<Option<Value>> {
+        let Some(path) = &task.external_input_payload_storage_path else { return Ok(None) };
         let what = format!("the input of the step `{}`", task.reference_task_name);
         Ok(Some(self.moved(path, "TASK_INPUT", &what).await?.into()))
     }

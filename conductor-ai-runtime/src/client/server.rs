@@ -39,6 +39,20 @@ impl Api {
         Ok(!self.text_of(response).await?.is_empty())
     }
 
+    /// The value of the secret or the variable of this name.
+    #[cfg(feature = "replay")]
+    pub async fn credential(&self, name: &str) -> Result<Option<String>> {
+        for store in ["secrets", "environment"] {
+            if let Some(response) = if_found(self.get(&[store, name]).send().await)? {
+                let value = self.text_of(response).await?;
+                if !value.is_empty() {
+                    return Ok(Some(value));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// False only if the server says that it has neither a key nor a base URL for the provider.
     pub async fn may_have_provider(&self, name: &str) -> bool {
         #[derive(Deserialize)]

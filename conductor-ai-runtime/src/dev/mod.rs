@@ -7,16 +7,22 @@
 mod cache;
 #[cfg(feature = "evals")]
 pub mod evals;
+#[cfg(any(feature = "evals", feature = "replay"))]
+mod files;
 mod jar;
 mod java;
 mod model;
 mod process;
+#[cfg(feature = "replay")]
+mod replay;
 mod server;
 #[cfg(unix)]
 mod shared;
 mod test;
 
 pub use self::model::{ModelRequest, OfferedTool, Reply, ScriptedModel};
+#[cfg(feature = "replay")]
+pub use self::replay::Recording;
 pub use self::server::{DevServer, DevServerBuilder};
 pub use self::test::AgentTest;
 use crate::{Error, ErrorKind};

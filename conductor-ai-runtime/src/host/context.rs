@@ -18,7 +18,7 @@ use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Context, RunBudget};
 
 /// Shorter values turn up in ordinary text, where masking them would garble it.
-pub(super) const MIN_MASKED_LENGTH: usize = 4;
+pub(crate) const MIN_MASKED_LENGTH: usize = 4;
 
 /// Puts each secret's name in place of its value.
 pub(crate) fn masked<'a>(text: String, secrets: impl Iterator<Item = (&'a String, &'a str)>) -> String {

@@ -36,6 +36,11 @@ use serde_json::{Map, Value};
 
 #[cfg(feature = "mcp-server")]
 pub(crate) use self::context::masked;
+#[cfg(feature = "replay")]
+pub(crate) use self::{
+    context::MIN_MASKED_LENGTH,
+    model::stand_in::{Asked, Said, StandIn},
+};
 use crate::Config;
 use crate::client::{Api, Task};
 use crate::config::Resolvers;
@@ -66,6 +71,8 @@ pub(crate) struct Kit {
     providers: Arc<crate::model::Providers>,
     #[cfg(feature = "models")]
     conversations: Mutex<model::Cache>,
+    #[cfg(feature = "replay")]
+    pub stand_in: Option<StandIn>,
 }
 
 impl Kit {
@@ -80,6 +87,8 @@ impl Kit {
             providers: Arc::default(),
             #[cfg(feature = "models")]
             conversations: Mutex::default(),
+            #[cfg(feature = "replay")]
+            stand_in: None,
         }
     }
 }

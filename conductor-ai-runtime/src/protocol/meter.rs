@@ -16,7 +16,7 @@ use crate::{Result, lock};
 const MAX_KNOWN: usize = 20_000;
 
 /// The name of the model at each step at which the server calls one.
-pub(super) type ModelNames = BTreeMap<String, String>;
+pub(crate) type ModelNames = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Used {
@@ -86,7 +86,7 @@ impl Meter {
 }
 
 /// The model and its tokens, if `task` is a call to one that has ended.
-pub(super) fn usage_of(task: &TaskRecord, names: &ModelNames) -> Option<(String, TokenUsage)> {
+pub(crate) fn usage_of(task: &TaskRecord, names: &ModelNames) -> Option<(String, TokenUsage)> {
     if let Some(answered) = answered(task) {
         return Some((answered.model, answered.usage));
     }
@@ -96,7 +96,7 @@ pub(super) fn usage_of(task: &TaskRecord, names: &ModelNames) -> Option<(String,
     })
 }
 
-pub(super) async fn server_models(api: &Api, execution: &Execution) -> Result<ModelNames> {
+pub(crate) async fn server_models(api: &Api, execution: &Execution) -> Result<ModelNames> {
     if let Some(names) = start_of(execution).and_then(|start| start.models) {
         return Ok(names);
     }

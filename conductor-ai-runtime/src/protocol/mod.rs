@@ -3,6 +3,8 @@
 //! A newer worker or handle must finish the runs of an older workflow, so fields are only ever
 //! added, with a default. `workflow/scripts/records.d.ts` has the scripts' side.
 
+#[cfg(feature = "models")]
+pub(crate) mod asked;
 #[cfg(test)]
 pub(crate) mod cases;
 pub(crate) mod compaction;

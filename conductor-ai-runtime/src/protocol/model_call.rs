@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// What the workflow asks of each call at one step.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub max_tokens: u32,
     pub tuning: Tuning,
@@ -35,7 +35,7 @@ pub(crate) struct ReplyLimits {
 }
 
 /// The turns that need none of the other steps.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Shortcuts {
     /// The tools that have a step standing ready for a lone call, in the order of those steps.
     pub ready: Vec<String>,

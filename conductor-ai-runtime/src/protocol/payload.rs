@@ -120,6 +120,9 @@ pub(crate) mod output {
     pub const ROUTE: &str = "route";
     /// Of a hosted model: an [`Answered`](crate::protocol::model_call::Answered).
     pub const ANSWERED: &str = "_agent_model";
+    /// Of a hosted model: a hash of the messages that `on_model_start` has sent in place of the conversation.
+    #[cfg(feature = "models")]
+    pub const HOOKED: &str = "_agent_hooked";
     /// Of a hosted model that has failed for good: a `ModelError`.
     pub const MODEL_ERROR: &str = "_agent_model_error";
     /// Of a call or a hosted model: its worker has made its span.

@@ -62,27 +62,23 @@ pub(crate) fn from_inert(text: &str) -> String {
 
 /// Makes every string come out of the server's pass for secrets as it is.
 pub(crate) fn guarded(value: Value) -> Value {
-    match value {
-        // That pass removes this marker and nothing else.
-        Value::String(text) => {
-            text.replace("${workflow.secrets.", &format!("${{workflow.{NOTHING}secrets.")).into()
-        }
-        other => map_children(other, guarded),
-    }
+    // That pass removes this marker and nothing else.
+    map_texts(value, &|text| text.replace("${workflow.secrets.", &format!("${{workflow.{NOTHING}secrets.")))
 }
 
 /// Makes every string in a workflow's definition reach its task as it is written.
 pub(crate) fn literal(value: Value) -> Value {
-    fn escaped(value: Value) -> Value {
-        match value {
-            Value::String(text) => text.replace("${", "$${").into(),
-            other => map_children(other, escaped),
-        }
-    }
-    escaped(guarded(value))
+    map_texts(guarded(value), &|text| text.replace("${", "$${"))
 }
 
-fn map_children(value: Value, change: fn(Value) -> Value) -> Value {
+pub(crate) fn map_texts(value: Value, change: &dyn Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => change(&text).into(),
+        other => map_children(other, |child| map_texts(child, change)),
+    }
+}
+
+fn map_children(value: Value, change: impl Fn(Value) -> Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(change).collect(),
         Value::Object(entries) => entries.into_iter().map(|(key, value)| (key, change(value))).collect(),

@@ -32,7 +32,7 @@ use crate::{Error, ErrorKind, Result, RunResult};
 /// ```
 #[derive(Clone)]
 pub struct RunHandle {
-    pub(super) api: Api,
+    pub(crate) api: Api,
     pub(super) execution_id: String,
     pub(super) hosting: Option<Arc<Hosting>>,
     pub(super) tracer: Tracer,

@@ -37,9 +37,15 @@ pub struct AgentRuntime {
 impl AgentRuntime {
     /// Checks the settings. It makes no request.
     pub fn new(config: Config) -> Result<Self> {
+        Self::with_kit(config, |_| ())
+    }
+
+    pub(crate) fn with_kit(config: Config, change: impl FnOnce(&mut Kit)) -> Result<Self> {
         let client = AgentClient::new(config.clone())?;
         let api = client.api.clone();
-        let kit = Arc::new(Kit::new(api.clone(), &config));
+        let mut kit = Kit::new(api.clone(), &config);
+        change(&mut kit);
+        let kit = Arc::new(kit);
         let worker = Arc::new(Worker::new(api.clone(), config));
         Ok(Self { client, workers: Workers { api, worker, kit, shutdown: CancellationToken::new() } })
     }

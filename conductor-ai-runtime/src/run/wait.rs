@@ -107,7 +107,7 @@ pub enum WaitKind {
 
 impl Wait {
     /// `None` unless `task` is of a kind that waits. `run` is the id of its execution, unless that is a leg.
-    pub(super) fn of(api: &Api, run: &str, execution_id: &str, task: &TaskRecord) -> Option<Self> {
+    pub(crate) fn of(api: &Api, run: &str, execution_id: &str, task: &TaskRecord) -> Option<Self> {
         let mut ballot = Ballot::default();
         let kind = kind_of(task, &mut ballot)?;
         Some(Self {
@@ -253,7 +253,7 @@ impl Wait {
     }
 
     /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
-    async fn answer(&self, answer: Value) -> Result<()> {
+    pub(crate) async fn answer(&self, answer: Value) -> Result<()> {
         let api = self.api()?;
         let mut output_data: Map<String, Value> = answer.as_object().cloned().unwrap_or_default();
         let answer_id = random_id();

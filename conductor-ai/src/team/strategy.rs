@@ -246,6 +246,16 @@ impl Strategy {
         }
     }
 
+    pub(crate) fn router_model(&mut self) -> Option<&mut Model> {
+        if let Self::Router(Router(Route::Model { model, .. })) = self { Some(model) } else { None }
+    }
+
+    pub(crate) fn leave_chance_to_caller(&mut self) {
+        if let Self::Random(turns) = self {
+            *self = Self::Manual(turns.clone());
+        }
+    }
+
     pub(crate) fn is_swarm(&self) -> bool {
         matches!(self, Self::Swarm(..))
     }

@@ -39,6 +39,7 @@ mod people;
 mod plans;
 mod quirks;
 mod released;
+mod replay;
 mod retries;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -1,7 +1,6 @@
 //! One input and what is expected of it, from code or from a file.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use conductor_ai::Message;
@@ -10,9 +9,8 @@ use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::evaluator::{Evaluator, Rule};
+use crate::dev::files::read_text;
 use crate::{Error, Result, RunInput};
-
-const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
 
 /// An input to an agent, and what is expected of its run.
 #[derive(Clone, Debug)]
@@ -63,17 +61,6 @@ impl Case {
         let cases = read(&read_text(path)?).and_then(checked);
         cases.map_err(|(line, problem)| Error::invalid(format!("{}:{line}: {problem}", path.display())))
     }
-}
-
-/// Without a BOM.
-pub(super) fn read_text(path: &Path) -> Result<String> {
-    let unreadable =
-        |problem: String| Error::invalid(format!("`{}` cannot be read: {problem}", path.display()));
-    if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
-        return Err(unreadable(format!("it is over {MAX_FILE_BYTES} bytes; split it")));
-    }
-    let text = fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 fn from_yaml(text: &str) -> Result<Vec<(u64, Written)>, Fault> {

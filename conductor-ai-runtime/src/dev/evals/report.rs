@@ -1,11 +1,10 @@
 //! What an eval has found.
 
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::case::read_text;
+use crate::dev::files::{read_text, write_json};
 use crate::versioned::versioned;
 use crate::{Error, Result};
 
@@ -111,10 +110,7 @@ impl Report {
 
     /// Writes it as JSON, and makes the file's folder.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-        let saved = folder.and_then(|()| fs::write(path, serde_json::to_string_pretty(self)? + "\n"));
-        saved.map_err(|error| Error::invalid(format!("`{}` cannot be written: {error}", path.display())))
+        write_json(path.as_ref(), self)
     }
 
     /// Reads what [`save`](Self::save) has written.

@@ -11,6 +11,7 @@ use crate::host::chain::Chain;
 use crate::host::on_demand::loaded;
 use crate::host::{Visit, open};
 use crate::lock;
+use crate::protocol::asked::hash_of_change;
 use crate::protocol::compaction::Compacted;
 use crate::protocol::leg::run_of;
 use crate::protocol::model_call::{ModelInput, OfferedTool, Place, Settings};
@@ -21,7 +22,9 @@ pub(super) struct Call {
     pub settings: Settings,
     pub place: Place,
     pub messages: Vec<Message>,
-    tools: Vec<OfferedTool>,
+    /// The conversation, if `on_model_start` has put other `messages` in its place.
+    pub replaced: Option<Vec<Message>>,
+    pub tools: Vec<OfferedTool>,
     pub purpose: Purpose,
     /// The conversation as it was, if the agent compacts.
     pub entries: Vec<Entry>,
@@ -39,8 +42,9 @@ impl Call {
         let settings: Settings = open(&input.settings)?;
         let mut place: Place = input.context.as_deref().map(open).transpose()?.unwrap_or_default();
         place.position = input.position.unwrap_or(place.position);
-        let (messages, tools, entries) = Default::default();
-        let mut call = Self { settings, place, messages, tools, entries, purpose: Purpose::Reply(None) };
+        let (messages, replaced, tools, entries) = Default::default();
+        let mut call =
+            Self { settings, place, messages, replaced, tools, entries, purpose: Purpose::Reply(None) };
         if let (Some(instructions), Some(text)) = (&call.settings.instructions, &input.text) {
             call.messages = vec![Message::system(instructions), Message::user(text)];
             return Ok(call);
@@ -78,6 +82,11 @@ impl Call {
         !self.place.is_too_long && self.settings.compact_above.is_some_and(is_due)
     }
 
+    /// All that the record keeps of what `on_model_start` has done.
+    pub fn hash_of_change(&self) -> Option<String> {
+        hash_of_change(self.replaced.as_ref()?, &self.messages)
+    }
+
     pub fn request(&self, model: &ModelSpec, key: Option<Secret>) -> Request {
         let mut request = Request::default();
         model.parts().1.clone_into(&mut request.model);
@@ -113,7 +122,7 @@ impl Call {
                 .await?;
             let chain = Chain { visit, ctx: ctx.into(), position: Position::BeforeModel };
             if let Some(replacement) = chain.first_override(&hooks.before_model, &self.messages).await? {
-                self.messages = replacement;
+                self.replaced = Some(std::mem::replace(&mut self.messages, replacement));
             }
         }
         match &self.place.origin {

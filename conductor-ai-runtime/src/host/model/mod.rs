@@ -7,6 +7,8 @@ mod compaction;
 mod conversation;
 mod images;
 mod reply;
+#[cfg(feature = "replay")]
+pub(super) mod stand_in;
 
 use std::time::SystemTime;
 
@@ -28,6 +30,7 @@ use crate::model::retry::Attempts;
 use crate::protocol::live::call_id;
 use crate::protocol::model_call::{AGAIN, ANSWER, Answered, ModelInput, Place, TOO_LONG};
 use crate::protocol::payload::output;
+use crate::protocol::record::Record;
 use crate::protocol::sealed::seal;
 use crate::trace::{Span, kind_of};
 use crate::worker::Report;
@@ -51,7 +54,12 @@ pub(super) async fn serve(
     if let Some(refusal) = budget::check(&visit.host.kit, origin.as_ref(), Next::ModelCall).await? {
         return Ok(refusal);
     }
-    let call = Call::read(visit, hooks, input).await?.with_loaded(on_demand);
+    let call = Call::read(visit, hooks, input).await?;
+    #[cfg(feature = "replay")]
+    if let Some(stand_in) = &visit.host.kit.stand_in {
+        return stand_in::serve(stand_in, visit, model, &call).await;
+    }
+    let call = call.with_loaded(on_demand);
     let chain = model_chain(model);
     let stored = visit.task.output_data.get(ATTEMPTS).and_then(|stored| Attempts::deserialize(stored).ok());
     // Another version of the program, with more fallbacks, may have made the attempts so far.
@@ -123,17 +131,26 @@ async fn make(
 
     let answered =
         Answered { model: model.name.clone(), position, usage: response.usage, is_live: audience.is_some() };
+    output_of(call, visit, reply::record(response, &model.name, &call.messages, call.place.turn), &answered)
+}
+
+fn output_of(
+    call: &Call,
+    visit: &Visit<'_>,
+    reply: Record,
+    answered: &Answered,
+) -> Result<Output, ModelError> {
     let mut output = entry(output::ANSWERED, json!(answered));
+    output.extend(call.hash_of_change().map(|hash| (output::HOOKED.to_owned(), hash.into())));
     let (route, compacted) = match &call.purpose {
         Purpose::Reply(compacted) => {
-            let record = reply::record(response, &model.name, &call.messages, call.place.turn);
-            let (record, route) = reply::routed(record, &call.settings)?;
+            let (record, route) = reply::routed(reply, &call.settings)?;
             output.insert(output::RECORD.to_owned(), record.into());
             (route, compacted.as_ref().map(seal))
         }
         // One that has reached the token limit still serves, as far as it goes.
         Purpose::Summary(due) => {
-            let summary = Some(response.reply.text.trim().to_owned()).filter(|summary| !summary.is_empty());
+            let summary = Some(reply.text.trim().to_owned()).filter(|summary| !summary.is_empty());
             let (_, compacted) = due.apply(call.entries.clone(), summary);
             let is_shorter = compacted.summary.is_some() || compacted.after < compacted.before;
             (AGAIN.to_owned(), is_shorter.then(|| seal(&compacted)))

@@ -1,0 +1,34 @@
+//! The files that a test keeps beside it.
+
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
+
+/// Without a BOM.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let unreadable =
+        |problem: String| Error::invalid(format!("`{}` cannot be read: {problem}", path.display()));
+    if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
+        return Err(unreadable(format!("it is over {MAX_FILE_BYTES} bytes; make it smaller")));
+    }
+    let text = fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Makes the file's folder too. What could not be read again is not written.
+pub(super) fn write_json(path: &Path, content: &impl Serialize) -> Result<()> {
+    let write = || {
+        let text = serde_json::to_string_pretty(content)? + "\n";
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(std::io::Error::other(format!("it would be over {MAX_FILE_BYTES} bytes")));
+        }
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, text)
+    };
+    write().map_err(|error| Error::invalid(format!("`{}` cannot be written: {error}", path.display())))
+}

@@ -1,0 +1,180 @@
+//! Runs today's agent, and answers for its models and its people from a recording.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use conductor_ai::__runtime::{agent_spec, for_replay};
+use conductor_ai::{Agent, Message, Plan};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tokio::sync::{mpsc, oneshot};
+
+use super::file::{DECIDED, File, Step, TOO_LONG, end_of};
+use super::script::Script;
+use crate::dev::failure;
+use crate::host::{Asked, Said};
+use crate::protocol::model_call::Answered;
+use crate::protocol::sealed::seal;
+use crate::protocol::waits::{CallDecision, DECISIONS, IS_EDITED};
+use crate::{AgentRuntime, Config, Error, Result, RunHandle, RunInput, RunResult, WaitKind, lock, random_id};
+
+/// For the server to hand a tool the message that it has been sent.
+const DELIVERY_PAUSE: Duration = Duration::from_millis(100);
+
+type Calls = mpsc::UnboundedReceiver<(Asked, oneshot::Sender<Said>)>;
+
+#[derive(Deserialize)]
+struct Input {
+    prompt: String,
+    session_id: Option<String>,
+    #[serde(default)]
+    state: Map<String, Value>,
+    #[serde(default)]
+    history: Vec<Message>,
+    #[serde(default)]
+    media: Vec<String>,
+    plan: Option<Plan>,
+}
+
+struct Player<'a> {
+    script: Mutex<Script<'a>>,
+    runtime: &'a AgentRuntime,
+    run: &'a RunHandle,
+}
+
+pub(super) async fn replay(file: &File, agent: &Agent, config: Config) -> Result<RunResult> {
+    if agent.name() != file.agent {
+        let (recorded, given) = (&file.agent, agent.name());
+        return Err(Error::invalid(format!(
+            "the recording is of `{recorded}`, and not of `{given}`; give that agent"
+        )));
+    }
+    let (stand_in, calls) = mpsc::unbounded_channel();
+    let runtime = AgentRuntime::with_kit(apart(agent, config)?, |kit| kit.stand_in = Some(stand_in))?;
+    let run = runtime.start(&for_replay(agent), input_of(file)?).await?;
+    let player = Player { script: Mutex::new(Script::new(file)), runtime: &runtime, run: &run };
+    let played = tokio::select! {
+        Err(error) = player.answer_calls(calls) => Err(error),
+        ended = player.answer_waits() => ended,
+    };
+    if played.is_err() {
+        drop(run.cancel("its replay has failed").await);
+    }
+    runtime.shutdown().await;
+    played.map_err(|error| error.of_run(run.execution_id()))
+}
+
+/// Keeps the replay's model calls from workers that would send them to a provider.
+fn apart(agent: &Agent, config: Config) -> Result<Config> {
+    let mut agents = vec![agent];
+    while let Some(next) = agents.pop() {
+        if agent_spec(next).external {
+            let name = next.name();
+            return Err(Error::invalid(format!(
+                "a replay cannot answer for the external agent `{name}`; give its definition"
+            )));
+        }
+        agents.extend(agent_spec(next).below());
+    }
+    match agent_spec(agent).jobs().iter().find(|job| !job.is_local()) {
+        None => Ok(config.domain(format!("replay_{}", &random_id()[..10]))),
+        Some(_) if config.domain.is_some() => Ok(config),
+        Some(job) => Err(Error::invalid(format!(
+            "a replay with the external task `{}` needs a `Config::domain` that only its worker shares",
+            job.task
+        ))),
+    }
+}
+
+fn input_of(file: &File) -> Result<RunInput> {
+    let Input { prompt, session_id, state, history, media, plan } = read(&file.input, "the input")?;
+    let input = session_id.into_iter().fold(RunInput::new(prompt).history(history), RunInput::session_id);
+    let input = state.iter().fold(input, |input, (key, value)| input.state(key, value));
+    Ok(plan.into_iter().fold(media.into_iter().fold(input, RunInput::media), RunInput::plan))
+}
+
+fn read<T: DeserializeOwned>(value: &Value, what: &str) -> Result<T> {
+    T::deserialize(value).map_err(|error| {
+        Error::invalid(format!("{what} in the recording cannot be read: {error}; mend it, or redact less"))
+    })
+}
+
+fn read_reply<T: DeserializeOwned>(step: &Step, part: &Value) -> Result<T> {
+    read(part, &format!("the reply of step {}", step.number))
+}
+
+fn differs(how: &str) -> Error {
+    failure(format!(
+        "the replay has left the recording: {how}If that is as you intend, record the run again."
+    ))
+}
+
+impl Player<'_> {
+    async fn answer_calls(&self, mut calls: Calls) -> Result<Infallible> {
+        // A task that is delivered again gets the same reply.
+        let mut answered = HashMap::new();
+        while let Some((asked, answer)) = calls.recv().await {
+            let task = (asked.execution.clone(), asked.reference.clone());
+            if !answered.contains_key(&task) {
+                let (step, model) = lock(&self.script).for_call(&asked).map_err(|how| differs(&how))?;
+                self.send_news(step, &asked).await?;
+                answered.insert(task.clone(), (step, model));
+            }
+            let (step, model) = answered[&task].clone();
+            drop(answer.send(said(step, model)?));
+        }
+        std::future::pending().await
+    }
+
+    /// Before the reply, so that it is there when the turn ends.
+    async fn send_news(&self, step: &Step, asked: &Asked) -> Result<()> {
+        for signal in &step.signals {
+            self.runtime.handle(&asked.run).signal(&read::<String>(signal, "a signal")?).await?;
+        }
+        for message in &step.inbox {
+            self.run.api.send_message(&asked.execution, message.clone()).await?;
+        }
+        Ok(())
+    }
+
+    /// Until the run ends.
+    async fn answer_waits(&self) -> Result<RunResult> {
+        while let Some(wait) = self.run.next_wait().await? {
+            if matches!(wait.kind(), WaitKind::Message { .. })
+                && lock(&self.script).has_written_to(wait.agent())
+            {
+                tokio::time::sleep(DELIVERY_PAUSE).await;
+                continue;
+            }
+            let step = lock(&self.script).for_wait(&wait).map_err(|how| differs(&how))?;
+            wait.answer(self.answer_of(step).await?).await?;
+        }
+        let result = self.run.result().await;
+        let Some(end) = end_of(&result) else { return result };
+        let reason = result.as_ref().err().map(|error| format!("Today's {error}\n")).unwrap_or_default();
+        lock(&self.script).finish(&end).map_err(|how| differs(&(how + &reason)))?;
+        result.or_else(|error| error.progress().cloned().ok_or(error))
+    }
+
+    async fn answer_of(&self, step: &Step) -> Result<Value> {
+        let mut answer: Map<String, Value> = read_reply(step, &step.reply)?;
+        if let Some(decided) = answer.remove(DECIDED) {
+            let decisions: Vec<CallDecision> = read_reply(step, &decided)?;
+            let is_edited = decisions.iter().any(|decision| decision.arguments.is_some());
+            answer.insert(DECISIONS.to_owned(), self.run.api.storable(&seal(&decisions)).await.into());
+            answer.insert(IS_EDITED.to_owned(), is_edited.into());
+        }
+        Ok(answer.into())
+    }
+}
+
+fn said(step: &Step, model: String) -> Result<Said> {
+    if step.reply[TOO_LONG] == true {
+        return Ok(Said::TooLong);
+    }
+    let answered = Answered { model, position: 0, usage: step.usage.unwrap_or_default(), is_live: false };
+    Ok(Said::Reply(read_reply(step, &step.reply)?, answered))
+}

@@ -1,0 +1,82 @@
+//! The mark that stands for what has been redacted.
+
+use regex::{NoExpand, Regex};
+use serde_json::Value;
+
+pub(super) const ANY: &str = "[[any]]";
+
+pub(super) fn redact(value: &mut Value, pattern: &Regex) {
+    let redacted = |text: &str| {
+        let parts = text.split(ANY).map(|part| pattern.replace_all(part, NoExpand(ANY)));
+        parts.collect::<Vec<_>>().join(ANY)
+    };
+    match value {
+        Value::String(text) => *text = redacted(text),
+        Value::Number(number) if redacted(&number.to_string()) == ANY => *value = ANY.into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, pattern)),
+        Value::Object(entries) => {
+            entries.values_mut().for_each(|item| redact(item, pattern));
+            *entries =
+                std::mem::take(entries).into_iter().map(|(key, item)| (redacted(&key), item)).collect();
+        }
+        _ => {}
+    }
+}
+
+/// `recorded`, with what is there `today` in place of each part that fits it. So only true differences are left.
+pub(super) fn aligned(recorded: Value, today: &Value) -> Value {
+    match (recorded, today) {
+        (recorded, _) if recorded == ANY => today.clone(),
+        (Value::String(recorded), Value::String(text)) if fits(&recorded, text) => today.clone(),
+        // The server writes `1.0` as `1`.
+        (Value::Number(recorded), Value::Number(number))
+            if (recorded.is_f64() || number.is_f64()) && recorded.as_f64() == number.as_f64() =>
+        {
+            today.clone()
+        }
+        (Value::Array(recorded), Value::Array(_)) => {
+            recorded.into_iter().enumerate().map(|(index, item)| aligned(item, &today[index])).collect()
+        }
+        (Value::Object(recorded), Value::Object(entries)) => {
+            let align = |(key, item): (String, Value)| {
+                let redacted = || entries.iter().find(|(other, _)| key.contains(ANY) && fits(&key, other));
+                match entries.get_key_value(&key).or_else(redacted) {
+                    Some((key, today)) => (key.clone(), aligned(item, today)),
+                    None => (key, item),
+                }
+            };
+            recorded.into_iter().map(align).collect()
+        }
+        (recorded, _) => recorded,
+    }
+}
+
+fn fits(recorded: &str, text: &str) -> bool {
+    let parts: Vec<&str> = recorded.split(ANY).collect();
+    let [first, middle @ .., last] = &parts[..] else { return recorded == text };
+    let between = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    between
+        .and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_mark_stands_for_any_text_in_its_own_place_only() {
+        let mut recorded = json!({"at": 1700, "by 1700": "on 1700 at 1701.", "count": 17005});
+        redact(&mut recorded, &Regex::new(r"\b17\d\d\b|any").unwrap());
+        assert_eq!(recorded, json!({"at": ANY, "by [[any]]": "on [[any]] at [[any]].", "count": 17005}));
+        let fits = |today: Value| aligned(recorded.clone(), &today) == today;
+
+        assert!(fits(json!({"at": 5, "by now": "on Monday at noon.", "count": 17005.0})));
+        assert!(!fits(json!({"at": 5, "by now": "on Monday at noon", "count": 17005})));
+        assert!(!fits(json!({"at": 5, "by now": "on Monday.", "count": 17005})));
+        assert!(!fits(json!({"at": 5, "by now": "on Monday at noon.", "count": 17006})));
+        assert!(!fits(json!({"by now": "on Monday at noon.", "count": 17005})));
+    }
+}

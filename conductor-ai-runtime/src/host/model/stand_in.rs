@@ -1,0 +1,65 @@
+//! In a replay, a model's task hands its request to whoever stands in for the provider.
+
+use conductor_ai::__runtime::model_chain;
+use conductor_ai::{Message, Model, ToolError};
+use tokio::sync::{mpsc, oneshot};
+
+use super::call::{Call, Purpose};
+use super::output_of;
+use crate::host::{Visit, entry};
+use crate::protocol::leg::run_of;
+use crate::protocol::model_call::{Answered, OfferedTool, Settings, TOO_LONG};
+use crate::protocol::payload::output;
+use crate::protocol::record::Record;
+use crate::worker::Report;
+
+pub(crate) type StandIn = mpsc::UnboundedSender<(Asked, oneshot::Sender<Said>)>;
+
+/// A call, before it is fitted to a provider.
+pub(crate) struct Asked {
+    /// The run of the agent that asks, and the execution in which it does.
+    pub run: String,
+    pub execution: String,
+    pub workflow: String,
+    pub reference: String,
+    /// The name of the model, and those of its fallbacks.
+    pub models: Vec<String>,
+    pub settings: Settings,
+    pub is_summary: bool,
+    pub tools: Vec<OfferedTool>,
+    pub conversation: Vec<Message>,
+    /// What `on_model_start` has made of that.
+    pub sent: Vec<Message>,
+}
+
+pub(crate) enum Said {
+    Reply(Box<Record>, Answered),
+    TooLong,
+}
+
+pub(super) async fn serve(
+    stand_in: &StandIn,
+    visit: &Visit<'_>,
+    model: &Model,
+    call: &Call,
+) -> Result<Report, ToolError> {
+    let execution = &visit.task.workflow_instance_id;
+    let asked = Asked {
+        run: run_of(call.place.leg.as_ref(), execution).to_owned(),
+        execution: execution.clone(),
+        workflow: visit.task.workflow_type.clone(),
+        reference: visit.task.reference_task_name.clone(),
+        models: model_chain(model).iter().map(|model| model.name.clone()).collect(),
+        settings: call.settings.clone(),
+        is_summary: matches!(call.purpose, Purpose::Summary(_)),
+        tools: call.tools.clone(),
+        conversation: call.replaced.as_ref().unwrap_or(&call.messages).clone(),
+        sent: call.messages.clone(),
+    };
+    let (answer, said) = oneshot::channel();
+    drop(stand_in.send((asked, answer)));
+    Ok(Report::Done(match said.await.map_err(|_| ToolError::terminal("the replay has ended"))? {
+        Said::Reply(record, answered) => output_of(call, visit, *record, &answered)?,
+        Said::TooLong => entry(output::ROUTE, TOO_LONG),
+    }))
+}

@@ -1,0 +1,81 @@
+//! What a recording's file holds, and how it is read.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use conductor_ai::{Agent, Model, ToolDef};
+use conductor_ai_runtime::dev::{Recording, Reply};
+use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, model};
+use serde_json::{Value, json};
+
+use super::{difference, replay, saved, scenes};
+use crate::tools::echo;
+
+/// The first format. It must keep opening.
+const STORED: &str = include_str!("version_1.json");
+
+fn load(text: &str) -> conductor_ai_runtime::Result<Recording> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("run.json"), text).unwrap();
+    Recording::load(folder.path().join("run.json"))
+}
+
+#[tokio::test]
+async fn a_file_has_no_secret_and_what_is_redacted_matches_anything() {
+    static CLOCK: AtomicU64 = AtomicU64::new(1_700_000_000);
+    for scene in scenes(&[Reply::call("log_in_for_replay", json!({})), done()]) {
+        let log_in = ToolDef::from_blocking_fn("log_in_for_replay", "Log in.", |(): (), ctx| {
+            let now = CLOCK.fetch_add(1, Ordering::SeqCst);
+            Ok(
+                json!({"header": format!("Bearer {}", ctx.credential("TOKEN")?.expose()), "at": now, "log": format!("in at {now}")}),
+            )
+        });
+        let agent = scene.agent().tool(log_in.with_credentials(["TOKEN"]));
+        let (recording, file) =
+            saved(&scene.runtime.start(&agent.clone().build().unwrap(), "go").await.unwrap()).await;
+        assert_mentions(&scene.everything_sent(), TOKEN);
+        assert_mentions(&file, "Bearer [[any]]");
+        assert!(!file.contains("dummy") && !file.contains(model().url()), "{file}");
+
+        let shown = difference(&scene, &recording, agent.clone()).await;
+        assert_mentions(&shown, "+ messages[2].result.value.at: ");
+        assert!(!shown.contains(TOKEN), "{shown}");
+        let timeless = recording.redact(r"\b17\d{8}\b").unwrap();
+        assert_eq!(replay(&scene, &timeless, &agent.build().unwrap()).await.text(), "done");
+        for pattern in ["sk-live(", "x*"] {
+            let error = timeless.clone().redact(pattern).unwrap_err().to_string();
+            assert!(error.contains("regular expression") && !error.contains(pattern), "{error}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stored_file_is_replayed_with_no_key_however_it_was_saved() {
+    let scene = Scene::new([]);
+    let model = Model::hosted("anthropic/claude-sonnet-4-6").credential("NO_SUCH_KEY");
+    let agent = Agent::builder("recorded").model(model).instructions("Repeat.");
+    let agent = agent.tool(echo::tool().with_description("Echo.").with_approval_required()).build().unwrap();
+    let recording = load(STORED).unwrap();
+    assert_eq!(load(&format!("\u{feff}{}", STORED.replace('\n', "\r\n"))).unwrap(), recording);
+    assert_eq!(replay(&scene, &recording, &agent).await.text(), "It says B.");
+}
+
+#[test]
+fn a_faulty_file_is_an_error_that_says_where() {
+    let changed = |pointer: &str, value: Value| {
+        let mut file: Value = serde_json::from_str(STORED).unwrap();
+        *file.pointer_mut(pointer).unwrap() = value;
+        file.to_string()
+    };
+    let faults = [
+        (changed("/version", json!(2)), "update conductor-ai"),
+        (changed("/steps/1/number", json!(7)), "its step 2 has the number 7"),
+        (changed("/steps/2/after", json!(3)), "`after` in its step 3"),
+        (changed("/steps/0/request", json!([])), "of its step 1 must be objects"),
+        (STORED.replacen("\"steps\":", "<<<<<<< HEAD", 1), "line 5"),
+    ];
+    for (text, problem) in faults {
+        let error = load(&text).unwrap_err();
+        assert_mentions(&error, "run.json");
+        assert_mentions(&error, problem);
+    }
+}
