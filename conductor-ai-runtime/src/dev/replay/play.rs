@@ -52,19 +52,22 @@ pub(super) async fn replay(file: &File, agent: &Agent, config: Config) -> Result
             "the recording is of `{recorded}`, and not of `{given}`; give that agent"
         )));
     }
-    let (stand_in, calls) = mpsc::unbounded_channel();
+    let (stand_in, mut calls) = mpsc::unbounded_channel();
     let runtime = AgentRuntime::with_kit(apart(agent, config)?, |kit| kit.stand_in = Some(stand_in))?;
     let run = runtime.start(&for_replay(agent), input_of(file)?).await?;
     let player = Player { script: Mutex::new(Script::new(file)), runtime: &runtime, run: &run };
-    let played = tokio::select! {
-        Err(error) = player.answer_calls(calls) => Err(error),
-        ended = player.answer_waits() => ended,
+    let mut unanswered = None;
+    let ended = tokio::select! {
+        Err(error) = player.answer_calls(&mut calls, &mut unanswered) => Err(error),
+        end = player.answer_waits() => end,
     };
-    if played.is_err() {
+    if ended.is_err() {
         drop(run.cancel("its replay has failed").await);
     }
+    // This fails their tasks. If one did that during the cancel, the server would hold both up for a minute.
+    drop((calls, unanswered));
     runtime.shutdown().await;
-    played.map_err(|error| error.of_run(run.execution_id()))
+    ended.map_err(|error| error.of_run(run.execution_id()))
 }
 
 /// Keeps the replay's model calls from workers that would send them to a provider.
@@ -113,10 +116,16 @@ fn differs(how: &str) -> Error {
 }
 
 impl Player<'_> {
-    async fn answer_calls(&self, mut calls: Calls) -> Result<Infallible> {
+    /// Leaves the call that it fails at `unanswered`.
+    async fn answer_calls(
+        &self,
+        calls: &mut Calls,
+        unanswered: &mut Option<oneshot::Sender<Said>>,
+    ) -> Result<Infallible> {
         // A task that is delivered again gets the same reply.
         let mut answered = HashMap::new();
         while let Some((asked, answer)) = calls.recv().await {
+            *unanswered = Some(answer);
             let task = (asked.execution.clone(), asked.reference.clone());
             if !answered.contains_key(&task) {
                 let (step, model) = lock(&self.script).for_call(&asked).map_err(|how| differs(&how))?;
@@ -124,7 +133,8 @@ impl Player<'_> {
                 answered.insert(task.clone(), (step, model));
             }
             let (step, model) = answered[&task].clone();
-            drop(answer.send(said(step, model)?));
+            let said = said(step, model)?;
+            drop(unanswered.take().map(|answer| answer.send(said)));
         }
         std::future::pending().await
     }
@@ -155,7 +165,7 @@ impl Player<'_> {
         let result = self.run.result().await;
         let Some(end) = end_of(&result) else { return result };
         let reason = result.as_ref().err().map(|error| format!("Today's {error}\n")).unwrap_or_default();
-        lock(&self.script).finish(&end).map_err(|how| differs(&(how + &reason)))?;
+        lock(&self.script).finish(end).map_err(|how| differs(&(how + &reason)))?;
         result.or_else(|error| error.progress().cloned().ok_or(error))
     }
 

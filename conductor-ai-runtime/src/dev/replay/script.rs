@@ -50,8 +50,8 @@ impl<'a> Script<'a> {
     }
 
     /// `end` is today's.
-    pub fn finish(&self, end: &Value) -> Result<(), String> {
-        let recorded = aligned(self.file.end.clone(), end);
+    pub fn finish(&self, end: Value) -> Result<(), String> {
+        let (recorded, end) = (&self.file.end, aligned(end, &self.file.end));
         if let Some(left) = self.file.steps.iter().find(|step| !self.is_played(step.number)) {
             let shown = diff(&json!({"request": left.request}), &json!({"end": end}));
             return Err(format!(
@@ -59,10 +59,10 @@ impl<'a> Script<'a> {
                 described(left)
             ));
         }
-        if recorded == *end {
+        if *recorded == end {
             return Ok(());
         }
-        Err(format!("the run has ended otherwise {LEGEND}:\n{}", diff(&recorded, end)))
+        Err(format!("the run has ended otherwise {LEGEND}:\n{}", diff(recorded, &end)))
     }
 
     fn is_played(&self, number: usize) -> bool {
@@ -84,7 +84,7 @@ impl<'a> Script<'a> {
         for step in self.file.steps.iter().filter(is_due).collect::<Vec<_>>() {
             let (mut recorded, today) = (self.file.whole_request(step), today(Some(step)));
             remove(&mut recorded, &[HOOK]);
-            let recorded = aligned(recorded, &today);
+            let today = aligned(today, &recorded);
             if recorded == today {
                 self.is_played[step.number - 1] = true;
                 return Ok(step);
@@ -93,19 +93,14 @@ impl<'a> Script<'a> {
         }
         // Of equals, this is the earliest.
         let nearest = misses.iter().rev().max_by_key(|(_, recorded, today)| shared_messages(recorded, today));
-        Err(match nearest {
-            Some((step, recorded, today)) => {
-                format!("{} differs {LEGEND}:\n{}", described(step), diff(recorded, today))
-            }
-            None => {
-                let is_its_latest = |step: &&Step| step.agent == agent && step.name == name;
-                let latest = self.file.steps.iter().rfind(is_its_latest).filter(|_| name != WAIT);
-                let known = latest.map_or_else(|| json!({}), |step| self.file.whole_request(step));
-                let today = today(latest);
-                let shown = diff(&aligned(known, &today), &today);
-                format!("the recording has no further {} {LEGEND}:\n{shown}", kind_of(agent, name))
-            }
-        })
+        if let Some((step, recorded, today)) = nearest {
+            return Err(format!("{} differs {LEGEND}:\n{}", described(step), diff(recorded, today)));
+        }
+        let is_its_latest = |step: &&Step| step.agent == agent && step.name == name;
+        let latest = self.file.steps.iter().rfind(is_its_latest).filter(|_| name != WAIT);
+        let known = latest.map_or_else(|| json!({}), |step| self.file.whole_request(step));
+        let shown = diff(&known, &aligned(today(latest), &known));
+        Err(format!("the recording has no further {} {LEGEND}:\n{shown}", kind_of(agent, name)))
     }
 
     /// The server has only a hash of what `on_model_start` made of a conversation.
@@ -116,7 +111,7 @@ impl<'a> Script<'a> {
         // If a redacted part has changed, so has the hash.
         let may_differ =
             || self.file.whole_request(step)[MESSAGES] != given && recorded.is_null() == today.is_null();
-        if asked.is_summary || aligned(recorded.clone(), &today) == today || may_differ() {
+        if asked.is_summary || aligned(today.clone(), recorded) == *recorded || may_differ() {
             return Ok(());
         }
         let [given, sent] = [given, request::listed(&asked.sent)].map(|messages| json!({MESSAGES: messages}));

@@ -23,31 +23,32 @@ pub(super) fn redact(value: &mut Value, pattern: &Regex) {
     }
 }
 
-/// `recorded`, with what is there `today` in place of each part that fits it. So only true differences are left.
-pub(super) fn aligned(recorded: Value, today: &Value) -> Value {
-    match (recorded, today) {
-        (recorded, _) if recorded == ANY => today.clone(),
-        (Value::String(recorded), Value::String(text)) if fits(&recorded, text) => today.clone(),
+/// What is there `today`, with the `recorded` form of each part that fits that. So only true differences are left, and
+/// what was redacted is not shown.
+pub(super) fn aligned(today: Value, recorded: &Value) -> Value {
+    match (today, recorded) {
+        (_, mark) if mark == ANY => mark.clone(),
+        (Value::String(today), Value::String(text)) if fits(text, &today) => recorded.clone(),
         // The server writes `1.0` as `1`.
-        (Value::Number(recorded), Value::Number(number))
-            if (recorded.is_f64() || number.is_f64()) && recorded.as_f64() == number.as_f64() =>
+        (Value::Number(today), Value::Number(number))
+            if (today.is_f64() || number.is_f64()) && today.as_f64() == number.as_f64() =>
         {
-            today.clone()
+            recorded.clone()
         }
-        (Value::Array(recorded), Value::Array(_)) => {
-            recorded.into_iter().enumerate().map(|(index, item)| aligned(item, &today[index])).collect()
+        (Value::Array(today), Value::Array(_)) => {
+            today.into_iter().enumerate().map(|(index, item)| aligned(item, &recorded[index])).collect()
         }
-        (Value::Object(recorded), Value::Object(entries)) => {
+        (Value::Object(today), Value::Object(entries)) => {
             let align = |(key, item): (String, Value)| {
-                let redacted = || entries.iter().find(|(other, _)| key.contains(ANY) && fits(&key, other));
+                let redacted = || entries.iter().find(|(other, _)| fits(other, &key));
                 match entries.get_key_value(&key).or_else(redacted) {
-                    Some((key, today)) => (key.clone(), aligned(item, today)),
+                    Some((key, recorded)) => (key.clone(), aligned(item, recorded)),
                     None => (key, item),
                 }
             };
-            recorded.into_iter().map(align).collect()
+            today.into_iter().map(align).collect()
         }
-        (recorded, _) => recorded,
+        (today, _) => today,
     }
 }
 
@@ -71,7 +72,7 @@ mod tests {
         let mut recorded = json!({"at": 1700, "by 1700": "on 1700 at 1701.", "count": 17005});
         redact(&mut recorded, &Regex::new(r"\b17\d\d\b|any").unwrap());
         assert_eq!(recorded, json!({"at": ANY, "by [[any]]": "on [[any]] at [[any]].", "count": 17005}));
-        let fits = |today: Value| aligned(recorded.clone(), &today) == today;
+        let fits = |today: Value| aligned(today, &recorded) == recorded;
 
         assert!(fits(json!({"at": 5, "by now": "on Monday at noon.", "count": 17005.0})));
         assert!(!fits(json!({"at": 5, "by now": "on Monday at noon", "count": 17005})));

@@ -16,8 +16,7 @@ use serde_json::{Value, json};
 
 use crate::tools::echo;
 
-const PACKAGE: &str =
-    "{\n  \"name\": \"${workflow.secrets.TOKEN}\",\r\n  \"size\": 18446744073709551615\n}\n";
+const PACKAGE: &str = "{\n  \"name\": \"${workflow.secrets.TOKEN}\",\r\n  \"size\": 9007199254740993\n}\n";
 
 /// A scene with each kind of model.
 fn scenes(replies: &[Reply]) -> [Scene; 2] {
@@ -70,7 +69,7 @@ fn price(cents: u32, calls: &Log<()>) -> ToolDef {
 
 #[tokio::test]
 async fn the_recorded_replies_drive_todays_tools_and_the_first_difference_is_a_diff() {
-    let turn = Reply::call("write", json!({"path": "package.json", "content": PACKAGE, "mode": 1.0}));
+    let turn = Reply::call("write", json!({"path": "package.json", "content": PACKAGE, "mode": 0.5}));
     let replies = [
         Reply::call("price", json!({})).reasoning("Let me see.").usage(100, 10),
         turn.clone(),
@@ -91,7 +90,7 @@ async fn the_recorded_replies_drive_todays_tools_and_the_first_difference_is_a_d
         let (then, now) =
             (run.result().await.unwrap(), replay(&scene, &recording, &agent(5).build().unwrap()).await);
         assert_eq!((now.text(), now.tool_calls()), ("It is ${5}.", then.tool_calls()));
-        assert_eq!(Vec::from_iter(now.usage_by_model()), Vec::from_iter(then.usage_by_model()));
+        assert!(now.usage_by_model().eq(then.usage_by_model()) && now.usage().total() == 110);
         assert_eq!(calls.entries().len(), 4);
 
         let shown = difference(&scene, &recording, agent(6)).await;
@@ -191,11 +190,13 @@ async fn a_run_in_legs_with_compactions_is_replayed_from_a_file_that_holds_each_
     for scene in scenes(&[]) {
         let (scene, turn) = (scene.configured(|config| config.turns_per_execution(3)), reader(7, 2000));
         model().respond_with(scene.script(), move |request| match request.body.to_string().len() {
-            ..9000 => turn(request),
-            _ => Reply::error(400, "prompt is too long: 9000 tokens > 8000 maximum"),
+            9000.. if !request.tools.is_empty() => {
+                Reply::error(400, "prompt is too long: 9000 tokens > 8000 maximum")
+            }
+            _ => turn(request),
         });
         let history = (0..2).flat_map(|_| [Message::user("old ".repeat(2000)), Message::assistant("Yes.")]);
-        let input = RunInput::new("go").history(Vec::from_iter(history));
+        let input = RunInput::new("go").history(history.collect::<Vec<_>>());
         let agent =
             scene.agent().tool(read::tool()).compaction(Compaction::above_tokens(3000)).build().unwrap();
         let run = scene.runtime.start(&agent, input).await.unwrap();
