@@ -82,16 +82,16 @@ pub enum ErrorKind {
     NothingWaiting,
     /// The run has ended or is paused, so it cannot be steered that way.
     NotRunning,
-    /// The run has not ended, so it cannot be retried or deleted.
-    StillRunning,
-    /// Another run of the conversation has not ended, so nothing was started. [`Error::execution_id`] names it.
-    ConversationBusy,
     /// The caller's time is up. The run goes on.
     Timeout,
     /// The answer is not JSON of the type that was asked for.
     Decode,
-    /// The local server or the scripted model could not be started.
+    /// The local server or the scripted model could not be started, or a replay has differed from its recording.
     Dev,
+    /// The run has not ended, so it cannot be retried or deleted.
+    StillRunning,
+    /// Another run of the conversation has not ended, so nothing was started. [`Error::execution_id`] names it.
+    ConversationBusy,
 }
 
 impl Error {

@@ -35,13 +35,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[doc(no_inline)]
 pub use conductor_ai::TokenUsage;
+/// The version that [`Config::tracer`] takes.
+#[cfg(feature = "otel")]
+#[doc(no_inline)]
+pub use opentelemetry;
 
 pub use self::config::Config;
 pub use self::deploy::{Deployment, Finding, ServerCheck, Severity};
 pub use self::error::{Error, ErrorKind, Result};
 #[cfg(feature = "mcp-server")]
 pub use self::mcp_server::McpServer;
-pub use self::outcome::{BudgetLimit, Outcome};
+pub use self::outcome::{BudgetLimit, Outcome, OutcomeKind};
 pub use self::result::RunResult;
 pub use self::run::{
     AgentClient, AgentRuntime, AgentVersion, ApprovalReason, Conversation, Decision, Event, PendingCall,

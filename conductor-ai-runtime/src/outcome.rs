@@ -43,6 +43,47 @@ pub enum Outcome {
     },
 }
 
+/// An [`Outcome`] without its details, by which runs can be [listed](crate::RunQuery::outcome).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each is described there")]
+pub enum OutcomeKind {
+    Failed,
+    Rejected,
+    Refused,
+    InvalidAnswer,
+    TurnLimit,
+    CutOff,
+    Stopped,
+    Cancelled,
+    TimedOut,
+    OverBudget,
+}
+
+impl Outcome {
+    /// Which it is.
+    pub fn kind(&self) -> OutcomeKind {
+        match self {
+            Self::Failed => OutcomeKind::Failed,
+            Self::Rejected => OutcomeKind::Rejected,
+            Self::Refused { .. } => OutcomeKind::Refused,
+            Self::InvalidAnswer { .. } => OutcomeKind::InvalidAnswer,
+            Self::TurnLimit => OutcomeKind::TurnLimit,
+            Self::CutOff => OutcomeKind::CutOff,
+            Self::Stopped => OutcomeKind::Stopped,
+            Self::Cancelled => OutcomeKind::Cancelled,
+            Self::TimedOut => OutcomeKind::TimedOut,
+            Self::OverBudget { .. } => OutcomeKind::OverBudget,
+        }
+    }
+}
+
+impl From<Outcome> for OutcomeKind {
+    fn from(outcome: Outcome) -> Self {
+        outcome.kind()
+    }
+}
+
 /// One of the limits of a [`Budget`](conductor_ai::Budget).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,12 +1,12 @@
 //! A plain child process that takes all that it has started with it.
 
 use std::io;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
-use tokio::process::{Child, Command};
+use tokio::process::{ChildStderr, ChildStdout, Command};
 
 /// Dropping it kills the process group that a command leads.
-pub(crate) struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
+struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
 
 /// With no input, with its outputs piped, and with nothing of our environment but where programs are.
 pub(crate) fn command(program: &str, arguments: &[String]) -> Command {
@@ -25,10 +25,23 @@ pub(crate) fn command(program: &str, arguments: &[String]) -> Command {
     command
 }
 
-pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Group)> {
-    let child = command.spawn()?;
-    let group = Group(child.id());
-    Ok((child, group))
+/// Gives its outputs, and its end. Dropping that ends it too.
+pub(crate) fn spawn(
+    command: &mut Command,
+) -> io::Result<(
+    Option<ChildStdout>,
+    Option<ChildStderr>,
+    impl Future<Output = io::Result<ExitStatus>> + use<>,
+)> {
+    let mut child = command.spawn()?;
+    let (group, stdout, stderr) = (Group(child.id()), child.stdout.take(), child.stderr.take());
+    let exit = async move {
+        let status = child.wait().await;
+        // What it left running would keep the pipes open.
+        drop(group);
+        status
+    };
+    Ok((stdout, stderr, exit))
 }
 
 impl Drop for Group {

@@ -6,6 +6,7 @@
 #[cfg(test)]
 mod api;
 pub mod bubblewrap;
+mod conda;
 pub mod long;
 pub mod notebook;
 pub mod peers;
@@ -41,6 +42,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/models.md"),
     include_str!("../../docs/operating.md"),
     include_str!("../../docs/production.md"),
+    include_str!("../../docs/replay.md"),
     include_str!("../../docs/running.md"),
     include_str!("../../docs/sandbox.md"),
     include_str!("../../docs/schemas.md"),

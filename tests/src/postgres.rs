@@ -2,13 +2,12 @@
 
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use conductor_ai_runtime::dev::DevServerBuilder;
 use tempfile::TempDir;
 
-use crate::run;
+use crate::{conda, run};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -26,7 +25,8 @@ pub struct Postgres {
 impl Postgres {
     /// Installs it first, if that has not been done.
     pub fn start() -> Self {
-        let (data, programs) = (tempfile::tempdir().unwrap(), install());
+        let (data, programs) =
+            (tempfile::tempdir().unwrap(), conda::install("postgres", &["postgresql", "pgvector"]));
         let user = (data.path().metadata().unwrap().uid() == 0).then_some(NOBODY);
         chown(data.path(), user, None).unwrap();
         let command = |program: &str| {
@@ -84,20 +84,4 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         drop(self.watchdog.wait());
     }
-}
-
-/// It goes where the user `nobody` can read it, which a home directory is not.
-fn install() -> PathBuf {
-    let prefix = std::env::temp_dir().join("conductor-ai-postgres");
-    if !prefix.join("complete").exists() {
-        let is_there = |manager: &&str| Command::new(manager).arg("--version").output().is_ok();
-        let manager = ["micromamba", "mamba", "conda"].into_iter().find(is_there);
-        let manager = manager
-            .expect("the tests get PostgreSQL and pgvector from conda-forge; install micromamba or conda");
-        drop(std::fs::remove_dir_all(&prefix));
-        let options = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        run(Command::new(manager).args(options).arg(&prefix).args(["postgresql", "pgvector"]));
-        std::fs::write(prefix.join("complete"), "").unwrap();
-    }
-    Path::join(&prefix, "bin")
 }

@@ -18,6 +18,7 @@ const SLOW_SCRIPT_MILLISECONDS: u32 = 4500;
 
 /// What [`check_server`](crate::AgentClient::check_server) has found. It prints as a line for each finding.
 #[derive(Clone, Debug)]
+#[must_use = "a problem is no error; ask `is_ready`"]
 pub struct ServerCheck(Vec<Finding>);
 
 /// One thing that was checked.

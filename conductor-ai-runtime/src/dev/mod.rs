@@ -20,7 +20,10 @@ mod server;
 mod shared;
 mod test;
 
-pub use self::model::{ModelRequest, OfferedTool, Reply, ScriptedModel};
+#[doc(no_inline)]
+pub use conductor_ai::provider::OfferedTool;
+
+pub use self::model::{ModelRequest, Reply, ScriptedModel};
 #[cfg(feature = "replay")]
 pub use self::replay::Recording;
 pub use self::server::{DevServer, DevServerBuilder};

@@ -106,9 +106,11 @@ impl Turn {
     pub fn announce(self, directory: &Path, port: u16) -> Result<()> {
         eprintln!(
             "conductor-ai: the server stays up for later runs. To stop it: rm -r '{}'",
-            self.root.display()
+            directory.display()
         );
-        fs::write(directory.join(PORT), port.to_string()).map_err(|error| unusable(directory, &error))
+        fs::write(directory.join(PORT), port.to_string()).map_err(|error| unusable(directory, &error))?;
+        drop(self);
+        Ok(())
     }
 }
 

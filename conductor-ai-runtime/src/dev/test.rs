@@ -61,7 +61,17 @@ impl AgentTest {
     }
 
     /// What the model has been sent, oldest first. `name` is as it was given to [`agent`](Self::agent) or [`hosted`](Self::hosted).
+    ///
+    /// # Panics
+    ///
+    /// If no script has that name, since a test would then find no request whatever had happened.
+    #[track_caller]
     pub fn requests(&self, name: &str) -> Vec<ModelRequest> {
+        let known = self.scripted.names();
+        assert!(
+            known.iter().any(|known| known == script_of(name)),
+            "no script is named `{name}`; there are {known:?}"
+        );
         self.scripted.requests(script_of(name))
     }
 

@@ -31,16 +31,9 @@ pub(super) async fn run(
         }
         command.current_dir(directory);
     }
-    let (mut child, group) = process::spawn(&mut command)
+    let (stdout, stderr, exit) = process::spawn(&mut command)
         .map_err(|error| ToolError::terminal(format!("`{}` cannot be run: {error}", words[0])))?;
 
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-    let exit = async {
-        let status = child.wait().await;
-        // What it left running would keep the pipes open.
-        drop(group);
-        status
-    };
     let (status, stdout, stderr) = tokio::try_join!(exit, read_start(stdout), read_start(stderr))?;
     let shown = |bytes: Vec<u8>| {
         let text = mask(String::from_utf8_lossy(&bytes).into_owned());

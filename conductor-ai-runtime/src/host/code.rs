@@ -40,7 +40,7 @@ pub(super) async fn run(
 
     let output = visit.attempt.run(sandbox::run(&code.sandbox, job)).await?;
     let mut result = printed(&output, code.sandbox.shown_bytes, |text| visit.masked(text));
-    if let Some(limit) = output.passed {
+    if let Some(limit) = output.exceeded {
         result["limit"] = advice(limit, &code.sandbox.limits).into();
     }
     if is_new {

@@ -3,7 +3,7 @@
 //! Where that would change what a user has asked for, the field is written here, and replaces its own.
 
 use conductor_ai::__runtime::MIN_THINKING_BUDGET;
-use conductor_ai::provider::{Request, Tool};
+use conductor_ai::provider::{OfferedTool, Request};
 use conductor_ai::{ModelError, ModelErrorKind, ReasoningEffort, ToolChoice};
 use genai::adapter::AdapterKind;
 use genai::chat::{self, ChatOptions, ChatRequest, ChatResponseFormat, JsonSpec};
@@ -107,7 +107,7 @@ impl<'a> Outgoing<'a> {
             max_tokens: Some(*max_tokens),
             temperature: tuning.temperature,
             top_p: tuning.top_p,
-            stop_sequences: tuning.stop_words.clone(),
+            stop_sequences: tuning.stop_sequences.clone(),
             tool_choice: tuning.tool_choice.as_ref().map(|choice| match choice {
                 ToolChoice::Tool(name) => chat::ToolChoice::tool(name),
                 ToolChoice::None => chat::ToolChoice::None,
@@ -151,10 +151,10 @@ impl<'a> Outgoing<'a> {
             fields["thinking"] = json!({"type": "enabled", "budget_tokens": tokens});
         }
         if self.adapter == AdapterKind::OpenAIResp {
-            if !self.request.tuning.stop_words.is_empty() {
+            if !self.request.tuning.stop_sequences.is_empty() {
                 return Err(ModelError::new(
                     ModelErrorKind::BadRequest,
-                    "it takes no `stop_words`; drop them",
+                    "it takes no `stop_sequences`; drop them",
                 ));
             }
             fields["input"] = responses::input(&self.request.messages)?.into();
@@ -184,7 +184,7 @@ impl<'a> Outgoing<'a> {
     /// `genai` would put the provider's own tool in place of a user's `web_search`.
     fn own_tools(&self) -> Option<Value> {
         let tools = |schema_key: &str, more: Value| -> Value {
-            let entry = |Tool { name, description, input_schema, .. }: &Tool| {
+            let entry = |OfferedTool { name, description, input_schema, .. }: &OfferedTool| {
                 let mut entry = more.clone();
                 (entry["name"], entry["description"]) = (json!(name), json!(description));
                 entry[schema_key] = input_schema.clone();

@@ -36,7 +36,7 @@ impl Attempts {
         now: SystemTime,
     ) -> Result<Duration, ModelError> {
         let is_last = self.position + 1 >= chain.len();
-        let is_worth_waiting = error.kind().is_passing() && (is_last || self.position >= answered_last);
+        let is_worth_waiting = error.kind().is_retryable() && (is_last || self.position >= answered_last);
         let retry_time = chain.get(self.position).map(ModelSpec::retry_time).unwrap_or_default();
         let left = retry_time
             .saturating_sub(now.duration_since(*self.failing_since.get_or_insert(now)).unwrap_or_default());

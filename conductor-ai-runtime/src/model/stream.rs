@@ -40,7 +40,7 @@ pub(super) async fn call(
         // Gemini says that it has blocked a prompt, and sends no reply at all.
         (Err(_), Some(words)) => {
             let mut response = Response::default();
-            response.finish = Finish::Refused(words);
+            response.finish = Finish::Filtered(words);
             Ok(response)
         }
         (Err(error), None) => Err(error),
@@ -117,7 +117,7 @@ fn finish(reason: Option<StopReason>, notes: &Notes) -> Result<Finish, ModelErro
     if let Some(words) =
         notes.refusal.clone().or(notes.incomplete.clone().filter(|reason| reason.contains("filter")))
     {
-        return Ok(Finish::Refused(words));
+        return Ok(Finish::Filtered(words));
     }
     match reason {
         None if notes.is_done && notes.has_json => Ok(Finish::Whole),
@@ -127,10 +127,10 @@ fn finish(reason: Option<StopReason>, notes: &Notes) -> Result<Finish, ModelErro
         }
         Some(StopReason::MaxTokens(word)) if word.starts_with("model_") => Ok(Finish::ContextFull),
         Some(StopReason::MaxTokens(_)) => Ok(Finish::TokenLimit),
-        Some(StopReason::ContentFilter(word)) => Ok(Finish::Refused(word)),
+        Some(StopReason::ContentFilter(word)) => Ok(Finish::Filtered(word)),
         Some(StopReason::Other(word)) => match word.to_lowercase().as_str() {
             "eos" | "eos_token" | "tool_call" => Ok(Finish::Whole),
-            "guardrail_intervened" | "content_filtered" => Ok(Finish::Refused(word)),
+            "guardrail_intervened" | "content_filtered" => Ok(Finish::Filtered(word)),
             // Gemini keeps a garbled call to itself, so there is none to answer with an error.
             "malformed_function_call" | "unexpected_tool_call" => {
                 Err(ModelError::new(ModelErrorKind::Unavailable, format!("it has garbled a call ({word})")))

@@ -138,7 +138,7 @@ mod tests {
     fn we_read_failures_as_the_scripts_do() {
         for case in list(&section("failures")) {
             let error = from_reason(text(case, "reason"));
-            let found = json!([error.status(), error.kind(), error.kind().is_passing()]);
+            let found = json!([error.status(), error.kind(), error.kind().is_retryable()]);
             assert_eq!(found, json!([case["status"], case["kind"], case["isPassing"]]), "{case}");
         }
     }

@@ -75,7 +75,7 @@ impl AgentClient {
         deploy::check_server(&self.api, &agents, &self.config.resolvers).await
     }
 
-    /// Deploys and starts an agent that has no local tools, hooks, function guardrails or hosted models.
+    /// Deploys and starts an agent that has no local work, such as a local tool, a hook or a hosted model.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
         let jobs = deploy::jobs(agent);
         if let Some(job) = jobs.iter().find(|job| job.is_local()) {

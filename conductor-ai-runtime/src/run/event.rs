@@ -109,7 +109,11 @@ pub enum Event {
     /// The run needs a person or a message.
     Waiting(Wait),
     /// A wait is over, however it was answered. Only [`events_after`](crate::RunHandle::events_after) gives this.
-    WaitEnded(Wait),
+    #[non_exhaustive]
+    WaitEnded {
+        /// As it was when it opened.
+        wait: Wait,
+    },
     /// Always the last event, with what [`RunHandle::result`](crate::RunHandle::result) gives.
     Ended(Result<RunResult>),
 }
@@ -155,7 +159,10 @@ enum Form {
         summary: Option<String>,
     },
     Waiting(#[serde(with = "WaitForm")] Wait),
-    WaitEnded(#[serde(with = "WaitForm")] Wait),
+    WaitEnded {
+        #[serde(flatten, with = "WaitForm")]
+        wait: Wait,
+    },
     Ended(#[serde(with = "EndForm")] Result<RunResult>),
 }
 

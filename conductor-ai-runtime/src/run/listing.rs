@@ -1,7 +1,6 @@
 //! Finding runs. The server's index narrows the search, and each run's own record decides.
 
 use std::collections::HashSet;
-use std::mem::discriminant;
 use std::time::SystemTime;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
@@ -14,7 +13,7 @@ use crate::client::{Found, PAGE_SIZE, Search, milliseconds, time_at};
 use crate::error::if_found;
 use crate::protocol::sealed::unseal;
 use crate::protocol::stamp::Stamp;
-use crate::{Error, ErrorKind, Outcome, Result};
+use crate::{Error, ErrorKind, Outcome, OutcomeKind, Result};
 
 const PARALLEL_READS: usize = 8;
 
@@ -26,7 +25,7 @@ pub struct RunQuery {
     domain: Option<String>,
     session: Option<String>,
     statuses: Vec<Status>,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<OutcomeKind>,
     since: Option<SystemTime>,
     before: Option<SystemTime>,
 }
@@ -83,8 +82,8 @@ impl RunQuery {
     }
 
     /// Only those that have ended so, or as another such call says.
-    pub fn outcome(mut self, outcome: Outcome) -> Self {
-        self.outcomes.push(outcome);
+    pub fn outcome(mut self, outcome: impl Into<OutcomeKind>) -> Self {
+        self.outcomes.push(outcome.into());
         self
     }
 
@@ -133,7 +132,7 @@ impl RunQuery {
     }
 
     fn matches_standing(&self, run: &RunSummary) -> bool {
-        let has_outcome = |wanted| run.outcome.as_ref().map(discriminant) == Some(discriminant(wanted));
+        let has_outcome = |wanted: &OutcomeKind| run.outcome.as_ref().map(Outcome::kind) == Some(*wanted);
         (self.statuses.is_empty() || self.statuses.contains(&run.status))
             && (self.outcomes.is_empty() || self.outcomes.iter().any(has_outcome))
     }
@@ -154,11 +153,11 @@ impl AgentClient {
     /// The runs of members and of agents that are tools are part of their own run, and are not listed.
     ///
     /// ```no_run
-    /// use conductor_ai_runtime::{Outcome, RunQuery};
+    /// use conductor_ai_runtime::{OutcomeKind, RunQuery};
     /// use futures_util::TryStreamExt;
     ///
     /// # async fn example(client: conductor_ai_runtime::AgentClient) -> conductor_ai_runtime::Result<()> {
-    /// let mut failed = client.runs(RunQuery::agent("support").domain("prod").outcome(Outcome::Failed));
+    /// let mut failed = client.runs(RunQuery::agent("support").domain("prod").outcome(OutcomeKind::Failed));
     /// while let Some(run) = failed.try_next().await? {
     ///     client.handle(&run.execution_id).retry().await?;
     /// }

@@ -249,7 +249,7 @@ impl Listener for Teller {
         let has_ended = matches!(task.status, TaskStatus::Completed | TaskStatus::CompletedWithErrors)
             || (task.status.is_final() && is_call(reference));
         if has_ended && story.ended.insert(reference.clone()) {
-            let over = wait.filter(|_| self.position.is_some()).map(Event::WaitEnded);
+            let over = wait.filter(|_| self.position.is_some()).map(|wait| Event::WaitEnded { wait });
             let events = story.ending(task).map_err(|error| unreadable(execution, &error))?;
             for (index, event) in over.into_iter().chain(events).enumerate() {
                 self.tell(path, BEGINNING + 1 + index, time_at(task.end_time), event);

@@ -27,26 +27,17 @@ pub(super) async fn run(mut job: Job) -> Result<Output, ToolError> {
     command.current_dir(&folder).envs(job.env.iter().map(|(name, value)| (name, value.expose())));
 
     let snapshot = spawn_blocking(move || Snapshot::of(&folder)).await??;
-    let (mut child, group) = process::spawn(&mut command)
+    let (stdout, stderr, exit) = process::spawn(&mut command)
         .map_err(|error| ToolError::terminal(format!("`{program}` cannot be run: {error}")))?;
-    let (mut output, pipes) = (Output::new(None, [], []), (child.stdout.take(), child.stderr.take()));
-    let exit = async {
-        let status = child.wait().await;
-        // What it left running would keep the pipes open.
-        drop(group);
-        Ok(status.ok().and_then(|status| status.code()))
-    };
+    let mut output = Output::new(None, [], []);
+    let exit = async { Ok(exit.await.ok().and_then(|status| status.code())) };
     let most = job.limits.output;
     let ended = async {
-        tokio::try_join!(
-            exit,
-            read(pipes.0, &mut output.stdout, most),
-            read(pipes.1, &mut output.stderr, most)
-        )
+        tokio::try_join!(exit, read(stdout, &mut output.stdout, most), read(stderr, &mut output.stderr, most))
     };
     match tokio::time::timeout(job.limits.time, ended).await.unwrap_or(Err(Limit::Time)) {
         Ok((exit_code, (), ())) => output.exit_code = exit_code,
-        Err(limit) => output.passed = Some(limit),
+        Err(limit) => output.exceeded = Some(limit),
     }
     output.files = spawn_blocking(move || snapshot.changed()).await?;
     Ok(output)

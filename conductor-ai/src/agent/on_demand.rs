@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{AgentBuilder, AgentSpec, Duty, Job};
-use crate::builtin::DEFAULT_TIMEOUT;
 use crate::schema::{Input, Origin};
 use crate::tool::{ToolKind, ToolSpec};
 use crate::{ToolChoice, ToolDef, Tools};
@@ -39,8 +38,7 @@ fn put_on_demand(tool: &mut ToolSpec) {
         && !http.hosted
     {
         http.hosted = true;
-        tool.timeout.get_or_insert(DEFAULT_TIMEOUT);
-        tool.retries.count.get_or_insert(0);
+        tool.add_hosted_defaults();
     }
 }
 

@@ -44,7 +44,7 @@ pub enum ToolChoice {
 pub struct Tuning {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
-    pub stop_words: Vec<String>,
+    pub stop_sequences: Vec<String>,
     pub tool_choice: Option<ToolChoice>,
     pub reasoning_effort: Option<ReasoningEffort>,
     pub thinking_budget: Option<u32>,
@@ -66,8 +66,8 @@ impl AgentBuilder {
     }
 
     /// Adds texts before which a hosted model's reply ends.
-    pub fn stop_words(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.spec.tuning.stop_words.extend(words.into_iter().map(Into::into));
+    pub fn stop_sequences(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.tuning.stop_sequences.extend(words.into_iter().map(Into::into));
         self
     }
 
@@ -138,7 +138,7 @@ impl AgentSpec {
         let thinks = tuning.thinking_budget.is_some() || (is_hosted && tuning.reasoning_effort.is_some());
         let is_forced = matches!(tuning.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)));
         let needs_host =
-            tuning.top_p.is_some() || !tuning.stop_words.is_empty() || tuning.tool_choice.is_some();
+            tuning.top_p.is_some() || !tuning.stop_sequences.is_empty() || tuning.tool_choice.is_some();
         let rules = [
             (
                 tuning.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)),
@@ -178,7 +178,7 @@ impl AgentSpec {
                     .is_some_and(|tokens| !(MIN_THINKING_BUDGET..self.max_tokens()).contains(&tokens)),
                 "`thinking_budget` must be at least 1024, and below `max_tokens`",
             ),
-            (needs_host && !is_hosted, "`top_p`, `stop_words` and `tool_choice` need `Model::hosted`"),
+            (needs_host && !is_hosted, "`top_p`, `stop_sequences` and `tool_choice` need `Model::hosted`"),
             (tuning.top_p.is_some_and(|share| !(0.0..=1.0).contains(&share)), "`top_p` must be from 0 to 1"),
             (
                 is_on("anthropic")
@@ -188,12 +188,12 @@ impl AgentSpec {
                 "anthropic takes no `top_p` beside `temperature`, and none below 0.95 while it thinks; drop it",
             ),
             (
-                !tuning.stop_words.is_empty()
+                !tuning.stop_sequences.is_empty()
                     && is_hosted
                     && models.iter().any(ModelSpec::is_openais_reasoner),
-                "openai's reasoning models take no `stop_words`; drop them",
+                "openai's reasoning models take no `stop_sequences`; drop them",
             ),
-            (tuning.stop_words.iter().any(String::is_empty), "a stop word is empty; drop it"),
+            (tuning.stop_sequences.iter().any(String::is_empty), "a stop sequence is empty; drop it"),
             (is_forced && is_on("ollama"), "ollama cannot be made to call a tool; drop `tool_choice`"),
             (
                 is_forced && thinks && is_on("anthropic"),

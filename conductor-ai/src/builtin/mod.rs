@@ -25,13 +25,21 @@ pub use self::people::Inbox;
 pub use self::rag::VectorStore;
 pub use self::task::{TaskKind, TaskSpec};
 use crate::ToolDef;
+use crate::tool::ToolSpec;
 
-pub(crate) const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
+const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 impl ToolDef {
-    /// The defaults of a built-in tool that our worker runs: it may not be safe to run twice.
     fn with_hosted_defaults(self) -> Self {
-        if self.0.is_hosted() { self.with_retry_count(0).with_timeout(DEFAULT_TIMEOUT) } else { self }
+        if self.0.is_hosted() { self.edit(ToolSpec::add_hosted_defaults) } else { self }
+    }
+}
+
+impl ToolSpec {
+    /// Those of a built-in tool that our worker runs: it may not be safe to run twice.
+    pub(crate) fn add_hosted_defaults(&mut self) {
+        self.timeout.get_or_insert(DEFAULT_TIMEOUT);
+        self.retries.count.get_or_insert(0);
     }
 }
 

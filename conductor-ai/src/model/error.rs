@@ -24,7 +24,7 @@ const TOO_LONG: [&str; 9] = [
 ///
 /// let error = ModelError::from_status(429, "Slow down.");
 /// assert_eq!(error.kind(), ModelErrorKind::RateLimited);
-/// assert!(error.kind().is_passing());
+/// assert!(error.kind().is_retryable());
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -62,7 +62,7 @@ pub enum ModelErrorKind {
 
 impl ModelErrorKind {
     /// Whether the same request may succeed later. Only such a call is repeated.
-    pub fn is_passing(self) -> bool {
+    pub fn is_retryable(self) -> bool {
         matches!(self, Self::RateLimited | Self::Unavailable | Self::Connection)
     }
 }

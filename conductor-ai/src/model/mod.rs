@@ -113,7 +113,7 @@ impl Model {
         self.with(|model| model.cache_marks = Some(are_set))
     }
 
-    /// How long a call is repeated after [passing](ModelErrorKind::is_passing) failures, up to a week.
+    /// How long a call is repeated after [retryable](ModelErrorKind::is_retryable) failures, up to a week.
     ///
     /// The default is ten minutes for a hosted model, and 40 s for the server's.
     pub fn retry_for(self, time: Duration) -> Self {

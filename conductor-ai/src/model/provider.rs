@@ -49,7 +49,7 @@ pub struct Request {
     /// Attached files are `data:` URLs. The images in a turn's results follow them, in a user's message.
     pub messages: Vec<Message>,
     /// What it may call.
-    pub tools: Vec<Tool>,
+    pub tools: Vec<OfferedTool>,
     /// The most tokens in the reply.
     pub max_tokens: u32,
     /// The agent's other settings.
@@ -61,7 +61,7 @@ pub struct Request {
 /// A tool, as a model is offered it.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Tool {
+pub struct OfferedTool {
     /// Its name.
     pub name: String,
     /// What it does.
@@ -93,7 +93,7 @@ impl Response {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Finish {
-    /// As the model meant it to, or at a stop word.
+    /// As the model meant it to, or at a stop sequence.
     #[default]
     Whole,
     /// At `max_tokens`.
@@ -101,7 +101,7 @@ pub enum Finish {
     /// At the end of the context window.
     ContextFull,
     /// By a refusal or a content filter, in the provider's words.
-    Refused(String),
+    Filtered(String),
 }
 
 /// Takes the pieces of a reply as they come. The default drops them.

@@ -37,7 +37,7 @@ impl SandboxSpec {
             ),
             (
                 !(1..=MAX_SHOWN_BYTES).contains(&self.shown_bytes),
-                "`output_limit` must be from 1 to 102400 bytes",
+                "`shown_output` must be from 1 to 102400 bytes",
             ),
             (
                 self.env.iter().any(|(name, value)| !is_name(name) || value.contains('\0')),

@@ -105,8 +105,8 @@ pub struct Output {
     pub stdout: Vec<u8>,
     /// The same for its errors.
     pub stderr: Vec<u8>,
-    /// The limit that it has passed.
-    pub passed: Option<Limit>,
+    /// The limit that it has gone over.
+    pub exceeded: Option<Limit>,
     /// Those that it has made or changed in [`WORKING_DIR`], by their paths from there.
     pub files: Vec<File>,
 }
@@ -123,10 +123,19 @@ pub struct File {
     pub content: Option<Vec<u8>>,
 }
 
+impl Job {
+    /// With the default limits and nothing else, such as for the test of an [`Executor`].
+    pub fn new(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let (code, env, mounts, has_network) = Default::default();
+        let command = command.into_iter().map(Into::into).collect();
+        Self { command, code, env, mounts, has_network, limits: super::DEFAULT_LIMITS }
+    }
+}
+
 impl Output {
     /// With no files, and within the limits.
     pub fn new(exit_code: Option<i32>, stdout: impl Into<Vec<u8>>, stderr: impl Into<Vec<u8>>) -> Self {
-        Self { exit_code, stdout: stdout.into(), stderr: stderr.into(), passed: None, files: Vec::new() }
+        Self { exit_code, stdout: stdout.into(), stderr: stderr.into(), exceeded: None, files: Vec::new() }
     }
 }
 

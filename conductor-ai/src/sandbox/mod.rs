@@ -43,6 +43,10 @@ const DEFAULT_SHOWN_BYTES: usize = 16 * 1024;
 #[must_use]
 pub struct Sandbox(SandboxSpec);
 
+// An executor is only ever called, so a panic cannot leave a sandbox half changed.
+impl std::panic::UnwindSafe for Sandbox {}
+impl std::panic::RefUnwindSafe for Sandbox {}
+
 /// The parts of a [`Sandbox`].
 #[derive(Clone, PartialEq)]
 #[expect(missing_docs, reason = "each is described at its setter")]
@@ -164,7 +168,7 @@ impl Sandbox {
     /// The bytes of each output that the model is shown, from its start and its end. The default is 16 KiB.
     ///
     /// Code that prints over 16 MiB is stopped.
-    pub fn output_limit(mut self, bytes: usize) -> Self {
+    pub fn shown_output(mut self, bytes: usize) -> Self {
         self.0.shown_bytes = bytes;
         self
     }

@@ -105,8 +105,12 @@ async fn check_requests(runtime: &AgentRuntime, model: &Model) -> Result<()> {
 }
 
 async fn check_stream(runtime: &AgentRuntime, model: &Model) -> Result<()> {
-    let agent =
-        Agent::builder("streamed").model(model).temperature(0.0).stop_words(["."]).max_tokens(200).build()?;
+    let agent = Agent::builder("streamed")
+        .model(model)
+        .temperature(0.0)
+        .stop_sequences(["."])
+        .max_tokens(200)
+        .build()?;
     let handle = runtime.start(&agent, "Describe the sea in one long sentence.").await?;
     let piece = async |event| if let Event::Text { text, .. } = event { Some(text) } else { None };
     let pieces: Vec<String> = handle.events().filter_map(piece).collect().await;

@@ -36,6 +36,10 @@ async fn processes_that_start_together_or_later_get_one_server() {
         assert_eq!(test.requests(name).len(), 2, "it is not asked again");
     }
 
+    let misspelt =
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test.requests("shrot"))).unwrap_err();
+    assert_mentions(misspelt.downcast_ref::<String>().unwrap(), "\"short\"");
+
     // As the manual says. The keeper may get to some files first.
     std::process::Command::new("rm").arg("-rf").arg(directory).status().unwrap();
     eventually(async || web::client().get(&url).send().await.is_err()).await;

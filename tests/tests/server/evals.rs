@@ -68,7 +68,7 @@ async fn each_evaluator_passes_and_fails_from_either_kind_of_file() {
             json!({"tool": "echo", "arguments": {"text": "b"}}),
         ),
         ("never_calls", json!("ask"), json!("echo")),
-        ("max_tokens", json!(20), json!(19)),
+        ("max_total_tokens", json!(20), json!(19)),
         ("max_tool_calls", json!(2), json!(1)),
     ];
     let passing: String = rules
@@ -88,7 +88,7 @@ async fn each_evaluator_passes_and_fails_from_either_kind_of_file() {
     assert_eq!(failed(&report, 0), [""; 0]);
     assert_eq!(failed(&report, 1), rules.map(|(name, _, argument)| format!("{name}: {argument}")));
     assert_eq!(report.cases[0].trials[0].transcript, None);
-    assert_mentions(&report, "  - max_tokens: 19: it used 20\n");
+    assert_mentions(&report, "  - max_total_tokens: 19: it used 20\n");
     assert_mentions(&report, "  | assistant calls echo: {\"text\":\"a\"}\n");
 }
 

@@ -37,8 +37,8 @@ pub(super) enum Rule {
     CallsExactly(Vec<String>),
     CallsWith { tool: String, arguments: Value },
     NeverCalls(String),
-    MaxTokens(u64),
-    MaxToolCalls(usize),
+    MaxTotalTokens(u64),
+    MaxToolCalls(u64),
     Rubric(String),
 }
 
@@ -84,12 +84,12 @@ impl Evaluator {
     }
 
     /// The run uses at most so many tokens.
-    pub fn max_tokens(tokens: u64) -> Self {
-        Rule::MaxTokens(tokens).into()
+    pub fn max_total_tokens(tokens: u64) -> Self {
+        Rule::MaxTotalTokens(tokens).into()
     }
 
     /// It makes at most so many calls.
-    pub fn max_tool_calls(calls: usize) -> Self {
+    pub fn max_tool_calls(calls: u64) -> Self {
         Rule::MaxToolCalls(calls).into()
     }
 
@@ -176,10 +176,10 @@ impl Rule {
                     .then(|| format!("its calls have {}", json!(given)))
             }
             Self::NeverCalls(tool) => names.contains(&tool.as_str()).then(called),
-            Self::MaxTokens(most) => {
+            Self::MaxTotalTokens(most) => {
                 Some(result.usage().total()).filter(|used| used > most).map(|used| format!("it used {used}"))
             }
-            Self::MaxToolCalls(most) => (names.len() > *most).then(called),
+            Self::MaxToolCalls(most) => (names.len() as u64 > *most).then(called),
             Self::Rubric(_) => None,
         }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dev::files::{read_text, write_json};
 use crate::versioned::versioned;
-use crate::{Error, Result};
+use crate::{Error, Result, TokenUsage};
 
 /// Each trial of each case. It prints as a table, followed by the failures with their transcripts.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,8 +40,8 @@ pub struct Trial {
     pub execution_id: Option<String>,
     /// How long the run took.
     pub seconds: f64,
-    /// Those of the run, without the judge's.
-    pub tokens: u64,
+    /// That of the run, without the judge's.
+    pub usage: TokenUsage,
     /// It has passed if there are none.
     pub failures: Vec<Failure>,
     /// What was said in a run that has not passed.

@@ -65,7 +65,7 @@ fn row(name: &str, trials: &[&Trial], rate: f64, baseline: Option<f64>) -> Vec<S
         format!("{}/{}", trials.iter().filter(|trial| trial.failures.is_empty()).count(), trials.len()),
         percent(rate),
         baseline.map(percent).unwrap_or_default(),
-        format!("{:.0}", mean(trials.iter().map(|trial| trial.tokens as f64))),
+        format!("{:.0}", mean(trials.iter().map(|trial| trial.usage.total() as f64))),
         format!("{:.1}", mean(trials.iter().map(|trial| trial.seconds))),
     ]
 }

@@ -54,7 +54,7 @@ impl Bench {
         Trial {
             execution_id: execution_id.map(str::to_owned),
             seconds,
-            tokens: result.map_or(0, |result| result.usage().total()),
+            usage: result.map(RunResult::usage).unwrap_or_default(),
             transcript: result.filter(|_| !failures.is_empty()).map(ToString::to_string),
             failures,
         }

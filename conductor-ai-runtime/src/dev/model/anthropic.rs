@@ -81,7 +81,7 @@ pub(super) fn stream(reply: &Reply, calls: &[ToolCall]) -> Vec<Frame> {
 fn stop_reason(reply: &Reply) -> &'static str {
     match reply.ending {
         Ending::CutOff => "max_tokens",
-        Ending::Refused => "refusal",
+        Ending::Filtered => "refusal",
         Ending::Whole if reply.calls.is_empty() => "end_turn",
         Ending::Whole => "tool_use",
     }

@@ -40,7 +40,7 @@ pub(super) fn stream(reply: &Reply, calls: &[ToolCall]) -> Vec<Frame> {
     }
     let reason = match reply.ending {
         Ending::CutOff => "length",
-        Ending::Refused => "content_filter",
+        Ending::Filtered => "content_filter",
         Ending::Whole if calls.is_empty() => "stop",
         Ending::Whole => "tool_calls",
     };

@@ -45,7 +45,7 @@ pub(super) fn stream(reply: &Reply, calls: &[ToolCall]) -> Vec<Frame> {
 
     let reason = match reply.ending {
         Ending::CutOff => "MAX_TOKENS",
-        Ending::Refused => "SAFETY",
+        Ending::Filtered => "SAFETY",
         Ending::Whole => "STOP",
     };
     let last = json!({

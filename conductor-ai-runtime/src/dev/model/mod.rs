@@ -27,7 +27,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::reply::Ending;
 pub use self::reply::Reply;
-pub use self::request::{ModelRequest, OfferedTool};
+pub use self::request::ModelRequest;
 use self::stream::Frame;
 use super::failure;
 use crate::client::whole_seconds;
@@ -136,6 +136,11 @@ impl ScriptedModel {
     pub fn requests(&self, model: &str) -> Vec<ModelRequest> {
         let recorded = lock(&self.stage.requests).get(model).cloned().unwrap_or_default();
         recorded.iter().map(|read| read()).collect()
+    }
+
+    /// Those that have a script.
+    pub(super) fn names(&self) -> Vec<String> {
+        lock(&self.stage.responders).keys().cloned().collect()
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn write(reply: &Reply, calls: &[ToolCall]) -> Value {
     });
     let reason = match reply.ending {
         Ending::CutOff => Some("max_output_tokens"),
-        Ending::Refused => Some("content_filter"),
+        Ending::Filtered => Some("content_filter"),
         Ending::Whole => None,
     };
     json!({

@@ -27,7 +27,7 @@ pub(super) enum Ending {
     #[default]
     Whole,
     CutOff,
-    Refused,
+    Filtered,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,8 +77,8 @@ impl Reply {
     }
 
     /// Says that a content filter has ended it. Ollama has none.
-    pub fn refused(self) -> Self {
-        Self { ending: Ending::Refused, ..self }
+    pub fn filtered(self) -> Self {
+        Self { ending: Ending::Filtered, ..self }
     }
 
     /// Says that it used these tokens. The default is none.
@@ -86,9 +86,14 @@ impl Reply {
         Self { usage: Usage { input, output, ..self.usage }, ..self }
     }
 
-    /// Says how many of the input tokens were cached, and how many of the output tokens were reasoning.
-    pub fn usage_details(self, cached: u32, reasoning: u32) -> Self {
-        Self { usage: Usage { cached, reasoning, ..self.usage }, ..self }
+    /// Says how many of the input tokens were cached.
+    pub fn cached_tokens(self, cached: u32) -> Self {
+        Self { usage: Usage { cached, ..self.usage }, ..self }
+    }
+
+    /// Says how many of the output tokens were reasoning.
+    pub fn reasoning_tokens(self, reasoning: u32) -> Self {
+        Self { usage: Usage { reasoning, ..self.usage }, ..self }
     }
 
     /// Gives an [`error`](Self::error) the header `Retry-After`.

@@ -1,5 +1,6 @@
 //! What a scripted model was sent, in one form for all providers.
 
+use conductor_ai::provider::OfferedTool;
 use conductor_ai::{Message, ModelReply, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
@@ -18,18 +19,6 @@ pub struct ModelRequest {
     pub tools: Vec<OfferedTool>,
     /// The request as the provider got it.
     pub body: Value,
-}
-
-/// A tool, as a model is offered it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct OfferedTool {
-    /// Its name.
-    pub name: String,
-    /// Its description.
-    pub description: String,
-    /// The schema of its parameters.
-    pub input_schema: Value,
 }
 
 impl ModelRequest {
@@ -80,11 +69,10 @@ impl ModelRequest {
     pub(super) fn new(transcript: Transcript, body: Value, schema_key: &str) -> Self {
         let offered = |tool: &Value| {
             let tool = tool.get("function").unwrap_or(tool);
-            OfferedTool {
-                name: text(&tool["name"]),
-                description: text(&tool["description"]),
-                input_schema: tool[schema_key].clone(),
-            }
+            let mut offered = OfferedTool::default();
+            (offered.name, offered.description) = (text(&tool["name"]), text(&tool["description"]));
+            offered.input_schema = tool[schema_key].clone();
+            offered
         };
         Self {
             model: text(&body["model"]),

@@ -1,7 +1,7 @@
 //! What one pass asks its model.
 
 use conductor_ai::__runtime::{Hooks, ModelSpec, Position, adapt_schema};
-use conductor_ai::provider::{Request, Tool, Tuning};
+use conductor_ai::provider::{self, Request, Tuning};
 use conductor_ai::{Message, Secret, ToolChoice, ToolDef, ToolError};
 
 use super::compaction::Due;
@@ -151,8 +151,8 @@ impl Call {
     }
 }
 
-fn offered(given: &OfferedTool, model: &ModelSpec) -> Tool {
-    let mut tool = Tool::default();
+fn offered(given: &OfferedTool, model: &ModelSpec) -> provider::OfferedTool {
+    let mut tool = provider::OfferedTool::default();
     tool.name.clone_from(&given.name);
     tool.description.clone_from(&given.description);
     let schema = given.input_schema.clone();

@@ -169,7 +169,7 @@ fn end_span(mut span: Span, response: &Result<Response, ModelError>) {
         Ok(Response { reply, finish, usage, .. }) => {
             let cut_short = match finish {
                 Finish::Whole => None,
-                Finish::Refused(_) => Some("content_filter"),
+                Finish::Filtered(_) => Some("content_filter"),
                 _ => Some("length"),
             };
             span.set_reply(reply, cut_short);

@@ -42,7 +42,7 @@ fn end_of(finish: Finish) -> Option<End> {
     let reason = match finish {
         Finish::Whole => return None,
         Finish::ContextFull => "the model's context window is full; send it less".to_owned(),
-        Finish::Refused(words) => {
+        Finish::Filtered(words) => {
             format!("the provider's content filter or a refusal ended the reply ({words})")
         }
         _ => OUT_OF_TOKENS.to_owned(),

@@ -74,18 +74,18 @@ pub(super) fn supervise(
 
     let (began, mut output) = (Instant::now(), Output::new(None, [], []));
     let mut gauged = began;
-    while output.passed.is_none() && !is_cancelled() {
+    while output.exceeded.is_none() && !is_cancelled() {
         running.read(TICK)?;
         if let Some(status) = running.bubblewrap.try_wait()? {
             output.exit_code = status.code();
             break;
         }
         if running.stdout.printed.len() + running.stderr.printed.len() > job.limits.output {
-            output.passed = Some(Limit::Output);
+            output.exceeded = Some(Limit::Output);
         } else if began.elapsed() > job.limits.time {
-            output.passed = Some(Limit::Time);
+            output.exceeded = Some(Limit::Time);
         } else if gauged.elapsed() >= TICK {
-            (output.passed, gauged) = (gauge.passed(&job.limits), Instant::now());
+            (output.exceeded, gauged) = (gauge.exceeded(&job.limits), Instant::now());
         }
     }
     running.end();
@@ -97,7 +97,7 @@ pub(super) fn supervise(
     output.files = snapshot.changed();
     let is_full = output.files.iter().any(|file| file.size == job.limits.file_size);
     if output.exit_code == Some(FILE_SIZE_EXIT) || is_full {
-        output.passed.get_or_insert(Limit::FileSize);
+        output.exceeded.get_or_insert(Limit::FileSize);
     }
     (output.stdout, output.stderr) =
         (std::mem::take(&mut running.stdout.printed), std::mem::take(&mut running.stderr.printed));

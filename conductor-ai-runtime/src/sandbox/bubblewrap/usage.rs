@@ -23,7 +23,7 @@ impl Gauge {
         Ok(Self { proc: root.join("proc"), temporary: temporary.map(open).collect::<io::Result<_>>()? })
     }
 
-    pub fn passed(&self, limits: &Limits) -> Option<Limit> {
+    pub fn exceeded(&self, limits: &Limits) -> Option<Limit> {
         // The first is bubblewrap's own.
         let processes: Vec<PathBuf> =
             pids(&self.proc).filter(|pid| *pid != 1).map(|pid| self.proc.join(pid.to_string())).collect();

@@ -80,12 +80,12 @@ fn settings_that_cannot_hold_are_not_built() {
         (agent(hosted().api_key(" ")), "`api_key` is empty"),
         (agent(hosted().cache_marks(false)), "only anthropic"),
         (agent(hosted()).base_url("http://localhost"), "use `Model::base_url`"),
-        (agent(hosted()).stop_words(["END"]), "reasoning models take no `stop_words`"),
+        (agent(hosted()).stop_sequences(["END"]), "reasoning models take no `stop_sequences`"),
         (agent(Model::hosted("gemini/gemini-3-pro")).thinking_budget(2000), "use `reasoning_effort`"),
         (agent(Model::hosted("anthropic/claude-opus-4-6")).top_p(0.9).temperature(0.5), "no `top_p` beside"),
         (agent(hosted()).top_p(1.5), "`top_p` must be from 0 to 1"),
         (agent(hosted()).tool_choice(conductor_ai::ToolChoice::Required), "does not have"),
-        (agent("openai/gpt-5".into()).stop_words(["END"]), "need `Model::hosted`"),
+        (agent("openai/gpt-5".into()).stop_sequences(["END"]), "need `Model::hosted`"),
     ] {
         assert_mentions(&agent.build().unwrap_err(), problem);
     }

@@ -128,7 +128,7 @@ async fn the_settings_reach_each_provider_and_a_forced_call_holds_for_one_turn()
         ("ollama/qwen3:8b", ["/options/top_p", "/options/stop", "/tools/0/function/name"]),
     ] {
         let (scene, can_force) = (Scene::hosted(family, [calling(), done()]), !family.starts_with("ollama"));
-        let agent = scene.agent().tool(echo::tool()).top_p(0.5).stop_words(["END"]);
+        let agent = scene.agent().tool(echo::tool()).top_p(0.5).stop_sequences(["END"]);
         scene.run(if can_force { agent.tool_choice(ToolChoice::Tool("echo".into())) } else { agent }).await;
         let [first, second] = [0, 1].map(|turn| scene.requests()[turn].body.clone());
         let found: Value = [top_p, stop, choice].iter().map(|place| json!(first.pointer(place))).collect();
@@ -201,8 +201,10 @@ async fn real_names_of_models_and_tools_are_sent_as_they_are() {
 async fn usage_is_given_for_each_model_with_cached_and_reasoning_tokens() {
     let details = [(80, 5), (80, 5), (80, 0), (80, 5), (0, 0)];
     for (family, (cached, reasoning)) in HOSTED_MODELS.into_iter().zip(details) {
-        let scene =
-            Scene::hosted(family, [calling().usage(100, 20).usage_details(80, 5), done().usage(7, 1)]);
+        let scene = Scene::hosted(
+            family,
+            [calling().usage(100, 20).cached_tokens(80).reasoning_tokens(5), done().usage(7, 1)],
+        );
         let judge = format!("{}_judge", scene.name);
         model().script(&judge, [Reply::text(r#"{"passed": true}"#).usage(3, 2)]);
         let guardrail = conductor_ai::Guardrail::model("kind", format!("openai/{judge}"), "Be kind.");

@@ -93,7 +93,7 @@ async fn a_reply_that_is_cut_off_or_refused_is_no_answer_and_runs_nothing() {
         let call = || Reply::call("echo", json!({"text": "a"}));
         let cut = [Reply::text("The first ha").cut_off(), call().cut_off()]
             .map(|reply| (reply, "raise `max_tokens`"));
-        let refused = [Reply::text("I will n").refused(), call().refused()].map(|reply| (reply, "refusal"));
+        let refused = [Reply::text("I will n").filtered(), call().filtered()].map(|reply| (reply, "refusal"));
         for (reply, cause) in
             cut.into_iter().chain(refused.into_iter().filter(|_| !family.starts_with("ollama")))
         {

@@ -97,7 +97,7 @@ async fn each_status_and_outcome_is_found_at_any_depth() {
         (of_team().status(Status::Running).status(Status::Paused), vec![&paused, &running]),
         (of_team().status(Status::Ended), vec![&cut_off, &failed]),
         (of_team().outcome(Outcome::Failed), vec![&failed]),
-        (of_team().outcome(Outcome::CutOff), vec![&cut_off]),
+        (of_team().outcome(conductor_ai_runtime::OutcomeKind::CutOff), vec![&cut_off]),
         (RunQuery::agent(clerk.name()), vec![]),
     ] {
         let expected: Vec<&str> =

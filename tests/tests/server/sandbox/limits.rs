@@ -69,7 +69,7 @@ async fn a_files_size_is_limited() {
 async fn output_is_cut_in_the_middle_and_a_flood_is_stopped() {
     let secret_at_the_cut = "printf 'x%.0s' {1..45}; printf $TOKEN; seq 1000";
     let outputs = run(
-        tool(shell().output_limit(100)).with_credentials(["TOKEN"]),
+        tool(shell().shown_output(100)).with_credentials(["TOKEN"]),
         &["seq 100000", "yes é", secret_at_the_cut, "touch {1..60}"],
     )
     .await;
@@ -84,5 +84,5 @@ async fn output_is_cut_in_the_middle_and_a_flood_is_stopped() {
     assert_eq!((outputs[3]["files"].as_array().unwrap().len(), &outputs[3]["more_files"]), (50, &json!(10)));
 
     let controls = r"head -c 200000 /dev/zero | tr '\0' '\1' | tee >(cat >&2); wait $!";
-    assert_eq!(run(tool(shell().output_limit(100 * 1024)), &[controls]).await[0]["exit_code"], 0);
+    assert_eq!(run(tool(shell().shown_output(100 * 1024)), &[controls]).await[0]["exit_code"], 0);
 }

@@ -139,7 +139,7 @@ async fn a_sandbox_of_the_users_own_gets_the_whole_job() {
     impl Executor for Remote {
         async fn run(&self, job: Job) -> Result<Output, ToolError> {
             let mut output = Output::new(None, job.env["TOKEN"].expose(), "");
-            (output.passed, output.files) = (Some(Limit::Memory), vec![executor::File::new("a.txt", "a")]);
+            (output.exceeded, output.files) = (Some(Limit::Memory), vec![executor::File::new("a.txt", "a")]);
             self.0.push(job);
             Ok(output)
         }
@@ -226,7 +226,7 @@ fn what_cannot_take_effect_is_refused() {
         (tool(Sandbox::python().mount("a", "../..")), "a mount cannot be at `/`"),
         (tool(Sandbox::python().file_name("../a.py")), "and no path"),
         (tool(Sandbox::python().time_limit(Duration::MAX)), "at most a week"),
-        (tool(Sandbox::python().output_limit(1 << 20)), "`output_limit`"),
+        (tool(Sandbox::python().shown_output(1 << 20)), "`shown_output`"),
         (tool(Sandbox::interpreter([""; 0])), "name a program"),
         (ToolDef::cli("ls", "List.", in_folder), "no `working_dir`"),
     ] {
