@@ -252,7 +252,10 @@ impl Launch {
         java.env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "60");
         java.envs(self.builder.environment.iter().map(|(name, value)| (name, value.expose())));
         // It does little work, so the optimising compiler would cost more than it saves.
-        java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx2g"]);
+        java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms768m", "-Xmx2g"]);
+        // Its start would otherwise collect garbage in full several times, and verify classes whose checksum is known.
+        java.args(["-XX:MetaspaceSize=256m", "-XX:+IgnoreUnrecognizedVMOptions"]);
+        java.args(["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]);
         java.args(
             ["user.home", "java.io.tmpdir"].map(|property| format!("-D{property}={}", directory.display())),
         );
@@ -261,7 +264,11 @@ impl Launch {
         let mut settings = BTreeMap::from([
             ("server.address", "127.0.0.1"),
             ("server.port", &port),
-            ("spring.datasource.url", "jdbc:sqlite:conductor.db?busy_timeout=15000&journal_mode=WAL"),
+            // Its data need outlast a kill, but not the machine.
+            (
+                "spring.datasource.url",
+                "jdbc:sqlite:conductor.db?busy_timeout=15000&journal_mode=WAL&synchronous=OFF",
+            ),
             // With more, SQLite refuses a write that races another, and after ten tries the run fails.
             ("spring.datasource.hikari.maximum-pool-size", "1"),
             // To remove a task from that index, the server would wait for a second connection.
