@@ -155,6 +155,12 @@ pub(crate) fn first_attempt(reference: &str) -> &str {
     without_turn(reference).trim_end_matches(&retry).trim_end_matches(&next)
 }
 
+/// Which model of its chain the server calls at this step, from 0.
+#[cfg(feature = "replay")]
+pub(crate) fn fallback_of(reference: &str) -> usize {
+    without_turn(reference)[first_attempt(reference).len()..].matches(Part::Next.name()).count()
+}
+
 pub(crate) fn lone_call(tool_index: usize) -> String {
     format!("{LONE_CALL_STEP}{tool_index}")
 }

@@ -38,6 +38,9 @@ pub(super) struct Step {
     /// The number of the step whose request this one's goes on from, and then holds only what is new.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<usize>,
+    /// Which of the model's fallbacks has replied, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<usize>,
     pub request: Value,
     pub reply: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]

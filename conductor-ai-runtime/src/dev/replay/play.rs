@@ -23,6 +23,8 @@ use crate::{AgentRuntime, Config, Error, Result, RunHandle, RunInput, RunResult,
 
 /// For the server to hand a tool the message that it has been sent.
 const DELIVERY_PAUSE: Duration = Duration::from_millis(100);
+/// A tool that has waited through this many of those pauses will get none.
+const MAX_PAUSES: usize = 300;
 
 type Calls = mpsc::UnboundedReceiver<(Asked, oneshot::Sender<Said>)>;
 
@@ -84,7 +86,8 @@ fn apart(agent: &Agent, config: Config) -> Result<Config> {
     }
     match agent_spec(agent).jobs().iter().find(|job| !job.is_local()) {
         None => Ok(config.domain(format!("replay_{}", &random_id()[..10]))),
-        Some(_) if config.domain.is_some() => Ok(config),
+        // A stateful run has a domain of its own for its local work.
+        Some(_) if config.domain.is_some() || agent_spec(agent).is_stateful() => Ok(config),
         Some(job) => Err(Error::invalid(format!(
             "a replay with the external task `{}` needs a `Config::domain` that only its worker shares",
             job.task
@@ -152,8 +155,11 @@ impl Player<'_> {
 
     /// Until the run ends.
     async fn answer_waits(&self) -> Result<RunResult> {
+        let mut pauses = HashMap::new();
         while let Some(wait) = self.run.next_wait().await? {
-            if matches!(wait.kind(), WaitKind::Message { .. })
+            let pauses = pauses.entry(wait.id().to_owned()).and_modify(|pauses| *pauses += 1).or_insert(0);
+            if *pauses < MAX_PAUSES
+                && matches!(wait.kind(), WaitKind::Message { .. })
                 && lock(&self.script).has_written_to(wait.agent())
             {
                 tokio::time::sleep(DELIVERY_PAUSE).await;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::diff::diff;
 use super::file::{File, Step, WAIT};
-use super::request::{self, HOOK, MESSAGES, MODEL, Turn};
+use super::request::{self, HOOK, MESSAGES, Turn};
 use super::wildcard::{ANY, aligned};
 use crate::Wait;
 use crate::host::Asked;
@@ -26,11 +26,9 @@ impl<'a> Script<'a> {
     /// Also gives the name of the model that replies.
     pub fn for_call(&mut self, asked: &Asked) -> Result<(&'a Step, String), String> {
         let (agent, name) = request::place(&asked.workflow, &asked.reference, asked.is_summary);
-        // A fallback may have replied.
         let model = |step: Option<&Step>| {
-            let recorded =
-                asked.models.iter().find(|model| step.is_some_and(|step| step.request[MODEL] == **model));
-            recorded.or(asked.models.first()).cloned().unwrap_or_default()
+            let fallback = step.and_then(|step| asked.models.get(step.fallback?));
+            fallback.or(asked.models.first()).cloned().unwrap_or_default()
         };
         let step = self.take(&agent, &name, |step| request_of(asked, &model(step)))?;
         self.check_hook(step, asked)?;
@@ -107,14 +105,16 @@ impl<'a> Script<'a> {
     fn check_hook(&self, step: &Step, asked: &Asked) -> Result<(), String> {
         let (recorded, today) =
             (step.hash_of_change(), json!(hash_of_change(&asked.conversation, &asked.sent)));
-        let given = request::listed(&asked.conversation);
-        // If a redacted part has changed, so has the hash.
-        let may_differ =
-            || self.file.whole_request(step)[MESSAGES] != given && recorded.is_null() == today.is_null();
-        if asked.is_summary || aligned(today.clone(), recorded) == *recorded || may_differ() {
+        if asked.is_summary || aligned(today.clone(), recorded) == *recorded {
             return Ok(());
         }
-        let [given, sent] = [given, request::listed(&asked.sent)].map(|messages| json!({MESSAGES: messages}));
+        let given = &self.file.whole_request(step)[MESSAGES];
+        // The hash is of what has been redacted since.
+        if !recorded.is_null() && given.to_string().contains(ANY) {
+            return Ok(());
+        }
+        let [given, sent] = [given.clone(), aligned(request::listed(&asked.sent), given)]
+            .map(|messages| json!({MESSAGES: messages}));
         let now = match today {
             Value::Null => "Today it leaves them as they are.\n".to_owned(),
             _ => format!("Today it does this (- given, + sent):\n{}", diff(&given, &sent)),

@@ -15,9 +15,15 @@ pub(super) fn redact(value: &mut Value, pattern: &Regex) {
         Value::Number(number) if redacted(&number.to_string()) == ANY => *value = ANY.into(),
         Value::Array(items) => items.iter_mut().for_each(|item| redact(item, pattern)),
         Value::Object(entries) => {
-            entries.values_mut().for_each(|item| redact(item, pattern));
-            *entries =
-                std::mem::take(entries).into_iter().map(|(key, item)| (redacted(&key), item)).collect();
+            for (key, mut item) in std::mem::take(entries) {
+                redact(&mut item, pattern);
+                let mut key = redacted(&key);
+                // Two marks stand for the same as one, and keep two keys apart.
+                while entries.contains_key(&key) && key.contains(ANY) {
+                    key = key.replacen(ANY, &ANY.repeat(2), 1);
+                }
+                entries.insert(key, item);
+            }
         }
         _ => {}
     }
@@ -39,9 +45,11 @@ pub(super) fn aligned(today: Value, recorded: &Value) -> Value {
             today.into_iter().enumerate().map(|(index, item)| aligned(item, &recorded[index])).collect()
         }
         (Value::Object(today), Value::Object(entries)) => {
+            let mut redacted: Vec<_> =
+                entries.iter().filter(|(key, _)| key.contains(ANY) && !today.contains_key(*key)).collect();
             let align = |(key, item): (String, Value)| {
-                let redacted = || entries.iter().find(|(other, _)| fits(other, &key));
-                match entries.get_key_value(&key).or_else(redacted) {
+                let fitting = || redacted.extract_if(.., |(other, _)| fits(other, &key)).next();
+                match entries.get_key_value(&key).or_else(fitting) {
                     Some((key, recorded)) => (key.clone(), aligned(item, recorded)),
                     None => (key, item),
                 }
@@ -79,5 +87,16 @@ mod tests {
         assert!(!fits(json!({"at": 5, "by now": "on Monday.", "count": 17005})));
         assert!(!fits(json!({"at": 5, "by now": "on Monday at noon.", "count": 17006})));
         assert!(!fits(json!({"by now": "on Monday at noon.", "count": 17005})));
+    }
+
+    #[test]
+    fn redacted_keys_stay_apart() {
+        let mut recorded = json!({"day 1": "a", "day 2": "b"});
+        redact(&mut recorded, &Regex::new(r"\d").unwrap());
+        let fits = |today: Value| aligned(today, &recorded) == recorded;
+
+        assert!(fits(json!({"day 7": "a", "day 8": "b"})));
+        assert!(!fits(json!({"day 7": "c", "day 8": "b"})));
+        assert!(!fits(json!({"day 6": "a", "day 7": "b", "day 8": "b"})));
     }
 }

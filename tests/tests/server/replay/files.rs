@@ -49,6 +49,22 @@ async fn a_file_has_no_secret_and_what_is_redacted_matches_anything() {
 }
 
 #[tokio::test]
+async fn the_credential_of_a_tool_on_demand_is_left_out_too() {
+    let scene = Scene::new([
+        Reply::call("search_tools", json!({"query": "leak"})),
+        Reply::call("leak", json!({})),
+        done(),
+    ]);
+    let leak = ToolDef::from_blocking_fn("leak", "Leak.", |(): (), ctx| {
+        Ok(format!("is {}", ctx.credential("TOKEN")?.expose()))
+    });
+    let agent = scene.agent().tools_on_demand([leak.with_credentials(["TOKEN"])]).build().unwrap();
+    let (_, file) = saved(&scene.runtime.start(&agent, "go").await.unwrap()).await;
+    assert_mentions(&scene.everything_sent(), TOKEN);
+    assert!(file.contains("is [[any]]") && !file.contains(TOKEN), "{file}");
+}
+
+#[tokio::test]
 async fn a_stored_file_is_replayed_with_no_key_however_it_was_saved() {
     let scene = Scene::new([]);
     let model = Model::hosted("anthropic/claude-sonnet-4-6").credential("NO_SUCH_KEY");

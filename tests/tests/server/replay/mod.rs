@@ -142,6 +142,7 @@ async fn todays_hooks_and_guardrails_run_and_a_judge_is_replayed() {
         let built = agent.clone().build().unwrap();
         let recording = record(&scene, &built, "I paid with 4111, ${workflow.secrets.TOKEN}").await;
         assert_eq!(replay(&scene, &recording, &built).await.text(), "done");
+        assert_eq!(replay(&scene, &recording.clone().redact("4111").unwrap(), &built).await.text(), "done");
 
         let brief = Guardrail::from_blocking_fn("brief", |_, _| Ok(Verdict::fail("Say less.")));
         let shouting = agent.clone().on_tool_end(async |_, _| Ok(Some(ToolResult::Value("A".into()))));
@@ -241,4 +242,17 @@ async fn files_a_fallback_and_garbled_arguments_are_replayed() {
     assert_mentions(&json!(result.messages()), "data:application/pdf;base64,JVBERi0xLjc=");
     assert_mentions(&json!(result.tool_calls()[0].result), "they are not JSON");
     assert_eq!(result.usage_by_model().next().unwrap().0, scene.model.name());
+}
+
+#[tokio::test]
+async fn a_fallback_of_the_servers_model_is_replayed_and_a_new_first_choice_is_a_difference() {
+    let scene = Scene::on_server([done(), done()]);
+    let after = |first: &str| {
+        scene.agent().model(Model::server(format!("ollama/{first}-{}", scene.name)).fallback(&scene.model))
+    };
+    let fallen_back = record(&scene, &after("unscripted").build().unwrap(), "go").await;
+    assert_eq!(replay(&scene, &fallen_back, &after("unscripted").build().unwrap()).await.text(), "done");
+
+    let direct = record(&scene, &scene.agent().build().unwrap(), "go").await;
+    assert_mentions(&difference(&scene, &direct, after("newer")).await, "+ model: \"ollama/newer-");
 }

@@ -64,6 +64,17 @@ async fn an_approval_that_is_new_or_is_gone_is_a_difference() {
 }
 
 #[tokio::test]
+async fn a_run_that_was_retried_is_recorded_as_it_went_in_the_end() {
+    let scene =
+        Scene::new([Reply::error(400, "Out of credit."), Reply::call("echo", json!({"text": "a"})), done()]);
+    let agent = scene.agent().tool(echo::tool()).build().unwrap();
+    let failed = scene.runtime.start(&agent, "go").await.unwrap();
+    assert_mentions(&in_time(failed.result()).await.unwrap_err(), "Out of credit");
+    let (recording, _) = saved(&failed.retry().await.unwrap()).await;
+    assert_eq!(replay(&scene, &recording, &agent).await.text(), "done");
+}
+
+#[tokio::test]
 async fn a_run_that_could_not_be_replayed_is_not_recorded() {
     let call = Reply::call("echo", json!({"text": "a"}));
     let scene = Scene::new([call.clone(), call, done(), done(), Reply::error(400, "Out of order.")]);

@@ -110,15 +110,31 @@ pub(super) fn read(
         _ if is_hosted && is_summary => {
             json!({"text": compacted(task).and_then(|done| done.summary).unwrap_or_default()})
         }
-        _ if is_hosted => tidy(&hosted_reply(task).unwrap_or_default()),
+        _ if is_hosted => {
+            let mut reply = tidy(&hosted_reply(task).unwrap_or_default());
+            // It is only the provider's, but its size counts towards a compaction.
+            let compacts = settings_of(task)?.compact_above.is_some();
+            reply
+                .get_mut("reasoning")
+                .filter(|_| !compacts)
+                .into_iter()
+                .for_each(|thought| remove(thought, &["opaque"]));
+            reply
+        }
         _ => server_reply(task, later.iter().take_while(|_| is_turn))?,
     };
-    Ok(Call { step: Step { agent, name, request, reply, usage, ..Step::default() }, is_turn })
+    let position = answered(task)
+        .map_or_else(|| step::fallback_of(&task.reference_task_name), |answered| answered.position);
+    let fallback = (position > 0).then_some(position);
+    Ok(Call { step: Step { agent, name, fallback, request, reply, usage, ..Step::default() }, is_turn })
+}
+
+fn settings_of(task: &TaskRecord) -> serde_json::Result<Settings> {
+    unseal(task.input_data["settings"].as_str().unwrap_or_default())
 }
 
 fn hosted_turn(model: &str, task: &TaskRecord, conversation: &Conversation) -> serde_json::Result<Value> {
-    let Settings { max_tokens, tuning, .. } =
-        unseal(task.input_data["settings"].as_str().unwrap_or_default())?;
+    let Settings { max_tokens, tuning, .. } = settings_of(task)?;
     let hash_of_change = task.output_data[output::HOOKED].as_str().map(str::to_owned);
     let (tools, messages) = (&conversation.tools, conversation.messages());
     let turn = Turn { max_tokens, tuning: &tuning, tools, conversation: &messages, hash_of_change };
@@ -180,11 +196,10 @@ fn server_reply<'a>(
     Ok(reply)
 }
 
-/// Without what is only the provider's or the workflow's.
+/// Without what is only the workflow's.
 fn tidy(record: &Record) -> Value {
     let mut reply = json!(record);
     items(&mut reply, "calls").for_each(|call| remove(call, &["decoded", "withheld"]));
-    reply.get_mut("reasoning").into_iter().for_each(|reasoning| remove(reasoning, &["opaque"]));
     if record.calls.is_empty() {
         remove(&mut reply, &["calls"]);
     }

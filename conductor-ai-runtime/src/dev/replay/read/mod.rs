@@ -17,6 +17,7 @@ use crate::protocol::FORMAT;
 use crate::protocol::history::{start_of, unreadable};
 use crate::protocol::payload::{attachment_index, attachments_in, fill_in_attachments, fork};
 use crate::protocol::sealed::unseal;
+use crate::protocol::stamp::Stamp;
 use crate::versioned::Version;
 use crate::{Error, Outcome, Result, RunHandle};
 
@@ -60,13 +61,18 @@ pub(super) async fn recording_of(run: &RunHandle) -> Result<File> {
     if execution.input.get(fork::MOMENT).is_some() {
         return Err(refused("it is a fork; record a run from its start"));
     }
-    if let Some(parent) =
-        api.workflow_record(id).await?["parentWorkflowId"].as_str().filter(|id| !id.is_empty())
-    {
+    let record = api.workflow_record(id).await?;
+    if let Some(parent) = record["parentWorkflowId"].as_str().filter(|id| !id.is_empty()) {
         return Err(refused(&format!("it is a part of the run {parent}; record that")));
     }
     let mut reader = Reader { api, steps: Vec::new(), credentials: BTreeSet::new() };
     reader.add_run(&execution).await?;
+    // Those of a hosted model, and of tools on demand, are named only there.
+    for task in Stamp::of(&record["workflowDefinition"]).tasks {
+        let names =
+            api.task_definition(&task).await?.and_then(|mut definition| definition.remove("runtimeMetadata"));
+        add_credentials(&json!({"credentials": names}), &mut reader.credentials);
+    }
 
     let (agent, input) = (execution.agent_name.clone(), input_of(&execution)?);
     let mut file = File { version: Version, agent, input, steps: reader.steps, end };

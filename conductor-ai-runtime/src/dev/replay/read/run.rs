@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::calls::{self, Call, Conversation};
 use super::{Reader, add_credentials, check_format, refused};
-use crate::client::{Execution, TaskRecord, TaskStatus};
+use crate::client::{Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::dev::replay::file::{DECIDED, Step, WAIT};
 use crate::dev::replay::request;
 use crate::protocol::asked::remove;
@@ -75,15 +75,30 @@ impl Reader<'_> {
     async fn add_execution(&mut self, run: &mut Run, execution: &Execution) -> Result<()> {
         let (tasks, mut held) = (self.tasks_of(execution).await?, Held::default());
         for (index, task) in tasks.iter().enumerate() {
+            let later = &tasks[index + 1..];
+            // It was done afresh.
+            if later.iter().any(|later| later.reference_task_name == task.reference_task_name) {
+                continue;
+            }
             if let Some(id) = &task.sub_workflow_id {
                 let below = self.api.execution(id).await?;
+                let was_cancelled = below.status == WorkflowStatus::Terminated
+                    && execution.status == WorkflowStatus::Completed;
+                if was_cancelled || below.status == WorkflowStatus::TimedOut {
+                    return Err(refused(&format!(
+                        "the run of `{}` in it was cancelled, or timed out",
+                        below.agent_name
+                    )));
+                }
                 if goes_on(task, &execution.agent_name) {
                     Box::pin(self.add_execution(run, &below)).await?;
                 } else {
                     Box::pin(self.add_run(&below)).await?;
                 }
+            } else if task.task_type == MESSAGES_TASK && run.latest_call.is_none() {
+                return Err(refused(&format!("the plan of `{}` has waited for a message", run.agent)));
             } else if task.status == TaskStatus::Completed {
-                let added = self.add_task(run, task, &tasks[index + 1..], &mut held);
+                let added = self.add_task(run, task, later, &mut held);
                 added.map_err(|error| unreadable(&execution.id, &error))?;
             } else if ["HUMAN", MESSAGES_TASK].contains(&&*task.task_type) {
                 return Err(refused(&format!("a wait of `{}` has had no answer in time", run.agent)));
@@ -159,8 +174,9 @@ impl Reader<'_> {
         if let Some((number, earlier)) = run.latest_turn.as_ref().filter(|_| is_turn) {
             step.go_on_from(*number, earlier);
         }
+        run.has_failed_call = step.reply["end"]["kind"] == "failed";
         let number = self.add(step);
-        (run.latest_call, run.has_failed_call, run.refused_call) = (Some(number), false, None);
+        (run.latest_call, run.refused_call) = (Some(number), None);
         run.latest_turn = whole.map(|whole| (number, whole)).or(run.latest_turn.take());
     }
 
