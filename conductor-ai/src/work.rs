@@ -24,6 +24,17 @@ impl<T> Work<T> {
             Self::Blocking(function) => function(),
         }
     }
+
+    /// The same work, which hands its result to `take`.
+    pub fn then(self, take: impl FnOnce(T) + Send + 'static) -> Work<()>
+    where
+        T: 'static,
+    {
+        match self {
+            Self::Async(future) => Work::Async(Box::pin(async { take(future.await) })),
+            Self::Blocking(function) => Work::Blocking(Box::new(|| take(function()))),
+        }
+    }
 }
 
 impl<T> fmt::Debug for Work<T> {

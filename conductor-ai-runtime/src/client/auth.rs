@@ -79,7 +79,7 @@ impl Tokens {
                     .successful(request.transmit(request.body.as_deref(), |request| request).await?)
                     .await
                 {
-                    Ok(response) => Ok(Some(request.read::<Reply>(response).await?.token)),
+                    Ok(response) => Ok(Some(request.parse::<Reply>(&api.text_of(response).await?)?.token)),
                     Err(error) if error.status() == Some(404) => Ok(None),
                     Err(error) if error.is_retryable() => return Err(error),
                     Err(_) => {

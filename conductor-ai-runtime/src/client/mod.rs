@@ -176,12 +176,12 @@ impl Request<'_> {
 
     /// Sends it once, and reads the reply as JSON.
     pub async fn json_once<T: DeserializeOwned>(&self) -> Result<T> {
-        self.read(self.send().await?).await
+        self.parse(&self.text_once().await?)
     }
 
     /// For a request that is safe to repeat, which a short outage then does not fail.
     pub async fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        (|| self.json_once()).retry(brief_backoff()).when(Error::is_retryable).await
+        self.parse(&self.text().await?)
     }
 
     /// As [`json`](Self::json), with `None` for what the server does not have.
@@ -227,10 +227,18 @@ impl Request<'_> {
         request.send().await.map_err(|error| self.api.unreachable(error))
     }
 
-    async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
-        let body = response.text().await.map_err(|error| self.api.unreachable(error))?;
+    /// Apart from [`parse`](Self::parse), so that the retries are not compiled again for each type of reply.
+    async fn text(&self) -> Result<String> {
+        (|| self.text_once()).retry(brief_backoff()).when(Error::is_retryable).await
+    }
+
+    async fn text_once(&self) -> Result<String> {
+        self.send().await?.text().await.map_err(|error| self.api.unreachable(error))
+    }
+
+    fn parse<T: DeserializeOwned>(&self, body: &str) -> Result<T> {
         // Serde's own message could quote a secret from a task.
-        serde_json::from_str(&database::without_stand_ins(if body.is_empty() { "null" } else { &body }))
+        serde_json::from_str(&database::without_stand_ins(if body.is_empty() { "null" } else { body }))
             .map_err(|error| {
                 let problem = format!(
                     "is not what Conductor sends (column {}); check CONDUCTOR_SERVER_URL",

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use conductor_ai::__runtime::{Job, agent_spec};
+use conductor_ai::__runtime::{BoxFuture, Job, agent_spec};
 use conductor_ai::Agent;
 use tokio_util::sync::CancellationToken;
 
@@ -73,13 +73,17 @@ impl AgentRuntime {
 
     /// Deploys the agent and starts a run, whose tasks this runtime serves until it ends.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
-        let (runtime, agent, mut input) = (self.clone(), agent.clone(), input.into());
+        to_its_end(self.starting(agent, input.into())).await
+    }
+
+    /// Boxed, since an `async fn` is compiled again in each crate that awaits it, with all that it awaits.
+    fn starting(&self, agent: &Agent, mut input: RunInput) -> BoxFuture<Result<RunHandle>> {
+        let (runtime, agent) = (self.clone(), agent.clone());
         let trace = input.begin_trace(&self.client.api, &self.client.config.tracer, agent.name());
-        to_its_end(async move {
+        Box::pin(async move {
             let start = |input| runtime.start_hosted(&agent, input);
             runtime.client.start_once(agent.name(), input, trace, start).await
         })
-        .await
     }
 
     /// Serves and follows a run that another process began, as [`start`](Self::start) does one of its own.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use conductor_ai::__runtime::{Cancellation, Work};
 use conductor_ai::ToolError;
 use metrics::{Gauge, gauge};
+use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
 
 use super::queue::Slot;
@@ -42,11 +43,18 @@ impl Attempt {
 
     /// Runs `work` as a task of its own, so that neither a panic nor a blocked thread stops the lease.
     pub async fn run<T: Send + 'static>(&self, work: Work<Result<T, ToolError>>) -> Result<T, ToolError> {
+        // The result goes past the task, so that tokio's tasks are not compiled again for each `T`.
+        let (sender, mut result) = oneshot::channel();
+        self.run_apart(work.then(|done| drop(sender.send(done)))).await?;
+        result.try_recv().unwrap_or_else(|_| Err("it was cancelled".into()))
+    }
+
+    async fn run_apart(&self, work: Work<()>) -> Result<(), ToolError> {
         let (seat, cancellation, span) = (Arc::clone(&self.seat), self.cancellation.clone(), Span::current());
         let task = match work {
             Work::Blocking(body) => tokio::task::spawn_blocking(move || {
                 let _seat = seat;
-                span.in_scope(body)
+                span.in_scope(body);
             }),
             Work::Async(body) => tokio::spawn(async move {
                 let _seat = seat;
@@ -56,14 +64,14 @@ impl Attempt {
                 };
                 tokio::select! {
                     biased;
-                    result = body.instrument(span) => result,
-                    () = abandoned => Err("it was cancelled".into()),
+                    () = body.instrument(span) => {}
+                    () = abandoned => {}
                 }
             }),
         };
-        task.await.unwrap_or_else(|error| match error.try_into_panic() {
-            Ok(panic) => Err(format!("it panicked: {}", panic_message(&*panic)).into()),
-            Err(_) => Err("its worker is shutting down".into()),
+        task.await.map_err(|error| match error.try_into_panic() {
+            Ok(panic) => format!("it panicked: {}", panic_message(&*panic)).into(),
+            Err(_) => "its worker is shutting down".into(),
         })
     }
 }
