@@ -4,6 +4,7 @@ use conductor_ai::{Media, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, ErrorKind};
 use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, model, server};
+use flate2::read::ZlibDecoder;
 use serde_json::json;
 
 /// The path of the first file in a result, and its content.
@@ -14,6 +15,13 @@ fn file(result: &ToolResult) -> (String, Vec<u8>) {
         .unwrap_or_else(|| panic!("{value}"))
         .trim_start_matches("file://");
     (path.to_owned(), std::fs::read(path).unwrap())
+}
+
+/// What a PDF keeps in its compressed streams, where its pages are described.
+fn objects_of(pdf: &[u8]) -> String {
+    const STREAM: &[u8] = b"\nstream\r\n";
+    let starts = (0..pdf.len()).filter_map(|at| pdf[at..].strip_prefix(STREAM));
+    starts.filter_map(|stream| std::io::read_to_string(ZlibDecoder::new(stream)).ok()).collect()
 }
 
 #[tokio::test]
@@ -82,4 +90,5 @@ async fn p19_the_schema_and_the_location_can_be_replaced() {
     assert!(scene.last_request().tools[0].input_schema["properties"]["pageSize"].is_object());
     let (path, content) = file(&scene.results()[0]);
     assert!(path.starts_with(&place) && content.starts_with(b"%PDF"), "{path}");
+    assert_mentions(&objects_of(&content), "/MediaBox [0.0 0.0 612.0 792.0 ]");
 }
