@@ -24,6 +24,10 @@ pub(crate) fn comparable(message: &Message) -> Value {
 
 /// A hash of the messages that `on_model_start` has `made`, unless they are those that it was `given`.
 pub(crate) fn hash_of_change(given: &[Message], made: &[Message]) -> Option<String> {
+    // Most hooks only look, and a long conversation is costly to convert.
+    if given == made {
+        return None;
+    }
     let [given, mut messages] =
         [given, made].map(|messages| messages.iter().map(comparable).collect::<Value>());
     (given != messages).then(|| {
