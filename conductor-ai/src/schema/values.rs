@@ -1,9 +1,9 @@
-//! Equality and arithmetic of JSON values, as JSON Schema defines them.
+//! Equality, order and arithmetic of JSON values, as JSON Schema defines them.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use serde_json::{Number, Value};
+use serde_json::{Map, Number, Value};
 
 /// Up to here an `f64` holds every integer.
 const MAX_EXACT_FLOAT: f64 = 9_007_199_254_740_991.0;
@@ -14,6 +14,13 @@ pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
         (Some(left), Some(right)) => left.cmp(&right),
         _ => left.as_f64().partial_cmp(&right.as_f64()).unwrap_or(Ordering::Equal),
     }
+}
+
+/// By their keys, so that nothing depends on the `preserve_order` feature of `serde_json`.
+pub(crate) fn sorted_entries(object: Option<&Map<String, Value>>) -> Vec<(&String, &Value)> {
+    let mut entries: Vec<_> = object.into_iter().flatten().collect();
+    entries.sort_by_key(|(key, _)| *key);
+    entries
 }
 
 /// The integer that `number` is, unless it has a fraction or may have been rounded.

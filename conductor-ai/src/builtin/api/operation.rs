@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::builtin::layout::{BodyFormat, Style, file};
+use crate::schema::values::sorted_entries;
 
 /// The keywords by which a schema is made of others.
 const COMBINATIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
@@ -189,11 +190,8 @@ pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-/// Sorted, so that nothing depends on the `preserve_order` feature of `serde_json`.
 pub(super) fn entries(value: &Value) -> Vec<(&String, &Value)> {
-    let mut entries: Vec<_> = value.as_object().into_iter().flatten().collect();
-    entries.sort_by_key(|(key, _)| *key);
-    entries
+    sorted_entries(value.as_object())
 }
 
 pub(super) fn text(value: &Value) -> &str {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Number, Value};
 
 use crate::schema::shape::{Length, Origin};
+use crate::schema::values::sorted_entries;
 
 /// The keywords of each type. They also tell the type of a schema that names none.
 const BY_TYPE: [(&str, &[&str]); 4] = [
@@ -133,12 +134,8 @@ impl<'a> Keywords<'a> {
         Ok(self.typed(keyword, "a list of strings", read)?.unwrap_or_default())
     }
 
-    /// Sorted, so that the result does not depend on the `preserve_order` feature of `serde_json`.
     pub fn entries(&self, keyword: &str) -> Result<Vec<(&'a String, &'a Value)>, String> {
-        let mut entries: Vec<_> =
-            self.typed(keyword, "an object", Value::as_object)?.into_iter().flatten().collect();
-        entries.sort_by_key(|(name, _)| *name);
-        Ok(entries)
+        self.typed(keyword, "an object", Value::as_object).map(sorted_entries)
     }
 
     pub fn length(&self, min: &str, max: &str) -> Result<Length, String> {
