@@ -5,15 +5,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Api;
+use super::{Api, REQUEST_TIMEOUT};
 use crate::Error;
 
 const NUL: &str = "\\u0000";
 /// The symbol for NUL, and a character that Unicode keeps out of all text.
 const STAND_IN: &str = "\u{2400}\u{fdd0}";
-
-/// The server runs a probe's script before it answers. Its first one also loads the engine, and may take a minute.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// How the database's errors begin, and what each means.
 const REFUSALS: [(&str, &str); 3] = [
@@ -66,7 +63,7 @@ impl Api {
 
     /// The server is asked when the first NUL turns up. In doubt it gets stand-ins, which any server stores.
     async fn refuses_nul(&self) -> bool {
-        let ask = async || match self.probe(&[], &json!({"text": "\0"})).await {
+        let ask = async || match self.probe(&[], &json!({"text": "\0"}), REQUEST_TIMEOUT).await {
             Ok(record) => Ok(record["status"] != "COMPLETED"),
             Err(error) if error.is_retryable() && error.status() != Some(500) => Err(error),
             Err(_) => Ok::<_, Error>(true),
@@ -76,8 +73,8 @@ impl Api {
 
     /// Runs a workflow of `steps` that the server does at once, and gives its record. That stays, since removing one
     /// stalls some servers.
-    pub async fn probe(&self, steps: &[Value], input: &Value) -> crate::Result<Value> {
-        let id = self.start_steps("conductor_ai_probe", steps, input).await?;
+    pub async fn probe(&self, steps: &[Value], input: &Value, timeout: Duration) -> crate::Result<Value> {
+        let id = self.start_steps("conductor_ai_probe", steps, input, timeout).await?;
         self.get(&["workflow", &id]).json().await
     }
 
@@ -87,13 +84,14 @@ impl Api {
         name: &str,
         steps: &[Value],
         input: &Value,
+        timeout: Duration,
     ) -> crate::Result<String> {
         let end = json!({"name": name, "taskReferenceName": name, "type": "TERMINATE", "inputParameters": {"terminationStatus": "COMPLETED"}});
         let definition =
             json!({"name": name, "version": 1, "schemaVersion": 2, "tasks": ([steps, &[end]].concat())});
         let request =
             self.post(&["workflow"], &json!({"name": name, "workflowDef": definition, "input": input}));
-        let request = if steps.is_empty() { request } else { request.timeout(Some(PROBE_TIMEOUT)) };
+        let request = request.timeout(Some(timeout));
         self.text_of(request.send_as_it_is(request.body.as_deref()).await?).await
     }
 }

@@ -178,7 +178,7 @@ impl Api {
     ///
     /// No route does that, but the server does it for an update in the name of a workflow that has ended.
     pub async fn requeue(&self, task: &str) -> Result<()> {
-        let ended = self.start_steps("conductor_ai_requeue", &[], &json!({})).await?;
+        let ended = self.start_steps("conductor_ai_requeue", &[], &json!({}), REQUEST_TIMEOUT).await?;
         if self.standing(&ended).await?.status.has_ended() {
             let update =
                 TaskUpdate { workflow_instance_id: ended, task_id: task.to_owned(), ..TaskUpdate::default() };

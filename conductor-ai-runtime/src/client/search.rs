@@ -95,7 +95,7 @@ impl Api {
         if has_any().await? {
             return Ok(true);
         }
-        self.probe(&[], &serde_json::json!({})).await?;
+        self.probe(&[], &serde_json::json!({}), super::REQUEST_TIMEOUT).await?;
         has_any().await
     }
 }

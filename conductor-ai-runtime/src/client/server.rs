@@ -30,27 +30,22 @@ impl Api {
 
     /// For a worker's task, the server also looks among its variables.
     pub async fn has_credential(&self, name: &str) -> Result<bool> {
-        if self.has_secret(name).await? {
-            return Ok(true);
-        }
-        let Some(response) = if_found(self.get(&["environment", name]).send().await)? else {
-            return Ok(false);
-        };
-        Ok(!self.text_of(response).await?.is_empty())
+        Ok(self.has_secret(name).await? || self.stored("environment", name).await?.is_some())
     }
 
     /// The value of the secret or the variable of this name.
     #[cfg(feature = "replay")]
     pub async fn credential(&self, name: &str) -> Result<Option<String>> {
-        for store in ["secrets", "environment"] {
-            if let Some(response) = if_found(self.get(&[store, name]).send().await)? {
-                let value = self.text_of(response).await?;
-                if !value.is_empty() {
-                    return Ok(Some(value));
-                }
-            }
+        match self.stored("secrets", name).await? {
+            None => self.stored("environment", name).await,
+            secret => Ok(secret),
         }
-        Ok(None)
+    }
+
+    /// One that is empty counts as missing.
+    async fn stored(&self, store: &str, name: &str) -> Result<Option<String>> {
+        let Some(response) = if_found(self.get(&[store, name]).send().await)? else { return Ok(None) };
+        Ok(Some(self.text_of(response).await?).filter(|value| !value.is_empty()))
     }
 
     /// False only if the server says that it has neither a key nor a base URL for the provider.

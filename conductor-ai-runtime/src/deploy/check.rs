@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use conductor_ai::__runtime::{AgentSpec, TaskKind, agent_spec, tool_spec};
 use conductor_ai::Agent;
@@ -15,6 +16,8 @@ use crate::protocol::limits::MAX_PAYLOAD_BYTES;
 
 /// Just past the server's default limit for a script.
 const SLOW_SCRIPT_MILLISECONDS: u32 = 4500;
+/// The server runs a probe's script before it answers. Its first one also loads the engine, and may take a minute.
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// What [`check_server`](crate::AgentClient::check_server) has found. It prints as a line for each finding.
 #[derive(Clone, Debug)]
@@ -91,11 +94,7 @@ impl Finding {
 }
 
 pub(crate) async fn check_server(api: &Api, agents: &[Agent], resolvers: &Resolvers) -> Result<ServerCheck> {
-    let (mut all, mut next) = (Vec::new(), agents.iter().collect::<Vec<_>>());
-    while let Some(agent) = next.pop() {
-        all.push(&**agent_spec(agent));
-        next.extend(agent_spec(agent).below());
-    }
+    let all: Vec<&AgentSpec> = agents.iter().flat_map(|agent| agent_spec(agent).tree()).collect();
     let agent_api = Finding::fine("agent API", "it is on").or_else(
         api.has_agent_api().await?,
         Severity::Problem,
@@ -247,7 +246,7 @@ async fn run_script(api: &Api, expression: &str, text: &str) -> Result<Option<Va
         json!({"evaluatorType": "graaljs", "expression": expression, "text": "${workflow.input.text}"});
     let step =
         json!({"name": "probe", "taskReferenceName": "probe", "type": "INLINE", "inputParameters": inputs});
-    match api.probe(&[step], &json!({"text": text})).await {
+    match api.probe(&[step], &json!({"text": text}), SCRIPT_TIMEOUT).await {
         Ok(record) => Ok(Some(record).filter(|record| record["status"] == "COMPLETED")),
         Err(error) if matches!(error.status(), Some(400 | 413 | 500)) => Ok(None),
         Err(error) => Err(error),

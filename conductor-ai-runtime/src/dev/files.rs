@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use conductor_ai::Message;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
-use crate::{Error, Result};
+use crate::{Error, Result, RunInput};
 
 const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
 
@@ -31,4 +33,15 @@ pub(super) fn write_json(path: &Path, content: &impl Serialize) -> Result<()> {
         fs::write(path, text)
     };
     write().map_err(|error| Error::invalid(format!("`{}` cannot be written: {error}", path.display())))
+}
+
+/// From the fields that a case and a recording both have.
+pub(super) fn run_input(
+    prompt: String,
+    session_id: Option<String>,
+    state: &Map<String, Value>,
+    history: Vec<Message>,
+) -> RunInput {
+    let input = session_id.into_iter().fold(RunInput::new(prompt).history(history), RunInput::session_id);
+    state.iter().fold(input, |input, (key, value)| input.state(key, value))
 }

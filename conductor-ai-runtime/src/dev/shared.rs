@@ -103,14 +103,13 @@ impl Turn {
     }
 
     /// Lets others join.
+    #[expect(clippy::unused_self, reason = "its lock must last until the port is written")]
     pub fn announce(self, directory: &Path, port: u16) -> Result<()> {
         eprintln!(
             "conductor-ai: the server stays up for later runs. To stop it: rm -r '{}'",
             directory.display()
         );
-        fs::write(directory.join(PORT), port.to_string()).map_err(|error| unusable(directory, &error))?;
-        drop(self);
-        Ok(())
+        fs::write(directory.join(PORT), port.to_string()).map_err(|error| unusable(directory, &error))
     }
 }
 

@@ -4,7 +4,7 @@ use conductor_ai::__runtime::{model_task, router_task};
 use conductor_ai::{CompletedCall, Message, TokenUsage, ToolCall};
 use serde::Deserialize;
 
-use super::compaction::Compacted;
+use super::compaction::{self, Compacted};
 use super::held::Held;
 use super::model_call::Answered;
 use super::note::Note;
@@ -96,6 +96,15 @@ pub(crate) fn completed_calls(news: &[Entry]) -> impl Iterator<Item = CompletedC
 /// What `task` has done to the conversation, if it has compacted it.
 pub(crate) fn compacted(task: &TaskRecord) -> Option<Compacted> {
     unseal(Note::Compacted.sealed(task).or(task.output_data[output::COMPACTED].as_str())?).ok()
+}
+
+/// Does to a conversation what `task` has done to it, apart from adding its [news](news_of).
+pub(crate) fn open_or_compact(entries: &mut Vec<Entry>, task: &TaskRecord) -> serde_json::Result<()> {
+    entries.extend(Note::Opening.read::<Vec<Entry>>(task).transpose()?.unwrap_or_default());
+    if let Some(done) = compacted(task) {
+        *entries = compaction::compacted(std::mem::take(entries), done.from, done.summary.as_deref());
+    }
+    Ok(())
 }
 
 /// The calls in the output of the server's model task.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use conductor_ai::__runtime::adapt_schema;
 use conductor_ai::TokenUsage;
 use conductor_ai::provider::Tuning;
 use serde::{Deserialize, Serialize};
@@ -124,6 +125,14 @@ pub(crate) struct OfferedTool {
     /// Of an MCP server's tool: it is offered only once a search has found it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_on_demand: bool,
+}
+
+impl OfferedTool {
+    /// As the provider of `model` takes it.
+    pub fn schema_for(&self, model: &str) -> Value {
+        let schema = self.input_schema.clone();
+        if self.is_portable { adapt_schema(schema, model) } else { schema }
+    }
 }
 
 /// `tool`, with what the server's model task is told of every one.

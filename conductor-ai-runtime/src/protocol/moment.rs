@@ -6,9 +6,8 @@ use conductor_ai::{Message, ToolResult};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::compaction;
 use super::held::Held;
-use super::history::{compacted, completed_calls, news_of, unreadable};
+use super::history::{completed_calls, news_of, open_or_compact, unreadable};
 use super::leg;
 use super::limits::NOT_RUN;
 use super::note::Note;
@@ -101,11 +100,7 @@ impl<'a> Search<'a> {
     }
 
     fn add(&mut self, task: &TaskRecord, held: &mut Held, outcomes: &mut Outcomes) -> serde_json::Result<()> {
-        self.entries.extend(Note::Opening.read::<Vec<Entry>>(task).transpose()?.unwrap_or_default());
-        if let Some(done) = compacted(task) {
-            self.entries =
-                compaction::compacted(std::mem::take(&mut self.entries), done.from, done.summary.as_deref());
-        }
+        open_or_compact(&mut self.entries, task)?;
         let news = news_of(task, held)?;
         if let Some(Message::Assistant(reply)) = news.first().map(|entry| &entry.message) {
             outcomes.results = completed_calls(&news).map(|call| call.result).enumerate().collect();

@@ -41,10 +41,12 @@ pub(crate) fn attachments_in(run_input: &Value) -> &[Value] {
 
 /// Puts the files in place of the references to them.
 pub(crate) fn fill_in_attachments(messages: &mut [Message], files: &[Value]) {
-    for url in messages.iter_mut().flat_map(media_of) {
-        if let Some(file) = attachment_index(url).and_then(|index| files.get(index)?.as_str()) {
-            file.clone_into(url);
-        }
+    messages.iter_mut().flat_map(media_of).for_each(|url| fill_in_attachment(url, files));
+}
+
+pub(crate) fn fill_in_attachment(url: &mut String, files: &[Value]) {
+    if let Some(file) = attachment_index(url).and_then(|index| files.get(index)?.as_str()) {
+        file.clone_into(url);
     }
 }
 

@@ -2,7 +2,10 @@
 
 use conductor_ai::ToolCall;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use super::sealed::seal;
+use crate::client::Api;
 
 /// In the answer to an approval: each [`CallDecision`], sealed.
 pub(crate) const DECISIONS: &str = "_agent_decisions";
@@ -58,4 +61,11 @@ pub(crate) struct CallDecision {
     pub denial: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Value>,
+}
+
+/// The part of an approval's answer that carries `decisions`.
+pub(crate) async fn answer_with(api: &Api, decisions: &[CallDecision]) -> Map<String, Value> {
+    let is_edited = decisions.iter().any(|decision| decision.arguments.is_some());
+    let sealed = api.storable(&seal(&decisions)).await.into();
+    Map::from_iter([(DECISIONS.to_owned(), sealed), (IS_EDITED.to_owned(), is_edited.into())])
 }

@@ -11,8 +11,8 @@ use super::decision::{Ballot, Decision, PendingCall};
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
 use crate::protocol::leg::agent_of;
 use crate::protocol::payload::ANSWER_ID;
-use crate::protocol::sealed::{from_inert, seal, unseal};
-use crate::protocol::waits::{Awaited, DECISIONS, IS_EDITED};
+use crate::protocol::sealed::{from_inert, unseal};
+use crate::protocol::waits::{Awaited, answer_with};
 use crate::versioned::versioned;
 use crate::{Error, ErrorKind, Result, random_id};
 
@@ -179,9 +179,9 @@ impl Wait {
                 .ballot
                 .fill(calls, given)
                 .map_err(|problem| refused(format!("{self} is still open: {problem}")))?;
-            let is_edited = decisions.iter().any(|decision| decision.arguments.is_some());
-            let sealed = api.storable(&seal(&decisions)).await.into_owned();
-            self.answer(json!({"approved": true, DECISIONS: sealed, IS_EDITED: is_edited})).await
+            let mut answer = answer_with(api, &decisions).await;
+            answer.insert("approved".to_owned(), true.into());
+            self.answer(answer.into()).await
         }
     }
 

@@ -162,8 +162,7 @@ impl AgentSpec {
         for (model, _) in budget.prices.iter().filter(|(_, rates)| !is_price(rates)) {
             problems.push(format!("the price of `{model}` must be a number from 0"));
         }
-        let mut agents = Vec::from_iter(budget.cost.map(|_| self));
-        while let Some(agent) = agents.pop() {
+        for agent in budget.cost.map(|_| self.tree()).unwrap_or_default() {
             let unpriced = agent.models().filter(|model| !budget.prices.contains_key(&model.name));
             problems.extend(unpriced.map(|model| {
                 format!(
@@ -171,7 +170,6 @@ impl AgentSpec {
                     model.name
                 )
             }));
-            agents.extend(agent.below().map(|below| &*below.0));
         }
         problems
     }

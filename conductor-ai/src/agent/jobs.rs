@@ -182,6 +182,16 @@ impl AgentSpec {
         self.team.iter().flat_map(|team| &team.members).chain(self.children())
     }
 
+    /// Itself and every agent below it, at any depth.
+    pub fn tree(&self) -> Vec<&Self> {
+        let (mut all, mut next) = (Vec::new(), vec![self]);
+        while let Some(agent) = next.pop() {
+            all.push(agent);
+            next.extend(agent.below().map(|below| &*below.0));
+        }
+        all
+    }
+
     /// What its output guardrails are attached to.
     pub fn output_scope(&self) -> Scope {
         if self.team.is_some() { Scope::TeamOutput } else { Scope::AgentOutput }

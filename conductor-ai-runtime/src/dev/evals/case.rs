@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::evaluator::{Evaluator, Rule};
-use crate::dev::files::read_text;
+use crate::dev::files::{read_text, run_input};
 use crate::{Error, Result, RunInput};
 
 /// An input to an agent, and what is expected of its run.
@@ -83,8 +83,7 @@ fn from_json_lines(text: &str) -> Result<Vec<(u64, Written)>, Fault> {
 fn checked(written: Vec<(u64, Written)>) -> Result<Vec<Case>, Fault> {
     let mut names = BTreeSet::new();
     let case = |(line, Written { name, prompt, session_id, state, history, expect })| {
-        let input = session_id.into_iter().fold(RunInput::new(prompt).history(history), RunInput::session_id);
-        let input = state.iter().fold(input, |input, (key, value)| input.state(key, value));
+        let input = run_input(prompt, session_id, &state, history);
         let evaluators: Vec<Evaluator> = expect.into_iter().map(Evaluator::from).collect();
         let repeated = (!names.insert(name.clone()))
             .then(|| format!("an earlier case is named `{name}` too; rename one"));

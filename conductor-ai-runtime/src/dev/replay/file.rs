@@ -1,9 +1,9 @@
 //! A recording as it is stored. Whatever may be redacted is plain JSON, so that the mark can stand anywhere in it.
 
-use conductor_ai::TokenUsage;
+use conductor_ai::{Message, TokenUsage};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::request::{HOOK, MESSAGES, SETTINGS, TOOLS};
 use super::wildcard::redact;
@@ -25,6 +25,23 @@ pub(super) struct File {
     pub input: Value,
     pub steps: Vec<Step>,
     pub end: Value,
+}
+
+/// What [`File::input`] holds. A run's first record has it too, under the aliases.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Input {
+    #[serde(alias = "text")]
+    pub prompt: String,
+    #[serde(alias = "session", skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub state: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Value>,
 }
 
 /// A call to a model, or a wait.

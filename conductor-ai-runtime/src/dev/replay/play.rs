@@ -6,19 +6,18 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use conductor_ai::__runtime::{agent_spec, for_replay};
-use conductor_ai::{Agent, Message, Plan};
-use serde::Deserialize;
+use conductor_ai::{Agent, Plan};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
 
-use super::file::{DECIDED, File, Step, TOO_LONG, end_of};
+use super::file::{DECIDED, File, Input, Step, TOO_LONG, end_of};
 use super::script::Script;
 use crate::dev::failure;
+use crate::dev::files::run_input;
 use crate::host::{Asked, Said};
 use crate::protocol::model_call::Answered;
-use crate::protocol::sealed::seal;
-use crate::protocol::waits::{CallDecision, DECISIONS, IS_EDITED};
+use crate::protocol::waits::{CallDecision, answer_with};
 use crate::{AgentRuntime, Config, Error, Result, RunHandle, RunInput, RunResult, WaitKind, lock, random_id};
 
 /// For the server to hand a tool the message that it has been sent.
@@ -27,19 +26,6 @@ const DELIVERY_PAUSE: Duration = Duration::from_millis(100);
 const MAX_PAUSES: usize = 300;
 
 type Calls = mpsc::UnboundedReceiver<(Asked, oneshot::Sender<Said>)>;
-
-#[derive(Deserialize)]
-struct Input {
-    prompt: String,
-    session_id: Option<String>,
-    #[serde(default)]
-    state: Map<String, Value>,
-    #[serde(default)]
-    history: Vec<Message>,
-    #[serde(default)]
-    media: Vec<String>,
-    plan: Option<Plan>,
-}
 
 struct Player<'a> {
     script: Mutex<Script<'a>>,
@@ -74,15 +60,11 @@ pub(super) async fn replay(file: &File, agent: &Agent, config: Config) -> Result
 
 /// Keeps the replay's model calls from workers that would send them to a provider.
 fn apart(agent: &Agent, config: Config) -> Result<Config> {
-    let mut agents = vec![agent];
-    while let Some(next) = agents.pop() {
-        if agent_spec(next).external {
-            let name = next.name();
-            return Err(Error::invalid(format!(
-                "a replay cannot answer for the external agent `{name}`; give its definition"
-            )));
-        }
-        agents.extend(agent_spec(next).below());
+    if let Some(external) = agent_spec(agent).tree().into_iter().find(|agent| agent.external) {
+        let name = &external.name;
+        return Err(Error::invalid(format!(
+            "a replay cannot answer for the external agent `{name}`; give its definition"
+        )));
     }
     match agent_spec(agent).jobs().iter().find(|job| !job.is_local()) {
         None => Ok(config.domain(format!("replay_{}", &random_id()[..10]))),
@@ -97,8 +79,8 @@ fn apart(agent: &Agent, config: Config) -> Result<Config> {
 
 fn input_of(file: &File) -> Result<RunInput> {
     let Input { prompt, session_id, state, history, media, plan } = read(&file.input, "the input")?;
-    let input = session_id.into_iter().fold(RunInput::new(prompt).history(history), RunInput::session_id);
-    let input = state.iter().fold(input, |input, (key, value)| input.state(key, value));
+    let input = run_input(prompt, session_id, &state, history);
+    let plan = plan.map(|plan| read::<Plan>(&plan, "the plan")).transpose()?;
     Ok(plan.into_iter().fold(media.into_iter().fold(input, RunInput::media), RunInput::plan))
 }
 
@@ -179,9 +161,7 @@ impl Player<'_> {
         let mut answer: Map<String, Value> = read_reply(step, &step.reply)?;
         if let Some(decided) = answer.remove(DECIDED) {
             let decisions: Vec<CallDecision> = read_reply(step, &decided)?;
-            let is_edited = decisions.iter().any(|decision| decision.arguments.is_some());
-            answer.insert(DECISIONS.to_owned(), self.run.api.storable(&seal(&decisions)).await.into());
-            answer.insert(IS_EDITED.to_owned(), is_edited.into());
+            answer.extend(answer_with(&self.run.api, &decisions).await);
         }
         Ok(answer.into())
     }

@@ -1,6 +1,6 @@
 //! The one form in which a recorded request and today's are compared.
 
-use conductor_ai::__runtime::{Tuning, adapt_schema};
+use conductor_ai::__runtime::Tuning;
 use conductor_ai::Message;
 use serde_json::{Map, Value, json};
 
@@ -42,9 +42,7 @@ pub(super) fn of_turn(model: &str, turn: &Turn<'_>) -> Value {
         settings.retain(|_, value| !value.is_null() && *value != json!([]));
     }
     let described = |tool: &OfferedTool| {
-        let schema = tool.input_schema.clone();
-        let schema = if tool.is_portable { adapt_schema(schema, model) } else { schema };
-        (tool.name.clone(), json!({"description": tool.description, "input_schema": schema}))
+        (tool.name.clone(), json!({"description": tool.description, "input_schema": tool.schema_for(model)}))
     };
     let tools: Map<_, _> = turn.tools.iter().filter(|tool| !tool.is_on_demand).map(described).collect();
     let mut request =

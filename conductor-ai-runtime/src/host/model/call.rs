@@ -1,6 +1,6 @@
 //! What one pass asks its model.
 
-use conductor_ai::__runtime::{Hooks, ModelSpec, Position, adapt_schema};
+use conductor_ai::__runtime::{Hooks, ModelSpec, Position};
 use conductor_ai::provider::{self, Request, Tuning};
 use conductor_ai::{Message, Secret, ToolChoice, ToolDef, ToolError};
 
@@ -155,7 +155,6 @@ fn offered(given: &OfferedTool, model: &ModelSpec) -> provider::OfferedTool {
     let mut tool = provider::OfferedTool::default();
     tool.name.clone_from(&given.name);
     tool.description.clone_from(&given.description);
-    let schema = given.input_schema.clone();
-    tool.input_schema = if given.is_portable { adapt_schema(schema, &model.name) } else { schema };
+    tool.input_schema = given.schema_for(&model.name);
     tool
 }

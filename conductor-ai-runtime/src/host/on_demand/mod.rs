@@ -3,7 +3,7 @@
 mod fit;
 mod search;
 
-use conductor_ai::__runtime::{Retries, SEARCH_TOOL, ToolKind, adapt_schema, tool_spec};
+use conductor_ai::__runtime::{Retries, SEARCH_TOOL, ToolKind, tool_spec};
 use conductor_ai::{ToolDef, ToolError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -77,11 +77,12 @@ fn load(tools: &[ToolDef], input: Map<String, Value>) -> Result<Output, ToolErro
     let names = open::<Loaded>(&input.context)?.loaded;
     let loaded = loaded(&names, tools, &discovered(input.discovered.as_deref())?);
     let list = |(model, mut known): (String, Vec<Value>)| {
-        known.extend(loaded.iter().cloned().map(|mut tool| {
-            if std::mem::take(&mut tool.is_portable) {
-                tool.input_schema = adapt_schema(tool.input_schema, &model);
-            }
-            with_settings(&tool)
+        known.extend(loaded.iter().map(|tool| {
+            with_settings(OfferedTool {
+                input_schema: tool.schema_for(&model),
+                is_portable: false,
+                ..tool.clone()
+            })
         }));
         known
     };

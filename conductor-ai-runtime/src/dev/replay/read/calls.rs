@@ -93,12 +93,12 @@ pub(super) fn read(
     let (model, usage) =
         usage_of(task, models).map_or((ANY.to_owned(), None), |(model, usage)| (model, Some(usage)));
     // What is stored still has the guards that the server takes out.
-    let input = map_texts(task.input_data.clone(), &|text| text.replace(NOTHING, ""));
+    let input = || map_texts(task.input_data.clone(), &|text| text.replace(NOTHING, ""));
     let mut request = match (is_summary, is_turn, is_hosted) {
         (true, ..) => request::of_summary(&model),
         (_, true, true) => hosted_turn(&model, task, conversation)?,
-        (_, true, false) => server_turn(&model, &input, conversation)?,
-        (_, false, _) => request::of_question(&model, &question(&input, is_hosted)?),
+        (_, true, false) => server_turn(&model, &input(), conversation)?,
+        (_, false, _) => request::of_question(&model, &question(&input(), is_hosted)?),
     };
     let reply = match usage {
         None => {

@@ -5,17 +5,15 @@ mod run;
 
 use std::collections::BTreeSet;
 
-use conductor_ai::Message;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::file::{File, Step, end_of};
+use super::file::{File, Input, Step, end_of};
 use crate::client::{Api, Execution};
 use crate::host::MIN_MASKED_LENGTH;
 use crate::protocol::FORMAT;
 use crate::protocol::history::{start_of, unreadable};
-use crate::protocol::payload::{attachment_index, attachments_in, fill_in_attachments, fork};
+use crate::protocol::payload::{attachments_in, fill_in_attachment, fill_in_attachments, fork};
 use crate::protocol::sealed::unseal;
 use crate::protocol::stamp::Stamp;
 use crate::versioned::Version;
@@ -27,23 +25,6 @@ struct Reader<'a> {
     steps: Vec<Step>,
     /// The names that their agents declare.
     credentials: BTreeSet<String>,
-}
-
-/// From a run's first record.
-#[derive(Serialize, Deserialize)]
-struct Input {
-    #[serde(rename(deserialize = "text"))]
-    prompt: String,
-    #[serde(rename(deserialize = "session"), skip_serializing_if = "Option::is_none")]
-    session_id: Option<String>,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    state: Map<String, Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    history: Vec<Message>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    media: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    plan: Option<Value>,
 }
 
 pub(super) async fn recording_of(run: &RunHandle) -> Result<File> {
@@ -66,7 +47,7 @@ pub(super) async fn recording_of(run: &RunHandle) -> Result<File> {
         return Err(refused(&format!("it is a part of the run {parent}; record that")));
     }
     let mut reader = Reader { api, steps: Vec::new(), credentials: BTreeSet::new() };
-    reader.add_run(&execution).await?;
+    reader.add_run(&execution, &record).await?;
     // Those of a hosted model, and of tools on demand, are named only there.
     for task in Stamp::of(&record["workflowDefinition"]).tasks {
         let names =
@@ -102,11 +83,7 @@ fn input_of(execution: &Execution) -> Result<Value> {
         unseal(first.unwrap_or_default()).map_err(|error| unreadable(&execution.id, &error))?;
     let files = attachments_in(&execution.input);
     fill_in_attachments(&mut input.history, files);
-    for url in &mut input.media {
-        if let Some(file) = attachment_index(url).and_then(|index| files.get(index)?.as_str()) {
-            file.clone_into(url);
-        }
-    }
+    input.media.iter_mut().for_each(|url| fill_in_attachment(url, files));
     Ok(json!(input))
 }
 

@@ -9,9 +9,8 @@ use crate::client::{Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::dev::replay::file::{DECIDED, Step, WAIT};
 use crate::dev::replay::request;
 use crate::protocol::asked::remove;
-use crate::protocol::compaction;
 use crate::protocol::held::Held;
-use crate::protocol::history::{compacted, news_of, unreadable};
+use crate::protocol::history::{news_of, open_or_compact, unreadable};
 use crate::protocol::leg::{agent_of, goes_on};
 use crate::protocol::meter::{ModelNames, server_models};
 use crate::protocol::note::Note;
@@ -50,11 +49,10 @@ struct Counts {
 }
 
 impl Reader<'_> {
-    pub(super) async fn add_run(&mut self, execution: &Execution) -> Result<()> {
+    pub(super) async fn add_run(&mut self, execution: &Execution, record: &Value) -> Result<()> {
         check_format(execution)?;
-        let metadata =
-            self.api.workflow_record(&execution.id).await?["workflowDefinition"]["metadata"].clone();
-        add_credentials(&metadata, &mut self.credentials);
+        let metadata = &record["workflowDefinition"]["metadata"];
+        add_credentials(metadata, &mut self.credentials);
         let mut run = Run {
             agent: agent_of(&execution.agent_name).to_owned(),
             models: server_models(self.api, execution).await?,
@@ -93,7 +91,7 @@ impl Reader<'_> {
                 if goes_on(task, &execution.agent_name) {
                     Box::pin(self.add_execution(run, &below)).await?;
                 } else {
-                    Box::pin(self.add_run(&below)).await?;
+                    Box::pin(self.add_run(&below, &self.api.workflow_record(id).await?)).await?;
                 }
             } else if task.task_type == MESSAGES_TASK && run.latest_call.is_none() {
                 return Err(refused(&format!("the plan of `{}` has waited for a message", run.agent)));
@@ -136,13 +134,9 @@ impl Reader<'_> {
         held: &mut Held,
     ) -> serde_json::Result<()> {
         let conversation = &mut run.conversation;
-        conversation.entries.extend(Note::Opening.read::<Vec<_>>(task).transpose()?.unwrap_or_default());
+        open_or_compact(&mut conversation.entries, task)?;
         if let Some(tools) = Note::Tools.read(task).filter(|_| Note::Opening.sealed(task).is_some()) {
             conversation.tools = tools?;
-        }
-        if let Some(done) = compacted(task) {
-            let entries = std::mem::take(&mut conversation.entries);
-            conversation.entries = compaction::compacted(entries, done.from, done.summary.as_deref());
         }
         conversation.note_hook(task)?;
         if calls::is_call(task) {
