@@ -36,16 +36,13 @@ impl Gauge {
         {
             return Some(Limit::Processes);
         }
-        let resident = |status: &String| sum(status, &["RssAnon", "RssShmem", "VmSwap"]).unwrap_or(0);
         let files = self.file_bytes();
         let is_over = |kibibytes: u64| files + 1024 * kibibytes > limits.memory;
-        // That counts a page once for each process that shares it. The true share is slow to read.
-        let share = |(process, status): (&PathBuf, &String)| {
-            sum(&read(process, "smaps_rollup"), &["Pss_Anon", "Pss_Shmem", "SwapPss"])
-                .unwrap_or_else(|| resident(status))
-        };
-        (is_over(statuses.iter().map(resident).sum())
-            && is_over(processes.iter().zip(&statuses).map(share).sum()))
+        let shares_are_over = || is_over(processes.iter().map(|process| share(process)).sum());
+        // A process that ends during one reading leaves its share to those that are read after it, so there are two.
+        (is_over(statuses.iter().map(|status| resident(status)).sum())
+            && shares_are_over()
+            && shares_are_over())
         .then_some(Limit::Memory)
     }
 
@@ -57,6 +54,18 @@ impl Gauge {
             })
             .sum()
     }
+}
+
+/// In KiB. It counts a page in full for each process that shares it.
+fn resident(status: &str) -> u64 {
+    sum(status, &["RssAnon", "RssShmem", "VmSwap"]).unwrap_or(0)
+}
+
+/// In KiB, with only its part of each shared page. That is slow to read, and a process may hide it.
+fn share(process: &Path) -> u64 {
+    sum(&read(process, "smaps_rollup"), &["Pss_Anon", "Pss_Shmem", "SwapPss"])
+        // An earlier status would still count one that has ended since.
+        .unwrap_or_else(|| resident(&read(process, "status")))
 }
 
 /// A process of this machine whose parent is `parent`.

@@ -43,6 +43,21 @@ async fn memory_is_limited_for_all_processes_and_temporary_files_together() {
 }
 
 #[tokio::test]
+async fn shared_memory_counts_once_while_processes_come_and_go() {
+    let code = "\
+import os, time
+data = b'x' * 40_000_000
+for _ in range(60):
+    for _ in range(8):
+        if os.fork() == 0:
+            time.sleep(0.01)
+            os._exit(0)
+    for _ in range(8): os.wait()";
+    let sandbox = python().memory_limit(100 * MIB).time_limit(Duration::from_secs(300));
+    assert_eq!(run(tool(sandbox), &[code]).await, [json!({"exit_code": 0, "stdout": "", "stderr": ""})]);
+}
+
+#[tokio::test]
 async fn processes_and_threads_are_limited() {
     let starting = |count, start: &str, pause| {
         format!("import subprocess, threading, time\nfor _ in range({count}): {start}\ntime.sleep({pause})")
