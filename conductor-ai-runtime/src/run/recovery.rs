@@ -18,6 +18,8 @@ use crate::{Error, ErrorKind, Result};
 /// The time that the server is given to cancel a run's tasks, or to end a retried run again.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(750);
 const MAX_TRIES: usize = 5;
+/// For the look that a cancel makes the server take at a run. No route says whether that is still to come.
+const FOR_LAST_LOOK: Duration = Duration::from_secs(2);
 
 impl RunHandle {
     /// Takes a run on from the step at which it failed, timed out or was cancelled. No finished call is repeated.
@@ -151,6 +153,9 @@ async fn failed_execution(api: &Api, mut execution: Execution) -> Result<String>
                 "the server has cancelled `{agent}` between two steps, and cannot go on from there; start another, or `fork` it"
             )));
         }
+        if [&execution].into_iter().chain(&below).any(|execution| has_joined_early(&execution.tasks)) {
+            tokio::time::sleep(FOR_LAST_LOOK).await;
+        }
         let (mut deep, mut shallow): (Vec<_>, Vec<_>) =
             below.into_iter().partition(|below| unfinished(below).next().is_some());
         if deep.len() > 1 {
@@ -174,6 +179,15 @@ fn is_between_steps(execution: &Execution) -> bool {
     execution.status == WorkflowStatus::Terminated && !execution.tasks.iter().any(has_stopped_short)
 }
 
+/// Whether the server has completed a join because its calls were being cancelled. If it looks at such a run during
+/// the retry, it does not end it again: it goes on as if those calls had failed.
+fn has_joined_early(tasks: &[TaskRecord]) -> bool {
+    let is_cancelled_call =
+        |task: &TaskRecord| task.status == TaskStatus::Canceled && is_forked_call(&task.reference_task_name);
+    let mut since = tasks.iter().skip_while(|task| !is_cancelled_call(task));
+    since.any(|task| task.task_type == "JOIN" && task.status == TaskStatus::Completed)
+}
+
 /// The legs and members that have stopped short. An agent that is a tool is a call, which begins afresh if it had not ended.
 fn unfinished(execution: &Execution) -> impl Iterator<Item = &String> {
     let is_latest = |(index, task): &(usize, &TaskRecord)| {
@@ -188,4 +202,28 @@ fn unfinished(execution: &Execution) -> impl Iterator<Item = &String> {
         .filter(is_latest)
         .filter(|(_, task)| !is_forked_call(&task.reference_task_name))
         .filter_map(|(_, task)| task.sub_workflow_id.as_ref())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_join_is_early_only_if_it_has_completed_after_a_cancelled_call() {
+        let is_early = |call: &str, join: &str| {
+            let task = |kind, reference, status| json!({"taskType": kind, "referenceTaskName": reference, "status": status});
+            let tasks = json!([
+                task("pay", "call_1_0__1", "COMPLETED"),
+                task("JOIN", "clerk_fork_join__1", "COMPLETED"),
+                task("SUB_WORKFLOW", "call_2_0__2", call),
+                task("JOIN", "clerk_fork_join__2", join),
+            ]);
+            has_joined_early(&serde_json::from_str::<Vec<TaskRecord>>(&tasks.to_string()).unwrap())
+        };
+        assert!(is_early("CANCELED", "COMPLETED"));
+        assert!(!is_early("CANCELED", "CANCELED"));
+        assert!(!is_early("COMPLETED", "COMPLETED"));
+    }
 }
