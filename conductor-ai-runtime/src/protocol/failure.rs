@@ -1,14 +1,17 @@
 //! Reads why a step has ended a run.
 
+use std::collections::BTreeSet;
+
 use conductor_ai::{ModelError, ModelErrorKind};
 use serde::Deserialize;
 
+use super::history::end_of;
 use super::leg;
 use super::payload::output;
 use super::record::Record;
 use super::sealed::{NOTHING, unseal};
 use super::step::{self, MODEL_TASK, Step};
-use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::client::{Api, Execution, LOST_STEP, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::{BudgetLimit, Result};
 
 /// What stands before a status in the reason that one of the server's providers gives.
@@ -26,7 +29,30 @@ enum Cause {
     Worker(String),
     /// The step at this index has refused to end its turn, for the reason in its record.
     Reply(usize),
+    /// The step at this index has the reason, since the execution is stored as cancelled.
+    Step(usize),
     Other,
+}
+
+/// Whether an execution has failed, whatever its status says. The server cancels a failing one's open tasks before it
+/// stores the status. If it looks at the execution in between, it takes those tasks for the cause, and cancels it.
+pub(super) async fn has_failed(api: &Api, execution: &Execution, has_failed_below: bool) -> Result<bool> {
+    let has_cause = || has_failed_below || end_of(execution).is_some() || failed_step(execution).is_some();
+    if execution.status != WorkflowStatus::Terminated || !has_cause() {
+        return Ok(execution.status == WorkflowStatus::Failed);
+    }
+    let reason = api.status(&execution.id).await?.reason_for_incompletion;
+    Ok(reason.is_some_and(|reason| reason.contains(LOST_STEP)))
+}
+
+/// The index of a step whose last attempt has failed. A call's failure ends nothing.
+fn failed_step(execution: &Execution) -> Option<usize> {
+    let mut seen = BTreeSet::new();
+    execution.tasks.iter().rposition(|task| {
+        seen.insert(&task.reference_task_name)
+            && matches!(task.status, TaskStatus::Ended | TaskStatus::FailedWithTerminalError)
+            && !step::is_call(&task.reference_task_name)
+    })
 }
 
 impl FailedStep {
@@ -37,11 +63,15 @@ impl FailedStep {
         let cause = last.filter(|(_, task)| task.status == TaskStatus::FailedWithTerminalError);
         let over_budget =
             cause.and_then(|(_, task)| BudgetLimit::deserialize(&task.output_data[output::OVER_BUDGET]).ok());
-        let cause = cause.map_or(Cause::Other, |(index, task)| match task.output_data["error"].as_str() {
-            _ if Step::Settle.is(&task.reference_task_name) => Cause::Reply(index),
+        let ours = cause.and_then(|(index, task)| match task.output_data["error"].as_str() {
+            _ if Step::Settle.is(&task.reference_task_name) => Some(Cause::Reply(index)),
             Some(error) if task.task_type != "INLINE" && !step::is_forked_call(&task.reference_task_name) => {
-                Cause::Worker(error.to_owned())
+                Some(Cause::Worker(error.to_owned()))
             }
+            _ => None,
+        });
+        let cause = ours.unwrap_or_else(|| match execution.status {
+            WorkflowStatus::Terminated => failed_step(execution).map_or(Cause::Other, Cause::Step),
             _ => Cause::Other,
         });
         Self { execution: execution.id.clone(), cause, over_budget }
@@ -56,6 +86,10 @@ impl FailedStep {
                     Some(unseal::<Record>(task.input_data["record"].as_str()?).ok()?.end?.reason)
                 })
             }
+            Cause::Step(index) => {
+                let step = api.tasks_from(&self.execution, index, 1).await?.results.pop();
+                step.and_then(|task| task.reason_for_incompletion)
+            }
             Cause::Other => None,
         };
         match own {
@@ -65,7 +99,7 @@ impl FailedStep {
     }
 }
 
-/// `None` unless the run's own last model call has failed, and the run with it.
+/// For an execution that has failed: `None` unless its own last model call has too.
 pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<ModelError>> {
     let is_call = |task: &&TaskRecord| {
         task.task_type == MODEL_TASK
@@ -73,8 +107,9 @@ pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<Mo
     };
     let last =
         execution.tasks.iter().rfind(|task| is_call(task) || leg::goes_on(task, &execution.agent_name));
-    let last = last.filter(|task| is_call(task) && task.status != TaskStatus::Completed);
-    let Some(last) = last.filter(|_| execution.status == WorkflowStatus::Failed) else { return Ok(None) };
+    let Some(last) = last.filter(|task| is_call(task) && task.status != TaskStatus::Completed) else {
+        return Ok(None);
+    };
     if last.task_type != MODEL_TASK {
         return Ok(ModelError::deserialize(&last.output_data[output::MODEL_ERROR]).ok());
     }

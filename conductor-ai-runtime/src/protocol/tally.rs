@@ -37,6 +37,8 @@ pub(crate) struct Tally {
     pub asides: Vec<Aside>,
     /// Its own latest context, sealed.
     pub context: Option<String>,
+    /// Whether it has failed, which its status may hide.
+    pub has_failed: bool,
     /// Where it has failed. The executions above that only wrap the reason.
     pub failed: Option<FailedStep>,
     /// How it ended without an answer, or else how a member did.
@@ -52,6 +54,7 @@ pub(crate) struct Tally {
 pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
     let mut total = Tally { end: end_of(execution), ..Tally::default() };
     total.add_own(api, execution, &server_models(api, execution).await?).await?;
+    total.has_failed = failure::has_failed(api, execution, total.failed.is_some()).await?;
     Ok(total)
 }
 
@@ -74,7 +77,8 @@ impl Tally {
         execution: &Execution,
         names: &BTreeMap<String, String>,
     ) -> Result<()> {
-        if self.end.is_none() {
+        let has_failed = failure::has_failed(api, execution, false).await?;
+        if has_failed && self.end.is_none() {
             self.model_error = failure::of_run(api, execution).await?.or(self.model_error.take());
         }
         let agent = leg::agent_of(&execution.agent_name);
@@ -103,7 +107,7 @@ impl Tally {
         if execution.status != WorkflowStatus::Completed {
             self.calls.extend(unsettled_calls(&execution.tasks));
         }
-        if execution.status == WorkflowStatus::Failed && self.failed.is_none() {
+        if has_failed && self.failed.is_none() {
             self.failed = Some(FailedStep::of(execution));
         }
         Ok(())

@@ -35,13 +35,12 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
     }
 
     fill_in_attachments(&mut result.messages, attachments_in(&execution.input));
-    if let Some(error) =
-        tally.model_error.filter(|_| execution.status == WorkflowStatus::Failed && tally.end.is_none())
-    {
+    if let Some(error) = tally.model_error.filter(|_| tally.has_failed && tally.end.is_none()) {
         return Err(Error::of_model(error, result));
     }
 
-    let outcome = match (execution.status, tally.end) {
+    let status = if tally.has_failed { WorkflowStatus::Failed } else { execution.status };
+    let outcome = match (status, tally.end) {
         (WorkflowStatus::Failed, Some(end)) => {
             return Err(Error::ended(outcome_of(&end), end.reason, result));
         }
@@ -59,7 +58,7 @@ pub(super) async fn conclude(api: &Api, id: &str, execution: &Execution) -> Resu
             .and_then(|failed| failed.over_budget)
             .map_or(Outcome::Failed, |limit| Outcome::OverBudget { limit }),
     };
-    let reason = match tally.failed.filter(|_| execution.status == WorkflowStatus::Failed) {
+    let reason = match tally.failed.filter(|_| tally.has_failed) {
         Some(failed) => failed.reason(api).await?,
         None => api.status(id).await?.reason_for_incompletion.unwrap_or_default(),
     };

@@ -29,6 +29,7 @@ mod long_runs;
 mod mcp;
 mod media;
 mod members;
+mod mistaken_cancels;
 mod model_failures;
 mod model_task;
 mod monitoring;
