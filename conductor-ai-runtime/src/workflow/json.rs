@@ -65,7 +65,26 @@ fn task(task: &Task) -> Value {
     inputs.extend(entries(own_inputs(task)));
     let common =
         json!({"name": task.name, "taskReferenceName": task.name, "type": kind, "inputParameters": inputs});
-    entries(common).chain(entries(fields)).collect::<Map<_, _>>().into()
+    entries(common)
+        .chain(entries(without_lease(&task.kind)))
+        .chain(entries(fields))
+        .collect::<Map<_, _>>()
+        .into()
+}
+
+/// A step with no definition takes that of its name, and so the lease of any worker's tool that is called the same.
+fn without_lease(kind: &Kind) -> Value {
+    match kind {
+        Kind::Loop(_)
+        | Kind::WhileAny(_)
+        | Kind::Join(_)
+        | Kind::Human { .. }
+        | Kind::Sub(_)
+        | Kind::PullMessages => {
+            json!({"taskDefinition": {"name": "conductor_ai_wait", "retryCount": 0, "responseTimeoutSeconds": 0}})
+        }
+        _ => Value::Null,
+    }
 }
 
 fn entries(object: Value) -> impl Iterator<Item = (String, Value)> {

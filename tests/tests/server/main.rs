@@ -33,6 +33,7 @@ mod mistaken_cancels;
 mod model_failures;
 mod model_task;
 mod monitoring;
+mod namesakes;
 mod on_demand;
 mod operating;
 mod outcomes;

@@ -493,4 +493,5 @@ export interface ForkedTask {
   retryCount?: number;
   joinOn?: string[];
   subWorkflowParam?: { name: string; version: number | null };
+  taskDefinition?: { name: string; retryCount: number; responseTimeoutSeconds: number };
 }

@@ -190,7 +190,8 @@ export function dispatch(inputs, config, { makers, restore }) {
   const joinOn = plan.flatMap((planned) => planned?.reference ?? []);
   const rejoin = [
     {
-      name: 'rejoin',
+      // No tool may have this name, so none lends it a lease.
+      name: 'JOIN',
       taskReferenceName: `rejoin_${context.turn}`,
       type: 'JOIN',
       joinOn,

@@ -10,6 +10,9 @@ import { seal } from './sealed.js';
 /** The server counts a failure and a lost worker alike. This is its own number for both. */
 const EXTERNAL_RETRIES = 2;
 
+/** A task with no definition takes that of its name, and so the lease of any worker's tool that is called the same. */
+const NO_LEASE = { name: 'conductor_ai_wait', retryCount: 0, responseTimeoutSeconds: 0 };
+
 /**
  * @template {ToolKind} [Kind=ToolKind]
  * @typedef {object} Order
@@ -114,7 +117,7 @@ function humanTask({ route, call, args }) {
     wait: seal({ kind: 'question', call: { id: call.id, name: call.name, arguments: args } }),
     response_schema: { type: 'object', properties: { response: { type: 'string' } } },
   };
-  return { name: route.name, type: 'HUMAN', optional: false, inputParameters };
+  return { name: route.name, type: 'HUMAN', optional: false, taskDefinition: NO_LEASE, inputParameters };
 }
 
 /**
@@ -141,7 +144,13 @@ function agentTask({ route, args, context }) {
     session_id: protect(context.session ?? ''),
     ...('isHidden' in route.options && { context: extrasOf(context, route.options.isHidden) }),
   };
-  return { name, type: 'SUB_WORKFLOW', subWorkflowParam: { name, version }, inputParameters };
+  return {
+    name,
+    type: 'SUB_WORKFLOW',
+    subWorkflowParam: { name, version },
+    taskDefinition: NO_LEASE,
+    inputParameters,
+  };
 }
 
 /**
@@ -154,7 +163,7 @@ function serverTask({ route, args }) {
   return {
     name,
     type,
-    optional: route.kind !== 'messages',
+    ...(route.kind === 'messages' && { optional: false, taskDefinition: NO_LEASE }),
     inputParameters: exposed({ ...settings, ...args }),
   };
 }
