@@ -22,7 +22,10 @@ async fn main() -> anyhow::Result<()> {
     let domain = std::env::args().nth(1).unwrap_or_default();
     let agent = match std::env::args().nth(2) {
         Some(model) => Agent::builder(&domain).model(Model::hosted(model)),
-        None => Agent::builder("worker_process").model("openai/unused"),
+        // A call that dies with its server is made again only after this time.
+        None => {
+            Agent::builder("worker_process").model("openai/unused").model_timeout(Duration::from_secs(30))
+        }
     };
     let agent = agent.tool(work::tool()).build()?;
     let runtime = AgentRuntime::new(Config::from_env()?.domain(domain))?;
