@@ -17,6 +17,9 @@ const SWEEPERS_NAP: Duration = Duration::from_millis(100);
 const TASKS_PER_PAGE: usize = 200;
 const OPENED: &str = "opened";
 const PROD_TIMEOUT: Duration = Duration::from_secs(2);
+/// By default the server waits this long for a run's lock, and then answers a prod as if it had looked.
+const WAIT_FOR_LOCK: Duration = Duration::from_millis(500);
+const MAX_WAITS_FOR_LOCK: usize = 6;
 
 pub(crate) const MESSAGES_ARE_OFF: &str =
     "the server takes no messages; start it with `conductor.workflow-message-queue.enabled=true`";
@@ -172,6 +175,17 @@ impl Api {
     pub async fn prod(&self, id: &str) {
         let request = self.request(Method::PUT, &["workflow", "decide", id]);
         drop(request.timeout(Some(PROD_TIMEOUT)).done_once().await);
+    }
+
+    /// Lets a decision that the server is making about a run end, since a prod waits for the same lock.
+    pub async fn let_decision_end(&self, id: &str) {
+        for _ in 0..MAX_WAITS_FOR_LOCK {
+            let began = Instant::now();
+            self.prod(id).await;
+            if began.elapsed() < WAIT_FOR_LOCK {
+                break;
+            }
+        }
     }
 
     /// Takes one of the server's own tasks out of its queue, where its sweeper then puts it afresh.

@@ -153,6 +153,8 @@ impl RunHandle {
             self.check_open(&record)?;
             self.api.post(&["agent", id, route], &body).done().await?;
             tokio::time::sleep(SETTLING_TIME).await;
+            // A decision that began before the write puts the old variables back when it ends.
+            self.api.let_decision_end(id).await;
         }
         Err(Error::new(ErrorKind::Server, format!("the server did not keep the {route}; send it again"))
             .of_run(&self.execution_id))

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use conductor_ai::{ToolContext, ToolDef};
+use conductor_ai::{Message, ToolContext, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, Config, ErrorKind, Outcome, RunHandle, RunInput, Status};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, in_time, server, value};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, in_time, post, server, value};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -158,4 +158,35 @@ async fn media_reaches_the_model() {
         .await
         .unwrap();
     assert_mentions(&scene.everything_sent(), "data:image/png;base64,iVBORw0KGgpwaG90bw==");
+}
+
+#[tokio::test]
+async fn a_signal_that_a_slow_decision_undoes_is_sent_again() {
+    let (scene, gate, handle) = in_the_gate([done()]).await;
+    let route = format!("agent/{}/signal", handle.execution_id());
+    // The decision outlasts one wait for its lock, and then stores the variable as it has read it.
+    let end_decision = async |route: &str| post(route, &json!({"message": ""})).await;
+    let prods = Log::<()>::default();
+    let (seen, undone) = (prods.clone(), route.clone());
+    let url = proxy(move |request: Passing| {
+        let prod = request.is_to("/decide/").then(|| seen.push(())).map(|()| seen.entries().len());
+        let route = undone.clone();
+        async move {
+            match prod {
+                Some(1) => tokio::time::sleep(Duration::from_millis(500)).await,
+                Some(2) => drop(end_decision(&route).await),
+                _ => {}
+            }
+            request.forward().await
+        }
+    });
+    let sender = AgentClient::new(Config::new(url.await)).unwrap().handle(handle.execution_id());
+    in_time(sender.signal("hurry")).await.unwrap();
+    if prods.entries().len() < 2 {
+        end_decision(&route).await;
+    }
+
+    gate.open();
+    in_time(handle.result()).await.unwrap();
+    assert_eq!(scene.last_request().messages.last(), Some(&Message::user("hurry")));
 }

@@ -136,10 +136,11 @@ async fn a_message_that_comes_after_the_last_leg_is_sent_once() {
 async fn a_signal_has_the_server_decide_again_when_a_hand_over_stalls() {
     let (scene, gate, handle) = in_the_gate(Kind::Hosted).await;
     let prods = Log::<()>::default();
-    let seen = prods.clone();
+    let (seen, looks) = (prods.clone(), Log::<()>::default());
     // Until then, the next execution seems not to have been started.
     let url = proxy(move |request: Passing| {
-        request.is_to("/decide/").then(|| seen.push(()));
+        request.is_to("/agent/execution/").then(|| looks.push(()));
+        (request.is_to("/decide/") && !looks.entries().is_empty()).then(|| seen.push(()));
         let is_stalled = request.parts.method == "GET" && seen.entries().is_empty();
         async move {
             if !is_stalled {
