@@ -76,6 +76,14 @@ pub(crate) struct Execution {
     pub tasks: Vec<TaskRecord>,
 }
 
+impl Execution {
+    /// Whether no later task repeats the step of the one at `index`.
+    pub fn is_latest_attempt(&self, index: usize) -> bool {
+        let step = &self.tasks[index].reference_task_name;
+        self.tasks[index + 1..].iter().all(|later| later.reference_task_name != *step)
+    }
+}
+
 /// A task of a run. The list in an [`Execution`] has no ids, inputs, reasons or times.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

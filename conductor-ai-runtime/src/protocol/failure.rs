@@ -1,7 +1,5 @@
 //! Reads why a step has ended a run.
 
-use std::collections::BTreeSet;
-
 use conductor_ai::{ModelError, ModelErrorKind};
 use serde::Deserialize;
 
@@ -34,12 +32,20 @@ enum Cause {
     Other,
 }
 
-/// Whether an execution has failed, whatever its status says. The server cancels a failing one's open tasks before it
-/// stores the status. If it looks at the execution in between, it takes those tasks for the cause, and cancels it.
-pub(super) async fn has_failed(api: &Api, execution: &Execution, has_failed_below: bool) -> Result<bool> {
-    let has_cause = || has_failed_below || end_of(execution).is_some() || failed_step(execution).is_some();
-    if execution.status != WorkflowStatus::Terminated || !has_cause() {
-        return Ok(execution.status == WorkflowStatus::Failed);
+/// Whether an execution has failed, by its status or else by its own steps.
+pub(super) async fn has_failed(api: &Api, execution: &Execution) -> Result<bool> {
+    let has_cause = || end_of(execution).is_some() || failed_step(execution).is_some();
+    match execution.status {
+        WorkflowStatus::Terminated if has_cause() => is_mistaken_cancel(api, execution).await,
+        status => Ok(status == WorkflowStatus::Failed),
+    }
+}
+
+/// For an execution that had cause to fail. The server cancels a failing one's open tasks before it stores the status.
+/// If it looks at the execution in between, it takes those tasks for the cause, and cancels it.
+pub(super) async fn is_mistaken_cancel(api: &Api, execution: &Execution) -> Result<bool> {
+    if execution.status != WorkflowStatus::Terminated {
+        return Ok(false);
     }
     let reason = api.status(&execution.id).await?.reason_for_incompletion;
     Ok(reason.is_some_and(|reason| reason.contains(LOST_STEP)))
@@ -47,11 +53,10 @@ pub(super) async fn has_failed(api: &Api, execution: &Execution, has_failed_belo
 
 /// The index of a step whose last attempt has failed. A call's failure ends nothing.
 fn failed_step(execution: &Execution) -> Option<usize> {
-    let mut seen = BTreeSet::new();
-    execution.tasks.iter().rposition(|task| {
-        seen.insert(&task.reference_task_name)
-            && matches!(task.status, TaskStatus::Ended | TaskStatus::FailedWithTerminalError)
+    execution.tasks.iter().enumerate().rposition(|(index, task)| {
+        matches!(task.status, TaskStatus::Ended | TaskStatus::FailedWithTerminalError)
             && !step::is_call(&task.reference_task_name)
+            && execution.is_latest_attempt(index)
     })
 }
 

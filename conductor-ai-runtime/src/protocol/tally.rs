@@ -53,8 +53,10 @@ pub(crate) struct Tally {
 
 pub(crate) async fn tally(api: &Api, execution: &Execution) -> Result<Tally> {
     let mut total = Tally { end: end_of(execution), ..Tally::default() };
-    total.add_own(api, execution, &server_models(api, execution).await?).await?;
-    total.has_failed = failure::has_failed(api, execution, total.failed.is_some()).await?;
+    total.has_failed = total.add_own(api, execution, &server_models(api, execution).await?).await?;
+    if !total.has_failed && total.failed.is_some() {
+        total.has_failed = failure::is_mistaken_cancel(api, execution).await?;
+    }
     Ok(total)
 }
 
@@ -70,14 +72,15 @@ impl Tally {
         }
     }
 
-    /// Adds the run's own execution, or one in which it has gone on. `names` are those of its models.
+    /// Adds the run's own execution, or one in which it has gone on, and says whether that has failed.
+    /// `names` are those of its models.
     async fn add_own(
         &mut self,
         api: &Api,
         execution: &Execution,
         names: &BTreeMap<String, String>,
-    ) -> Result<()> {
-        let has_failed = failure::has_failed(api, execution, false).await?;
+    ) -> Result<bool> {
+        let has_failed = failure::has_failed(api, execution).await?;
         if has_failed && self.end.is_none() {
             self.model_error = failure::of_run(api, execution).await?.or(self.model_error.take());
         }
@@ -110,7 +113,7 @@ impl Tally {
         if has_failed && self.failed.is_none() {
             self.failed = Some(FailedStep::of(execution));
         }
-        Ok(())
+        Ok(has_failed)
     }
 
     fn add_entries(&mut self, task: &TaskRecord, held: &mut Held) -> serde_json::Result<()> {

@@ -190,16 +190,13 @@ fn has_joined_early(tasks: &[TaskRecord]) -> bool {
 
 /// The legs and members that have stopped short. An agent that is a tool is a call, which begins afresh if it had not ended.
 fn unfinished(execution: &Execution) -> impl Iterator<Item = &String> {
-    let is_latest = |(index, task): &(usize, &TaskRecord)| {
-        execution.tasks[index + 1..].iter().all(|later| later.reference_task_name != task.reference_task_name)
-    };
     let started = execution
         .tasks
         .iter()
         .enumerate()
         .filter(|(_, task)| task.sub_workflow_id.is_some() && task.status != TaskStatus::Completed);
     started
-        .filter(is_latest)
+        .filter(|(index, _)| execution.is_latest_attempt(*index))
         .filter(|(_, task)| !is_forked_call(&task.reference_task_name))
         .filter_map(|(_, task)| task.sub_workflow_id.as_ref())
 }
