@@ -1,6 +1,6 @@
 //! The limits that both our worker and the scripts keep.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The largest result of one tool call, as JSON.
 pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
@@ -40,6 +40,11 @@ pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 /// How often a task whose worker went silent is handed to another. A failure of the tool itself is
 /// retried by the worker, and does not count.
 pub(crate) const REDELIVERIES: u32 = 10;
+
+/// A task with no definition takes that of its name, and so the lease of any worker's tool that is called the same.
+pub(crate) fn no_lease() -> Value {
+    json!({"name": "conductor_ai_wait", "retryCount": 0, "responseTimeoutSeconds": 0})
+}
 
 /// The largest reply of a hosted model, as JSON, with its calls and its reasoning.
 #[cfg(feature = "models")]

@@ -62,6 +62,7 @@ mod tests {
             "OUT_OF_TOKENS": limits::OUT_OF_TOKENS,
             "DONE": payload::DONE,
             "REDELIVERIES": limits::REDELIVERIES,
+            "NO_LEASE": limits::no_lease(),
             "MAX_RESULT_BYTES": limits::MAX_RESULT_BYTES,
             "MAX_RESULT_DEPTH": limits::MAX_RESULT_DEPTH,
             "MAX_ARGUMENT_DEPTH": MAX_ARGUMENT_DEPTH,

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::task::{Attempts, Child, Code, Definition, Kind, Selector, Task};
 use crate::client::whole_seconds;
-use crate::protocol::limits::REDELIVERIES;
+use crate::protocol::limits::{REDELIVERIES, no_lease};
 use crate::protocol::payload::{FORKED_CALL, LONE_CALL};
 use crate::protocol::sealed::guarded;
 use crate::protocol::step::MODEL_TASK;
@@ -72,7 +72,7 @@ fn task(task: &Task) -> Value {
         .into()
 }
 
-/// A step with no definition takes that of its name, and so the lease of any worker's tool that is called the same.
+/// The steps that stay open with no worker to renew a lease.
 fn without_lease(kind: &Kind) -> Value {
     match kind {
         Kind::Loop(_)
@@ -80,9 +80,7 @@ fn without_lease(kind: &Kind) -> Value {
         | Kind::Join(_)
         | Kind::Human { .. }
         | Kind::Sub(_)
-        | Kind::PullMessages => {
-            json!({"taskDefinition": {"name": "conductor_ai_wait", "retryCount": 0, "responseTimeoutSeconds": 0}})
-        }
+        | Kind::PullMessages => json!({"taskDefinition": no_lease()}),
         _ => Value::Null,
     }
 }

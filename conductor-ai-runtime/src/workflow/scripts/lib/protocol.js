@@ -17,6 +17,7 @@ export const DONE = 'DONE';
 export const OUT_OF_TOKENS = 'the reply reached the token limit; raise `max_tokens`';
 
 export const REDELIVERIES = 10;
+export const NO_LEASE = { name: 'conductor_ai_wait', retryCount: 0, responseTimeoutSeconds: 0 };
 export const MAX_RESULT_BYTES = 262144;
 export const MAX_RESULT_DEPTH = 100;
 export const MAX_ARGUMENT_DEPTH = 64;

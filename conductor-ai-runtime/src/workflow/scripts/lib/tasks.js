@@ -4,14 +4,19 @@
 import { expose, guardForFork } from './expose.js';
 import { httpRequest } from './http.js';
 import { toInert } from './inert.js';
-import { EXTRAS, FINISH_VIDEO, FIRST_FORMAT, FORKED_CALL, FORMAT, REDELIVERIES } from './protocol.js';
+import {
+  EXTRAS,
+  FINISH_VIDEO,
+  FIRST_FORMAT,
+  FORKED_CALL,
+  FORMAT,
+  NO_LEASE,
+  REDELIVERIES,
+} from './protocol.js';
 import { seal } from './sealed.js';
 
 /** The server counts a failure and a lost worker alike. This is its own number for both. */
 const EXTERNAL_RETRIES = 2;
-
-/** A task with no definition takes that of its name, and so the lease of any worker's tool that is called the same. */
-const NO_LEASE = { name: 'conductor_ai_wait', retryCount: 0, responseTimeoutSeconds: 0 };
 
 /**
  * @template {ToolKind} [Kind=ToolKind]
