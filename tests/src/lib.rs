@@ -201,7 +201,10 @@ impl Scene {
     pub async fn run(&self, agent: AgentBuilder) -> RunResult {
         match self.try_run(agent, "go").await {
             Ok(result) => result,
-            Err(error) => panic!("{error:?}\n{}", steps(error.execution_id().unwrap_or("none")).await),
+            Err(error) => {
+                let record = get(&format!("workflow/{}", error.execution_id().unwrap_or("none"))).await;
+                panic!("{error:?}\n{}", steps(&[record]))
+            }
         }
     }
 
@@ -306,13 +309,19 @@ pub async fn get(path: &str) -> Value {
     web::client().get(format!("{}/{path}", server().url())).send().await.unwrap().json().await.unwrap()
 }
 
-/// A line for each step of a run, to show where it has failed.
-async fn steps(execution_id: &str) -> String {
-    let record = get(&format!("workflow/{execution_id}")).await;
+/// Has the server look at a run now, without the SDK, and says whether it agreed.
+pub async fn decide(execution_id: &str) -> bool {
+    let deciding = web::client().put(format!("{}/workflow/decide/{execution_id}", server().url()));
+    deciding.send().await.unwrap().status().is_success()
+}
+
+/// A line for each step of these records, to show where a run has failed or hangs.
+pub fn steps(records: &[Value]) -> String {
     let line = |task: &Value| {
         ["referenceTaskName", "status", "reasonForIncompletion"].map(|key| task[key].to_string()).join(" ")
     };
-    record["tasks"].as_array().into_iter().flatten().map(line).collect::<Vec<_>>().join("\n")
+    let tasks = records.iter().filter_map(|record| record["tasks"].as_array()).flatten();
+    tasks.map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Posts to the server's API without the SDK, and gives the text of its reply.

@@ -12,9 +12,9 @@ use conductor_ai_runtime::{AgentClient, Config, RunInput, RunQuery};
 use conductor_ai_tests::long::records;
 use conductor_ai_tests::postgres::Postgres;
 use conductor_ai_tests::web::{Passing, balancer};
-use conductor_ai_tests::{Log, doubling, eventually, value};
+use conductor_ai_tests::{Log, doubling, eventually, steps, value};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
@@ -48,13 +48,6 @@ fn worker(url: &str, model: &ScriptedModel, is_hosting_model: bool, calls: &Log<
         }
     });
     process
-}
-
-async fn unfinished_steps(url: &str, id: &str) -> Vec<String> {
-    let records = records(url, id).await;
-    let tasks = records.iter().flat_map(|record| record["tasks"].as_array().unwrap());
-    let line = |task: &Value| format!("{} {}", task["referenceTaskName"], task["status"]);
-    tasks.filter(|task| task["status"] != "COMPLETED").map(line).collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -94,7 +87,7 @@ async fn no_run_is_lost_or_wrong_when_a_node_and_workers_are_killed() {
         let handle = handle.unwrap();
         let result = match handle.result_within(PATIENCE).await {
             Ok(result) => result,
-            Err(error) => panic!("{error}: {:?}", unfinished_steps(&url, handle.execution_id()).await),
+            Err(error) => panic!("{error}\n{}", steps(&records(&url, handle.execution_id()).await)),
         };
         assert_eq!(result.text(), json!([n, n + 1, n + 2].map(|n| value(2 * n))).to_string());
         slowest.fetch_max(usize::try_from(began.elapsed().as_secs()).unwrap(), SeqCst);

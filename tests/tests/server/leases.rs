@@ -9,8 +9,8 @@ use axum::response::IntoResponse;
 use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, RunHandle};
-use conductor_ai_tests::web::{self, Passing, proxy};
-use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, server, value};
+use conductor_ai_tests::web::{Passing, proxy};
+use conductor_ai_tests::{Log, Scene, decide, done, eventually, get, in_time, value};
 use serde_json::{Value, json};
 
 use crate::dependability::behind;
@@ -129,7 +129,7 @@ async fn a_late_result_is_not_sent_once_its_task_has_a_retry() {
     run.is_cut_off.store(true, SeqCst);
     run.gate.open();
     eventually(async || {
-        web::client().put(format!("{}/workflow/decide/{id}", server().url())).send().await.unwrap();
+        decide(id).await;
         run.gate.log.entries().len() > 1
     })
     .await;

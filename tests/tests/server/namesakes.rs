@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use conductor_ai::{Inbox, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::{Scene, done, get, in_time, model, post, server, web};
+use conductor_ai_tests::long::records;
+use conductor_ai_tests::{Scene, decide, done, in_time, model, post, server};
 use serde_json::json;
 
 use crate::agent_tools::member;
@@ -15,12 +16,12 @@ const LEASE: Duration = Duration::from_secs(1);
 
 /// Has the server look at a run and at those below it, which is when it ends a lease.
 async fn look_at(id: &str) {
-    let deciding = web::client().put(format!("{}/workflow/decide/{id}", server().url()));
-    deciding.send().await.unwrap().error_for_status().unwrap();
-    for task in get(&format!("workflow/{id}")).await["tasks"].as_array().unwrap() {
-        assert_eq!(task["reasonForIncompletion"], json!(null), "{}", task["referenceTaskName"]);
-        if let Some(below) = task["subWorkflowId"].as_str() {
-            Box::pin(look_at(below)).await;
+    for record in records(&server().url(), id).await {
+        assert!(decide(record["workflowId"].as_str().unwrap()).await);
+    }
+    for record in records(&server().url(), id).await {
+        for task in record["tasks"].as_array().unwrap() {
+            assert_eq!(task["reasonForIncompletion"], json!(null), "{}", task["referenceTaskName"]);
         }
     }
 }
