@@ -1,22 +1,32 @@
 //! A run that the server looks at while it fails is stored as cancelled. It has failed all the same.
 
 use conductor_ai::{AgentBuilder, Budget, Mcp, ModelError, Strategy, ToolDef};
-use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::dev::{Recording, Reply};
 use conductor_ai_runtime::{Error, Outcome, OutcomeKind};
-use conductor_ai_tests::{Scene, assert_mentions, get, in_time, model, server, tests_postgres, web};
+use conductor_ai_tests::long::records;
+use conductor_ai_tests::{Scene, assert_mentions, done, get, in_time, model, server, tests_postgres, web};
 use serde_json::json;
 
 use crate::agent_tools::member;
 use crate::teams::team;
 use crate::tools::echo;
 
-/// Stores what the server does on that look, which no test can time, and reads the run again.
+/// Stores what the server does on that look, which no test can time.
+async fn mistake(id: &str) {
+    let reason = "Task%201%20failed%20with%20status:%20TERMINATED%20and%20reason:%20'null'";
+    let ending = web::client().delete(format!("{}/workflow/{id}?reason={reason}", server().url()));
+    ending.send().await.unwrap().error_for_status().unwrap();
+    assert_eq!(get(&format!("workflow/{id}")).await["status"], "TERMINATED");
+}
+
+async fn first_below(id: &str) -> String {
+    records(&server().url(), id).await[1]["workflowId"].as_str().unwrap().to_owned()
+}
+
+/// The error of the first execution, once all are stored so.
 async fn mistaken(scene: &Scene, executions: &[&str]) -> Error {
     for id in executions {
-        let reason = "Task%201%20failed%20with%20status:%20TERMINATED%20and%20reason:%20'null'";
-        let ending = web::client().delete(format!("{}/workflow/{id}?reason={reason}", server().url()));
-        ending.send().await.unwrap().error_for_status().unwrap();
-        assert_eq!(get(&format!("workflow/{id}")).await["status"], "TERMINATED");
+        mistake(id).await;
     }
     in_time(scene.runtime.handle(executions[0]).result()).await.unwrap_err()
 }
@@ -64,12 +74,21 @@ async fn so_does_a_members_whether_the_team_or_both_are_stored_as_cancelled() {
         assert_eq!(first.outcome().map(Outcome::kind), Some(outcome), "{first}");
         let id = first.execution_id().unwrap();
         assert_same(&mistaken(&scene, &[id]).await, &first);
-
-        let record = get(&format!("workflow/{id}")).await;
-        let member =
-            record["tasks"].as_array().unwrap().iter().find_map(|task| task["subWorkflowId"].as_str());
-        assert_same(&mistaken(&scene, &[id, member.unwrap()]).await, &first);
+        assert_same(&mistaken(&scene, &[id, &first_below(id).await]).await, &first);
     }
+}
+
+#[tokio::test]
+async fn a_run_is_recorded_though_an_agent_that_has_failed_as_its_tool_is_stored_as_cancelled() {
+    let scene = Scene::new([]);
+    let child = member(&scene, "looper", [Reply::call("echo", json!({"text": "again"}))]);
+    let child = child.tool(echo::tool()).max_turns(1).build().unwrap();
+    let caller = member(&scene, "caller", [Reply::call(child.name(), json!({"request": "go"})), done()]);
+    let run = scene.runtime.start(&caller.tool(ToolDef::agent(&child)).build().unwrap(), "go").await.unwrap();
+    let first = in_time(Recording::of(&run)).await.unwrap();
+
+    mistake(&first_below(run.execution_id()).await).await;
+    assert_eq!(in_time(Recording::of(&run)).await.unwrap(), first);
 }
 
 #[tokio::test]

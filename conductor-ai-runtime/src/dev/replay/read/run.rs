@@ -17,6 +17,7 @@ use crate::protocol::note::Note;
 use crate::protocol::payload::{ANSWER_ID, output};
 use crate::protocol::sealed::unseal;
 use crate::protocol::step::{self, MODEL_TASK};
+use crate::protocol::tally::tally;
 use crate::protocol::waits::{DECISIONS, IS_EDITED};
 use crate::{Result, Wait};
 
@@ -81,7 +82,8 @@ impl Reader<'_> {
             if let Some(id) = &task.sub_workflow_id {
                 let below = self.api.execution(id).await?;
                 let was_cancelled = below.status == WorkflowStatus::Terminated
-                    && execution.status == WorkflowStatus::Completed;
+                    && execution.status == WorkflowStatus::Completed
+                    && !tally(self.api, &below).await?.has_failed;
                 if was_cancelled || below.status == WorkflowStatus::TimedOut {
                     return Err(refused(&format!(
                         "the run of `{}` in it was cancelled, or timed out",
