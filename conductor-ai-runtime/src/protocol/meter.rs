@@ -73,7 +73,7 @@ impl Meter {
                 used.add_tokens(below.tokens);
             }
         }
-        // The id of a topmost run in a conversation can be used again.
+        // The id of a topmost run can be used again.
         if execution.status == WorkflowStatus::Completed && is_below {
             let mut known = lock(&self.0);
             if known.len() >= MAX_KNOWN {

@@ -19,6 +19,7 @@ pub(crate) mod live;
 pub(crate) mod meter;
 pub(crate) mod model_call;
 pub(crate) mod moment;
+pub(crate) mod nonce;
 pub(crate) mod note;
 pub(crate) mod on_demand;
 pub(crate) mod outputs;

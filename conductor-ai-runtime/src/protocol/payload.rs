@@ -6,6 +6,7 @@ use conductor_ai::Message;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::nonce;
 use super::record::Context;
 use super::sealed::unseal;
 
@@ -81,7 +82,7 @@ pub(crate) struct Starter {
 /// A run's place in its conversation.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct InConversation {
-    /// A hash of the conversation's domain and id.
+    /// A hash of the conversation's domain and id. Empty for a run that is [alone](Self::alone).
     pub key: String,
     /// From 0.
     pub number: usize,
@@ -91,6 +92,13 @@ pub(crate) struct InConversation {
     pub seeded: usize,
     /// A hash of the idempotency key of each of the latest starts, up to its own.
     pub starts: Vec<String>,
+}
+
+impl InConversation {
+    /// For a run that is in none and needs a nonce. A workflow that is already deployed looks for one only here.
+    pub fn alone() -> Self {
+        Self { key: String::new(), number: 0, nonce: nonce::new(), seeded: 0, starts: Vec::new() }
+    }
 }
 
 impl Starter {

@@ -33,7 +33,7 @@ pub(crate) struct Origin {
     pub is_hidden: bool,
     /// The W3C `traceparent` of its span.
     pub trace: Option<String>,
-    /// In a conversation, tells it from a run that had its id and was deleted.
+    /// Its [nonce](super::nonce), if its id can be used again: in a conversation, or with an idempotency key.
     pub nonce: Option<String>,
     /// Those of this run and of all above it, outermost first.
     #[serde(default)]

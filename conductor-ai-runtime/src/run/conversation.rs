@@ -15,6 +15,7 @@ use super::{AgentClient, RunHandle, RunInput};
 use crate::client::{Api, Execution, WorkflowStatus};
 use crate::error::if_found;
 use crate::protocol::moment::at_end;
+use crate::protocol::nonce;
 use crate::protocol::payload::{InConversation, Starter, attachments_in, fill_in_attachments};
 use crate::{Error, ErrorKind, Result, hex, random_id};
 
@@ -108,7 +109,7 @@ impl Conversation {
         starts.push(own.clone());
         starts.drain(..starts.len().saturating_sub(REMEMBERED_STARTS));
         let place =
-            InConversation { key: self.key.clone(), number: count, nonce: random_id(), seeded: 0, starts };
+            InConversation { key: self.key.clone(), number: count, nonce: nonce::new(), seeded: 0, starts };
         let handle =
             start(input.after(place, messages, state)?.idempotency_key(run_key(&self.key, count))).await?;
 
@@ -195,7 +196,7 @@ async fn status_of(api: &Api, id: &str) -> Result<Option<WorkflowStatus>> {
 }
 
 fn place_of(execution: &Execution) -> Option<InConversation> {
-    Starter::of(&execution.input).conversation
+    Starter::of(&execution.input).conversation.filter(|place| !place.key.is_empty())
 }
 
 fn run_key(conversation: &str, number: usize) -> String {

@@ -39,6 +39,8 @@ pub struct RunInput {
     history: Vec<Message>,
     plan: Option<Plan>,
     pub(super) idempotency_key: Option<String>,
+    /// Whether that key was chosen and not drawn, so that a deleted run may have had it.
+    has_chosen_key: bool,
     pub(super) conversation: Option<String>,
     /// Tells it from another start for the same place in that, which has the same idempotency key.
     pub(super) own_key: Option<String>,
@@ -63,6 +65,7 @@ impl RunInput {
             history: Vec::new(),
             plan: None,
             idempotency_key: None,
+            has_chosen_key: false,
             conversation: None,
             own_key: None,
             place: None,
@@ -138,8 +141,11 @@ impl RunInput {
     }
 
     /// Makes every start of this agent with the same key, in the same domain, one run, whatever its prompt.
+    ///
+    /// Once that run is deleted, the key starts a new one, which has the same execution id and nothing else of it.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.idempotency_key = Some(key.into());
+        self.has_chosen_key = true;
         self
     }
 
@@ -242,7 +248,7 @@ impl RunInput {
         if let Some(timeout) = self.timeout {
             extras["timeout"] = whole_seconds(timeout).into();
         }
-        if let Some(place) = self.place {
+        if let Some(place) = self.place.or_else(|| self.has_chosen_key.then(InConversation::alone)) {
             extras["conversation"] = json!(place);
         }
         if let Some(trace) = self.trace {

@@ -23,6 +23,7 @@ mod gateway;
 mod guardrails;
 mod hosted;
 mod http;
+mod leaks;
 mod leases;
 mod literal_text;
 mod long_runs;
