@@ -23,7 +23,7 @@ pub use crate::schema::{FieldGuide, Guide};
 pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
 pub use crate::tool::{ApprovalRule, Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
-pub use crate::workspace::Opened;
+pub use crate::workspace::{Incarnation, Opened};
 use crate::{Agent, CredentialError, HookContext, Model, ToolContext, ToolDef, ToolError, Workspace};
 
 /// The parts of an agent.

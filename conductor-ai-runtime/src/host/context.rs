@@ -14,6 +14,7 @@ use super::{Kit, Secrets, Visit, budget, open, unreadable};
 use crate::client::Task;
 use crate::lock;
 use crate::protocol::leg::run_of;
+use crate::protocol::nonce;
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Context, RunBudget};
 
@@ -126,11 +127,13 @@ impl Visit<'_> {
         let budgets = run.origin.as_ref().map(|origin| origin.budgets.clone()).unwrap_or_default();
         let link =
             RunLink { kit: Arc::clone(&self.host.kit), root: self.root(run).to_owned(), budgets, notes };
-        let nonce = run.origin.as_ref().and_then(|origin| Some(format!(":{}", origin.nonce.as_ref()?)));
+        let nonce = run.origin.as_ref().and_then(|origin| origin.nonce.as_deref());
+        let ending = nonce.map(|nonce| format!(":{nonce}")).unwrap_or_default();
         ContextParts {
-            idempotency_key: format!("{execution_id}:{step}{}", nonce.unwrap_or_default()),
+            idempotency_key: format!("{execution_id}:{step}{ending}"),
             execution_id,
             topmost_run: Some(self.root(run).to_owned()),
+            incarnation: nonce.map(nonce::read),
             session_id: run.session.clone(),
             task_id: self.task.id.clone(),
             failed_attempts: self.failed_attempts,

@@ -19,6 +19,7 @@ pub use self::link::{Link, RunUsage};
 pub use self::secret::{CredentialError, Secret};
 pub use self::state::{Changes, State, StateError, StateView, state_of};
 pub use self::values::Values;
+use crate::workspace::Incarnation;
 use crate::{TerminalError, ToolError};
 
 /// What a context holds.
@@ -28,6 +29,8 @@ pub struct ContextParts {
     pub execution_id: String,
     /// The run above it that a caller has started, if a worker has made the context.
     pub topmost_run: Option<String>,
+    /// That run's, if others may have had its id.
+    pub incarnation: Option<Incarnation>,
     pub session_id: Option<String>,
     pub task_id: String,
     pub idempotency_key: String,
@@ -156,6 +159,10 @@ impl ToolContext {
 
     pub(crate) fn topmost_run(&self) -> &str {
         self.0.topmost_run.as_ref().unwrap_or(&self.0.execution_id)
+    }
+
+    pub(crate) fn incarnation(&self) -> Option<&Incarnation> {
+        self.0.incarnation.as_ref()
     }
 
     pub(crate) fn require<'a>(

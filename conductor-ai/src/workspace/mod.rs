@@ -2,6 +2,7 @@
 
 #[cfg(feature = "files")]
 pub(crate) mod files;
+mod owner;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,6 +10,7 @@ use std::{fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::owner::Incarnation;
 use crate::{ToolContext, ToolError};
 
 /// How the name of a run's folder begins. Nothing else in its parent is ever removed.
@@ -60,6 +62,8 @@ impl Workspace {
     }
 
     /// The folder of the run with this id, from which you can collect what it has made.
+    ///
+    /// If a deleted run had that id, its files are there until the new run first uses the workspace.
     pub fn path(&self, execution_id: &str) -> PathBuf {
         match self.kept_for {
             Some(_) => self.root.join(format!("{RUN_PREFIX}{}", utf8_percent_encode(execution_id, ESCAPED))),
@@ -70,21 +74,30 @@ impl Workspace {
     /// It blocks.
     pub(crate) fn open(&self, ctx: &ToolContext) -> Result<Opened, ToolError> {
         let path = self.path(ctx.topmost_run());
-        let is_new = !path.is_dir();
         let opened = match self.kept_for {
-            Some(kept_for) => {
-                if is_new {
-                    remove_unused(&self.root, kept_for);
-                }
-                fs::create_dir_all(&path).and_then(|()| fs::write(use_marker(&path), ""))
-            }
-            None => fs::read_dir(&path).map(drop),
+            Some(kept_for) => self.make(&path, kept_for, ctx.incarnation()),
+            None => fs::read_dir(&path).map(|_| false),
         };
         let unusable = |error| {
             ToolError::terminal(format!("the workspace `{}` cannot be used: {error}", path.display()))
         };
-        opened.map_err(unusable)?;
-        Ok(Opened { path, is_new })
+        Ok(Opened { is_new: opened.map_err(unusable)?, path })
+    }
+
+    /// Sees to it that a run's `folder` exists and is its own, and says whether it is new.
+    fn make(&self, folder: &Path, kept_for: Duration, run: Option<&Incarnation>) -> io::Result<bool> {
+        fs::create_dir_all(&self.root)?;
+        if let Some(run) = run {
+            owner::claim(folder, run)?;
+        }
+        // Before the folder is there, so that it is never taken for unused by an earlier run's marker.
+        fs::write(use_marker(folder), "")?;
+        let is_new = !folder.is_dir();
+        if is_new {
+            remove_unused(&self.root, kept_for);
+            fs::create_dir_all(folder)?;
+        }
+        Ok(is_new)
     }
 }
 
@@ -95,7 +108,7 @@ fn use_marker(folder: &Path) -> PathBuf {
 
 /// What cannot be removed now is tried again the next time.
 fn remove_unused(parent: &Path, kept_for: Duration) {
-    let remove = |entry: fs::DirEntry| -> io::Result<()> {
+    let look_at = |entry: fs::DirEntry| -> io::Result<()> {
         let (folder, marker) = (entry.path(), use_marker(&entry.path()));
         let is_ours =
             entry.file_name().to_string_lossy().starts_with(RUN_PREFIX) && entry.file_type()?.is_dir();
@@ -104,10 +117,16 @@ fn remove_unused(parent: &Path, kept_for: Duration) {
                 .duration_since(marker.metadata()?.modified()?)
                 .is_ok_and(|idle| idle > kept_for)
         {
-            fs::remove_dir_all(folder)?;
-            fs::remove_file(marker)?;
+            remove(&folder)?;
         }
         Ok(())
     };
-    fs::read_dir(parent).into_iter().flatten().flatten().for_each(|entry| drop(remove(entry)));
+    fs::read_dir(parent).into_iter().flatten().flatten().for_each(|entry| drop(look_at(entry)));
+}
+
+/// With the files that stand beside it.
+fn remove(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder)?;
+    drop(fs::remove_file(owner::list_of(folder)));
+    fs::remove_file(use_marker(folder))
 }

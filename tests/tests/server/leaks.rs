@@ -1,9 +1,11 @@
 //! What must reach neither a later run nor the model.
 
-use conductor_ai::{Budget, ToolContext, ToolDef};
+use std::time::Duration;
+
+use conductor_ai::{Budget, ToolContext, ToolDef, Workspace};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Event, RunInput};
-use conductor_ai_tests::{Log, Scene, done, eventually, in_time};
+use conductor_ai_tests::{Log, Scene, assert_error, done, eventually, in_time, model};
 use futures_util::StreamExt;
 use serde_json::json;
 
@@ -57,4 +59,29 @@ async fn a_budget_does_not_count_what_the_agents_of_a_deleted_run_have_used() {
     let spent = scene.try_run(agent.clone(), input.clone()).await.unwrap_err();
     scene.runtime.handle(spent.execution_id().unwrap()).delete().await.unwrap();
     assert_eq!(scene.try_run(agent, input).await.unwrap().text(), "done");
+}
+
+#[tokio::test]
+async fn a_run_with_the_id_of_a_deleted_one_has_an_empty_folder() {
+    let write = |path| json!({"path": path, "content": "text"});
+    for input in [RunInput::new("go").conversation("chat-7"), RunInput::new("go").idempotency_key("order-7")]
+    {
+        let scene = Scene::new([Reply::call("write_file", write("old")), done()]);
+        let parent = tempfile::tempdir().unwrap();
+        let workspace = Workspace::per_run(parent.path(), Duration::from_secs(3600));
+        let agent = scene.agent().tools(workspace.clone());
+        let old = scene.try_run(agent.clone(), input.clone()).await.unwrap();
+        let folder = workspace.path(old.execution_id());
+        assert!(folder.join("old").exists());
+        scene.runtime.handle(old.execution_id()).delete().await.unwrap();
+
+        let read = || json!({"path": "old"});
+        let calls = Reply::call("read_file", read()).and_call("write_file", write("new"));
+        model().script(scene.script(), [calls, Reply::call("read_file", read()), done()]);
+        let new = scene.try_run(agent, input).await.unwrap();
+        assert_eq!(workspace.path(new.execution_id()), folder);
+        assert_error(&scene.results()[0], "there is no such file");
+        assert_error(&scene.results()[2], "there is no such file");
+        assert_eq!(["old", "new"].map(|file| folder.join(file).exists()), [false, true]);
+    }
 }
