@@ -99,7 +99,7 @@ async fn prepare_approval(
             Ok(Ok(_)) => {}
             Err(error) if !error.is_terminal() || error.is_fatal() => return Err(error),
             Ok(Err(error)) | Err(error) => {
-                call.result = Some(ToolResult::Error(chain.visit.masked(error.to_string())));
+                call.result = Some(ToolResult::Error(chain.visit.mask().text(&error.to_string())));
                 return Ok(());
             }
         }
@@ -136,6 +136,7 @@ async fn before(
     match chain.first_override(&hooks.before_tool, &call.call).await? {
         Some(CallOverride::Arguments(arguments)) => call.call.arguments = arguments,
         Some(CallOverride::Refuse(reason)) => {
+            let reason = chain.visit.mask().text(&reason);
             call.result = Some(ToolResult::Error(format!("The call was refused. {reason}")))
         }
         _ => {}
@@ -166,7 +167,10 @@ async fn after(
 ) -> Result<Option<End>, ToolError> {
     let Some(mut result) = call.result.take() else { return Ok(None) };
     let completed = CompletedCall::new(call.call.clone(), result.clone());
-    result = chain.first_override(&hooks.after_tool, &completed).await?.unwrap_or(result);
+    let mask = chain.visit.mask();
+    if let Some(replacement) = chain.first_override(&hooks.after_tool, &completed).await? {
+        result = mask.result(replacement);
+    }
     // The reason why a call did not run is no output of its tool.
     for guardrail in tool.iter().filter(|_| !call.withheld).flat_map(|tool| &tool.output_guardrails) {
         let (content, is_error) = match &result {
@@ -175,8 +179,10 @@ async fn after(
         };
         match judge(chain, guardrail, &content).await? {
             Judgement::Passed => {}
-            Judgement::Replaced(Value::String(message)) if is_error => result = ToolResult::Error(message),
-            Judgement::Replaced(value) => result = ToolResult::Value(value),
+            Judgement::Replaced(Value::String(message)) if is_error => {
+                result = ToolResult::Error(mask.text(&message))
+            }
+            Judgement::Replaced(value) => result = ToolResult::Value(mask.value(value)),
             Judgement::Refused(reason) => return Ok(refuse(call, guardrail, Scope::ToolOutput, reason)),
         }
     }

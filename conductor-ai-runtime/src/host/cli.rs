@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Secrets;
+use super::mask::Mask;
 use crate::process;
 
 const MAX_OUTPUT_BYTES: usize = 32 * 1024;
@@ -17,7 +18,7 @@ pub(super) async fn run(
     cli: &CliSpec,
     arguments: &Value,
     secrets: &Secrets,
-    mask: impl Fn(String) -> String,
+    mask: &Mask,
 ) -> Result<Value, ToolError> {
     let words = cli.permit(arguments["command"].as_str().unwrap_or_default()).map_err(ToolError::terminal)?;
     let mut command = process::command(&words[0], &words[1..]);
@@ -36,14 +37,11 @@ pub(super) async fn run(
 
     let (status, stdout, stderr) = tokio::try_join!(exit, read_start(stdout), read_start(stderr))?;
     let shown = |bytes: Vec<u8>| {
-        let text = mask(String::from_utf8_lossy(&bytes).into_owned());
+        let is_cut = bytes.len() == MAX_OUTPUT_BYTES + OVERLAP_BYTES;
+        let text = mask.output(&String::from_utf8_lossy(&bytes), is_cut);
         let kept: String =
             text.char_indices().take_while(|(index, _)| *index < MAX_OUTPUT_BYTES).map(|(_, c)| c).collect();
-        if kept.len() < text.len() || bytes.len() == MAX_OUTPUT_BYTES + OVERLAP_BYTES {
-            kept + "\n[The rest is cut off.]"
-        } else {
-            kept
-        }
+        if kept.len() < text.len() || is_cut { kept + "\n[The rest is cut off.]" } else { kept }
     };
     Ok(json!({"exit_code": status.code(), "stdout": shown(stdout), "stderr": shown(stderr)}))
 }

@@ -5,6 +5,7 @@ use conductor_ai::executor::{File, Limit, Limits, Output};
 use conductor_ai::{Image, ToolContext, ToolError};
 use serde_json::{Value, json};
 
+use super::mask::Mask;
 use super::{Secrets, Visit};
 use crate::protocol::limits::MAX_RESULT_BYTES;
 use crate::sandbox;
@@ -39,7 +40,8 @@ pub(super) async fn run(
     job.env.extend(secrets);
 
     let output = visit.attempt.run(sandbox::run(&code.sandbox, job)).await?;
-    let mut result = printed(&output, code.sandbox.shown_bytes, |text| visit.masked(text));
+    let mask = visit.mask();
+    let mut result = printed(&output, code.sandbox.shown_bytes, &mask);
     if let Some(limit) = output.exceeded {
         result["limit"] = advice(limit, &code.sandbox.limits).into();
     }
@@ -47,14 +49,14 @@ pub(super) async fn run(
         // On a replica that does not share the folder, that is news.
         result["note"] = "The workspace was new and empty.".into();
     }
-    add_files(&mut result, &output.files, |text| visit.masked(text));
+    add_files(&mut result, &output.files, &mask);
     Ok(result)
 }
 
-fn printed(output: &Output, mut shown_bytes: usize, mask: impl Fn(String) -> String) -> Value {
+fn printed(output: &Output, mut shown_bytes: usize, mask: &Mask) -> Value {
     // Before they are cut, so that no part of a secret is left.
-    let [stdout, stderr] =
-        [&output.stdout, &output.stderr].map(|bytes| mask(String::from_utf8_lossy(bytes).into_owned()));
+    let [stdout, stderr] = [&output.stdout, &output.stderr]
+        .map(|bytes| mask.output(&String::from_utf8_lossy(bytes), output.exceeded.is_some()));
     loop {
         let result = json!({"exit_code": output.exit_code, "stdout": ends(&stdout, shown_bytes), "stderr": ends(&stderr, shown_bytes)});
         // JSON may take six bytes for one.
@@ -100,12 +102,12 @@ fn advice(limit: Limit, limits: &Limits) -> String {
 }
 
 /// Lists them, and shows as many as the result has room for.
-fn add_files(result: &mut Value, files: &[File], mask: impl Fn(String) -> String) {
+fn add_files(result: &mut Value, files: &[File], mask: &Mask) {
     if files.is_empty() {
         return;
     }
     let (listed, more) = files.split_at(files.len().min(MAX_LISTED_FILES));
-    let entry = |file: &File| json!({"path": mask(file.path.clone()).chars().take(MAX_PATH_CHARS).collect::<String>(), "bytes": file.size});
+    let entry = |file: &File| json!({"path": mask.text(&file.path).chars().take(MAX_PATH_CHARS).collect::<String>(), "bytes": file.size});
     result["files"] = listed.iter().map(entry).collect();
     if !more.is_empty() {
         result["more_files"] = more.len().into();
@@ -120,7 +122,7 @@ fn add_files(result: &mut Value, files: &[File], mask: impl Fn(String) -> String
                 if (1..=MAX_TEXT_BYTES.min(text_room)).contains(&text.len()) && !text.contains('\0') =>
             {
                 text_room -= text.len();
-                ("text", mask(text.to_owned()).into())
+                ("text", mask.text(text).into())
             }
             _ if file.content.is_none() && is_named_as_image(&file.path) => ("image", Value::Null),
             _ => continue,

@@ -9,6 +9,9 @@ use conductor_ai::{RunUsage, Secret, ToolContext, ToolError};
 use serde_json::{Map, Value};
 
 use super::chain::blame;
+#[cfg(feature = "models")]
+pub(super) use super::mask::MIN_MASKED_LENGTH;
+use super::mask::Mask;
 use super::progress::Notes;
 use super::{Kit, Secrets, Visit, budget, open, unreadable};
 use crate::client::Task;
@@ -17,19 +20,6 @@ use crate::protocol::leg::run_of;
 use crate::protocol::nonce;
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Context, RunBudget};
-
-/// Shorter values turn up in ordinary text, where masking them would garble it.
-pub(crate) const MIN_MASKED_LENGTH: usize = 4;
-
-/// Puts each secret's name in place of its value.
-pub(crate) fn masked<'a>(text: String, secrets: impl Iterator<Item = (&'a String, &'a str)>) -> String {
-    let mut secrets: Vec<_> = secrets
-        .map(|(name, value)| (name, value.trim()))
-        .filter(|(_, value)| value.len() >= MIN_MASKED_LENGTH)
-        .collect();
-    secrets.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-    secrets.iter().fold(text, |text, (name, value)| text.replace(*value, &format!("[{name}]")))
-}
 
 struct RunLink {
     kit: Arc<Kit>,
@@ -112,10 +102,10 @@ impl Visit<'_> {
     }
 
     /// Masks the credentials that this task has been given.
-    pub(super) fn masked(&self, text: String) -> String {
+    pub(super) fn mask(&self) -> Mask {
         let resolved = lock(&self.resolved);
         let delivered = self.task.runtime_metadata.iter().map(|(name, value)| (name, value.as_str()));
-        masked(text, delivered.chain(resolved.iter().map(|(name, secret)| (name, secret.expose()))))
+        Mask::new(delivered.chain(resolved.iter().map(|(name, secret)| (name, secret.expose()))))
     }
 
     fn context_with(&self, run: &Context, credentials: Secrets, notes: Option<Notes>) -> ToolContext {

@@ -5,6 +5,7 @@ use conductor_ai::{HookContext, ToolError, Verdict};
 use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
+use super::mask::insert_apart;
 use super::{Output, Visit, entry, open};
 use crate::protocol::record::Record;
 
@@ -19,6 +20,8 @@ pub(super) async fn serve(
     let verdict = ask(visit, ctx.into(), guardrail, record.text).await?;
     let mut output = entry("passed", verdict == Verdict::Pass);
     if let Verdict::Fail { reason, replacement, .. } = verdict {
+        let mask = visit.mask();
+        let (reason, replacement) = (mask.text(&reason), replacement.map(|text| mask.text(&text)));
         output
             .extend([("message".to_owned(), reason.into()), ("fixed_output".to_owned(), replacement.into())]);
     }
@@ -51,7 +54,7 @@ pub(super) async fn judge(
         Verdict::Fail { replacement: Some(text), .. } if guardrail.fixes() => {
             Judgement::Replaced(serde_json::from_str(&text).unwrap_or(Value::String(text)))
         }
-        Verdict::Fail { reason, .. } => Judgement::Refused(reason),
+        Verdict::Fail { reason, .. } => Judgement::Refused(chain.visit.mask().text(&reason)),
         _ => Judgement::Refused(String::new()),
     })
 }
@@ -101,15 +104,7 @@ fn replace(pattern: &Pattern, value: &Value, replacement: &str) -> Value {
         Value::Object(entries) => {
             let mut mended = Map::new();
             for (key, item) in entries {
-                // Two keys can be mended into one, and neither entry may be lost.
-                let key = mend(key);
-                let free = (2..).map(|count| format!("{key} ({count})")).take(entries.len());
-                let key = [key.clone()]
-                    .into_iter()
-                    .chain(free)
-                    .find(|key| !mended.contains_key(key))
-                    .unwrap_or_default();
-                mended.insert(key, replace(pattern, item, replacement));
+                insert_apart(&mut mended, &mend(key), replace(pattern, item, replacement));
             }
             mended.into()
         }

@@ -13,6 +13,7 @@ mod fitness;
 mod guardrail;
 mod hook;
 mod http;
+mod mask;
 #[cfg(feature = "mcp")]
 mod mcp;
 #[cfg(feature = "models")]
@@ -35,10 +36,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 #[cfg(feature = "mcp-server")]
-pub(crate) use self::context::masked;
+pub(crate) use self::mask::Mask;
 #[cfg(feature = "replay")]
 pub(crate) use self::{
-    context::MIN_MASKED_LENGTH,
+    mask::MIN_MASKED_LENGTH,
     model::stand_in::{Asked, Said, StandIn},
 };
 use crate::Config;
@@ -259,7 +260,7 @@ impl Visit<'_> {
             Ok(output) => return Report::Done(output),
             Err(error) => error,
         };
-        let reason: String = self.masked(error.to_string()).chars().take(MAX_ERROR_CHARS).collect();
+        let reason: String = self.mask().text(&error.to_string()).chars().take(MAX_ERROR_CHARS).collect();
         let failed = self.failed_attempts.saturating_add(1);
         match retries.delay_after(failed).filter(|_| !error.is_terminal()) {
             Some(delay) => Report::Retry { output: entry(FAILED_ATTEMPTS, failed), reason, delay },

@@ -69,7 +69,9 @@ impl Notes {
 
 /// Nothing depends on it, so a failure is left at that.
 async fn send(visit: &Visit<'_>, origin: &Origin, id: &str, notes: Vec<(u64, String)>) {
-    let shown = |(number, text)| (number, visit.masked(text).chars().take(MAX_PROGRESS_CHARS).collect());
+    let mask = visit.mask();
+    let shown =
+        |(number, text): (_, String)| (number, mask.text(&text).chars().take(MAX_PROGRESS_CHARS).collect());
     let progress = Progress {
         call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
         agent: agent_of(&visit.task.workflow_type).to_owned(),

@@ -57,8 +57,11 @@ pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String,
     }
     let (root, mut span) = (visit.root(&info.context).to_owned(), None);
     let result = call(visit, tool, source, info, arguments, &mut span).await;
-    let fatal =
-        result.as_ref().err().filter(|error| error.is_fatal()).map(|error| visit.masked(error.to_string()));
+    let fatal = result
+        .as_ref()
+        .err()
+        .filter(|error| error.is_fatal())
+        .map(|error| visit.mask().text(&error.to_string()));
     let mut report = visit.report(result, tool.retries);
     if let Some(mut span) = span {
         if let Report::Retry { reason, .. } | Report::Failed { reason, .. } = &report {
@@ -195,10 +198,14 @@ async fn call(
             .await
             .map_err(|_| format!("it timed out after {limit:?}"))??,
     };
+    let result = match &tool.kind {
+        #[cfg(feature = "mcp")]
+        ToolKind::Mcp(_) => super::mcp::masked(result, &visit.mask()),
+        _ => visit.mask().value(result),
+    };
     check_result(&result).map_err(ToolError::terminal)?;
     if let Some(span) = span {
-        let masked = serde_json::from_str(&visit.masked(result.to_string()));
-        span.set_result(&ToolResult::Value(masked.unwrap_or_default()));
+        span.set_result(&ToolResult::Value(result.clone()));
     }
 
     let mut output = Output::new();
@@ -234,7 +241,7 @@ async fn run(
         ToolKind::Http(http) => return visit.host.http.send(http, arguments, &secrets).await,
         #[cfg(feature = "cli")]
         ToolKind::Cli(cli) => {
-            return super::cli::run(cli, &arguments, &secrets, |text| visit.masked(text)).await;
+            return super::cli::run(cli, &arguments, &secrets, &visit.mask()).await;
         }
         #[cfg(feature = "sandbox")]
         ToolKind::Code(code) => {

@@ -10,13 +10,14 @@ use conductor_ai::{RunUsage, Secret, ToolError};
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
-use crate::host::masked;
+use crate::host::Mask;
 use crate::random_id;
 use crate::worker::Attempt;
 
 /// What the calls of one server share.
 pub(super) struct Caller {
     credentials: BTreeMap<String, Secret>,
+    pub mask: Mask,
     values: Values,
     /// Held by the `sequential` call whose turn it is.
     turn: Mutex<()>,
@@ -40,7 +41,8 @@ impl Link for Progress {
 
 impl Caller {
     pub fn new(credentials: BTreeMap<String, Secret>, values: Values) -> Self {
-        Self { credentials, values, turn: Mutex::default() }
+        let mask = Mask::new(credentials.iter().map(|(name, secret)| (name, secret.expose())));
+        Self { credentials, mask, values, turn: Mutex::default() }
     }
 
     /// Dropping the future cancels the call.
@@ -69,13 +71,9 @@ impl Caller {
             failed_attempts = failed_attempts.saturating_add(1);
             match (&result, tool.retries.delay_after(failed_attempts)) {
                 (Err(error), Some(delay)) if !error.is_terminal() => tokio::time::sleep(delay).await,
-                _ => return result,
+                _ => return result.map(|value| self.mask.value(value)),
             }
         }
-    }
-
-    pub fn masked(&self, text: String) -> String {
-        masked(text, self.credentials.iter().map(|(name, secret)| (name, secret.expose())))
     }
 }
 

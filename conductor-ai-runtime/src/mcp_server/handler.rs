@@ -59,7 +59,7 @@ impl ServerHandler for Handler {
             () = cancelled(&context) => Err("it was cancelled".into()),
         };
         let failure = |error: ToolError| {
-            CallToolResult::error(vec![ContentBlock::text(self.shown(error.to_string(), MAX_ERROR_CHARS))])
+            CallToolResult::error(vec![ContentBlock::text(self.shown(&error.to_string(), MAX_ERROR_CHARS))])
         };
         Ok(CallToolResponse::Complete(result.map_or_else(failure, success)))
     }
@@ -96,15 +96,15 @@ impl Handler {
                 let Some(note) = note else { return };
                 count += 1.0;
                 let note = ProgressNotificationParam::new(token.clone(), count)
-                    .with_message(self.shown(note, MAX_PROGRESS_CHARS));
+                    .with_message(self.shown(&note, MAX_PROGRESS_CHARS));
                 drop(context.peer.notify_progress(note).await);
             }
         };
         tokio::join!(call, send).0
     }
 
-    fn shown(&self, text: String, max_chars: usize) -> String {
-        self.caller.masked(text).chars().take(max_chars).collect()
+    fn shown(&self, text: &str, max_chars: usize) -> String {
+        self.caller.mask.text(text).chars().take(max_chars).collect()
     }
 }
 

@@ -65,7 +65,7 @@ impl McpServer {
         self
     }
 
-    /// Supplies a credential to the tools that declare it. It is masked in their errors and progress.
+    /// Supplies a credential to the tools that declare it. It is masked in their results, errors and progress.
     pub fn credential(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
         self.credentials.insert(name.as_ref().trim().to_owned(), Secret::new(value));
         self

@@ -2,12 +2,19 @@
 
 use std::time::Duration;
 
-use conductor_ai::{Budget, ToolContext, ToolDef, Workspace};
+use axum::extract::Request;
+use conductor_ai::{
+    Budget, CallOverride, Cli, Guardrail, Http, Mcp, OnFail, Secret, ToolCall, ToolContext, ToolDef, Verdict,
+    Workspace, tool,
+};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{Event, RunInput};
-use conductor_ai_tests::{Log, Scene, assert_error, done, eventually, in_time, model};
+use conductor_ai_runtime::{Event, McpServer, RunInput};
+use conductor_ai_tests::{
+    Log, Scene, TOKEN, assert_error, assert_mentions, done, eventually, get, in_time, model, value, web,
+    workshop,
+};
 use futures_util::StreamExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::agent_tools::member;
 
@@ -84,4 +91,117 @@ async fn a_run_with_the_id_of_a_deleted_one_has_an_empty_folder() {
         assert_error(&scene.results()[2], "there is no such file");
         assert_eq!(["old", "new"].map(|file| folder.join(file).exists()), [false, true]);
     }
+}
+
+/// Each way to write it has `sesame`.
+const USERS_KEY: &str = "sesame \"q\" \\ é/+";
+
+/// Give the keys away.
+#[tool]
+fn spill(
+    #[credential("TOKEN")] token: &Secret,
+    #[credential("USER_KEY")] key: &Secret,
+    ctx: &ToolContext,
+) -> Value {
+    ctx.progress(format!("{:?}", key.expose()));
+    json!({token.expose(): [{"key": key.expose()}], "text": json!([key.expose()]).to_string(), "count": 17})
+}
+
+async fn served(server: McpServer) -> Mcp {
+    let (listener, url) = workshop::listen().await;
+    tokio::spawn(server.serve_http(listener, std::future::pending::<()>()));
+    Mcp::url(url).hosted()
+}
+
+#[tokio::test]
+async fn a_credential_in_a_result_reaches_neither_the_model_nor_the_record_nor_events() {
+    let echo = async |request: Request| {
+        let sent = [request.headers()["x-key"].to_str().unwrap(), USERS_KEY];
+        json!({"sent": sent}).to_string().replace('é', r"\u00e9").replace('/', r"\/")
+    };
+    let url = web::serve(axum::Router::new().fallback(echo)).await;
+    let tell =
+        ToolDef::from_blocking_fn("tell", format!("Use {TOKEN}."), |(): (), _| Ok(json!({"key": USERS_KEY})));
+    let tools = [
+        ToolDef::http("fetch", "Get.", Http::get(url).header("X-Key", "Bearer ${TOKEN}").hosted()),
+        ToolDef::mcp("teller", served(McpServer::new("teller", [tell])).await),
+        ToolDef::cli("run", "Run.", Cli::allow(["printenv"])),
+    ];
+    let tools = tools.map(|tool| tool.with_credentials(["TOKEN", "USER_KEY"]));
+    let calls = Reply::call("fetch", json!({}))
+        .and_call("tell", json!({}))
+        .and_call("run", json!({"command": "printenv USER_KEY"}));
+    let scene = Scene::new([Reply::call("spill", json!({})), calls, done()]).configured(|config| {
+        config.resolve_credential("USER_KEY", async |_| Ok(Some(Secret::new(USERS_KEY))))
+    });
+    let agent = scene.agent().tool(spill::tool()).tools(tools).build().unwrap();
+    let handle = scene.runtime.start(&agent, "go").await.unwrap();
+    let events: Vec<Event> = in_time(handle.events().collect()).await;
+
+    let expected = [
+        json!({"[TOKEN]": [{"key": "[USER_KEY]"}], "text": "[\"[USER_KEY]\"]", "count": 17}),
+        json!({"status": 200, "body": {"sent": ["Bearer [TOKEN]", "[USER_KEY]"]}}),
+        json!({"key": "[USER_KEY]"}),
+        json!({"exit_code": 0, "stdout": "[USER_KEY]\n", "stderr": ""}),
+    ];
+    assert_eq!(scene.results(), expected.map(value));
+    let record = get(&format!("workflow/{}", handle.execution_id())).await;
+    let all = format!("{record}{events:?}{}", scene.everything_sent());
+    assert!(!all.contains(TOKEN) && !all.contains("sesame"));
+}
+
+#[tokio::test]
+async fn our_mcp_server_masks_its_credentials_in_a_result() {
+    let server = McpServer::new("spiller", [spill::tool()])
+        .credential("TOKEN", TOKEN)
+        .credential("USER_KEY", USERS_KEY);
+    let scene = Scene::calling("spill", json!({}));
+    scene.run(scene.agent().tool(ToolDef::mcp("spiller", served(server).await))).await;
+    assert_mentions(&json!(scene.results()), r#""[TOKEN]":[{"key":"[USER_KEY]"}]"#);
+}
+
+#[tokio::test]
+async fn what_tool_hooks_and_guardrails_return_is_masked() {
+    let idle = |name| ToolDef::from_blocking_fn(name, "Do nothing.", |(): (), _| Ok("ok"));
+    let judge = |name, verdict: Verdict| Guardrail::from_blocking_fn(name, move |_, _| Ok(verdict.clone()));
+    let tools = [
+        idle("refused"),
+        idle("replaced"),
+        idle("fixed").with_output_guardrail(judge("fix", Verdict::fix("No.", TOKEN)).on_fail(OnFail::Fix)),
+        idle("failed").with_output_guardrail(judge("fail", Verdict::fail(TOKEN)).on_fail(OnFail::Retry)),
+    ];
+    let calls = ["replaced", "fixed", "failed"]
+        .into_iter()
+        .fold(Reply::call("refused", json!({})), |reply, name| reply.and_call(name, json!({})));
+    let scene = Scene::new([calls, done()]);
+    let agent = scene
+        .agent()
+        .credentials(["TOKEN"])
+        .tools(tools)
+        .on_tool_start(async |call: ToolCall, _| {
+            Ok((call.name == "refused").then(|| CallOverride::Refuse(TOKEN.to_owned())))
+        })
+        .on_tool_end(async |done, _| Ok((done.call.name == "replaced").then(|| value(json!([TOKEN])))));
+    let result = scene.run(agent).await;
+
+    let results = scene.results();
+    assert_error(&results[0], "refused. [TOKEN]");
+    assert_eq!(results[1..3], [value(json!(["[TOKEN]"])), value("[TOKEN]")]);
+    assert_error(&results[3], "refused. [TOKEN]");
+    assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
+}
+
+#[tokio::test]
+async fn a_credential_on_demand_or_cut_in_two_is_masked() {
+    // 49,152 bytes are read, which ends inside one of these, and masking brings that end into view.
+    let repeat = "sh -c 'yes $TOKEN | head -n 3000'";
+    let calls = Reply::call("run", json!({"command": repeat})).and_call("pooled", json!({}));
+    let scene = Scene::new([calls, done()]);
+    let pooled =
+        ToolDef::from_blocking_fn("pooled", "Tell.", |(): (), _| Ok(TOKEN)).with_credentials(["TOKEN"]);
+    let run = ToolDef::cli("run", "Run.", Cli::allow(["sh"])).with_credentials(["TOKEN"]);
+    scene.run(scene.agent().tool(run).tools_on_demand([pooled])).await;
+    assert_mentions(&json!(scene.results()[0]), r"[TOKEN]\n[TOKEN]\n[The rest is cut off.]");
+    assert_eq!(scene.results()[1], value("[TOKEN]"));
+    assert!(!scene.everything_sent().contains("dummy-"));
 }

@@ -1,13 +1,11 @@
-//! Keeps the values of `Api::parameter` from the model, which may neither replace nor read them.
+//! Keeps the values of `Api::parameter` from being replaced by the model.
 
 use conductor_ai::__runtime::HttpSpec;
-use conductor_ai::__runtime::layout::{BodyFormat, Layout};
+use conductor_ai::__runtime::layout::BodyFormat;
 use conductor_ai::ToolError;
 use serde_json::{Map, Value};
 
-use super::pairs::{encoded, pairs};
-use crate::host::Secrets;
-use crate::host::context::masked;
+use super::pairs::pairs;
 
 /// An object's keys may become names in a query or a form. Many servers read the two as one, in any letter case.
 pub(super) fn check_untouched(http: &HttpSpec, arguments: &Map<String, Value>) -> Result<(), ToolError> {
@@ -32,35 +30,4 @@ pub(super) fn check_untouched(http: &HttpSpec, arguments: &Map<String, Value>) -
     in_url.chain(layout.fixed_fields.names()).find(is_given).map_or(Ok(()), |name| {
         Err(ToolError::terminal(format!("Invalid arguments: `{name}` is set for you; leave it out.")))
     })
-}
-
-/// Replies often repeat the request's URL, as in a link to the next page.
-pub(super) fn without_secrets(reply: String, layout: &Layout, secrets: &Secrets) -> String {
-    let used = layout.fixed.credentials().chain(layout.fixed_fields.credentials());
-    let forms: Vec<_> = used
-        .filter_map(|name| secrets.get_key_value(name))
-        .flat_map(|(name, secret)| {
-            let secret = secret.expose().trim();
-            [(name, secret.to_owned()), (name, encoded(secret, None))]
-        })
-        .collect();
-    masked(reply, forms.iter().map(|(name, form)| (*name, form.as_str())))
-}
-
-#[cfg(test)]
-mod tests {
-    use conductor_ai::__runtime::{ToolKind, tool_spec};
-    use conductor_ai::{Api, Secret};
-
-    use super::*;
-
-    #[test]
-    fn a_key_is_masked_as_it_is_and_as_a_url_has_it() {
-        let document = r#"{"paths": {"/a": {"get": {"parameters": [{"name": "key", "in": "query"}]}}}}"#;
-        let tools = Api::new(document).base_url("http://a").parameter("key", "${KEY}").tools().unwrap();
-        let ToolKind::Http(http) = &tool_spec(&tools[0]).kind else { panic!() };
-        let secrets = Secrets::from([("KEY".to_owned(), Secret::new("ab+c="))]);
-        let reply = "ab+c= /a?key=ab%2Bc%3D".to_owned();
-        assert_eq!(without_secrets(reply, &http.layout, &secrets), "[KEY] /a?key=[KEY]");
-    }
 }

@@ -65,8 +65,7 @@ impl Client {
                 )));
             }
         }
-        let text =
-            fixed::without_secrets(String::from_utf8_lossy(&bytes).into_owned(), &http.layout, secrets);
+        let text = String::from_utf8_lossy(&bytes);
         if status.is_success() {
             let body =
                 serde_json::from_str(&text).unwrap_or_else(|_| json!((!text.is_empty()).then_some(&text)));

@@ -16,6 +16,7 @@ use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+pub(super) use self::result::masked;
 use super::Secrets;
 use crate::client::http_client;
 use crate::lock;

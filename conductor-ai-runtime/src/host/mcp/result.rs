@@ -7,6 +7,7 @@ use conductor_ai::__runtime::IMAGE_TYPES;
 use conductor_ai::ToolError;
 use serde_json::{Value, json};
 
+use crate::host::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 
 /// Servers wrap what they repeat in an object, and perhaps a list.
@@ -44,6 +45,24 @@ pub(super) fn reduced(mut result: Value) -> Result<Value, ToolError> {
         None => text_item(&too_large(item)),
     });
     Ok(assembled(content, &structured))
+}
+
+/// Of a listing or a reduced result. What a workflow needs to read it, or to call a tool, stays as it is.
+pub(in crate::host) fn masked(mut given: Value, mask: &Mask) -> Value {
+    let mask_in = |value: &mut Value, key| {
+        if let Some(part) = value.get_mut(key) {
+            *part = mask.value(part.take());
+        }
+    };
+    for tool in given.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        tool.iter_mut()
+            .filter(|(key, _)| *key != "name")
+            .for_each(|(_, part)| *part = mask.value(part.take()));
+    }
+    let content = given.get_mut("content").and_then(Value::as_array_mut);
+    content.into_iter().flatten().for_each(|item| mask_in(item, "text"));
+    mask_in(&mut given, "structuredContent");
+    given
 }
 
 fn assembled(content: impl Iterator<Item = Value>, structured: &Value) -> Value {
@@ -154,6 +173,16 @@ mod tests {
             reduced["content"],
             json!([image(200_000), text_item(&too_large(&image(0))), text_item("Two.")])
         );
+    }
+
+    #[test]
+    fn masking_leaves_what_a_workflow_reads() {
+        let name = "KEY".to_owned();
+        let mask = Mask::new([(&name, "text")].into_iter());
+        let result = |word: &str| reduce(&[text_item(&format!("a {word}")), image(4)], &json!({word: 1}));
+        assert_eq!(masked(result("text"), &mask), result("[KEY]"));
+        let listing = |word| json!([{"name": "text", "description": word}]);
+        assert_eq!(masked(listing("text"), &mask), listing("[KEY]"));
     }
 
     #[test]

@@ -23,13 +23,13 @@ fn load(text: &str) -> conductor_ai_runtime::Result<Recording> {
 async fn a_file_has_no_secret_and_what_is_redacted_matches_anything() {
     static CLOCK: AtomicU64 = AtomicU64::new(1_700_000_000);
     for scene in scenes(&[Reply::call("log_in_for_replay", json!({})), done()]) {
-        let log_in = ToolDef::from_blocking_fn("log_in_for_replay", "Log in.", |(): (), ctx| {
+        let log_in = ToolDef::from_blocking_fn("log_in_for_replay", "Log in.", |(): (), _| {
             let now = CLOCK.fetch_add(1, Ordering::SeqCst);
-            Ok(
-                json!({"header": format!("Bearer {}", ctx.credential("TOKEN")?.expose()), "at": now, "log": format!("in at {now}")}),
-            )
+            Ok(json!({"header": format!("Bearer {TOKEN}"), "at": now, "log": format!("in at {now}")}))
         });
-        let agent = scene.agent().tool(log_in.with_credentials(["TOKEN"]));
+        // Only another tool declares it, so it is not masked in this one's result.
+        let agent =
+            scene.agent().tools([log_in, echo::tool().with_name("keyed_echo").with_credentials(["TOKEN"])]);
         let (recording, file) =
             saved(&scene.runtime.start(&agent.clone().build().unwrap(), "go").await.unwrap()).await;
         assert_mentions(&scene.everything_sent(), TOKEN);
@@ -59,9 +59,8 @@ async fn the_credential_of_a_tool_on_demand_is_left_out_too() {
         Ok(format!("is {}", ctx.credential("TOKEN")?.expose()))
     });
     let agent = scene.agent().tools_on_demand([leak.with_credentials(["TOKEN"])]).build().unwrap();
-    let (_, file) = saved(&scene.runtime.start(&agent, "go").await.unwrap()).await;
-    assert_mentions(&scene.everything_sent(), TOKEN);
-    assert!(file.contains("is [[any]]") && !file.contains(TOKEN), "{file}");
+    let (_, file) = saved(&scene.runtime.start(&agent, format!("It is {TOKEN}")).await.unwrap()).await;
+    assert!(file.contains("It is [[any]]") && file.contains("is [TOKEN]") && !file.contains(TOKEN), "{file}");
 }
 
 #[tokio::test]
