@@ -19,11 +19,12 @@ export function orOnProblem(attempt, otherwise) {
 }
 
 /**
+ * For a model, which can do nothing with a remedy.
  * @param {string} name
  * @returns {string}
  */
 export function missingCredential(name) {
-  return `the credential \`${name}\` is missing; add it to the server's secrets`;
+  return `The tool is unavailable: the credential \`${name}\` is missing.`;
 }
 
 /**

@@ -52,7 +52,7 @@ test('a call that cannot run is an error for the model, and the others run', () 
     record.calls.map(({ result }) => result.error ?? result.value),
     [
       'There is no tool `absent`. The tools are: a, signed.',
-      "the credential `KEY` is missing; add it to the server's secrets",
+      'The tool is unavailable: the credential `KEY` is missing.',
       'Refused.',
       5,
     ],
