@@ -4,12 +4,15 @@ use std::any::Any;
 use std::error::Error;
 use std::fmt;
 
+use crate::setup::SetupFault;
+
 type BoxError = Box<dyn Error + Send + Sync>;
 
 /// The failure of a tool, hook or guardrail.
 ///
 /// `?` turns any error, [`anyhow::Error`] or string into one that is retried. A [`TerminalError`]
-/// anywhere in the chain of sources stops the retries. The model is given the message.
+/// anywhere in the chain of sources stops the retries. The model is given the message, unless the cause is
+/// a credential or a value that the program lacks: then it is told that the tool is unavailable.
 ///
 /// ```
 /// use conductor_ai::{TerminalError, ToolError};
@@ -24,6 +27,7 @@ type BoxError = Box<dyn Error + Send + Sync>;
 pub struct ToolError {
     error: BoxError,
     gravity: Gravity,
+    fault: Option<Box<SetupFault>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +62,16 @@ impl ToolError {
 
     /// The same failure as a standard error, for `?` in a function that returns `anyhow::Result`.
     pub fn into_error(self) -> impl Error + Send + Sync + 'static {
-        Flattened { message: self.to_string(), gravity: self.gravity }
+        Flattened { message: self.to_string(), gravity: self.gravity, fault: self.fault }
+    }
+
+    /// The same failure in other words.
+    pub(crate) fn reworded(&self, message: String) -> Self {
+        Flattened { message, gravity: self.gravity, fault: self.fault.clone() }.into()
+    }
+
+    pub(crate) fn setup_fault(&self) -> Option<&SetupFault> {
+        self.fault.as_deref()
     }
 }
 
@@ -67,10 +80,13 @@ impl<E: Into<BoxError> + 'static> From<E> for ToolError {
         // Boxing hides what was attached with `.context(..)`.
         let anyhow = (&error as &dyn Any).downcast_ref::<anyhow::Error>();
         let attached = anyhow.and_then(anyhow::Error::downcast_ref::<TerminalError>);
-        let attached = attached.map_or(Gravity::Passing, |error| error.0.gravity);
+        let (attached, fault) =
+            attached.map_or((Gravity::Passing, None), |error| (error.0.gravity, error.0.fault.clone()));
         let error: BoxError = error.into();
         let gravity = chain(&*error).map(Gravity::marked_by).fold(attached, Ord::max);
-        Self { error, gravity }
+        let fault =
+            fault.or_else(|| chain(&*error).find_map(|cause| cause.downcast_ref().cloned().map(Box::new)));
+        Self { error, gravity, fault }
     }
 }
 
@@ -78,7 +94,7 @@ impl Gravity {
     fn marked_by(error: &(dyn Error + 'static)) -> Self {
         match error {
             _ if error.is::<EndsRun>() => Self::Fatal,
-            _ if error.is::<NotRetried>() => Self::Terminal,
+            _ if error.is::<NotRetried>() || error.is::<SetupFault>() => Self::Terminal,
             _ => Self::Passing,
         }
     }
@@ -118,18 +134,22 @@ pub struct TerminalError(Flattened);
 impl TerminalError {
     /// An error with this message for the model.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Flattened { message: message.into(), gravity: Gravity::Terminal })
+        Self(Flattened { message: message.into(), gravity: Gravity::Terminal, fault: None })
     }
 
     /// One that [ends the run](ToolError::fatal) too.
     pub fn fatal(message: impl Into<String>) -> Self {
-        Self(Flattened { message: message.into(), gravity: Gravity::Fatal })
+        Self(Flattened { message: message.into(), gravity: Gravity::Fatal, fault: None })
+    }
+
+    pub(crate) fn of_setup(message: String, fault: SetupFault) -> Self {
+        Self(Flattened { message, gravity: Gravity::Terminal, fault: Some(Box::new(fault)) })
     }
 }
 
 /// The source of every terminal error. A transparent wrapper hides the error's own type, but
 /// passes its source on.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[error("not retried")]
 pub(crate) struct NotRetried;
 
@@ -142,6 +162,7 @@ struct EndsRun;
 struct Flattened {
     message: String,
     gravity: Gravity,
+    fault: Option<Box<SetupFault>>,
 }
 
 impl fmt::Display for Flattened {
@@ -152,10 +173,11 @@ impl fmt::Display for Flattened {
 
 impl Error for Flattened {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match self.gravity {
-            Gravity::Passing => None,
-            Gravity::Terminal => Some(&NotRetried),
-            Gravity::Fatal => Some(&EndsRun),
+        match (self.gravity, &self.fault) {
+            (Gravity::Passing, _) => None,
+            (Gravity::Terminal, None) => Some(&NotRetried),
+            (Gravity::Terminal, Some(fault)) => Some(&**fault),
+            (Gravity::Fatal, _) => Some(&EndsRun),
         }
     }
 }

@@ -33,6 +33,7 @@ mod model;
 mod names;
 mod sandbox;
 mod schema;
+mod setup;
 #[cfg(feature = "skills")]
 mod skills;
 mod team;

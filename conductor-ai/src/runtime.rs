@@ -20,6 +20,7 @@ pub use crate::sandbox::{Backend, CodeSpec, SandboxSpec};
 use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
+pub use crate::setup::{SetupFault, SetupFaults};
 pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
 pub use crate::tool::{ApprovalRule, Handler, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
@@ -74,6 +75,16 @@ pub fn narrowed(ctx: &HookContext, part: &dyn std::fmt::Display) -> HookContext 
 /// The error for a declared credential that has not arrived.
 pub fn missing_credential(name: &str) -> CredentialError {
     CredentialError::missing(name)
+}
+
+/// The same failure in other words.
+pub fn reworded(error: &ToolError, message: String) -> ToolError {
+    error.reworded(message)
+}
+
+/// The `error` of code that had `ctx`, as a [`SetupFault`] if it repeats the text of one that `ctx` has given.
+pub fn traced_to_setup(ctx: &ToolContext, error: ToolError) -> ToolError {
+    ctx.faults().trace(error)
 }
 
 /// The folder in which a call works, which is made if it is missing. It blocks.

@@ -5,6 +5,7 @@ use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, Tool
 use serde_json::Value;
 
 use super::chain::{Chain, blame};
+use super::failure::for_model;
 use super::guardrail::{Judgement, judge};
 use super::tool::{decode_arguments, form};
 use crate::protocol::held::Held;
@@ -99,7 +100,7 @@ async fn prepare_approval(
             Ok(Ok(_)) => {}
             Err(error) if !error.is_terminal() || error.is_fatal() => return Err(error),
             Ok(Err(error)) | Err(error) => {
-                call.result = Some(ToolResult::Error(chain.visit.mask().text(&error.to_string())));
+                call.result = Some(ToolResult::Error(for_model(&error, &tool.name, &chain.visit.mask())));
                 return Ok(());
             }
         }

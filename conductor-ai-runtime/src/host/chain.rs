@@ -1,6 +1,6 @@
 //! Asking a task's hooks, one after another.
 
-use conductor_ai::__runtime::{Hook, Position, narrowed};
+use conductor_ai::__runtime::{Hook, Position, narrowed, reworded};
 use conductor_ai::{HookContext, ToolError};
 
 use super::Visit;
@@ -39,10 +39,5 @@ impl Chain<'_> {
 
 /// The same error, saying whose it is.
 pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
-    let message = format!("{culprit} failed: {error}");
-    match error {
-        _ if error.is_fatal() => ToolError::fatal(message),
-        _ if error.is_terminal() => ToolError::terminal(message),
-        _ => message.into(),
-    }
+    reworded(error, format!("{culprit} failed: {error}"))
 }

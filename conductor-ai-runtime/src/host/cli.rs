@@ -1,6 +1,6 @@
 //! A command that our worker runs.
 
-use conductor_ai::__runtime::CliSpec;
+use conductor_ai::__runtime::{CliSpec, SetupFault};
 use conductor_ai::ToolError;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -25,10 +25,11 @@ pub(super) async fn run(
     command.envs(&cli.env).envs(secrets.iter().map(|(name, secret)| (name, secret.expose())));
     if let Some(directory) = &cli.working_dir {
         if !directory.is_dir() {
-            return Err(ToolError::terminal(format!(
+            return Err(SetupFault::new(format!(
                 "the working directory `{}` does not exist",
                 directory.display()
-            )));
+            ))
+            .into());
         }
         command.current_dir(directory);
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use conductor_ai::__runtime::{BoxFuture, ContextParts, Link, Work, missing_credential, state_of};
+use conductor_ai::__runtime::{
+    BoxFuture, ContextParts, Link, SetupFaults, Work, missing_credential, state_of, traced_to_setup,
+};
 use conductor_ai::{RunUsage, Secret, ToolContext, ToolError};
 use serde_json::{Map, Value};
 
@@ -86,8 +88,9 @@ impl Visit<'_> {
             return Ok(Ok(known.clone()));
         }
         let (resolve, ctx) = (Arc::clone(resolve), self.context_with(run, Secrets::new(), None));
-        let resolving = Work::Async(Box::pin(async move { resolve(ctx.into()).await }));
-        let given = self.attempt.run(resolving).await;
+        let own = ctx.clone().into();
+        let resolving = Work::Async(Box::pin(async move { resolve(own).await }));
+        let given = self.attempt.run(resolving).await.map_err(|error| traced_to_setup(&ctx, error));
         let given = given.map_err(|error| blame(&format!("the resolver of `{name}`"), &error))?;
         let given = given.filter(|secret| !secret.expose().is_empty());
         lock(&self.resolved).extend(given.clone().map(|secret| (name.to_owned(), secret)));
@@ -132,6 +135,7 @@ impl Visit<'_> {
             values: self.host.kit.values.clone(),
             cancellation: self.attempt.cancellation.clone(),
             link: Some(Arc::new(link)),
+            faults: SetupFaults::default(),
         }
         .into_context()
     }

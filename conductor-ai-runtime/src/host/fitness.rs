@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use conductor_ai::__runtime::{Duty, Form, Position, ToolSpec, UNTIL, tool_spec};
+use conductor_ai::__runtime::{Duty, Form, Position, SetupFault, ToolSpec, UNTIL, tool_spec};
 use conductor_ai::{ToolDef, ToolError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -27,7 +27,7 @@ impl Visit<'_> {
     pub(super) fn check_demands(&self, input: &Map<String, Value>) -> Result<(), ToolError> {
         let Some(lack) = lack(&self.host.duty, &self.demands(input)) else { return Ok(()) };
         self.hand_back(&lack, MAX_HAND_BACKS)?;
-        Err(ToolError::terminal(lack))
+        Err(SetupFault::new(lack).into())
     }
 
     /// Fails for a while if our `tool` would refuse or drop arguments that the run's own version of it takes.

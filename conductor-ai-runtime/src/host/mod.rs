@@ -9,6 +9,7 @@ mod cli;
 mod code;
 mod condition;
 mod context;
+mod failure;
 mod fitness;
 mod guardrail;
 mod hook;
@@ -30,13 +31,15 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
-use conductor_ai::__runtime::{BoxFuture, Duty, Retries, ToolKind, Values, model_chain, tool_spec};
+use conductor_ai::__runtime::{
+    BoxFuture, Duty, Retries, SetupFault, ToolKind, Values, model_chain, tool_spec,
+};
 use conductor_ai::{Model, Secret, ToolDef, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 #[cfg(feature = "mcp-server")]
-pub(crate) use self::mask::Mask;
+pub(crate) use self::{failure::for_model, mask::Mask};
 #[cfg(feature = "replay")]
 pub(crate) use self::{
     mask::MIN_MASKED_LENGTH,
@@ -46,7 +49,6 @@ use crate::Config;
 use crate::client::{Api, Task};
 use crate::config::Resolvers;
 use crate::protocol::leg::{Leg, agent_of};
-use crate::protocol::limits::MAX_ERROR_CHARS;
 use crate::protocol::meter::Meter;
 use crate::protocol::payload::output;
 use crate::protocol::record::Origin;
@@ -254,20 +256,6 @@ impl Visit<'_> {
             Box::pin(self.host.kit.api.prod(&leg.run)).await;
         }
     }
-
-    fn report(&self, result: Result<Output, ToolError>, retries: Retries) -> Report {
-        let error = match result {
-            Ok(output) => return Report::Done(output),
-            Err(error) => error,
-        };
-        let reason: String = self.mask().text(&error.to_string()).chars().take(MAX_ERROR_CHARS).collect();
-        let failed = self.failed_attempts.saturating_add(1);
-        match retries.delay_after(failed).filter(|_| !error.is_terminal()) {
-            Some(delay) => Report::Retry { output: entry(FAILED_ATTEMPTS, failed), reason, delay },
-            // The model is given a failed task's output, and not its reason.
-            None => Report::Failed { output: entry("error", &*reason), reason },
-        }
-    }
 }
 
 fn entry(key: &str, value: impl Into<Value>) -> Output {
@@ -283,7 +271,7 @@ fn of_server(error: &crate::Error) -> ToolError {
 }
 
 fn unreadable() -> ToolError {
-    ToolError::terminal(
+    SetupFault::new(
         "the task's input is not from a workflow that conductor-ai deployed; deploy the agent with this runtime",
-    )
+    ).into()
 }

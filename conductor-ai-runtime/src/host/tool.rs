@@ -2,8 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use conductor_ai::__runtime::{Form, ToolKind, ToolSpec, state_changes};
+use conductor_ai::__runtime::{Form, SetupFault, ToolKind, ToolSpec, state_changes, traced_to_setup};
 use conductor_ai::{ToolCall, ToolContext, ToolError, ToolResult};
+use futures_util::TryFutureExt;
 use serde_json::{Map, Value, json};
 
 use super::progress::Notes;
@@ -191,7 +192,8 @@ async fn call(
         root: visit.root(&info.context).to_owned(),
         ..info.context.origin.clone().unwrap_or_default()
     };
-    let running = notes.sent_during(visit, &origin, &made.id, running);
+    let running =
+        notes.sent_during(visit, &origin, &made.id, running).map_err(|error| traced_to_setup(&ctx, error));
     let result = match tool.timeout {
         None => running.await?,
         Some(limit) => tokio::time::timeout(limit, running)
@@ -216,9 +218,10 @@ async fn call(
     }
     if !changes.removals.is_empty() {
         if !is_ours {
-            return Err(ToolError::terminal(
+            return Err(SetupFault::new(
                 "the server's own workflow cannot remove a key from the state; turn amendments on",
-            ));
+            )
+            .into());
         }
         output.insert(output::REMOVALS.to_owned(), changes.removals.into());
     }
@@ -257,7 +260,7 @@ async fn run(
                 session.serve(&mcp, arguments, &secrets, is_per_user).await
             }))
         }
-        _ => return Err(ToolError::terminal("no worker of ours runs this tool")),
+        _ => return Err(SetupFault::new("no worker of ours runs this tool").into()),
     };
     visit.attempt.run(Span::around(span, work)).await
 }

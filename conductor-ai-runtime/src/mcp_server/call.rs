@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use conductor_ai::__runtime::{
-    BoxFuture, ContextParts, Form, Link, ToolKind, ToolSpec, Values, state_changes,
+    BoxFuture, ContextParts, Form, Link, ToolKind, ToolSpec, Values, state_changes, traced_to_setup,
 };
 use conductor_ai::{RunUsage, Secret, ToolError};
+use futures_util::TryFutureExt;
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
@@ -81,7 +82,8 @@ async fn attempt(tool: &ToolSpec, arguments: Value, parts: ContextParts) -> Resu
     let ToolKind::Local(body) = &tool.kind else { return Err(ToolError::terminal("it has no Rust body")) };
     let attempt = Attempt::without_slot();
     let ctx = ContextParts { cancellation: attempt.cancellation.clone(), ..parts }.into_context();
-    let running = attempt.run(body.call((arguments, ctx.clone())));
+    let running =
+        attempt.run(body.call((arguments, ctx.clone()))).map_err(|error| traced_to_setup(&ctx, error));
     let result = match tool.timeout {
         None => running.await?,
         Some(limit) => tokio::time::timeout(limit, running)

@@ -17,8 +17,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::call::{Caller, Progress};
+use crate::host::for_model;
 use crate::protocol::images;
-use crate::protocol::limits::{MAX_ERROR_CHARS, MAX_PROGRESS_CHARS};
+use crate::protocol::limits::MAX_PROGRESS_CHARS;
 
 /// How many notes of progress may wait for a slow client.
 const MAX_WAITING_NOTES: usize = 100;
@@ -59,7 +60,7 @@ impl ServerHandler for Handler {
             () = cancelled(&context) => Err("it was cancelled".into()),
         };
         let failure = |error: ToolError| {
-            CallToolResult::error(vec![ContentBlock::text(self.shown(&error.to_string(), MAX_ERROR_CHARS))])
+            CallToolResult::error(vec![ContentBlock::text(for_model(&error, tool.name(), &self.caller.mask))])
         };
         Ok(CallToolResponse::Complete(result.map_or_else(failure, success)))
     }
@@ -95,16 +96,13 @@ impl Handler {
                 };
                 let Some(note) = note else { return };
                 count += 1.0;
-                let note = ProgressNotificationParam::new(token.clone(), count)
-                    .with_message(self.shown(&note, MAX_PROGRESS_CHARS));
+                let note = ProgressNotificationParam::new(token.clone(), count).with_message(
+                    self.caller.mask.text(&note).chars().take(MAX_PROGRESS_CHARS).collect::<String>(),
+                );
                 drop(context.peer.notify_progress(note).await);
             }
         };
         tokio::join!(call, send).0
-    }
-
-    fn shown(&self, text: &str, max_chars: usize) -> String {
-        self.caller.mask.text(text).chars().take(max_chars).collect()
     }
 }
 

@@ -28,9 +28,7 @@ pub(crate) fn run(sandbox: &SandboxSpec, job: Job) -> Work<Result<Output, ToolEr
     let sandbox = sandbox.clone();
     Work::Async(Box::pin(async move {
         match sandbox.backend.clone() {
-            Backend::Bubblewrap(program) => {
-                bubblewrap::run(program, sandbox, job).await.map_err(ToolError::terminal)
-            }
+            Backend::Bubblewrap(program) => bubblewrap::run(program, sandbox, job).await,
             Backend::Unconfined => unconfined::run(job).await,
             Backend::Own(executor) => {
                 let limit = job.limits.time + GRACE;
@@ -45,7 +43,7 @@ pub(crate) fn run(sandbox: &SandboxSpec, job: Job) -> Work<Result<Output, ToolEr
 mod bubblewrap {
     use std::path::{Path, PathBuf};
 
-    use super::{Job, OTHER_WAYS, Output, SandboxSpec};
+    use super::{Job, OTHER_WAYS, Output, SandboxSpec, ToolError};
 
     fn needs_linux() -> String {
         format!("bubblewrap needs Linux; run this worker there, {OTHER_WAYS}")
@@ -55,7 +53,7 @@ mod bubblewrap {
         Err(needs_linux())
     }
 
-    pub fn run(_: PathBuf, _: SandboxSpec, _: Job) -> impl Future<Output = Result<Output, String>> {
-        std::future::ready(Err(needs_linux()))
+    pub fn run(_: PathBuf, _: SandboxSpec, _: Job) -> impl Future<Output = Result<Output, ToolError>> {
+        std::future::ready(Err(ToolError::terminal(needs_linux())))
     }
 }

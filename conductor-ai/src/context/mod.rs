@@ -19,6 +19,7 @@ pub use self::link::{Link, RunUsage};
 pub use self::secret::{CredentialError, Secret};
 pub use self::state::{Changes, State, StateError, StateView, state_of};
 pub use self::values::Values;
+use crate::setup::SetupFaults;
 use crate::workspace::Incarnation;
 use crate::{TerminalError, ToolError};
 
@@ -40,6 +41,7 @@ pub struct ContextParts {
     pub values: Values,
     pub cancellation: Cancellation,
     pub link: Option<Arc<dyn Link>>,
+    pub faults: SetupFaults,
 }
 
 /// One call's view of its run: ids, credentials, shared state and the host's values.
@@ -108,7 +110,7 @@ impl ToolContext {
 
     /// A credential that the tool or its agent declares.
     pub fn credential(&self, name: &str) -> Result<Secret, CredentialError> {
-        self.optional_credential(name).ok_or_else(|| CredentialError::undeclared(name))
+        self.optional_credential(name).ok_or_else(|| CredentialError::undeclared(name, &self.0.faults))
     }
 
     /// A credential that only some of the agents with this tool declare.
@@ -123,7 +125,10 @@ impl ToolContext {
 
     /// The value of this type that the host provides, such as a database pool.
     pub fn value<T: 'static>(&self) -> Result<&T, TerminalError> {
-        self.0.values.get()
+        self.0
+            .values
+            .get()
+            .map_err(|fault| TerminalError::of_setup(fault.to_string(), self.0.faults.note(fault)))
     }
 
     /// What the whole run has used so far, with the teams and agents above and below this one.
@@ -155,6 +160,10 @@ impl ToolContext {
     /// Waits until [`is_cancelled`](Self::is_cancelled) is true.
     pub async fn cancelled(&self) {
         self.0.cancellation.cancelled().await;
+    }
+
+    pub(crate) fn faults(&self) -> &SetupFaults {
+        &self.0.faults
     }
 
     pub(crate) fn topmost_run(&self) -> &str {

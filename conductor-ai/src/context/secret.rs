@@ -4,7 +4,7 @@ use std::fmt;
 
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::error::NotRetried;
+use crate::setup::{SetupFault, SetupFaults};
 
 /// The value of a credential. `Debug` hides it, it cannot be serialized, and it is wiped on drop.
 #[derive(Clone)]
@@ -30,26 +30,28 @@ impl fmt::Debug for Secret {
 
 /// A credential that the context does not hold. It stops a tool's retries.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the credential `{name}` {problem}")]
+#[error("{fault}")]
 pub struct CredentialError {
     name: String,
-    problem: String,
     #[source]
-    marker: NotRetried,
+    fault: SetupFault,
 }
 
 impl CredentialError {
-    pub(crate) fn undeclared(name: &str) -> Self {
-        let problem = "is not declared; add it to the `credentials` of the tool or its agent".to_owned();
-        Self { name: name.to_owned(), problem, marker: NotRetried }
+    pub(super) fn undeclared(name: &str, noted: &SetupFaults) -> Self {
+        let problem = format!(
+            "the credential `{name}` is not declared; add it to the `credentials` of the tool or its agent"
+        );
+        Self { name: name.to_owned(), fault: noted.note(SetupFault::new(problem)) }
     }
 
     pub(crate) fn missing(name: &str) -> Self {
         let problem = format!(
-            "is missing; add it to the server's secrets, such as by `CONDUCTOR_SECRET_{name}`. If it is there, the task's \
-             definition did not name it when the run began: deploy the agent, and start again once each node has had a minute"
+            "the credential `{name}` is missing; add it to the server's secrets, such as by `CONDUCTOR_SECRET_{name}`. If it is \
+             there, the task's definition did not name it when the run began: deploy the agent, and start again once each node \
+             has had a minute"
         );
-        Self { name: name.to_owned(), problem, marker: NotRetried }
+        Self { name: name.to_owned(), fault: SetupFault::new(problem).of_missing(name) }
     }
 
     /// The credential's name.

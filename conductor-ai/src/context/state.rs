@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::TerminalError;
 use crate::decode::is_too_deep;
-use crate::error::NotRetried;
+use crate::setup::SetupFault;
 
 /// The state travels with every task of the run, as JSON.
 const MAX_BYTES: usize = 256 * 1024;
@@ -43,16 +44,19 @@ impl State {
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StateError> {
         // Unlocked before the user's `Deserialize` runs. Serde's message would quote the value.
         let value = self.entries().values.get(key).cloned();
-        let wrong = |_| StateError::new(key, format!("does not hold a `{}`", std::any::type_name::<T>()));
+        let wrong = |_| {
+            let problem = format!("the state's `{key}` does not hold a `{}`", std::any::type_name::<T>());
+            StateError(TerminalError::of_setup(problem.clone(), SetupFault::new(problem)))
+        };
         value.map(serde_json::from_value).transpose().map_err(wrong)
     }
 
     /// Replaces the value under `key`.
     pub fn set(&self, key: &str, value: impl Serialize) -> Result<(), StateError> {
         let value = serde_json::to_value(value)
-            .map_err(|error| StateError::new(key, format!("cannot be JSON: {error}")))?;
+            .map_err(|error| StateError::new(key, &format!("cannot be JSON: {error}")))?;
         if is_too_deep(&value, MAX_DEPTH) {
-            return Err(StateError::new(key, format!("is nested over {MAX_DEPTH} levels deep; flatten it")));
+            return Err(StateError::new(key, &format!("is nested over {MAX_DEPTH} levels deep; flatten it")));
         }
         let mut entries = self.entries();
         let others = entries
@@ -68,7 +72,7 @@ impl State {
         {
             let problem =
                 format!("would take the state over {MAX_BYTES} bytes; store it elsewhere and keep its id");
-            return Err(StateError::new(key, problem));
+            return Err(StateError::new(key, &problem));
         }
         entries.values.insert(key.to_owned(), value);
         entries.changed.insert(key.to_owned());
@@ -146,16 +150,11 @@ impl fmt::Debug for State {
 
 /// A value that cannot be read from the [`State`] or written to it. It stops a tool's retries.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the state's `{key}` {problem}")]
-pub struct StateError {
-    key: String,
-    problem: String,
-    #[source]
-    marker: NotRetried,
-}
+#[error(transparent)]
+pub struct StateError(TerminalError);
 
 impl StateError {
-    fn new(key: &str, problem: String) -> Self {
-        Self { key: key.to_owned(), problem, marker: NotRetried }
+    fn new(key: &str, problem: &str) -> Self {
+        Self(TerminalError::new(format!("the state's `{key}` {problem}")))
     }
 }

@@ -4,7 +4,7 @@ use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::TerminalError;
+use crate::setup::SetupFault;
 
 /// One value of each type.
 #[derive(Clone, Debug, Default)]
@@ -16,9 +16,9 @@ impl Values {
         Arc::make_mut(&mut self.0).insert(TypeId::of::<T>(), Arc::new(value));
     }
 
-    pub(crate) fn get<T: 'static>(&self) -> Result<&T, TerminalError> {
+    pub(crate) fn get<T: 'static>(&self) -> Result<&T, SetupFault> {
         self.0.get(&TypeId::of::<T>()).and_then(|value| value.downcast_ref()).ok_or_else(|| {
-            TerminalError::new(format!(
+            SetupFault::new(format!(
                 "no `{}` was provided; pass one to `Config::provide`, or to `McpServer::provide`",
                 type_name::<T>()
             ))

@@ -11,6 +11,7 @@ use std::{fs, io};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::owner::Incarnation;
+use crate::setup::SetupFault;
 use crate::{ToolContext, ToolError};
 
 /// How the name of a run's folder begins. Nothing else in its parent is ever removed.
@@ -78,9 +79,8 @@ impl Workspace {
             Some(kept_for) => self.make(&path, kept_for, ctx.incarnation()),
             None => fs::read_dir(&path).map(|_| false),
         };
-        let unusable = |error| {
-            ToolError::terminal(format!("the workspace `{}` cannot be used: {error}", path.display()))
-        };
+        let unusable =
+            |error| SetupFault::new(format!("the workspace `{}` cannot be used: {error}", path.display()));
         Ok(Opened { is_new: opened.map_err(unusable)?, path })
     }
 

@@ -1,6 +1,7 @@
 //! Which errors stop retries, and what the model is told.
 
 use anyhow::Context;
+use conductor_ai::__runtime::SetupFault;
 use conductor_ai::{TerminalError, ToolContext, ToolError};
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +29,24 @@ fn is_found(stop: fn() -> TerminalError, is_fatal: bool) {
     ];
     for (error, message) in errors {
         assert_eq!((error.is_terminal(), error.is_fatal(), &*error.to_string()), (true, is_fatal, message));
+    }
+}
+
+#[test]
+fn a_fault_of_the_setup_is_found_however_it_is_wrapped_and_is_printed_once() {
+    let lack = || ToolContext::default().value::<u8>().unwrap_err();
+    let errors: [ToolError; 7] = [
+        lack().into(),
+        anyhow::Error::new(lack()).context("outer").into(),
+        None::<()>.context(lack()).unwrap_err().into(),
+        Own::Transparent(lack()).into(),
+        anyhow::Error::new(ToolError::from(lack()).into_error()).into(),
+        ToolContext::default().credential("u8").unwrap_err().into(),
+        ToolContext::builder().state("a", "text").build().unwrap().state().get::<u8>("a").unwrap_err().into(),
+    ];
+    for error in errors {
+        assert_eq!(SetupFault::behind(&error).unwrap().for_model(), "The tool is unavailable.");
+        assert_eq!((error.is_terminal(), error.to_string().matches("`u8`").count()), (true, 1), "{error}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use conductor_ai::{Secret, ToolContext, ToolDef, ToolError, tool};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::{Log, OTHER, Scene, TOKEN, assert_error, done, get, value};
+use conductor_ai_tests::{Log, OTHER, Scene, TOKEN, assert_error, assert_mentions, done, get, value};
 use serde_json::json;
 
 /// Say which secrets arrived, without giving them away.
@@ -46,6 +46,7 @@ async fn p08_a_missing_credential_fails_before_the_body_runs() {
     let tasks: Vec<_> =
         run["tasks"].as_array().unwrap().iter().filter(|task| task["taskType"] == "needy").collect();
     assert_eq!((tasks.len(), &tasks[0]["pollCount"]), (1, &json!(1)));
+    assert_mentions(&tasks[0]["reasonForIncompletion"], "`CONDUCTOR_SECRET_CARGO_PKG_NAME`");
 }
 
 /// Fail with a secret in the message.
@@ -66,5 +67,5 @@ async fn an_error_names_a_secret_and_never_holds_it() {
     let scene = Scene::new([Reply::call("careless", json!({})).and_call("undeclared", json!({})), done()]);
     scene.run(scene.agent().tools([careless::tool(), undeclared::tool()])).await;
     assert_error(&scene.results()[0], "GET /?key=[TOKEN] failed");
-    assert_error(&scene.results()[1], "the credential `TOKEN` is not declared");
+    assert_error(&scene.results()[1], "The tool is unavailable.");
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use axum::extract::Request;
 use conductor_ai::{
-    Budget, CallOverride, Cli, Guardrail, Http, Mcp, OnFail, Secret, ToolCall, ToolContext, ToolDef, Verdict,
-    Workspace, tool,
+    Budget, CallOverride, Cli, Guardrail, HookContext, Http, Mcp, OnFail, Secret, ToolCall, ToolContext,
+    ToolDef, ToolResult, Verdict, Workspace, tool,
 };
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Event, McpServer, RunInput};
@@ -17,6 +18,8 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
+use crate::control::pipeline;
+use crate::monitoring::Lines;
 
 #[tokio::test]
 async fn the_key_of_a_deleted_run_starts_a_new_one() {
@@ -204,4 +207,94 @@ async fn a_credential_on_demand_or_cut_in_two_is_masked() {
     assert_mentions(&json!(scene.results()[0]), r"[TOKEN]\n[TOKEN]\n[The rest is cut off.]");
     assert_eq!(scene.results()[1], value("[TOKEN]"));
     assert!(!scene.everything_sent().contains("dummy-"));
+}
+
+struct Pool;
+
+/// Need what the program lacks.
+#[tool]
+fn lacking(way: &str, ctx: &ToolContext) -> anyhow::Result<()> {
+    match way {
+        "wrapped" => _ = ctx.value::<Pool>().context("no orders")?,
+        "text" => _ = ctx.value::<Pool>().map_err(|error| anyhow::anyhow!("failed: {error}"))?,
+        "unwrapped" => drop(ctx.credential("UNDECLARED").unwrap()),
+        _ => drop(ctx.credential("UNDECLARED")?),
+    }
+    Ok(())
+}
+
+fn unavailable() -> ToolResult {
+    ToolResult::Error("The tool is unavailable.".to_owned())
+}
+
+#[tokio::test]
+async fn the_operator_is_told_what_the_setup_lacks_and_the_model_is_not() {
+    let lines = Lines::default();
+    let _capturing = lines.capture();
+    let calls = ["wrapped", "text", "unwrapped", "plain"]
+        .into_iter()
+        .fold(Reply::call("list_files", json!({})), |reply, way| {
+            reply.and_call("lacking", json!({"way": way}))
+        });
+    let lone = Reply::call("lacking", json!({"way": "wrapped"}));
+    let scene = Scene::new([calls, lone, done()]);
+    let parent = tempfile::tempdir().unwrap();
+    let result = scene
+        .run(scene.agent().tool(lacking::tool()).tools(Workspace::at(parent.path().join("absent"))))
+        .await;
+
+    assert_eq!(scene.results(), vec![unavailable(); 6]);
+    let record = get(&format!("workflow/{}", result.execution_id())).await;
+    let reasons: Value = record["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|task| task["reasonForIncompletion"].clone())
+        .collect();
+    for remedy in [
+        "Pool` was provided; pass one to `Config::provide`",
+        "`UNDECLARED` is not declared",
+        "absent` cannot be used",
+    ] {
+        assert_mentions(&reasons, remedy);
+        assert!(lines.text().lines().any(|line| line.contains("ERROR") && line.contains(remedy)), "{remedy}");
+    }
+}
+
+#[tokio::test]
+async fn no_remedy_reaches_a_model_before_an_approval_through_mcp_or_from_an_agent_below() {
+    let lines = Lines::default();
+    let _capturing = lines.capture();
+    let calls = ["asking", "resolved", "remote", "by_server"]
+        .into_iter()
+        .fold(Reply::call("ask", json!({"request": "Well?"})), |reply, name| {
+            reply.and_call(name, json!({"way": "text"}))
+        });
+    let resolve = async |ctx: HookContext| Ok(ctx.value::<Pool>().map(|_| None)?);
+    let scene =
+        Scene::new([calls, done()]).configured(|config| config.resolve_credential("USER_KEY", resolve));
+    let clerk =
+        member(&scene, "clerk", []).on_agent_start(async |_, ctx| Ok(ctx.value::<Pool>().map(|_| None)?));
+    let asking = |name, credential| {
+        lacking::tool().with_name(name).with_credentials([credential]).with_approval_required()
+    };
+    let by_server = Http::get(web::endpoint(json!("ok")).await.0).header("X-Key", "${ABSENT}");
+    let tools = [
+        ToolDef::agent(&clerk.clone().build().unwrap()).with_name("ask"),
+        asking("asking", "ABSENT"),
+        asking("resolved", "USER_KEY"),
+        ToolDef::mcp("shop", served(McpServer::new("shop", [lacking::tool().with_name("remote")])).await),
+        ToolDef::http("by_server", "Get.", by_server).with_credentials(["ABSENT"]),
+    ];
+    scene.run(scene.agent().tools(tools)).await;
+
+    let missing =
+        || ToolResult::Error("The tool is unavailable: the credential `ABSENT` is missing.".to_owned());
+    assert_eq!(scene.results()[1..], [missing(), unavailable(), unavailable(), missing()]);
+    assert_error(&scene.results()[0], "unavailable");
+    assert!(!scene.everything_sent().contains("Pool"), "{:?}", scene.results());
+    assert_mentions(&lines.text(), "`CONDUCTOR_SECRET_ABSENT`");
+    for agent in [clerk.clone(), pipeline(&scene, [clerk])] {
+        assert_mentions(&scene.try_run(agent, "go").await.unwrap_err(), "pass one to `Config::provide`");
+    }
 }

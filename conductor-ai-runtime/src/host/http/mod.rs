@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use conductor_ai::__runtime::layout::BodyFormat;
-use conductor_ai::__runtime::{Headers, HttpSpec};
+use conductor_ai::__runtime::{Headers, HttpSpec, SetupFault};
 use conductor_ai::ToolError;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url};
@@ -146,9 +146,7 @@ fn filled<'a>(values: &'a Headers, secrets: &'a Secrets) -> impl Iterator<Item =
 pub(super) fn headers(headers: &Headers, secrets: &Secrets) -> Result<HeaderMap, ToolError> {
     let header = |(name, value): (&str, String)| {
         let unfit = |_| {
-            ToolError::terminal(format!(
-                "a secret in the header `{name}` holds characters that no header may"
-            ))
+            SetupFault::new(format!("a secret in the header `{name}` holds characters that no header may"))
         };
         let mut value = HeaderValue::from_str(&value).map_err(unfit)?;
         value.set_sensitive(true);

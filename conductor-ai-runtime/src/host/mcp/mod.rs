@@ -6,10 +6,10 @@ mod result;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use conductor_ai::__runtime::{McpServer, McpSpec};
+use conductor_ai::__runtime::{McpServer, McpSpec, SetupFault};
 use conductor_ai::ToolError;
 use rmcp::model::{CallToolRequestParams, Tool};
-use rmcp::service::RunningService;
+use rmcp::service::{ClientInitializeError, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceError, ServiceExt};
@@ -128,9 +128,14 @@ async fn connect(mcp: &McpSpec, secrets: &Secrets) -> Result<RunningService<Role
                 .filter_map(|name| Some((name, std::env::var_os(name)?)));
             command.args(words.iter().skip(1)).env_clear().envs(inherited).envs(exposed(secrets));
             let unrunnable =
-                |error| ToolError::terminal(format!("the MCP server `{program}` cannot be run: {error}"));
+                |error| SetupFault::new(format!("the MCP server `{program}` cannot be run: {error}"));
             ().serve(TokioChildProcess::new(command).map_err(unrunnable)?).await
         }
     };
-    service.map_err(|error| format!("cannot connect to the MCP server: {error}").into())
+    let cause = |error| match error {
+        // The rest of its text is the name of a Rust type.
+        ClientInitializeError::TransportError { error, .. } => error.error.to_string(),
+        other => other.to_string(),
+    };
+    service.map_err(|error| format!("cannot connect to the MCP server: {}", cause(error)).into())
 }

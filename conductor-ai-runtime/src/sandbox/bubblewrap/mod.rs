@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
-use conductor_ai::__runtime::SandboxSpec;
+use conductor_ai::__runtime::{SandboxSpec, SetupFault};
+use conductor_ai::ToolError;
 use conductor_ai::executor::{Job, Mount, Output};
 use tokio::sync::oneshot;
 
@@ -33,18 +34,22 @@ pub(super) fn check(program: &Path, sandbox: &SandboxSpec) -> Result<(), String>
 }
 
 /// Bubblewrap dies with the thread that has started it. So each job has one, which lasts as long as the job.
-pub(super) async fn run(program: PathBuf, sandbox: SandboxSpec, job: Job) -> Result<Output, String> {
+pub(super) async fn run(program: PathBuf, sandbox: SandboxSpec, job: Job) -> Result<Output, ToolError> {
     let (sender, receiver) = oneshot::channel();
     let supervisor = move || {
-        let output = setup(&program, &sandbox).and_then(|setup| {
-            check_mounts(&job.mounts)?;
-            supervise(&setup, &job, || sender.is_closed()).map_err(explain)
-        });
+        let attempt = || {
+            let setup = setup(&program, &sandbox).map_err(SetupFault::new)?;
+            check_mounts(&job.mounts).map_err(SetupFault::new)?;
+            // The model's own code has left such a link, so the model is told.
+            check_links(&job.mounts).map_err(ToolError::terminal)?;
+            Ok(supervise(&setup, &job, || sender.is_closed()).map_err(explain).map_err(SetupFault::new)?)
+        };
+        let output = attempt();
         drop(sender.send(output));
     };
     let started = std::thread::Builder::new().name("conductor-ai-sandbox".to_owned()).spawn(supervisor);
-    started.map_err(|error| format!("no thread can be started for the sandbox: {error}"))?;
-    receiver.await.map_err(|_| "the sandbox's thread has ended early".to_owned())?
+    started.map_err(|error| SetupFault::new(format!("no thread can be started for the sandbox: {error}")))?;
+    receiver.await.map_err(|_| ToolError::terminal("the sandbox's thread has ended early"))?
 }
 
 fn setup(program: &Path, sandbox: &SandboxSpec) -> Result<Setup, String> {
@@ -78,6 +83,7 @@ fn try_out(program: &Path, sandbox: &SandboxSpec) -> Result<Setup, String> {
     interpreter::check_out_of_reach(&program, sandbox)?;
     let job = sandbox.job_for("");
     check_mounts(&job.mounts)?;
+    check_links(&job.mounts)?;
     let mut setup = Setup { program, interpreter: Interpreter::find(sandbox)?, bars_namespaces: true };
     // An older bubblewrap cannot do that, nor can any in some containers.
     let output = supervise(&setup, &job, || false).or_else(|_| {
@@ -103,13 +109,15 @@ fn explain(failure: Failure) -> String {
     }
 }
 
-/// Bubblewrap follows links in both paths of a mount, and code may have left one in what it can write.
 fn check_mounts(mounts: &[Mount]) -> Result<(), String> {
+    let absent = mounts.iter().find(|mount| !mount.host.exists());
+    absent.map_or(Ok(()), |mount| Err(format!("the mount `{}` does not exist", mount.host.display())))
+}
+
+/// Bubblewrap follows links in both paths of a mount, and code may have left one in what it can write.
+fn check_links(mounts: &[Mount]) -> Result<(), String> {
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
     for mount in mounts {
-        if !mount.host.exists() {
-            return Err(format!("the mount `{}` does not exist", mount.host.display()));
-        }
         for writable in mounts.iter().filter(|other| other.is_writable) {
             let (host, root) = (absolute(&mount.host), absolute(&writable.host));
             let inner = [host.strip_prefix(&root), mount.at.strip_prefix(&writable.at)].into_iter().flatten();

@@ -8,6 +8,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions};
 
 use super::MAX_FILE_BYTES;
+use crate::setup::SetupFault;
 use crate::{ToolContext, ToolError};
 
 /// As much of a file's start as git looks at, to tell whether it is text.
@@ -23,8 +24,9 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn open(path: &Path, ctx: ToolContext) -> Result<Self, ToolError> {
-        let dir = Dir::open_ambient_dir(path, ambient_authority())
-            .map_err(|error| format!("the folder `{}` cannot be opened: {error}", path.display()))?;
+        let dir = Dir::open_ambient_dir(path, ambient_authority()).map_err(|error| {
+            SetupFault::new(format!("the folder `{}` cannot be opened: {error}", path.display()))
+        })?;
         Ok(Self { dir, ctx, is_new: false })
     }
 

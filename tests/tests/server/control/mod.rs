@@ -52,7 +52,7 @@ fn paying(amounts: &[u32]) -> Reply {
     amounts[1..].iter().fold(first, |reply, cents| reply.and_call("pay", json!({"cents": cents})))
 }
 
-fn pipeline(scene: &Scene, members: impl IntoIterator<Item = AgentBuilder>) -> AgentBuilder {
+pub fn pipeline(scene: &Scene, members: impl IntoIterator<Item = AgentBuilder>) -> AgentBuilder {
     let members: Vec<Agent> = members.into_iter().map(|member| member.build().unwrap()).collect();
     team(scene, &members, Strategy::Sequential(Gates::new()))
 }

@@ -58,10 +58,7 @@ async fn nobody_is_asked_to_approve_a_call_whose_credential_is_missing() {
     let signed_note = || note(&log).with_name("signed_note");
     let tools = [signed_note().with_credentials(["TOKEN", "ABSENT"]), fetch("UNSET").await];
     scene.run(scene.agent().tools(tools.map(ToolDef::with_approval_required))).await;
-    assert_error(
-        &scene.results()[0],
-        "`CONDUCTOR_SECRET_ABSENT`. If it is there, the task's definition did not name it",
-    );
+    assert_error(&scene.results()[0], "the credential `ABSENT` is missing");
     assert_error(&scene.results()[1], "the credential `UNSET` is missing");
 
     let scene = Scene::new([calls("b"), done()]);
