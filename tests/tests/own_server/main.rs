@@ -5,6 +5,7 @@
 mod long_runs;
 mod postgres;
 mod providers;
+mod released;
 #[cfg(unix)]
 mod shared;
 mod two_nodes;
