@@ -39,6 +39,8 @@ pub struct Config {
     server_url: String,
     pub(crate) auth: Auth,
     pub(crate) http_client: Option<reqwest::Client>,
+    #[cfg(feature = "models")]
+    pub(crate) model_http_client: Option<reqwest::Client>,
     pub(crate) domain: Option<String>,
     pub(crate) amendments: bool,
     pub(crate) max_tasks: usize,
@@ -65,6 +67,8 @@ impl Config {
             server_url: server_url.into(),
             auth: Auth::None,
             http_client: None,
+            #[cfg(feature = "models")]
+            model_http_client: None,
             domain: None,
             amendments: true,
             max_tasks: 512,
@@ -114,9 +118,18 @@ impl Config {
         self
     }
 
-    /// Makes requests with this `reqwest` 0.13 client, for your own TLS roots or proxy.
+    /// Makes the requests to the server with this `reqwest` 0.13 client, for your own TLS roots or proxy.
     pub fn http_client(mut self, client: reqwest::Client) -> Self {
         self.http_client = Some(client);
+        self
+    }
+
+    /// The same for the requests to the providers of hosted models.
+    ///
+    /// Give it `redirect::Policy::none()`, as ours has, since a redirect takes most providers' keys along.
+    #[cfg(feature = "models")]
+    pub fn model_http_client(mut self, client: reqwest::Client) -> Self {
+        self.model_http_client = Some(client);
         self
     }
 

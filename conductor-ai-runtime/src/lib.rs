@@ -1,8 +1,8 @@
 //! Runs [`conductor_ai`] agents on a Conductor server.
 //!
 //! The server runs an agent's loop and stores every step. [`AgentRuntime`] deploys the agent and
-//! serves its tools, hooks and guardrails as workers, and with the feature `models` its hosted models
-//! too. [`AgentClient`] only starts and steers runs. The feature `dev` adds a local server and a
+//! serves its tools, hooks and guardrails as workers, and calls its hosted models.
+//! [`AgentClient`] starts and steers runs, and runs none of your code. The feature `dev` adds a local server and a
 //! scripted model, for tests, and `mcp-server` serves tools to MCP clients.
 
 mod client;
@@ -12,6 +12,7 @@ mod deploy;
 pub mod dev;
 mod error;
 mod host;
+mod mask;
 #[cfg(feature = "mcp-server")]
 mod mcp_server;
 #[cfg(feature = "models")]

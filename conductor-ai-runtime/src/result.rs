@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use conductor_ai::__runtime::state_of;
-use conductor_ai::{CompletedCall, Message, State, StateView, TokenUsage, ToolResult};
+use conductor_ai::{Citation, CompletedCall, Message, State, StateView, TokenUsage, ToolResult};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Map;
 
@@ -118,6 +118,14 @@ impl RunResult {
     /// The conversation, without the instructions and without answers that a guardrail refused.
     pub fn messages(&self) -> &[Message] {
         &self.messages
+    }
+
+    /// The sources that a provider's [own search](conductor_ai::Model::provider_tool) has named for the last reply.
+    pub fn citations(&self) -> Vec<Citation> {
+        let reply = |message: &Message| {
+            if let Message::Assistant(reply) = message { Some(reply.citations()) } else { None }
+        };
+        self.messages.iter().rev().find_map(reply).unwrap_or_default()
     }
 
     /// The answer of one member of a parallel or sequential team, if that member ran.

@@ -21,7 +21,7 @@ const DEFAULT_MAX_RETRIES: u32 = 3;
 ///     Ok(if text.len() <= 280 { Verdict::Pass } else { Verdict::fail("Use at most 280 bytes.") })
 /// });
 /// let agent = Agent::builder("poster")
-///     .model("openai/gpt-4o-mini")
+///     .model("provider/model")
 ///     .input_guardrail(cards)
 ///     .output_guardrail(brief.on_fail(OnFail::Retry).max_retries(2))
 ///     .build()?;

@@ -11,7 +11,7 @@
 //! }
 //!
 //! let agent = Agent::builder("assistant")
-//!     .model("anthropic/claude-sonnet-4-6")
+//!     .model("anthropic/claude-sonnet-5-5")
 //!     .instructions("Be brief.")
 //!     .tool(get_weather::tool())
 //!     .build()?;
@@ -120,8 +120,8 @@ pub use self::context::{
 };
 pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
-pub use self::message::{CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
-pub use self::model::{Image, Model, ModelError, ModelErrorKind, TokenUsage, provider};
+pub use self::message::{Citation, CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
+pub use self::model::{Image, Model, ModelApi, ModelError, ModelErrorKind, TokenUsage, provider};
 pub use self::sandbox::{Sandbox, executor};
 #[cfg(feature = "skills")]
 pub use self::skills::{Skills, SkillsError};

@@ -88,7 +88,7 @@ pub struct ModelReply {
     /// With none, `text` is the agent's answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
-    /// What a hosted model thought first.
+    /// What a hosted model thought first, and what else its reply held.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Reasoning>,
 }
@@ -100,7 +100,7 @@ pub struct ModelReply {
 pub struct Reasoning {
     /// As much of them as the provider shows.
     pub text: String,
-    /// What else the provider wants back, such as signatures, in a form of its own.
+    /// What else the provider wants back, such as signatures and the results of its own tools, in a form of its own.
     pub opaque: Value,
     /// Whose they are, as `provider/model`. The runtime sets it.
     pub model: String,
@@ -111,6 +111,23 @@ impl ModelReply {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
+
+    /// The sources that the provider has named for the text, each once, such as after its
+    /// [own search](crate::Model::provider_tool). They are kept with the [`reasoning`](Self::reasoning).
+    pub fn citations(&self) -> Vec<Citation> {
+        let listed = self.reasoning.as_ref().map(|reasoning| &reasoning.opaque["citations"]);
+        listed.and_then(|listed| Vec::deserialize(listed).ok()).unwrap_or_default()
+    }
+}
+
+/// A page that a reply rests on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Citation {
+    /// Its address, as the provider gave it.
+    pub url: String,
+    /// Its title, or an empty text.
+    pub title: String,
 }
 
 /// The model's request to run a tool.

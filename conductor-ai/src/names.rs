@@ -97,7 +97,7 @@ pub(crate) fn split_model(model: &str) -> Result<(&str, &str), String> {
     let parts =
         model.split_once('/').filter(|(provider, name)| is_word(provider, &['-']) && !name.is_empty());
     parts.ok_or_else(|| {
-        format!("the model `{model}` must be written `provider/model`, such as `openai/gpt-4o-mini`")
+        format!("the model `{model}` must be written `provider/model`, as in `openai/{model}`")
     })
 }
 

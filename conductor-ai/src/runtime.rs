@@ -14,7 +14,9 @@ pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Link, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
-pub use crate::model::{IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, data_url, split_data_url};
+pub use crate::model::{
+    Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, TokenSource, data_url, split_data_url,
+};
 use crate::provider::Live;
 pub use crate::sandbox::{Backend, CodeSpec, SandboxSpec};
 use crate::schema::rules::Provider;

@@ -22,7 +22,7 @@ fn invoice(number: u32, #[credential("BILLING_TOKEN")] token: Secret) -> String 
 /// `INSTRUCTIONS` stands for a change to the code.
 fn agent(setup: &Setup) -> Result<Agent> {
     let instructions = std::env::var("INSTRUCTIONS").unwrap_or_else(|_| "Answer briefly.".to_owned());
-    let agent = Agent::builder(AGENT).model(setup.hosted_model()).instructions(instructions);
+    let agent = setup.agent(AGENT).instructions(instructions);
     let agent = agent.tool(invoice::tool()).on_tool_start(async |call, ctx| {
         let log = OpenOptions::new().create(true).append(true).open(AUDIT_LOG);
         let mut log = log.map_err(|error| ToolError::terminal(format!("{AUDIT_LOG}: {error}")))?;

@@ -4,12 +4,17 @@ use conductor_ai::{Media, ToolDef};
 use conductor_ai_examples::{Setup, calls_then_report, print};
 use serde_json::json;
 
+/// The scripted model makes a placeholder of each kind.
+fn model(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| "openai/scripted".to_owned())
+}
+
 fn tools() -> [ToolDef; 4] {
     [
         ToolDef::media("print", "Make a PDF.", Media::pdf()),
-        ToolDef::media("draw", "Make a picture.", Media::image("openai/dall-e-3")),
-        ToolDef::media("say", "Read a text aloud.", Media::audio("openai/tts-1", "alloy")),
-        ToolDef::media("film", "Make a clip.", Media::video("openai/sora-2")),
+        ToolDef::media("draw", "Make a picture.", Media::image(model("IMAGE_MODEL"))),
+        ToolDef::media("say", "Read a text aloud.", Media::audio(model("AUDIO_MODEL"), "alloy")),
+        ToolDef::media("film", "Make a clip.", Media::video(model("VIDEO_MODEL"))),
     ]
 }
 

@@ -34,11 +34,10 @@ async fn main() -> anyhow::Result<()> {
     let script = calls_then_report([("get_weather", json!({"city": "Paris", "days": 2}))]);
     let setup = Setup::start(move |request| script(request).paced(Duration::from_millis(200))).await?;
 
-    let agent = Agent::builder("weather")
-        .model(setup.hosted_model())
-        .instructions("Be brief.")
-        .tool(get_weather::tool())
-        .build()?;
+    // The model is a plain string, such as "anthropic/claude-sonnet-5-5".
+    let agent =
+        Agent::builder("weather").model(setup.model()).instructions("Be brief.").tool(get_weather::tool());
+    let agent = setup.or_scripted(agent).build()?;
     let handle = setup.runtime.start(&agent, "How warm is Paris today and tomorrow?").await?;
 
     let mut events = handle.events();

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use conductor_ai::{Agent, AgentBuilder, Model, ToolResult};
+use conductor_ai::{Agent, AgentBuilder, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, DevServerBuilder, ModelRequest, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, Config, RunResult};
 
@@ -56,24 +56,16 @@ impl Setup {
             println!("Using a scripted model. For a real one, set CONDUCTOR_AGENT_LLM_MODEL=provider/model.");
             let scripted = ScriptedModel::start()?;
             scripted.respond_with(SCRIPTED, script);
-            // Of the providers, only this one needs no key on a server that is not ours.
+            // Of the providers, only this one needs no key.
             (format!("ollama/{SCRIPTED}"), Some(scripted))
         };
         Agent::builder("setup").model(&model).build().context("CONDUCTOR_AGENT_LLM_MODEL is not valid")?;
 
-        let (config, server) = if let Some(url) = variable("CONDUCTOR_SERVER_URL") {
-            if scripted.is_some()
-                && !["://localhost", "://127.0.0.1", "://[::1]"].iter().any(|host| url.contains(host))
-            {
-                bail!(
-                    "a server on another machine cannot reach the scripted model; set CONDUCTOR_AGENT_LLM_MODEL"
-                );
-            }
+        let (config, server) = if variable("CONDUCTOR_SERVER_URL").is_some() {
             (Config::from_env()?, None)
         } else {
             println!("Using a local Conductor server. It takes up to a minute to start.");
-            // One that holds a real key is not left running.
-            let server = if may_share && scripted.is_some() {
+            let server = if may_share {
                 server.start_shared(IDLE).await?
             } else {
                 with_model(server, &model, scripted.as_ref())?.start().await?
@@ -84,20 +76,23 @@ impl Setup {
         Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
     }
 
-    /// The chosen model, as one that this process calls.
-    pub fn hosted_model(&self) -> Model {
-        self.scripted
-            .as_ref()
-            .map_or_else(|| Model::hosted(&self.model), |scripted| scripted.hosted(&self.model))
+    /// The name of the chosen model, as `provider/model`.
+    pub fn model(&self) -> &str {
+        &self.model
     }
 
-    /// An agent with the chosen model, which the server calls.
+    /// An agent with that model, which this process calls.
     pub fn agent(&self, name: &str) -> AgentBuilder {
-        let agent = Agent::builder(name).model(&self.model);
+        self.or_scripted(Agent::builder(name).model(self.model()))
+    }
+
+    /// Points `agent` at the script, if no model is chosen.
+    pub fn or_scripted(&self, agent: AgentBuilder) -> AgentBuilder {
         self.scripted.iter().fold(agent, |agent, scripted| agent.base_url(scripted.url()))
     }
 }
 
+/// The server makes the media and the embeddings itself.
 fn with_model(
     mut server: DevServerBuilder,
     model: &str,

@@ -61,10 +61,10 @@ mod manual {}
 pub const PROVIDERS: [&str; 3] = ["openai", "anthropic", "ollama"];
 /// A model for each API that our worker is tested with.
 pub const HOSTED_MODELS: [&str; 5] = [
-    "openai/gpt-4o-mini",
-    "openai/gpt-5",
+    "openai/qwen3-32b",
+    "openai/gpt-6-luna",
     "anthropic/claude-sonnet-4-6",
-    "gemini/gemini-3-pro",
+    "gemini/gemini-flash-latest",
     "ollama/qwen3:8b",
 ];
 /// The value of the server's secret `TOKEN`.
@@ -98,9 +98,11 @@ pub fn model() -> &'static ScriptedModel {
     &MODEL
 }
 
-/// Whether the tests that hold for both kinds of model get hosted ones.
+/// Whether the tests that hold for both kinds of model get hosted ones, as they do by default.
 pub fn tests_hosted_models() -> bool {
-    std::env::var("CONDUCTOR_AI_TEST_MODELS").is_ok_and(|kind| kind == "hosted")
+    let kind = std::env::var("CONDUCTOR_AI_TEST_MODELS").unwrap_or_default().trim().to_lowercase();
+    assert!(["", "hosted", "server"].contains(&&*kind), "CONDUCTOR_AI_TEST_MODELS is `hosted` or `server`");
+    kind != "server"
 }
 
 /// Whether the server keeps its data in PostgreSQL, and not in SQLite.
@@ -153,7 +155,17 @@ impl Scene {
 
     /// With the server's openai model, whichever kind is being tested.
     pub fn on_server(replies: impl IntoIterator<Item = Reply>) -> Self {
-        Self::with(|name| Model::server(format!("openai/{name}")), replies)
+        Self::server_of("openai", replies)
+    }
+
+    /// The same, with a model of `provider`.
+    pub fn server_of(provider: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::with(|name| Model::server(format!("{provider}/{name}")), replies)
+    }
+
+    /// With the server's openai model, which calls one tool and then says "done".
+    pub fn calling_on_server(tool: &str, arguments: Value) -> Self {
+        Self::on_server([Reply::call(tool, arguments), done()])
     }
 
     /// With a hosted model whose name begins with `family`, which is one of [`HOSTED_MODELS`].

@@ -29,6 +29,7 @@ pub(crate) use self::executions::{
     Counts, Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,
 };
 pub(crate) use self::search::{Found, PAGE_SIZE, Search, milliseconds, time_at};
+pub(crate) use self::server::ProviderStatus;
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
 use crate::error::if_found;
 use crate::{Config, Error, ErrorKind, Result};
@@ -68,6 +69,12 @@ impl Api {
         };
         let (tokens, next_spare_moment) = (Tokens::new(config.auth.clone())?, Mutex::new(Instant::now()));
         Ok(Self(Arc::new(Connection { http, base, tokens, next_spare_moment, refuses_nul: OnceCell::new() })))
+    }
+
+    /// Whether the server is on this machine.
+    #[cfg(feature = "models")]
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.0.base)
     }
 
     /// Takes a turn among all who look at a run on a timer. A thousand of those at their own pace
@@ -124,8 +131,7 @@ pub(crate) fn http_client<'a>(url: impl Into<Option<&'a Url>>) -> Result<reqwest
         // Some APIs refuse a request without one.
         .user_agent(concat!("conductor-ai/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none());
-    let loopback =
-        url.into().filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+    let loopback = url.into().filter(|url| is_loopback(url));
     let builder = if loopback.is_some() { builder.no_proxy() } else { builder };
     // Reading the system's roots costs memory, and fails on a machine that has none.
     #[cfg(feature = "tls")]
@@ -134,6 +140,10 @@ pub(crate) fn http_client<'a>(url: impl Into<Option<&'a Url>>) -> Result<reqwest
     builder.build().map_err(|error| {
         Error::invalid(format!("cannot set up HTTP: {error}; see `Config::http_client`")).with_source(error)
     })
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 impl Request<'_> {

@@ -10,6 +10,15 @@ use crate::{ErrorKind, Result};
 const NO_RUN: &str = "no-such-run";
 const MAX_VERSION_CHARS: usize = 64;
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ProviderStatus {
+    pub name: String,
+    /// It is true of most providers, with a key or without.
+    pub configured: bool,
+    pub base_url: Option<String>,
+}
+
 impl Api {
     pub async fn server_version(&self) -> Option<String> {
         let text = self.get(&["version"]).send().await.ok()?.text().await.ok()?;
@@ -43,32 +52,22 @@ impl Api {
     }
 
     /// One that is empty counts as missing.
-    async fn stored(&self, store: &str, name: &str) -> Result<Option<String>> {
+    pub async fn stored(&self, store: &str, name: &str) -> Result<Option<String>> {
         let Some(response) = if_found(self.get(&[store, name]).send().await)? else { return Ok(None) };
         Ok(Some(self.text_of(response).await?).filter(|value| !value.is_empty()))
     }
 
-    /// False only if the server says that it has neither a key nor a base URL for the provider.
-    pub async fn may_have_provider(&self, name: &str) -> bool {
+    /// None if the server does not say.
+    pub async fn providers(&self) -> Vec<ProviderStatus> {
         #[derive(Deserialize)]
         struct Status {
-            providers: Vec<Provider>,
+            providers: Vec<ProviderStatus>,
         }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Provider {
-            name: String,
-            configured: bool,
-            base_url: Option<String>,
-        }
-        let is_unset = |provider: &Provider| {
-            provider.name == name && !provider.configured && provider.base_url.is_none()
-        };
-        !self
-            .get(&["providers", "status"])
+        self.get(&["providers", "status"])
             .json::<Status>()
             .await
-            .is_ok_and(|status| status.providers.iter().any(is_unset))
+            .map(|status| status.providers)
+            .unwrap_or_default()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod current;
+mod providers;
 mod register;
 mod support;
 mod unamended;
@@ -19,6 +20,7 @@ use tokio::sync::{Mutex, OnceCell};
 pub(crate) use self::check::check_server;
 pub use self::check::{Finding, ServerCheck, Severity};
 use self::current::Choice;
+use self::providers::Providers;
 #[cfg(feature = "dev")]
 pub(crate) use self::support::TESTED_VERSIONS;
 use crate::client::Api;
@@ -77,11 +79,18 @@ pub(crate) struct Deployer {
     /// Held during a deploy too, so that runs that start together deploy once.
     known: Mutex<Vec<(Weak<AgentSpec>, Deployment)>>,
     server_checked: OnceCell<()>,
+    providers: Providers,
 }
 
 impl Deployer {
     pub fn new(api: Api, config: Config) -> Self {
-        Self { api, config, known: Mutex::default(), server_checked: OnceCell::new() }
+        Self {
+            api,
+            config,
+            known: Mutex::default(),
+            server_checked: OnceCell::new(),
+            providers: Providers::default(),
+        }
     }
 
     /// Unless `afresh`, an agent that this process has deployed costs no request.
@@ -190,6 +199,9 @@ impl Deployer {
             return Ok(Some(problem));
         }
         self.server_checked.get_or_try_init(|| support::check_server(&self.api)).await?;
+        if let Some(problem) = self.providers.problem(&self.api, agent).await {
+            return Ok(Some(problem));
+        }
         support::check_agent(&self.api, agent).await
     }
 }
@@ -201,6 +213,11 @@ fn refused(agent: &AgentSpec, problem: &str) -> Error {
 /// Every task that a run of `agent` can hand to a worker.
 pub(crate) fn jobs(agent: &Agent) -> Vec<Job> {
     agent_spec(agent).jobs()
+}
+
+/// Those, and the ones that only its earlier runs hand out.
+pub(crate) fn served_jobs(agent: &Agent) -> Vec<Job> {
+    [jobs(agent), agent_spec(agent).jobs_of_earlier_runs()].concat()
 }
 
 /// Which version of an agent is looked for.

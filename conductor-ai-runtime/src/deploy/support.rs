@@ -1,6 +1,6 @@
 //! Whether this build and this server can run an agent at all.
 
-use conductor_ai::__runtime::{AgentSpec, ServerModel, TaskKind, ToolKind, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, TaskKind, ToolKind, tool_spec};
 
 use crate::client::{Api, MESSAGES_ARE_OFF};
 use crate::config::Resolvers;
@@ -48,17 +48,6 @@ pub(super) fn check_resolvers(agent: &AgentSpec, resolvers: &Resolvers) -> Optio
 
 /// What is missing, if anything is.
 pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<String>> {
-    // The server knows this spelling only while it has one of the two.
-    let is_azure = |model: ServerModel<'_>| model.provider == "azureopenai";
-    let has_its_url = agent.base_url.is_some() && agent.server_model().is_some_and(is_azure);
-    let mut server_models =
-        agent.models().filter(|model| !model.is_hosted).map(|model| ServerModel::new(&model.name));
-    let is_bare_azure = server_models.any(is_azure) && !has_its_url;
-    if is_bare_azure && !api.may_have_provider("azureopenai").await {
-        let problem = "for `azureopenai/` the server needs the secret AZURE_OPENAI_API_KEY, or AZURE_OPENAI_BASE_URL; \
-                       add one, or write `azure_openai/` to use the server's own settings";
-        return Ok(Some(problem.to_owned()));
-    }
     for model in agent.models() {
         if let Some(name) = model.credential()
             && matches!(api.has_credential(name).await, Ok(false))

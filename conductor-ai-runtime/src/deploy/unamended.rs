@@ -23,6 +23,11 @@ pub(super) async fn compile(api: &Api, agent: &AgentSpec) -> Result<Value> {
 /// Refuses each option that the server would accept and then ignore or get wrong.
 pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
     let tools = || agent.tools.iter().map(tool_spec);
+    if agent.has_hosted_model() {
+        return Err("a hosted model, which a plain string names, cannot take effect with `Config::amendments(false)`; \
+                    write `Model::server(..)`, or turn amendments on"
+            .to_owned());
+    }
     let has_hooks = agent.jobs().iter().any(|job| matches!(job.duty, Duty::Hook { .. }));
     let options = [
         (has_hooks, "callbacks and guardrails on tools, `approval_when` and `until`"),
@@ -39,7 +44,6 @@ pub(super) fn check(agent: &AgentSpec) -> Result<(), String> {
         (agent.timeout.is_some(), "`timeout`"),
         (agent.model_timeout.is_some(), "`model_timeout`"),
         (agent.compacts_above().is_some(), "`compaction`"),
-        (agent.has_hosted_model(), "`Model::hosted`"),
         (
             agent.own_models().any(ModelSpec::has_own_retry_time) || agent.own_models().count() > 1,
             "`retry_for` and `fallback`",

@@ -16,6 +16,7 @@ use super::process::{Process, command};
 use super::shared::{Seat, Turn};
 use super::{ScriptedModel, failure, jar, java};
 use crate::client::http_client;
+use crate::protocol::SCRIPTED_MODEL;
 use crate::{Config, Result};
 
 const START_TIMEOUT: Duration = Duration::from_secs(300);
@@ -57,9 +58,11 @@ pub struct DevServerBuilder {
 }
 
 impl DevServerBuilder {
-    /// Points the providers `openai`, `anthropic` and `ollama` at a scripted model.
+    /// Has a scripted model answer for every model that is named by a plain string, in any process that uses this
+    /// server, and for the server's own providers `openai`, `anthropic` and `ollama`.
     pub fn model(self, model: &ScriptedModel) -> Self {
         Self { has_model: true, ..self }
+            .secret(SCRIPTED_MODEL, model.url())
             .env("OPENAI_API_KEY", "dummy")
             .env("OPENAI_BASE_URL", format!("{}/v1", model.url()))
             .env("ANTHROPIC_API_KEY", "dummy")

@@ -42,10 +42,10 @@ impl AgentTest {
         Ok(Self { domain, runtime, scripted: ScriptedModel::start()?, server })
     }
 
-    /// An agent with the test's own [`name`](Self::name), whose model the server calls, and gives these replies.
+    /// An agent with the test's own [`name`](Self::name), whose hosted model gives these replies.
     pub fn agent(&self, name: &str, replies: impl IntoIterator<Item = Reply>) -> AgentBuilder {
         self.scripted.script(name, replies);
-        // Of the providers, only this one needs no key on the server.
+        // This provider needs no key. As the agent's, the URL is that of its judges and its router too.
         Agent::builder(self.name(name)).model(format!("ollama/{name}")).base_url(self.scripted.url())
     }
 

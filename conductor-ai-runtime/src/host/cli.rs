@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Secrets;
-use super::mask::Mask;
+use crate::mask::Mask;
 use crate::process;
 
 const MAX_OUTPUT_BYTES: usize = 32 * 1024;

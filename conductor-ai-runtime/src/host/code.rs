@@ -5,8 +5,8 @@ use conductor_ai::executor::{File, Limit, Limits, Output};
 use conductor_ai::{Image, ToolContext, ToolError};
 use serde_json::{Value, json};
 
-use super::mask::Mask;
 use super::{Secrets, Visit};
+use crate::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 use crate::sandbox;
 

@@ -11,13 +11,11 @@ use conductor_ai::{RunUsage, Secret, ToolContext, ToolError};
 use serde_json::{Map, Value};
 
 use super::chain::blame;
-#[cfg(feature = "models")]
-pub(super) use super::mask::MIN_MASKED_LENGTH;
-use super::mask::Mask;
 use super::progress::Notes;
 use super::{Kit, Secrets, Visit, budget, open, unreadable};
 use crate::client::Task;
 use crate::lock;
+use crate::mask::Mask;
 use crate::protocol::leg::run_of;
 use crate::protocol::nonce;
 use crate::protocol::payload::StepInput;

@@ -3,8 +3,8 @@
 use conductor_ai::__runtime::{Duty, Retries, SetupFault, ToolKind, tool_spec};
 use conductor_ai::ToolError;
 
-use super::mask::Mask;
 use super::{FAILED_ATTEMPTS, Output, Visit, entry};
+use crate::mask::Mask;
 use crate::protocol::limits::MAX_ERROR_CHARS;
 use crate::protocol::step::is_call;
 use crate::worker::Report;

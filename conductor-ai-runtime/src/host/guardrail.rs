@@ -5,8 +5,8 @@ use conductor_ai::{HookContext, ToolError, Verdict};
 use serde_json::{Map, Value};
 
 use super::chain::{Chain, blame};
-use super::mask::insert_apart;
 use super::{Output, Visit, entry, open};
+use crate::mask::insert_apart;
 use crate::protocol::record::Record;
 
 /// The task of one of an agent's own guardrails. The workflow acts on the verdict.

@@ -43,6 +43,8 @@ pub(super) async fn serve(
             reply.tool_calls = record.calls.iter().map(|call| call.call.clone()).collect();
             reply.reasoning.clone_from(&record.reasoning);
             if let Some(reply) = chain.first_override(&hooks.after_model, &reply).await? {
+                #[cfg(feature = "models")]
+                let reply = crate::model::without_changed_arguments(reply);
                 check_size(position, &seal(&reply), MAX_HOOK_BYTES, "return less")?;
                 (record.text, record.reasoning) = (reply.text, reply.reasoning);
                 // A call that the hook has left as it was keeps what is known of it.

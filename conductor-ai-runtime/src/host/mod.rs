@@ -14,13 +14,14 @@ mod fitness;
 mod guardrail;
 mod hook;
 mod http;
-mod mask;
 #[cfg(feature = "mcp")]
 mod mcp;
 #[cfg(feature = "models")]
 mod model;
 mod on_demand;
 mod progress;
+#[cfg(feature = "models")]
+mod scripted;
 mod sequence;
 mod team;
 mod tool;
@@ -32,20 +33,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use conductor_ai::__runtime::{
-    BoxFuture, Duty, Retries, SetupFault, ToolKind, Values, model_chain, tool_spec,
+    BoxFuture, Duty, ModelSpec, Retries, SetupFault, ToolKind, Values, model_chain, tool_spec,
 };
-use conductor_ai::{Model, Secret, ToolDef, ToolError};
+use conductor_ai::{Secret, ToolDef, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 #[cfg(feature = "mcp-server")]
-pub(crate) use self::{failure::for_model, mask::Mask};
+pub(crate) use self::failure::for_model;
 #[cfg(feature = "replay")]
-pub(crate) use self::{
-    mask::MIN_MASKED_LENGTH,
-    model::stand_in::{Asked, Said, StandIn},
-};
-use crate::Config;
+pub(crate) use self::model::stand_in::{Asked, Said, StandIn};
 use crate::client::{Api, Task};
 use crate::config::Resolvers;
 use crate::protocol::leg::{Leg, agent_of};
@@ -55,6 +52,7 @@ use crate::protocol::record::Origin;
 use crate::protocol::sealed::unseal;
 use crate::trace::{Scope, Span, Tracer, stand_in_parent};
 use crate::worker::{Attempt, Handler, Report};
+use crate::{Config, Error};
 
 /// In a task's output: how many attempts have failed. The server sends it back with the next.
 const FAILED_ATTEMPTS: &str = "_agent_failed_attempts";
@@ -74,6 +72,8 @@ pub(crate) struct Kit {
     providers: Arc<crate::model::Providers>,
     #[cfg(feature = "models")]
     conversations: Mutex<model::Cache>,
+    #[cfg(feature = "models")]
+    scripted: scripted::Scripted,
     #[cfg(feature = "replay")]
     pub stand_in: Option<StandIn>,
 }
@@ -87,9 +87,11 @@ impl Kit {
             resolvers: config.resolvers.clone(),
             meter: Meter::default(),
             #[cfg(feature = "models")]
-            providers: Arc::default(),
+            providers: Arc::new(crate::model::Providers::new(config.model_http_client.clone())),
             #[cfg(feature = "models")]
             conversations: Mutex::default(),
+            #[cfg(feature = "models")]
+            scripted: scripted::Scripted::default(),
             #[cfg(feature = "replay")]
             stand_in: None,
         }
@@ -105,12 +107,17 @@ pub(crate) struct Host {
     mcp: Arc<mcp::Session>,
 }
 
-/// Says what keeps this process from doing `duty`.
-pub(crate) fn check(duty: &Duty) -> Result<(), String> {
+/// Fails if this process lacks a key or a feature that `duty` needs.
+pub(crate) async fn check(duty: &Duty, kit: &Kit) -> crate::Result<()> {
     match duty {
-        Duty::Model { model, .. } => check_model(model),
-        Duty::Tool(tool) => check_sandbox(tool),
-        Duty::OnDemand(tools) => tools.iter().try_for_each(check_sandbox),
+        Duty::Model { model, .. } => {
+            for model in model_chain(model) {
+                check_model(model, kit).await?;
+            }
+            Ok(())
+        }
+        Duty::Tool(tool) => check_sandbox(tool).map_err(Error::invalid),
+        Duty::OnDemand(tools) => tools.iter().try_for_each(check_sandbox).map_err(Error::invalid),
         _ => Ok(()),
     }
 }
@@ -124,14 +131,19 @@ fn check_sandbox(tool: &ToolDef) -> Result<(), String> {
     check(&code.sandbox).map_err(|problem| format!("the tool `{}` cannot be run: {problem}", tool.name()))
 }
 
-fn check_model(model: &Model) -> Result<(), String> {
+#[cfg_attr(
+    not(feature = "models"),
+    expect(unused_variables, clippy::unused_async, reason = "it only refuses")
+)]
+async fn check_model(model: &ModelSpec, kit: &Kit) -> crate::Result<()> {
     #[cfg(feature = "models")]
-    let check = crate::model::check;
+    let checked = crate::model::check(&*kit.scripted.in_place_of(model, &kit.api).await?);
     #[cfg(not(feature = "models"))]
-    let check = |_| Err("it needs the `models` feature of conductor-ai-runtime");
-    model_chain(model).iter().try_for_each(|model| {
-        check(model)
-            .map_err(|problem| format!("the hosted model `{}` cannot be called: {problem}", model.name))
+    let checked = Err("it needs the `models` feature of conductor-ai-runtime");
+    let other_way =
+        if model.is_plain() { ". To have the server call it, write `Model::server(..)`" } else { "" };
+    checked.map_err(|problem| {
+        Error::invalid(format!("the hosted model `{}` cannot be called: {problem}{other_way}", model.name))
     })
 }
 

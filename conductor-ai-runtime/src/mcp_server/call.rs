@@ -11,7 +11,7 @@ use futures_util::TryFutureExt;
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
-use crate::host::Mask;
+use crate::mask::Mask;
 use crate::random_id;
 use crate::worker::Attempt;
 

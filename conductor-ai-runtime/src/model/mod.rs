@@ -1,108 +1,165 @@
 //! Calls a hosted model's provider. It knows nothing of tasks or runs.
 
-mod access;
-mod completions;
-mod extra;
-mod failure;
-mod frames;
-mod messages;
-mod request;
-mod responses;
+mod api;
+mod aws;
+mod catalog;
+mod concession;
+mod draft;
+mod earlier;
+mod endpoint;
+mod events;
+mod exchange;
+pub(crate) mod failure;
+mod json;
+mod keys;
+mod original;
+pub(crate) mod outages;
+mod part;
+pub(crate) mod rate;
 pub(crate) mod retry;
-mod stream;
+mod think;
+mod turns;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use conductor_ai::__runtime::{ModelSpec, Work};
+use conductor_ai::__runtime::{Key, ModelSpec};
 use conductor_ai::provider::{Live, Request, Response};
-use conductor_ai::{ModelError, ModelErrorKind};
-use genai::Client;
-use tracing::instrument::WithSubscriber;
-use tracing::subscriber::NoSubscriber;
-use tracing::{Dispatch, dispatcher};
+use conductor_ai::{ModelErrorKind, Secret};
+use reqwest::Url;
 
-use self::access::Access;
-pub(crate) use self::access::{check, key_of};
-use self::extra::Extra;
+use self::api::Outgoing;
+use self::concession::Concession;
+use self::endpoint::Endpoint;
+use self::exchange::Exchange;
+use self::failure::{Failure, Sequel};
+use self::keys::Tokens;
+pub(crate) use self::keys::key_of;
+pub(crate) use self::original::without_changed_arguments;
+use self::outages::Outages;
+pub(crate) use self::turns::result_text;
 use crate::client::http_client;
+use crate::config::variable;
 use crate::lock;
 
 /// What the calls of one runtime share.
 #[derive(Default)]
 pub(crate) struct Providers {
-    /// By the origin of a base URL that is not the provider's own.
-    clients: Mutex<HashMap<Option<String>, Client>>,
-    /// What has been refused, each with the model's name.
-    refused: Mutex<HashSet<(String, Extra)>>,
+    /// The user's own.
+    http: Option<reqwest::Client>,
+    /// By the origin of each endpoint.
+    clients: Mutex<HashMap<String, reqwest::Client>>,
+    /// What each model has needed, by its name and its URL.
+    concessions: Mutex<HashMap<(String, Url), HashSet<Concession>>>,
+    tokens: Tokens,
+    pub outages: Outages,
+}
+
+/// Says what keeps this process from calling `model`.
+pub(crate) fn check(model: &ModelSpec) -> Result<(), String> {
+    if model.provider.is_some() {
+        return Ok(());
+    }
+    let endpoint = Endpoint::of(model, &variable)?;
+    if !cfg!(feature = "tls") && endpoint.url.scheme() == "https" {
+        return Err("it needs the `tls` feature of conductor-ai-runtime".to_owned());
+    }
+    keys::check(model, endpoint.row, &variable)
 }
 
 impl Providers {
-    /// Prepares one attempt.
-    pub fn call(
-        self: &Arc<Self>,
-        model: &ModelSpec,
-        request: Request,
-        live: Live,
-    ) -> Work<Result<Response, ModelError>> {
-        if let Some(provider) = &model.provider {
-            return provider.call((request, live));
-        }
-        let (providers, model) = (Arc::clone(self), model.clone());
-        Work::Async(Box::pin(async move { providers.call_built_in(&model, request, &live).await }))
+    pub fn new(http: Option<reqwest::Client>) -> Self {
+        Self { http, ..Self::default() }
     }
 
-    async fn call_built_in(
+    /// Makes one attempt. `max_tokens` is the request's, if the user has set that.
+    pub async fn call(
         &self,
         model: &ModelSpec,
         mut request: Request,
-        live: &Live,
-    ) -> Result<Response, ModelError> {
-        let access =
-            Access::of(model).map_err(|problem| ModelError::new(ModelErrorKind::BadRequest, problem))?;
-        let client = self.client(&access)?;
-        let is_known = |extra: &Extra| lock(&self.refused).contains(&(model.name.clone(), extra.clone()));
-        let (unwanted, mut extras): (Vec<_>, Vec<_>) =
-            Extra::all_in(&request).into_iter().partition(is_known);
-        for extra in unwanted {
-            extra.remove_from(&mut request);
-        }
-        let mut dropped = Vec::new();
-        loop {
-            let result = quietly(stream::call(&client, &access, &request, live)).await;
-            let is_refused =
-                |extra: &mut Extra| result.as_ref().is_err_and(|error| extra.is_refused_by(error));
-            let Some(extra) = extras.extract_if(.., is_refused).next() else {
-                // Only a call that works without them shows that they were the cause.
-                lock(&self.refused).extend(dropped.into_iter().filter(|_| result.is_ok()));
-                return result;
+        max_tokens: Option<u32>,
+        live: Live,
+    ) -> Result<Response, Failure> {
+        let mut keys: Vec<Secret> = request.api_key.iter().cloned().collect();
+        let calling = async {
+            let Some(Key::Source(source)) = &model.key else {
+                return self.ask(model, request, max_tokens, &live).await;
             };
-            tracing::warn!(model = model.name, "it refuses {}, and is asked without", extra.name());
-            extra.remove_from(&mut request);
-            dropped.push((model.name.clone(), extra));
+            loop {
+                keys.push(self.tokens.get(source, keys.last()).await?);
+                request.api_key = keys.last().cloned();
+                match self.ask(model, request.clone(), max_tokens, &live).await {
+                    // The token may have run out since it was fetched.
+                    Err(failure)
+                        if failure.error.kind() == ModelErrorKind::Unauthorized
+                            && failure.sequel != Sequel::End
+                            && keys.len() == 1 =>
+                    {
+                        rate::wait(model, &live).await
+                    }
+                    result => return result,
+                }
+            }
+        };
+        let result = calling.await;
+        result.map_err(|failure| Failure { error: keys::masked(failure.error, model, &keys), ..failure })
+    }
+
+    async fn ask(
+        &self,
+        model: &ModelSpec,
+        request: Request,
+        max_tokens: Option<u32>,
+        live: &Live,
+    ) -> Result<Response, Failure> {
+        if let Some(provider) = &model.provider {
+            return Ok(provider.call((request, live.clone())).finish().await?);
+        }
+        let endpoint = Endpoint::for_request(model, &request.tuning, &variable)
+            .map_err(|problem| Failure::new(ModelErrorKind::BadRequest, problem))?;
+        let (http, name) = (self.client(&endpoint.url)?, (model.name.clone(), endpoint.url.clone()));
+        let mut concessions: Vec<Concession> =
+            lock(&self.concessions).get(&name).into_iter().flatten().cloned().collect();
+        let outgoing =
+            Outgoing { request: &request, model, endpoint: &endpoint, max_tokens, concessions: &[] };
+        let mut exchange = Exchange::new(&Outgoing { concessions: &concessions, ..outgoing })?;
+        loop {
+            let failure =
+                match exchange.make(&http, &Outgoing { concessions: &concessions, ..outgoing }, live).await {
+                    // Only a call that works shows that they were needed.
+                    Ok(response) => {
+                        for concession in concessions.into_iter().filter(Concession::is_lasting) {
+                            lock(&self.concessions).entry(name.clone()).or_default().insert(concession);
+                        }
+                        return Ok(response);
+                    }
+                    Err(failure) => failure,
+                };
+            let possible =
+                Concession::after(&failure, endpoint.api, &exchange.body, request.answer_schema.as_ref());
+            let changed = |concession: Concession| {
+                let name = concession.name();
+                let concessions = [&concessions[..], &[concession]].concat();
+                let next = Exchange::new(&Outgoing { concessions: &concessions, ..outgoing }).ok()?;
+                (next.body != exchange.body).then_some((name, concessions, next))
+            };
+            let Some(next) = possible.into_iter().filter(|new| !concessions.contains(new)).find_map(changed)
+            else {
+                return Err(failure);
+            };
+            tracing::warn!(model = model.name, "it has refused a request, and is asked {}", next.0);
+            (_, concessions, exchange) = next;
+            rate::wait(model, live).await;
         }
     }
 
-    fn client(&self, access: &Access) -> Result<Client, ModelError> {
-        let origin = access.base_url.as_ref().map(|url| url.origin().ascii_serialization());
-        let mut clients = lock(&self.clients);
-        if let Some(client) = clients.get(&origin) {
+    fn client(&self, url: &Url) -> Result<reqwest::Client, Failure> {
+        let (mut clients, origin) = (lock(&self.clients), url.origin().ascii_serialization());
+        if let Some(client) = self.http.as_ref().or(clients.get(&origin)) {
             return Ok(client.clone());
         }
-        let failed = |error: String| ModelError::new(ModelErrorKind::Other, error);
-        let http = http_client(access.base_url.as_ref()).map_err(|error| failed(error.to_string()))?;
         let client =
-            Client::builder().with_reqwest(http).build().map_err(|error| failed(error.to_string()))?;
+            http_client(url).map_err(|error| Failure::new(ModelErrorKind::Other, error.to_string()))?;
         Ok(clients.entry(origin).or_insert(client).clone())
-    }
-}
-
-/// `genai` logs URLs and whole error bodies, which may repeat a key.
-async fn quietly<T>(future: impl Future<Output = T>) -> T {
-    // Setting any subscriber, even none, would end the program's fallback to the `log` crate.
-    if dispatcher::get_default(Dispatch::is::<NoSubscriber>) {
-        future.await
-    } else {
-        future.with_subscriber(Dispatch::none()).await
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::compaction::{self, Compacted};
 use super::held::Held;
-use super::model_call::Answered;
+use super::model_call::{Answered, Retry};
 use super::note::Note;
 use super::payload::output;
 use super::record::{End, Entry, Planned, Record, Start};
@@ -44,6 +44,11 @@ pub(crate) fn server_usage(task: &TaskRecord) -> TokenUsage {
 /// Who has replied, if `task` is a finished call to a hosted model.
 pub(crate) fn answered(task: &TaskRecord) -> Option<Answered> {
     Answered::deserialize(task.output_data.get(output::ANSWERED)?).ok()
+}
+
+/// The latest attempts at such a call that have failed and been followed by another.
+pub(crate) fn retries(task: &TaskRecord) -> Vec<Retry> {
+    Vec::deserialize(&task.output_data[output::RETRIES]).unwrap_or_default()
 }
 
 /// The reply of such a call.

@@ -1,10 +1,11 @@
-//! The pieces of a hosted model's reply and the progress of tools, which travel through the server's event stream.
+//! The pieces of a hosted model's reply, its retries and the progress of tools, which travel through the server's event stream.
 //!
 //! That stream may lose or repeat any of them, so each says where it belongs.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::model_call::Retry;
 use super::record::Origin;
 use crate::client::{Api, ServerEvent};
 
@@ -36,10 +37,19 @@ pub(crate) struct Progress {
 }
 
 #[derive(Serialize, Deserialize)]
+pub(crate) struct Retrying {
+    /// See [`call_id`].
+    pub call: String,
+    pub agent: String,
+    pub retry: Retry,
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Heard {
     Piece(Piece),
     Progress(Progress),
+    Retrying(Retrying),
 }
 
 /// The content of one event.

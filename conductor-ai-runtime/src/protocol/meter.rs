@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use conductor_ai::TokenUsage;
+use serde::Deserialize;
 
 use super::failure::server_model_of;
 use super::history::{answered, server_usage, start_of};
 use super::leg;
+use super::payload::output;
 use super::step::{self, MODEL_TASK};
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::{Result, lock};
 
+pub(crate) const CHARACTERS_PER_TOKEN: usize = 4;
 /// Each takes a few hundred bytes.
 const MAX_KNOWN: usize = 20_000;
 
@@ -65,7 +68,11 @@ impl Meter {
         let calls: BTreeSet<_> = references.filter(|reference| step::is_call(reference)).collect();
         let mut used = Used { tool_calls: calls.len() as u64, ..Used::default() };
         for task in &execution.tasks {
-            used.add_tokens(usage_of(task, names));
+            used.add_tokens(wasted_by(task));
+            used.add_tokens(
+                usage_of(task, names)
+                    .map(|(model, usage)| (model, if usage.total() > 0 { usage } else { estimate_of(task) })),
+            );
             if let Some(below) = &task.sub_workflow_id {
                 let names = leg::goes_on(task, &execution.agent_name).then_some(names);
                 let below = Box::pin(self.read_execution(api, below, names, true)).await?;
@@ -94,6 +101,30 @@ pub(crate) fn usage_of(task: &TaskRecord, names: &ModelNames) -> Option<(String,
         let model = names.get(step::without_turn(&task.reference_task_name));
         (model.cloned().unwrap_or_default(), server_usage(task))
     })
+}
+
+/// The tokens of the attempts that have failed, by the name of each model.
+pub(crate) fn wasted_by(task: &TaskRecord) -> BTreeMap<String, TokenUsage> {
+    // The task that is delivered in place of one that has timed out has its output.
+    let wasted = task.output_data.get(output::WASTED).filter(|_| task.status != TaskStatus::Ended);
+    wasted.and_then(|wasted| BTreeMap::deserialize(wasted).ok()).unwrap_or_default()
+}
+
+/// For a model that has reported no tokens, which would otherwise never use up a budget.
+fn estimate_of(task: &TaskRecord) -> TokenUsage {
+    // Of a call that the server has made, only the reply is read.
+    answered(task).map_or_else(
+        || {
+            let mut usage = TokenUsage::default();
+            usage.output = tokens_in(task.output_data.to_string().len());
+            usage
+        },
+        |answered| answered.estimate.unwrap_or_default(),
+    )
+}
+
+pub(crate) fn tokens_in(characters: usize) -> u64 {
+    characters.div_ceil(CHARACTERS_PER_TOKEN) as u64
 }
 
 pub(crate) async fn server_models(api: &Api, execution: &Execution) -> Result<ModelNames> {

@@ -39,6 +39,10 @@ pub(crate) const FORMAT: u32 = 2;
 /// A task whose payload has not changed since this format still names it, so that any worker serves it.
 pub(crate) const FIRST_FORMAT: u32 = 1;
 
+/// The secret in which a local server has the URL of its scripted model.
+#[cfg(feature = "models")]
+pub(crate) const SCRIPTED_MODEL: &str = "CONDUCTOR_AI_SCRIPTED_MODEL";
+
 #[cfg(test)]
 mod tests {
     use conductor_ai::__runtime::{FINISH_VIDEO, IMAGE_KEY, MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS, SEARCH_TOOL};

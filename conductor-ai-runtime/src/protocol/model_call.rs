@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use conductor_ai::__runtime::adapt_schema;
-use conductor_ai::TokenUsage;
 use conductor_ai::provider::Tuning;
+use conductor_ai::{ModelError, TokenUsage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -13,6 +13,9 @@ use serde_json::{Value, json};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub max_tokens: u32,
+    /// Whether the user has left that unset, so that a provider's own limit may take its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_default_limit: bool,
     pub tuning: Tuning,
     pub timeout: Duration,
     pub answer_schema: Option<Value>,
@@ -152,6 +155,20 @@ pub(crate) struct Answered {
     /// In the chain of fallbacks, from 0.
     pub position: usize,
     pub usage: TokenUsage,
+    /// What a budget counts, if the provider has reported nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<TokenUsage>,
     /// Whether the reply was sent live, so that a reader may give what it has missed.
     pub is_live: bool,
+}
+
+/// An attempt that has failed, and what follows it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Retry {
+    /// It rises from one to the next.
+    pub number: u64,
+    pub model: String,
+    pub error: ModelError,
+    pub next_model: String,
+    pub pause: Duration,
 }

@@ -135,6 +135,12 @@ pub(crate) mod output {
     pub const HOOKED: &str = "_agent_hooked";
     /// Of a hosted model that has failed for good: a `ModelError`.
     pub const MODEL_ERROR: &str = "_agent_model_error";
+    /// Of a hosted model: its latest [retries](crate::protocol::model_call::Retry).
+    pub const RETRIES: &str = "_agent_model_retries";
+    /// Of a hosted model: the tokens of its failed attempts, by the name of each model.
+    pub const WASTED: &str = "_agent_model_wasted";
+    /// Of a hosted model that waits for its `requests_per_minute`: until when.
+    pub const QUEUED: &str = "_agent_model_queued";
     /// Of a call or a hosted model: its worker has made its span.
     pub const TRACED: &str = "_agent_traced";
     /// Of a task that a worker could not serve: how often that has happened, and the latest reason.
@@ -162,6 +168,14 @@ pub(crate) mod output {
 pub(crate) mod variable {
     pub const STOP: &str = "_stop_requested";
     pub const SIGNALS: &str = "_signal_injection";
+}
+
+/// Stands between a file's URL and its type, where the user has given that.
+pub(crate) const MEDIA_TYPE: &str = "#media_type=";
+
+/// The URL of a file, and its type if it has been given one.
+pub(crate) fn split_media_type(url: &str) -> (&str, Option<&str>) {
+    url.rsplit_once(MEDIA_TYPE).map_or((url, None), |(url, media_type)| (url, Some(media_type)))
 }
 
 /// What a call's task is told beside the arguments.

@@ -12,7 +12,7 @@ use super::history::{
     warn_of_parsed_argument,
 };
 use super::leg;
-use super::meter::{server_models, usage_of};
+use super::meter::{server_models, usage_of, wasted_by};
 use super::note::Note;
 use super::outputs::result_of;
 use super::record::{End, Entry};
@@ -97,7 +97,7 @@ impl Tally {
                     self.add_below(task, &below.agent_name, Box::pin(tally(api, &below)).await?);
                 }
             }
-            if let Some((model, used)) = usage_of(task, names) {
+            for (model, used) in wasted_by(task).into_iter().chain(usage_of(task, names)) {
                 self.add_usage(model, used);
             }
             if !expects_json && has_parsed_answer(task) {

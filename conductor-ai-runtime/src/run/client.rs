@@ -1,20 +1,24 @@
-//! The client that hosts nothing.
+//! The client that hosts none of the user's code.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use conductor_ai::__runtime::{BoxFuture, Job};
 use conductor_ai::Agent;
 
-use super::handle::Follow;
+use super::handle::{Follow, to_its_end};
+use super::hosting::Workers;
 use super::input::make_storable;
 use super::keys::{Key, may_be_in};
 use super::spans::RunTrace;
 use super::{RunHandle, RunInput};
 use crate::client::{Api, Start};
 use crate::deploy::{self, Deployer, Wanted};
-use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck};
+use crate::host::Kit;
+use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck, lock};
 
-/// Deploys agents, and starts and steers runs, without serving any of their tasks.
+/// Deploys agents, and starts and steers runs, without serving their tools, hooks or guardrails.
 ///
 /// It suits a web handler beside separate workers. Clones are cheap and share their connections.
 ///
@@ -30,14 +34,25 @@ pub struct AgentClient {
     pub(super) api: Api,
     pub(super) config: Arc<Config>,
     pub(super) deployer: Arc<Deployer>,
+    pub(super) workers: Workers,
+    /// By their names, the agents without local work that it has deployed, each with its version.
+    deployed: Arc<Mutex<HashMap<String, (u32, Agent)>>>,
 }
 
 impl AgentClient {
     /// Checks the settings. It makes no request.
     pub fn new(config: Config) -> Result<Self> {
+        Self::with_kit(config, |_| ())
+    }
+
+    pub(super) fn with_kit(config: Config, change: impl FnOnce(&mut Kit)) -> Result<Self> {
         config.check()?;
         let api = Api::new(&config)?;
+        let mut kit = Kit::new(api.clone(), &config);
+        change(&mut kit);
         Ok(Self {
+            workers: Workers::new(api.clone(), config.clone(), kit),
+            deployed: Arc::default(),
             deployer: Arc::new(Deployer::new(api.clone(), config.clone())),
             api,
             config: Arc::new(config),
@@ -57,6 +72,9 @@ impl AgentClient {
     pub async fn deploy(&self, agent: &Agent) -> Result<Deployment> {
         let deployment = self.deployer.deploy(agent, true).await?;
         self.deployer.make_current(std::slice::from_ref(&deployment)).await?;
+        if !deploy::jobs(agent).iter().any(Job::is_local_work) {
+            lock(&self.deployed).insert(agent.name().to_owned(), (deployment.version, agent.clone()));
+        }
         Ok(deployment)
     }
 
@@ -75,10 +93,12 @@ impl AgentClient {
         deploy::check_server(&self.api, &agents, &self.config.resolvers).await
     }
 
-    /// Deploys and starts an agent that has no local work, such as a local tool, a hook or a hosted model.
+    /// Deploys and starts an agent that has no local work, such as a local tool or a hook.
+    ///
+    /// This process calls the agent's hosted models, so the run goes on only while it is up.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
         let jobs = deploy::jobs(agent);
-        if let Some(job) = jobs.iter().find(|job| job.is_local()) {
+        if let Some(job) = jobs.iter().find(|job| job.is_local_work()) {
             let message = format!(
                 "agent `{}` needs a worker for `{}`, and a client hosts none; use `AgentRuntime`, or \
                  `start_deployed` if another process serves the agent",
@@ -87,9 +107,14 @@ impl AgentClient {
             );
             return Err(Error::new(ErrorKind::NotServed, message));
         }
-        let mut input = input.into();
+        let (client, agent, mut input) = (self.clone(), agent.clone(), input.into());
         let trace = input.begin_trace(&self.api, &self.config.tracer, agent.name());
-        self.start_once(agent.name(), input, trace, |input| self.launch(agent, input, None)).await
+        let starting: BoxFuture<_> = Box::pin(async move {
+            client.workers.check(&jobs).await?;
+            let start = |input| client.calling_models(&jobs, client.launch(&agent, input, None));
+            client.start_once(agent.name(), input, trace, start).await
+        });
+        to_its_end(starting).await
     }
 
     /// Starts such an agent and waits for its answer. A wait for a person is an error.
@@ -99,6 +124,8 @@ impl AgentClient {
 
     /// Starts an agent that another process serves: the version that was last deployed or served in this domain,
     /// or the highest if none was.
+    ///
+    /// If it has no local work and this client has deployed it, this process calls its hosted models.
     pub async fn start_deployed(&self, name: &str, input: impl Into<RunInput>) -> Result<RunHandle> {
         self.start_found(name.trim(), Wanted::Current(self.config.domain.as_deref()), input.into()).await
     }
@@ -193,21 +220,51 @@ impl AgentClient {
     async fn start_found(&self, name: &str, wanted: Wanted<'_>, mut input: RunInput) -> Result<RunHandle> {
         let (deployment, domain) =
             (deploy::find(&self.api, name, wanted).await?, self.config.domain.as_deref());
-        for task in &deployment.external_tasks {
-            if !self.api.may_be_served(task, domain).await {
-                tracing::warn!(
-                    agent = name,
-                    task,
-                    "no worker has polled for this task, so the run will wait for one"
-                );
-            }
+        let known =
+            lock(&self.deployed).get(name).cloned().filter(|(version, _)| *version == deployment.version);
+        let mut jobs = known.map(|(_, agent)| deploy::jobs(&agent)).unwrap_or_default();
+        // Only the workers may have the keys.
+        if self.workers.check(&jobs).await.is_err() {
+            jobs.clear();
         }
+        let is_elsewhere = |task: &&String| !jobs.iter().any(|job| job.is_local() && job.task == **task);
+        self.warn_unless_served(
+            name,
+            deployment.external_tasks.iter().filter(is_elsewhere).cloned().collect(),
+        )
+        .await;
         let trace = input.begin_trace(&self.api, &self.config.tracer, name);
         let start = |input: RunInput| {
             let start = input.to_start(&deployment, domain);
-            async { self.send(start?).await }
+            self.calling_models(&jobs, async { self.send(start?).await })
         };
         self.start_once(name, input, trace, start).await
+    }
+
+    /// Serves those of `jobs` that are ours to serve, from before `start` until its run has ended.
+    async fn calling_models(
+        &self,
+        jobs: &[Job],
+        start: impl Future<Output = Result<RunHandle>>,
+    ) -> Result<RunHandle> {
+        if !jobs.iter().any(Job::is_local) {
+            return start.await;
+        }
+        let crew = self.workers.crew(jobs.to_vec(), self.config.domain.clone())?;
+        let handle = start.await?;
+        Ok(RunHandle { hosting: Some(crew.host(&handle.execution_id)), ..handle })
+    }
+
+    pub(super) async fn warn_unless_served(&self, agent: &str, tasks: BTreeSet<String>) {
+        for task in tasks {
+            if !self.api.may_be_served(&task, self.config.domain.as_deref()).await {
+                tracing::warn!(
+                    agent,
+                    task,
+                    "no worker has polled for this task, so the run will wait for one; `serve` the agent, even if it has only a model"
+                );
+            }
+        }
     }
 
     async fn send(&self, mut start: Start) -> Result<RunHandle> {

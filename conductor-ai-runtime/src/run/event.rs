@@ -1,8 +1,8 @@
 //! What a run tells those who follow it.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use conductor_ai::{CompletedCall, ToolCall};
+use conductor_ai::{CompletedCall, ModelError, ToolCall};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -65,6 +65,20 @@ pub enum Event {
         agent: String,
         /// The reply, which begins afresh under the same id.
         reply_id: String,
+    },
+    /// A call of a hosted model has failed, and is made again.
+    #[non_exhaustive]
+    Retrying {
+        /// The agent's name.
+        agent: String,
+        /// The model that has failed, as `provider/model`.
+        model: String,
+        /// Why.
+        error: ModelError,
+        /// The model that is asked next: the same, or another of its chain.
+        next_model: String,
+        /// How long the run waits before that.
+        pause: Duration,
     },
     /// A tool has been set running, with these arguments.
     #[non_exhaustive]
@@ -138,6 +152,14 @@ enum Form {
         agent: String,
         reply_id: String,
     },
+    Retrying {
+        agent: String,
+        model: String,
+        error: ModelError,
+        next_model: String,
+        #[serde(rename = "pause_seconds", serialize_with = "write_pause", deserialize_with = "read_pause")]
+        pause: Duration,
+    },
     ToolCall {
         agent: String,
         call: ToolCall,
@@ -183,4 +205,12 @@ fn write_time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, 
 
 fn read_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SystemTime, D::Error> {
     humantime::parse_rfc3339(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
+fn write_pause<S: Serializer>(pause: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(pause.as_secs_f64())
+}
+
+fn read_pause<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(D::Error::custom)
 }

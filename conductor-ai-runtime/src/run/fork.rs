@@ -67,7 +67,7 @@ impl AgentRuntime {
         moment: &Moment,
         files: &[Value],
     ) -> Result<RunHandle> {
-        let (client, (crew, own_domain)) = (self.client(), self.crew_for(agent, &random_id())?);
+        let (client, (crew, own_domain)) = (self.client(), self.crew_for(agent, &random_id()).await?);
         let (deployment, workflow) = client.deployer.fork(agent).await?;
         let mut start = input.to_start(&deployment, client.config.domain.as_deref())?;
         start.context.extend(tagged_state(moment));

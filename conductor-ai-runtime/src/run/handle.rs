@@ -15,6 +15,8 @@ use super::reading::conclude;
 use super::spans::OpenTrace;
 use super::watch::Watch;
 use crate::client::{Api, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::protocol::history::retries;
+use crate::protocol::model_call::Retry;
 use crate::protocol::payload::output;
 use crate::trace::Tracer;
 use crate::{Error, ErrorKind, Result, RunResult};
@@ -114,6 +116,17 @@ impl RunHandle {
         let hint = |task: TaskRecord| {
             if let Some(reason) = task.output_data[output::HANDED_BACK]["reason"].as_str() {
                 return Some(format!("; its task `{}` is handed back: {reason}", task.task_type));
+            }
+            if task.output_data.get(output::QUEUED).is_some() {
+                return Some(format!(
+                    "; its task `{}` waits for the model's `requests_per_minute`",
+                    task.task_type
+                ));
+            }
+            if let Some(Retry { error, next_model, pause, .. }) = retries(&task).pop() {
+                return Some(format!(
+                    "; a model call has failed, and goes to `{next_model}` after a pause of {pause:?}: {error}"
+                ));
             }
             let is_queued =
                 task.status == TaskStatus::Scheduled && task.task_type.contains(char::is_lowercase);

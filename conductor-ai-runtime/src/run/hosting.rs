@@ -9,11 +9,11 @@ use tokio_util::sync::CancellationToken;
 use super::keys::is_own_domain;
 use super::pulse::until_ended;
 use crate::client::Api;
-use crate::host::{Host, Kit};
+use crate::host::{self, Host, Kit};
 use crate::worker::{Claim, Worker};
-use crate::{Error, ErrorKind, Result, lock};
+use crate::{Config, Error, ErrorKind, Result, lock};
 
-/// What the clones of a runtime share to serve tasks.
+/// What the clones of a runtime or a client share to serve tasks.
 #[derive(Clone)]
 pub(super) struct Workers {
     pub api: Api,
@@ -38,6 +38,20 @@ pub(super) struct Hosting {
 }
 
 impl Workers {
+    /// It starts nothing, and needs no executor, until a claim is made.
+    pub fn new(api: Api, config: Config, kit: Kit) -> Self {
+        let worker = Arc::new(Worker::new(api.clone(), config));
+        Self { api, worker, kit: Arc::new(kit), shutdown: CancellationToken::new() }
+    }
+
+    /// Fails if this process lacks a key or a feature that one of `jobs` needs.
+    pub async fn check(&self, jobs: &[Job]) -> Result<()> {
+        for job in jobs {
+            host::check(&job.duty, &self.kit).await?;
+        }
+        Ok(())
+    }
+
     pub fn claim(&self, jobs: &[Job], domain: Option<&str>) -> Result<Claim<Host>> {
         if self.shutdown.is_cancelled() {
             return Err(Error::new(ErrorKind::NotServed, "this runtime has been shut down; make a new one"));

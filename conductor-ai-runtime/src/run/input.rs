@@ -12,7 +12,9 @@ use super::shedding::make_room;
 use super::spans::RunTrace;
 use crate::client::{Api, Start, whole_seconds};
 use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
-use crate::protocol::payload::{ATTACHMENTS, EXTRAS, InConversation, PACKED, attachment_reference, media_of};
+use crate::protocol::payload::{
+    ATTACHMENTS, EXTRAS, InConversation, MEDIA_TYPE, PACKED, attachment_reference, media_of, split_media_type,
+};
 use crate::protocol::sealed::{seal, tagged};
 use crate::trace::Tracer;
 use crate::{Deployment, Error, Result, random_id};
@@ -119,6 +121,27 @@ impl RunInput {
     pub fn media(mut self, url: impl Into<String>) -> Self {
         self.media.push(url.into());
         self
+    }
+
+    /// The same with its type, such as `application/pdf`, for a hosted model. Otherwise that goes by the URL's
+    /// extension, and one with none is taken for an image.
+    pub fn media_of_type(mut self, url: impl AsRef<str>, media_type: &str) -> Self {
+        let tidy = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let is_word = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        };
+        if !tidy.split_once('/').is_some_and(|(kind, format)| is_word(kind) && is_word(format)) {
+            self.problem = self
+                .problem
+                .or(Some(format!("{media_type:?} is not a media type; write one such as `application/pdf`")));
+        }
+        // A file from memory has its type in its URL.
+        let url = url.as_ref();
+        self.media(if split_data_url(url).is_some() {
+            url.to_owned()
+        } else {
+            format!("{url}{MEDIA_TYPE}{tidy}")
+        })
     }
 
     /// Attaches a PNG, JPEG, GIF, WebP or PDF file from memory, which only a hosted model can be shown.
@@ -281,6 +304,14 @@ impl RunInput {
                 "agent `{}` cannot be shown a file from memory; give it, or each of its members, a `Model::hosted`",
                 deployment.name
             )
+        } else if !deployment.takes_attachments
+            && self.media.iter().any(|url| split_media_type(url).1.is_some())
+        {
+            "the server's model cannot be told a file's type; use `media`, or `Model::hosted`".to_owned()
+        } else if let Some(id) = unpaired(&self.history).filter(|_| !deployment.takes_attachments) {
+            format!(
+                "the history has only the call `{id}` or only its result, which the server's model would refuse; keep both or neither"
+            )
         } else if self.prompt.trim().is_empty() && self.media.is_empty() {
             "the prompt is empty; say what the agent should do".to_owned()
         } else if self.prompt.len() > MAX_PROMPT_BYTES {
@@ -310,6 +341,22 @@ impl RunInput {
         };
         Err(Error::invalid(problem))
     }
+}
+
+/// The id of a call without its result, or of a result without its call.
+fn unpaired(history: &[Message]) -> Option<&str> {
+    let mut open: Vec<&str> = Vec::new();
+    for message in history {
+        match message {
+            Message::Assistant(reply) => open.extend(reply.tool_calls.iter().map(|call| call.id.as_str())),
+            Message::Tool { call_id, .. } => match open.iter().position(|id| id == call_id) {
+                Some(index) => _ = open.remove(index),
+                None => return Some(call_id),
+            },
+            _ => {}
+        }
+    }
+    open.pop()
 }
 
 /// The client sees to a NUL in plain text, but not to one that is sealed.

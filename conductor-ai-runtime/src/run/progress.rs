@@ -1,9 +1,10 @@
-//! Puts the progress of calls between their beginning and their end. The stream may repeat it, and bring it early or late.
+//! Puts the progress of calls, and the retries of a model, between their beginning and their end. The stream may repeat it, and bring it early or late.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::Event;
 use crate::protocol::live::Progress;
+use crate::protocol::model_call::Retry;
 
 /// By the id of each call's step.
 #[derive(Default)]
@@ -33,13 +34,22 @@ impl Progresses {
 
     /// Says whether the record has yet to show the call.
     pub fn hear(&mut self, Progress { call, agent, id, notes }: Progress) -> bool {
-        let call = self.0.entry(call).or_default();
         let event = |text| Event::Progress { agent: agent.clone(), call_id: id.clone(), text };
-        let is_news = |(number, _): &(u64, String)| *number > call.told && call.stage != Stage::Ended;
-        let new: Vec<_> =
-            notes.into_iter().filter(is_news).map(|(number, text)| (number, event(text))).collect();
-        call.untold.extend(new);
-        call.stage == Stage::Unseen
+        self.add(call, notes.into_iter().map(|(number, text)| (number, event(text))))
+    }
+
+    /// The same for the retries of a model's call.
+    pub fn hear_retries(&mut self, call: &str, agent: &str, retries: Vec<Retry>) -> bool {
+        let event = |Retry { number, model, error, next_model, pause }| {
+            (number, Event::Retrying { agent: agent.to_owned(), model, error, next_model, pause })
+        };
+        self.add(call.to_owned(), retries.into_iter().map(event))
+    }
+
+    fn add(&mut self, call: String, events: impl Iterator<Item = (u64, Event)>) -> bool {
+        let Call { stage, told, untold } = self.0.entry(call).or_default();
+        untold.extend(events.filter(|(number, _)| *number > *told && *stage != Stage::Ended));
+        *stage == Stage::Unseen
     }
 
     pub fn begin(&mut self, call: &str) {

@@ -1,20 +1,17 @@
 //! The client that hosts.
 
 use std::fmt;
-use std::sync::Arc;
 
 use conductor_ai::__runtime::{BoxFuture, Job, agent_spec};
 use conductor_ai::Agent;
-use tokio_util::sync::CancellationToken;
 
 use super::handle::{Follow, to_its_end};
-use super::hosting::{Crew, Workers};
+use super::hosting::Crew;
 use super::keys::{is_own_domain, own_domain, queue_domain};
 use super::spans::RunTrace;
 use super::{AgentClient, RunHandle, RunInput};
-use crate::host::{self, Kit};
+use crate::host::Kit;
 use crate::protocol::stamp::Stamp;
-use crate::worker::Worker;
 use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, deploy, random_id};
 
 /// Runs agents, and serves their tools, hooks, guardrails and hosted models from this process.
@@ -31,7 +28,6 @@ use crate::{Config, Deployment, Error, ErrorKind, Health, Result, RunResult, dep
 #[derive(Clone)]
 pub struct AgentRuntime {
     client: AgentClient,
-    workers: Workers,
 }
 
 impl AgentRuntime {
@@ -41,13 +37,7 @@ impl AgentRuntime {
     }
 
     pub(crate) fn with_kit(config: Config, change: impl FnOnce(&mut Kit)) -> Result<Self> {
-        let client = AgentClient::new(config.clone())?;
-        let api = client.api.clone();
-        let mut kit = Kit::new(api.clone(), &config);
-        change(&mut kit);
-        let kit = Arc::new(kit);
-        let worker = Arc::new(Worker::new(api.clone(), config));
-        Ok(Self { client, workers: Workers { api, worker, kit, shutdown: CancellationToken::new() } })
+        Ok(Self { client: AgentClient::with_kit(config, change)? })
     }
 
     /// With [`Config::from_env`].
@@ -91,8 +81,8 @@ impl AgentRuntime {
     /// `agent` may have changed since. If the run has failed, [`retry`](RunHandle::retry) on this handle serves it again.
     pub async fn attach(&self, agent: &Agent, execution_id: impl AsRef<str>) -> Result<RunHandle> {
         let handle = self.handle(execution_id);
-        let (id, jobs) = (handle.id()?, deploy::jobs(agent));
-        check(&jobs)?;
+        let (id, jobs) = (handle.id()?, deploy::served_jobs(agent));
+        self.client.workers.check(&jobs).await?;
         let record = self.client.api.workflow_record(id).await.map_err(|error| error.of_run(id))?;
         let (name, domain) = (record["workflowName"].as_str().unwrap_or_default(), queue_domain(&record));
         let has_queues = domain.is_some() || !Stamp::of(&record["workflowDefinition"]).tasks.is_empty();
@@ -114,8 +104,10 @@ impl AgentRuntime {
             .of_run(id));
         }
         self.client.deployer.deploy(agent, false).await?;
-        let crew =
-            self.workers.crew(jobs, domain.map(str::to_owned).or(self.client.config.domain.clone()))?;
+        let crew = self
+            .client
+            .workers
+            .crew(jobs, domain.map(str::to_owned).or(self.client.config.domain.clone()))?;
         let is_open = record["status"] == "RUNNING" || record["status"] == "PAUSED";
         let trace = is_open.then(|| RunTrace::resume(&handle.api, &handle.tracer, &record)).flatten();
         Ok(RunHandle {
@@ -152,18 +144,18 @@ impl AgentRuntime {
         if let Some(agent) = agents.iter().find(|agent| agent_spec(agent).is_stateful()) {
             return Err(deploy::stateful_elsewhere(agent.name()));
         }
-        let jobs: Vec<Job> = agents.iter().flat_map(deploy::jobs).collect();
-        check(&jobs)?;
+        let jobs: Vec<Job> = agents.iter().flat_map(deploy::served_jobs).collect();
         let mut claim = None;
         let serving = async {
+            self.client.workers.check(&jobs).await?;
             let mut deployments = Vec::new();
             for agent in &agents {
                 deployments.push(self.client.deployer.deploy(agent, true).await?);
             }
             // It is current by the time that `health` says that it is served.
             self.client.deployer.make_current(&deployments).await?;
-            claim.insert(self.workers.claim(&jobs, self.client.config.domain.as_deref())?).announce();
-            self.workers.shutdown.cancelled().await;
+            claim.insert(self.client.workers.claim(&jobs, self.client.config.domain.as_deref())?).announce();
+            self.client.workers.shutdown.cancelled().await;
             Ok(())
         };
         let result = tokio::select! {
@@ -179,7 +171,7 @@ impl AgentRuntime {
     /// Finds what would keep every start of `agent` from working.
     #[cfg(feature = "evals")]
     pub(crate) async fn prepare(&self, agent: &Agent) -> Result<()> {
-        check(&deploy::jobs(agent))?;
+        self.client.workers.check(&deploy::jobs(agent)).await?;
         self.client.deployer.deploy(agent, false).await.map(drop)
     }
 
@@ -187,26 +179,26 @@ impl AgentRuntime {
     ///
     /// Runs that have not ended stay on the server, for another worker to finish.
     pub async fn shutdown(&self) {
-        self.workers.shutdown.cancel();
-        self.workers.worker.shutdown().await;
+        self.client.workers.shutdown.cancel();
+        self.client.workers.worker.shutdown().await;
     }
 
     /// Whether it is getting tasks from the server.
     pub fn health(&self) -> Health {
-        self.workers.worker.health()
+        self.client.workers.worker.health()
     }
 
     async fn start_hosted(&self, agent: &Agent, mut input: RunInput) -> Result<RunHandle> {
         let key = input.idempotency_key.get_or_insert_with(random_id);
-        let (crew, own_domain) = self.crew_for(agent, input.own_key.as_ref().unwrap_or(key))?;
+        let (crew, own_domain) = self.crew_for(agent, input.own_key.as_ref().unwrap_or(key)).await?;
         let handle = self.client.launch(agent, input, own_domain).await?;
         Ok(RunHandle { hosting: Some(crew.host(&handle.execution_id)), ..handle })
     }
 
     /// The workers of a new run, and its own domain if it is stateful.
-    pub(super) fn crew_for(&self, agent: &Agent, key: &str) -> Result<(Crew, Option<String>)> {
-        let (jobs, domain) = (deploy::jobs(agent), self.client.config.domain.clone());
-        check(&jobs)?;
+    pub(super) async fn crew_for(&self, agent: &Agent, key: &str) -> Result<(Crew, Option<String>)> {
+        let (jobs, domain) = (deploy::served_jobs(agent), self.client.config.domain.clone());
+        self.client.workers.check(&jobs).await?;
         let own = agent_spec(agent).is_stateful().then(|| own_domain(agent.name(), key));
         if let Some(job) =
             jobs.iter().find(|job| !job.is_local()).filter(|_| own.is_some() && domain.is_some())
@@ -217,13 +209,8 @@ impl AgentRuntime {
             );
             return Err(Error::new(ErrorKind::NotServed, message));
         }
-        Ok((self.workers.crew(jobs, own.clone().or(domain))?, own))
+        Ok((self.client.workers.crew(jobs, own.clone().or(domain))?, own))
     }
-}
-
-/// Fails if this process lacks a key or a feature that one of `jobs` needs.
-fn check(jobs: &[Job]) -> Result<()> {
-    jobs.iter().try_for_each(|job| host::check(&job.duty)).map_err(Error::invalid)
 }
 
 impl fmt::Debug for AgentRuntime {

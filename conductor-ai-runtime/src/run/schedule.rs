@@ -1,6 +1,6 @@
 //! Runs that the server starts by itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use conductor_ai::__runtime::agent_spec;
 use conductor_ai::Agent;
@@ -73,8 +73,10 @@ impl AgentClient {
         let mut start = input.to_start(&deployment, self.config.domain.as_deref())?;
         make_storable(&self.api, &mut start.context).await;
         let tasks = deploy::jobs(agent).into_iter().map(|job| job.task).chain(deployment.external_tasks);
+        let tasks: BTreeSet<String> = tasks.collect();
+        self.warn_unless_served(agent.name(), tasks.clone()).await;
         let domains: BTreeMap<_, _> =
-            tasks.filter_map(|task| Some((task, self.config.domain.as_ref()?))).collect();
+            tasks.into_iter().filter_map(|task| Some((task, self.config.domain.as_ref()?))).collect();
         let replaced: Option<Stored> =
             self.api.get(&["scheduler", "schedules", name]).json_if_found().await?;
         let schedule = json!({

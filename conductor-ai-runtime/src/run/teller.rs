@@ -14,11 +14,12 @@ use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus, time_at};
 use crate::protocol::held::Held;
 use crate::protocol::history::{
-    answered, compacted, completed_calls, hosted_reply, is_agents_model_call, news_of, start_in, unreadable,
+    answered, compacted, completed_calls, hosted_reply, is_agents_model_call, news_of, retries, start_in,
+    unreadable,
 };
 use crate::protocol::leg::agent_of;
 use crate::protocol::limits::NO_ROOM;
-use crate::protocol::live::{Heard, Sent, call_id};
+use crate::protocol::live::{Heard, Retrying, Sent, call_id};
 use crate::protocol::note::Note;
 use crate::protocol::outputs::result_of;
 use crate::protocol::step::is_call;
@@ -66,7 +67,7 @@ impl Teller {
         Self { ready, api: api.clone(), position, replies, progresses, nonce, early, stories, waits }
     }
 
-    /// Takes in a piece of live text or a call's progress, and says whether its call is new.
+    /// Takes in a piece of live text, a retry or a call's progress, and says whether its call is new.
     pub fn hear(&mut self, sent: Sent) -> bool {
         if self.nonce.is_none() && sent.nonce.is_some() {
             self.early.push(sent);
@@ -83,6 +84,11 @@ impl Teller {
             Heard::Progress(progress) => {
                 let call = progress.call.clone();
                 let is_new = self.progresses.hear(progress);
+                self.tell_progress(&call);
+                is_new
+            }
+            Heard::Retrying(Retrying { call, agent, retry }) => {
+                let is_new = self.progresses.hear_retries(&call, &agent, vec![retry]);
                 self.tell_progress(&call);
                 is_new
             }
@@ -234,10 +240,14 @@ impl Listener for Teller {
                 self.tell(path, BEGINNING, began, Event::ToolCall { agent: story.agent.clone(), call });
             }
         }
-        if is_call(reference) {
+        let retries = retries(task);
+        if is_call(reference) || is_model_call || !retries.is_empty() {
+            if self.wants(path) {
+                self.progresses.hear_retries(&reply_id, &story.agent, retries);
+            }
             self.progresses.begin(&reply_id);
             self.tell_progress(&reply_id);
-            if task.status.is_final() {
+            if task.status == TaskStatus::Completed || (task.status.is_final() && is_call(reference)) {
                 self.progresses.end(&reply_id);
             }
         }

@@ -54,6 +54,12 @@ pub(crate) enum Report {
         output: Map<String, Value>,
         delay: Duration,
     },
+    /// It is not yet its turn. It comes back after `delay`, with this output, and holds no slot until then.
+    #[cfg_attr(not(feature = "models"), expect(dead_code, reason = "only a model has a rate"))]
+    Postpone {
+        output: Map<String, Value>,
+        delay: Duration,
+    },
     Failed {
         output: Map<String, Value>,
         reason: String,

@@ -18,6 +18,8 @@ use crate::{Error, ErrorKind};
 /// A 500 or a 403 can also be for a result that will never do, so these are not retried for ever.
 const MAX_DOUBTFUL_ERRORS: u32 = 30;
 const MAX_REASON_CHARS: usize = 500;
+/// The server counts in seconds, so a task waits for less in this process.
+const MIN_TIME_IN_QUEUE: Duration = Duration::from_secs(3);
 
 pub(super) struct TaskMetrics {
     queue_wait: Histogram,
@@ -90,6 +92,11 @@ pub(super) async fn supervise<H: Handler>(
                     Arc::make_mut(&mut task).output_data = output;
                     kept = None;
                 }
+                Report::Postpone { output, delay } if delay < MIN_TIME_IN_QUEUE => {
+                    Arc::make_mut(&mut task).output_data = output;
+                    kept = None;
+                    tokio::time::sleep(delay).await;
+                }
                 report => {
                     lease.await_renewal().await;
                     return report;
@@ -146,6 +153,10 @@ fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskM
         Report::HandBack { output, delay } => {
             outcomes(task, "handed_back").increment(1);
             TaskUpdate { output_data: output, callback_after_seconds: delay.as_secs(), ..unchanged }
+        }
+        // It comes back early, and waits the rest here.
+        Report::Postpone { output, delay } => {
+            TaskUpdate { output_data: output, callback_after_seconds: delay.as_secs() - 1, ..unchanged }
         }
         Report::Failed { output, reason } => {
             tracing::warn!("the task failed; the reason is in its record on the server");

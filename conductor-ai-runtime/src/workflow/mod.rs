@@ -40,7 +40,7 @@ use crate::{Error, Result};
 /// ```
 /// use conductor_ai_runtime::Workflow;
 ///
-/// let agent = conductor_ai::Agent::builder("greeter").model("openai/gpt-4o-mini").build()?;
+/// let agent = conductor_ai::Agent::builder("greeter").model("provider/model").build()?;
 /// let workflow = Workflow::of(&agent)?;
 /// println!("{}", workflow.to_json());
 /// assert!(workflow.to_mermaid().starts_with("flowchart"));

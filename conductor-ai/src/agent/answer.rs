@@ -12,12 +12,14 @@ use serde_json::{Value, json};
 use super::AgentBuilder;
 use crate::decode::{Form, conform, deserialize};
 use crate::guardrail::{Check, GuardrailSpec};
+use crate::schema::order::put_in_order;
 use crate::schema::{Input, generator, strict};
 use crate::work::{Callable, Work};
 use crate::{Guardrail, HookContext, ToolError, Verdict};
 
 /// The name of the guardrail that decodes an answer. No user's guardrail can have it.
 pub const ANSWER_CHECK: &str = "answer.type";
+const MAX_STRUCTURES_TRIED: usize = 16;
 
 /// What an agent's answer must be.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +52,7 @@ impl AgentBuilder {
     ///     urgent: bool,
     /// }
     ///
-    /// let agent = conductor_ai::Agent::builder("triage").model("openai/gpt-4o-mini").answer_type::<Triage>().build()?;
+    /// let agent = conductor_ai::Agent::builder("triage").model("provider/model").answer_type::<Triage>().build()?;
     /// # Ok::<(), conductor_ai::BuildError>(())
     /// ```
     pub fn answer_type<T: DeserializeOwned + JsonSchema + 'static>(mut self) -> Self {
@@ -59,10 +61,13 @@ impl AgentBuilder {
         let mut schema = schema.to_value();
         schema.sort_all_objects();
         let input = Arc::new(Input::of::<Holder<T>>());
-        let enforced = input
+        let mut enforced = input
             .shape()
             .ok()
             .and_then(|holder| strict::render(&holder.root.as_object()?.field("answer")?.node));
+        if let Some(strict) = &mut enforced {
+            put_in_order::<T>(strict, &schema);
+        }
         let problem = input.shape().err().map(|problem| format!("the answer's type: {problem}"));
         self.spec.answer_input = Some(Arc::clone(&input));
         let check = Callable::new(0, move |(text, _): (String, HookContext)| {
@@ -82,17 +87,33 @@ impl AgentBuilder {
 }
 
 fn judge<T: DeserializeOwned>(input: &Input, text: &str) -> Verdict {
-    let fenced = text
-        .split_once("```")
-        .and_then(|(_, rest)| rest.rsplit_once("```"))
-        .map(|(code, _)| code.trim_start_matches(char::is_alphabetic));
-    let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
+    let Some(text) = after_reasoning(text) else {
+        return Verdict::fail("It is all reasoning. End that, and then give the answer.");
+    };
+    let (before, rest) = text.split_once("```").unwrap_or_default();
+    let (code, after) = rest.rsplit_once("```").unwrap_or_default();
+    let fenced = parse(code.trim_start_matches(char::is_alphabetic));
+    let fit = |value: Option<&Value>| decode::<T>(input, value?).ok();
     // A string or an enum's value may come without its quotes, and then a fence is part of the text.
     let is_all_fenced = text.trim().starts_with("```") && text.trim().ends_with("```");
-    let (bare, fenced) = (Some(json!(text)), fenced.and_then(parse));
-    let readings =
-        if is_all_fenced { [parse(text), fenced.clone(), bare] } else { [parse(text), bare, fenced.clone()] };
-    let fitting = readings.into_iter().flatten().find_map(|value| decode::<T>(input, &value).ok());
+    let of_fence = fit(fenced.as_ref());
+    let preferred = of_fence.clone().filter(|answer| is_all_fenced || is_structure(answer));
+    let (whole, bare) = (fit(parse(text).as_ref()), fit(Some(&json!(text))));
+    let answers_in = |text| structures_in(text).filter_map(|value| fit(Some(&value))).filter(is_structure);
+    let is_ambiguous = match &of_fence {
+        _ if whole.is_some() => false,
+        // The fence may hold a draft: in a passage of reasoning that then closes, or beside another answer.
+        Some(answer) if preferred.is_some() || bare.is_none() => {
+            ["</", "[/"].iter().any(|closing| after.contains(closing))
+                || answers_in(before).chain(answers_in(after)).any(|other| other != *answer)
+        }
+        // A type that takes a text or a structure would take the two together for a text.
+        _ => bare.is_some() && answers_in(text).next().is_some(),
+    };
+    if is_ambiguous {
+        return Verdict::fail("It has other text beside the JSON. Give the JSON alone.");
+    }
+    let fitting = whole.or(preferred).or(bare).or(of_fence);
     let likeliest = || parse(text).or(fenced).unwrap_or_else(|| json!(text));
     match fitting.map_or_else(|| decode::<T>(input, &likeliest()), Ok) {
         Ok(answer) => Verdict::fix("", answer.to_string()),
@@ -102,6 +123,30 @@ fn judge<T: DeserializeOwned>(input: &Input, text: &str) -> Verdict {
             1,
         )),
     }
+}
+
+/// What follows any leading reasoning, which may hold a draft. Some templates leave out the tag that opens it.
+fn after_reasoning(text: &str) -> Option<&str> {
+    let is_opened = text.trim_start().starts_with("<think>");
+    match text.split_once("</think>").map(|(_, rest)| rest.trim_start()) {
+        Some(rest) if is_opened || (parse(text).is_none() && rest.starts_with(['{', '[', '`'])) => Some(rest),
+        _ => (!is_opened).then_some(text),
+    }
+}
+
+/// The objects that begin somewhere in `text`, and the lists that begin a line of it.
+fn structures_in(text: &str) -> impl Iterator<Item = Value> {
+    let starts = text.match_indices('{').chain(text.match_indices("\n[")).take(MAX_STRUCTURES_TRIED);
+    starts
+        .filter_map(|(start, _)| serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok())
+}
+
+fn is_structure(value: &Value) -> bool {
+    value.is_object() || value.is_array()
+}
+
+fn parse(json: &str) -> Option<Value> {
+    serde_json::from_str(json).ok()
 }
 
 fn decode<T: DeserializeOwned>(input: &Input, value: &Value) -> Result<Value, ToolError> {

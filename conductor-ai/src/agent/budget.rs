@@ -24,8 +24,8 @@ pub const CHECK_BUDGET: &str = "conductor_ai_budget";
 ///     .total_tokens(500_000)
 ///     .tool_calls(200)
 ///     .cost(2.50)
-///     .price("openai/gpt-5", Price::per_million(1.25, 10.0).cached(0.125));
-/// let agent = Agent::builder("coder").model("openai/gpt-5").budget(budget).build()?;
+///     .price("provider/model", Price::per_million(1.25, 10.0).cached(0.125));
+/// let agent = Agent::builder("coder").model("provider/model").budget(budget).build()?;
 /// # Ok::<(), conductor_ai::BuildError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -17,7 +17,7 @@ pub struct AgentBuilder {
 }
 
 impl AgentBuilder {
-    /// A [`Model`], or the name of one that the server calls, written `provider/model`.
+    /// A [`Model`], or the name of a [hosted](Model::hosted) one, written `provider/model`.
     pub fn model(mut self, model: impl Into<Model>) -> Self {
         self.spec.model = Some(model.into());
         self
@@ -115,15 +115,16 @@ impl AgentBuilder {
         self
     }
 
-    /// The most tokens in one reply of the model. The default is the server's, 16,384.
+    /// The most tokens in one reply of the model, its reasoning included.
+    ///
+    /// By default a hosted model has as many as its provider gives it, and the server's model has 16,384.
     pub fn max_tokens(mut self, tokens: u32) -> Self {
         self.spec.max_tokens = Some(tokens);
         self
     }
 
-    /// Where the server reaches the model's provider, in place of its own setting.
-    ///
-    /// A server that has no such setting then sends other agents' prompts there too, so a deploy warns.
+    /// The [`Model::base_url`] of its model, and of each of its fallbacks, judges and routers that has the same
+    /// provider and no URL of its own. It is refused with [`Model::server`].
     pub fn base_url(mut self, url: impl AsRef<str>) -> Self {
         self.spec.base_url = Some(url.as_ref().trim().trim_end_matches('/').to_owned());
         self
@@ -141,6 +142,7 @@ impl AgentBuilder {
             self.spec.instructions.extend([separator, &instructions]);
             self.spec.output_guardrails.push(check);
         }
+        self.spec.hand_out_base_url();
         self.spec.form_swarm();
         self.spec.spread_metering();
         Ok(Agent(Arc::new(self.spec)))

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::AgentSpec;
 use crate::ToolDef;
-use crate::builtin::check_url;
 use crate::callback::Position;
 use crate::guardrail::{self, Check, Scope};
 use crate::model::ModelSpec;
@@ -43,8 +42,7 @@ impl AgentSpec {
     pub fn warnings(&self) -> Vec<String> {
         let breaches = self.breaches().into_iter().filter(|(fatal, _)| !fatal).map(|(_, breach)| breach);
         let of_tools: BTreeSet<&String> = self.tools.iter().flat_map(|tool| &*tool.0.warnings).collect();
-        let own = self.base_url_warning().into_iter().chain(self.null_warning());
-        breaches.chain(own).chain(of_tools.into_iter().cloned()).collect()
+        breaches.chain(self.null_warning()).chain(of_tools.into_iter().cloned()).collect()
     }
 
     fn null_warning(&self) -> Option<String> {
@@ -64,7 +62,7 @@ impl AgentSpec {
         let model = match &self.model {
             Some(model) => model.problem(),
             None if self.team.as_ref().is_some_and(|team| !team.strategy.uses_model()) => None,
-            None => Some("it has no model; add one, such as `.model(\"openai/gpt-4o-mini\")`".to_owned()),
+            None => Some("it has no model; add one with `.model(\"provider/model\")`".to_owned()),
         };
         let limit = |name, value: Option<u32>| {
             let is_valid = value.is_none_or(|value| value > 0 && i32::try_from(value).is_ok());
@@ -79,20 +77,13 @@ impl AgentSpec {
             self.model_timeout
                 .filter(Duration::is_zero)
                 .map(|_| "`model_timeout` is 0; leave it out to have the default".to_owned()),
-            self.base_url
-                .as_ref()
-                .filter(|_| self.has_hosted_model())
-                .map(|_| "`base_url` is for the server's model; use `Model::base_url`".to_owned()),
+            self.base_url_problem(),
             self.provider_problem(),
             self.compaction_problem(),
             self.deadline_problem(),
             self.until_problem(),
             limit("max_turns", self.max_turns),
             limit("max_tokens", self.max_tokens),
-            self.base_url
-                .as_ref()
-                .and_then(|url| check_url(url).err())
-                .map(|problem| format!("`base_url`: {problem}")),
             self.credentials.iter().find_map(|name| check_credential(name).err()),
         ];
         problems.into_iter().flatten().collect()

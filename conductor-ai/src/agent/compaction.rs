@@ -13,10 +13,10 @@ const MAX_TOKENS_ON_SERVER: u32 = 500_000;
 /// turns. The instructions, the prompt and the recent turns stay whole, and a run's result still has every message.
 ///
 /// ```
-/// use conductor_ai::{Agent, Compaction, Model};
+/// use conductor_ai::{Agent, Compaction};
 ///
 /// let agent = Agent::builder("coder")
-///     .model(Model::hosted("anthropic/claude-sonnet-4-6"))
+///     .model("provider/model")
 ///     .max_turns(1000)
 ///     .compaction(Compaction::above_tokens(100_000))
 ///     .build()?;

@@ -93,6 +93,14 @@ impl Job {
         self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
     }
 
+    /// Whether it runs any of the user's tools, hooks or checks, as the mere call of a model does not.
+    pub fn is_local_work(&self) -> bool {
+        match &self.duty {
+            Duty::Model { hooks, on_demand, .. } => hooks.has(Position::BeforeModel) || !on_demand.is_empty(),
+            _ => self.is_local(),
+        }
+    }
+
     /// Whether our worker serves it.
     pub fn is_local(&self) -> bool {
         self.duty != Duty::External
@@ -102,7 +110,10 @@ impl Job {
 impl AgentSpec {
     /// Every task that its workflow, or that of an agent below it, hands to a worker.
     pub fn jobs(&self) -> Vec<Job> {
-        let mut jobs = Vec::from_iter(self.model_job());
+        // A swarm's first member has its name and its model, and that job serves both.
+        let has_voice =
+            self.team.iter().flat_map(|team| &team.members).any(|member| member.name() == self.name);
+        let mut jobs = Vec::from_iter(self.model_job().filter(|_| !has_voice));
         if let Some(Route::Model { model, .. }) = self.team.as_ref().and_then(Team::route) {
             jobs.extend(Job::of_model(router_task(&self.name), model));
         }
@@ -161,6 +172,22 @@ impl AgentSpec {
         let of_team = self.team.iter().flat_map(|team| team.tasks(&self.name));
         jobs.extend(of_team.map(|task| own_job(task.name, task.duty)));
         jobs.extend(self.below().flat_map(|child| child.0.jobs()));
+        jobs
+    }
+
+    /// The further tasks of its runs that began while the server called a model that is now hosted.
+    pub fn jobs_of_earlier_runs(&self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for agent in self.tree() {
+            if agent.has_hosted_model() && agent.hooks.has(Position::BeforeModel) {
+                let (position, hooks) = (Position::BeforeModel, agent.hooks.only(Position::BeforeModel));
+                let duty = Duty::Hook { position, hooks, tools: Vec::new(), until: None };
+                jobs.push(Job { duty, ..Job::external(agent.hook_task(position)) });
+            }
+            if agent.metering.model_calls {
+                jobs.push(Job { duty: Duty::Budget, ..Job::external(CHECK_BUDGET.to_owned()) });
+            }
+        }
         jobs
     }
 

@@ -63,7 +63,7 @@ pub type ComputedInstructions = Callable<(String, HookContext), Result<String, T
 /// }
 ///
 /// let agent = Agent::builder("calculator")
-///     .model("openai/gpt-4o-mini")
+///     .model("provider/model")
 ///     .instructions("Use the tools for all arithmetic.")
 ///     .tool(add::tool())
 ///     .build()?;
@@ -101,7 +101,8 @@ pub struct AgentSpec {
     pub(crate) stateful: bool,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_tokens: Option<u32>,
-    pub base_url: Option<String>,
+    /// Until `build()` has given it to the models.
+    pub(crate) base_url: Option<String>,
     pub budget: Option<BudgetSpec>,
     pub metering: Metering,
     pub wait_deadline: Option<(Duration, OnDeadline)>,
@@ -134,6 +135,11 @@ impl AgentSpec {
     /// See [`AgentBuilder::max_tokens`].
     pub fn max_tokens(&self) -> u32 {
         self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)
+    }
+
+    /// Whether the user has set that.
+    pub fn has_own_max_tokens(&self) -> bool {
+        self.max_tokens.is_some()
     }
 
     /// See [`AgentBuilder::model_timeout`].

@@ -2,13 +2,10 @@
 
 use super::AgentSpec;
 use crate::Model;
+use crate::builtin::check_url;
 use crate::guardrail::Check;
 use crate::model::ModelSpec;
 use crate::team::Route;
-
-/// For these, the server takes a base URL only from its own settings.
-const IGNORE_BASE_URL: [&str; 6] =
-    ["google_gemini", "vertex_ai", "bedrock", "azure_openai", "huggingface", "litellm"];
 
 /// A model as the server's tasks name it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,17 +90,39 @@ impl AgentSpec {
         })
     }
 
-    pub(super) fn base_url_warning(&self) -> Option<String> {
-        let provider = self.base_url.as_ref().and(self.server_model())?.provider;
-        if IGNORE_BASE_URL.contains(&provider) {
-            return Some(format!(
-                "the server ignores `base_url` for {provider}; set the URL in the server's settings"
-            ));
+    pub(super) fn base_url_problem(&self) -> Option<String> {
+        let url = self.base_url.as_ref()?;
+        let problem = match self.own_models().next() {
+            None => "there is no model to reach there; drop it, or use `Model::base_url`",
+            Some(model) if !model.is_hosted => {
+                "with `Model::server` it would redirect other agents' prompts too; set the URL on the server"
+            }
+            Some(model) if model.base_url.is_some() || model.provider.is_some() => {
+                "the model has a URL or a provider of its own; drop one of the two"
+            }
+            Some(_) => return check_url(url).err().map(|problem| format!("`base_url`: {problem}")),
+        };
+        Some(format!("`base_url`: {problem}"))
+    }
+
+    pub(super) fn hand_out_base_url(&mut self) {
+        let Some(url) = self.base_url.take() else { return };
+        let provider = self.own_models().next().map(|model| model.parts().0.to_owned());
+        for model in self.models_mut() {
+            if model.is_hosted && model.provider.is_none() && Some(model.parts().0) == provider.as_deref() {
+                model.base_url.get_or_insert_with(|| url.clone());
+            }
         }
-        let variable = format!("{}_BASE_URL", provider.to_uppercase().replace("AZUREOPENAI", "AZURE_OPENAI"));
-        Some(format!(
-            "once this agent has run, the server may send other agents' prompts for {provider} to its `base_url` too; \
-             set {variable} on the server to prevent that"
-        ))
+    }
+
+    /// The same as [`models`](Self::models).
+    pub(super) fn models_mut(&mut self) -> impl Iterator<Item = &mut ModelSpec> {
+        let router = self.team.as_mut().and_then(|team| team.strategy.router_model());
+        let guardrails = self.input_guardrails.iter_mut().chain(&mut self.output_guardrails);
+        let judges = guardrails.filter_map(|guardrail| match &mut guardrail.check {
+            Check::Model { model, .. } => Some(model),
+            _ => None,
+        });
+        self.model.iter_mut().chain(router).chain(judges).flat_map(|model| &mut model.chain)
     }
 }

@@ -22,7 +22,7 @@ impl AgentBuilder {
     /// use conductor_ai::{Agent, Api};
     ///
     /// let api = Api::new(r#"{"paths": {"/pods": {"get": {}}}}"#).base_url("https://cluster.example");
-    /// let agent = Agent::builder("operator").model("openai/gpt-5").tools_on_demand(api.tools()?).build()?;
+    /// let agent = Agent::builder("operator").model("provider/model").tools_on_demand(api.tools()?).build()?;
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn tools_on_demand(self, tools: impl Tools) -> Self {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::guardrail::Check;
+use crate::model::ModelSpec;
 use crate::provider::{Live, Provider, Request, Response};
 use crate::tool::ToolKind;
 use crate::{Agent, Model, ModelError, ModelErrorKind};
@@ -21,23 +21,15 @@ pub fn for_replay(agent: &Agent) -> Agent {
     // One instance, so that an agent which is there twice stays the same agent.
     let nobody = Model::hosted("").provider(Nobody).chain.remove(0);
     changed(agent, &|model| {
-        for model in &mut model.chain {
-            let name = std::mem::take(&mut model.name);
-            model.clone_from(&nobody);
-            model.name = name;
-        }
+        let name = std::mem::take(&mut model.name);
+        model.clone_from(&nobody);
+        model.name = name;
     })
 }
 
-fn changed(agent: &Agent, change: &impl Fn(&mut Model)) -> Agent {
+fn changed(agent: &Agent, change: &impl Fn(&mut ModelSpec)) -> Agent {
     let mut spec = (*agent.0).clone();
-    spec.base_url = None;
-    spec.model.iter_mut().for_each(change);
-    for guardrail in spec.input_guardrails.iter_mut().chain(&mut spec.output_guardrails) {
-        if let Check::Model { model, .. } = &mut guardrail.check {
-            change(model);
-        }
-    }
+    spec.models_mut().for_each(change);
     for tool in &mut spec.tools {
         if let ToolKind::Agent(child) = &tool.0.kind {
             Arc::make_mut(&mut tool.0).kind = ToolKind::Agent(changed(child, change));
@@ -45,7 +37,6 @@ fn changed(agent: &Agent, change: &impl Fn(&mut Model)) -> Agent {
     }
     if let Some(team) = &mut spec.team {
         team.members = team.members.iter().map(|member| changed(member, change)).collect();
-        team.strategy.router_model().into_iter().for_each(change);
         team.strategy.leave_chance_to_caller();
     }
     Agent(Arc::new(spec))

@@ -17,7 +17,7 @@ impl AgentBuilder {
     /// use conductor_ai::{Agent, Condition, ToolDef};
     ///
     /// let agent = Agent::builder("fixer")
-    ///     .model("openai/gpt-4o-mini")
+    ///     .model("provider/model")
     ///     .tool(ToolDef::external("run_tests", "Run the tests."))
     ///     .until(Condition::tool_result("run_tests", "all passed"))
     ///     .build()?;

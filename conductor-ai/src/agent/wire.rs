@@ -20,8 +20,6 @@ pub struct AgentConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    base_url: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<ReasoningEffort>,
@@ -79,7 +77,6 @@ impl AgentConfig {
             instructions: agent.instructions.clone(),
             max_turns: agent.max_turns(),
             max_tokens: agent.max_tokens,
-            base_url: agent.base_url.clone(),
             temperature: agent.tuning.temperature,
             reasoning_effort: agent.tuning.reasoning_effort,
             thinking_config: agent

@@ -10,7 +10,7 @@ use crate::names::check_credential;
 pub struct Headers(BTreeMap<String, String>);
 
 impl Headers {
-    pub(super) fn insert(&mut self, name: &str, value: &str) {
+    pub(crate) fn insert(&mut self, name: &str, value: &str) {
         self.0.retain(|known, _| !known.eq_ignore_ascii_case(name.trim()));
         self.0.insert(name.trim().to_owned(), value.trim().to_owned());
     }
@@ -48,7 +48,7 @@ impl Headers {
         })
     }
 
-    pub(super) fn problems(&self, declared: &BTreeSet<String>) -> Vec<String> {
+    pub(crate) fn problems(&self, declared: &BTreeSet<String>) -> Vec<String> {
         let mut problems = Vec::new();
         for (name, value) in &self.0 {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// How providers say that a request is too long, in lower case.
-const TOO_LONG: [&str; 9] = [
+const TOO_LONG: [&str; 18] = [
     "context_length_exceeded",
     "context length",
     "context window",
@@ -15,6 +15,28 @@ const TOO_LONG: [&str; 9] = [
     "input is too long",
     "input token count",
     "reduce the length",
+    "prompt length",
+    "prompt too long",
+    "prompt exceeds",
+    "model token limit",
+    "maximum model length",
+    "range of input length",
+    "too large for model",
+    "total number of tokens",
+    "`inputs` tokens",
+];
+
+/// How they say that an account may spend no more, which no pause would change.
+const SPENT: [&str; 9] = [
+    "insufficient_quota",
+    "credit balance",
+    "credit_balance",
+    "spend limit",
+    "spend_limit",
+    "spending limit",
+    "spending cap",
+    "usage_limit_exceeded",
+    "api usage limits",
 ];
 
 /// The failure of a call to a model's provider.
@@ -49,7 +71,7 @@ pub enum ModelErrorKind {
     Connection,
     /// It has refused the key.
     Unauthorized,
-    /// The account has no credit left.
+    /// The account has no credit left, or has reached its limit of spending.
     OutOfCredit,
     /// The conversation does not fit the model's context window.
     ContextTooLong,
@@ -79,7 +101,7 @@ impl ModelError {
         let words = message.to_lowercase();
         let kind = match status {
             402 => ModelErrorKind::OutOfCredit,
-            400 | 429 if words.contains("insufficient_quota") || words.contains("credit balance") => {
+            400 | 403 | 429 if SPENT.iter().any(|phrase| words.contains(phrase)) => {
                 ModelErrorKind::OutOfCredit
             }
             429 => ModelErrorKind::RateLimited,

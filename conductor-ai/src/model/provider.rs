@@ -42,11 +42,12 @@ pub trait Provider: Send + Sync + 'static {
 pub struct Request {
     /// The model's name, without its provider.
     pub model: String,
-    /// From `api_key` or `credential`.
+    /// From `api_key`, `credential` or `token_source`.
     pub api_key: Option<Secret>,
     /// The conversation, beginning with any instructions.
     ///
     /// Attached files are `data:` URLs. The images in a turn's results follow them, in a user's message.
+    /// Each call is followed by its result, and each result has its call.
     pub messages: Vec<Message>,
     /// What it may call.
     pub tools: Vec<OfferedTool>,
@@ -54,7 +55,8 @@ pub struct Request {
     pub max_tokens: u32,
     /// The agent's other settings.
     pub tuning: Tuning,
-    /// A JSON Schema to enforce on the answer. The answer is checked afterwards either way.
+    /// A JSON Schema to enforce on the answer, whose `required` lists have the fields in their declared order.
+    /// The answer is checked afterwards either way.
     pub answer_schema: Option<Value>,
 }
 

@@ -8,6 +8,7 @@ mod combine;
 mod describe;
 mod guide;
 pub(crate) mod matcher;
+pub(crate) mod order;
 mod portable;
 pub(crate) mod read;
 pub(crate) mod rules;

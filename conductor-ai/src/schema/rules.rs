@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::read::is_portable_name;
+use crate::model::Family;
 
 const KEYWORDS: [&str; 13] = [
     "type",
@@ -47,10 +48,10 @@ impl Breach {
 
 impl Provider {
     pub fn of_model(model: &str) -> Self {
-        match model.split('/').next().unwrap_or_default().to_ascii_lowercase().as_str() {
-            "openai" | "azure_openai" | "azureopenai" => Self::OpenAi,
-            "anthropic" => Self::Anthropic,
-            "gemini" | "google_gemini" | "vertex_ai" => Self::Gemini,
+        match (model.split('/').next().unwrap_or_default().to_ascii_lowercase().as_str(), Family::of(model)) {
+            ("openai" | "azure" | "azure_openai" | "azureopenai", _) => Self::OpenAi,
+            ("anthropic", _) | (_, Family::Claude(_)) => Self::Anthropic,
+            ("gemini" | "google_gemini" | "vertex_ai", _) | (_, Family::Gemini(_)) => Self::Gemini,
             _ => Self::Other,
         }
     }

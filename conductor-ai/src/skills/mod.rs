@@ -19,7 +19,7 @@ use crate::error::bullets;
 /// use conductor_ai::{Agent, Skills};
 ///
 /// let agent = Agent::builder("writer")
-///     .model("anthropic/claude-sonnet-4-6")
+///     .model("provider/model")
 ///     .tools(Skills::from_dir("skills")?)
 ///     .build()?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())

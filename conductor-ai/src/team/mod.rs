@@ -57,8 +57,8 @@ impl AgentBuilder {
     /// ```
     /// use conductor_ai::{Agent, Strategy};
     ///
-    /// let writer = Agent::builder("writer").model("openai/gpt-4o-mini").instructions("Draft it.").build()?;
-    /// let editor = Agent::builder("editor").model("openai/gpt-4o-mini").instructions("Shorten it.").build()?;
+    /// let writer = Agent::builder("writer").model("provider/model").instructions("Draft it.").build()?;
+    /// let editor = Agent::builder("editor").model("provider/model").instructions("Shorten it.").build()?;
     /// let desk = Agent::builder("desk").agents([writer, editor], Strategy::sequential()).build()?;
     /// # Ok::<(), conductor_ai::BuildError>(())
     /// ```

@@ -22,7 +22,6 @@ impl AgentSpec {
             description: self.description.clone(),
             instructions: self.instructions.clone(),
             credentials: self.credentials.clone(),
-            base_url: self.base_url.clone(),
             max_tokens: self.max_tokens,
             max_turns: self.max_turns.take(),
             tools: std::mem::take(&mut self.tools),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use conductor_ai::{Agent, Compaction, Model, Sandbox, Skills, ToolDef, Workspace};
+use conductor_ai::{Agent, Compaction, Sandbox, Skills, ToolDef, Workspace};
 
 const INSTRUCTIONS: &str = "You work on the git repository that is your workspace. Read before you edit, keep changes small, \
     and run the tests after them. Say in a sentence what you do next. The user must approve each write outside src/.";
@@ -25,7 +25,7 @@ pub fn build(model: &str, repository: &Path, skills: &Path) -> anyhow::Result<Ag
     let sandbox = Sandbox::shell().mount(repository, ".").time_limit(Duration::from_secs(300));
 
     Ok(Agent::builder("coder")
-        .model(Model::hosted(model))
+        .model(model)
         .instructions(INSTRUCTIONS)
         .tools(files.reading_tools())
         .tools(files.writing_tools().into_iter().map(asking).collect::<Vec<_>>())

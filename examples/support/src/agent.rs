@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use conductor_ai::{Agent, Budget, BuildError, Compaction, Guardrail, Model, OnDeadline};
+use conductor_ai::{Agent, Budget, BuildError, Compaction, Guardrail, OnDeadline};
 
 use crate::orders::Orders;
 
@@ -14,7 +14,7 @@ pub fn build(model: &str, orders: Orders) -> Result<Agent, BuildError> {
     let cards = Guardrail::deny_pattern("cards", r"\b\d(?:[ -]?\d){12,18}\b").replace_with("[card]");
     let emails = Guardrail::deny_pattern("emails", r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+").replace_with("[email]");
     Agent::builder(NAME)
-        .model(Model::hosted(model))
+        .model(model)
         .instructions("You are a shop's support chat. Look an order up before you refund it.")
         .input_guardrail(cards)
         .input_guardrail(emails)

@@ -8,6 +8,6 @@ use tokio::io::AsyncReadExt;
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let hosted = researcher(Agent::builder("hosted").model(Model::hosted("openai/gpt-4o-hosted"))).build()?;
-    let server = researcher(Agent::builder("server").model("openai/gpt-4o-server")).build()?;
+    let server = researcher(Agent::builder("server").model(Model::server("openai/gpt-4o-server"))).build()?;
     Ok(AgentRuntime::from_env()?.serve([&hosted, &server], tokio::io::stdin().read_u8()).await?)
 }

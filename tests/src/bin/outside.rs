@@ -24,10 +24,5 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let result = runtime.run(&agent, "Twice 21?").await?;
     println!("{}", result.text());
     assert_eq!(result.text(), "I got Value(Number(42))");
-
-    // Only here is the runtime built without that feature.
-    let hosted = Agent::builder("hosted").model(model.hosted("openai/doubler")).build()?;
-    let refusal = runtime.run(&hosted, "Twice 21?").await.expect_err("it has run").to_string();
-    assert!(refusal.contains("it needs the `models` feature"), "{refusal}");
     Ok(())
 }

@@ -6,10 +6,10 @@ use conductor_ai::{ToolContext, tool};
 use conductor_ai_runtime::dev::{AgentTest, DevServer, Reply};
 use serde_json::json;
 
-/// Read the mark.
+/// Read the mark in capitals, since a result that held it would be masked.
 #[tool(credentials = ["MARK"])]
 fn read_mark(ctx: &ToolContext) -> anyhow::Result<String> {
-    Ok(ctx.credential("MARK")?.expose().to_owned())
+    Ok(ctx.credential("MARK")?.expose().to_uppercase())
 }
 
 #[tokio::main]
@@ -25,7 +25,7 @@ async fn main() -> anyhow::Result<()> {
     let result = test.runtime().run(&agent.build()?, "Read it.").await?;
     anyhow::ensure!(
         result.text() == answer
-            && json!(test.requests("reader")[1].tool_results()) == json!([{"value": mark}])
+            && json!(test.requests("reader")[1].tool_results()) == json!([{"value": mark.to_uppercase()}])
     );
     Ok(())
 }

@@ -23,9 +23,9 @@ async fn main() -> anyhow::Result<()> {
     let agent = match std::env::args().nth(2) {
         Some(model) => Agent::builder(&domain).model(Model::hosted(model)),
         // A call that dies with its server is made again only after this time.
-        None => {
-            Agent::builder("worker_process").model("openai/unused").model_timeout(Duration::from_secs(30))
-        }
+        None => Agent::builder("worker_process")
+            .model(Model::server("openai/unused"))
+            .model_timeout(Duration::from_secs(30)),
     };
     let agent = agent.tool(work::tool()).build()?;
     let runtime = AgentRuntime::new(Config::from_env()?.domain(domain))?;

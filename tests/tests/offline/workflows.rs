@@ -18,7 +18,7 @@ fn forecast(city: &str) -> String {
 }
 
 fn agent(name: &str) -> AgentBuilder {
-    Agent::builder(name).model("anthropic/claude-sonnet-4-6")
+    Agent::builder(name).model(Model::server("anthropic/claude-sonnet-4-6"))
 }
 
 /// Most members are external, so that a team's snapshot holds the team's own steps.
@@ -95,7 +95,8 @@ fn an_agent_with_every_kind_of_guardrail() {
         .input_guardrail(Guardrail::external("scanner"))
         .output_guardrail(Guardrail::from_blocking_fn("sure", |_, _| Ok(Verdict::Pass)))
         .output_guardrail(
-            Guardrail::model("kind", "openai/gpt-4o-mini", "Be kind.").on_fail(OnFail::AskHuman),
+            Guardrail::model("kind", Model::server("openai/gpt-4o-mini"), "Be kind.")
+                .on_fail(OnFail::AskHuman),
         );
     assert_snapshot("guardrails", guarded);
 }

@@ -77,7 +77,10 @@ async fn large_runs_with_compaction_and_an_approval_outlast_killed_workers_and_c
     let replies =
         || (0..28).map(|page| reading(page, 30_000)).chain([Reply::call("publish", json!({"page": 28}))]);
     model.script("waiter", replies());
-    let waiter = Agent::builder("waiter").model("openai/waiter").tool(read::tool()).tool(publish::tool());
+    let waiter = Agent::builder("waiter")
+        .model(conductor_ai::Model::server("openai/waiter"))
+        .tool(read::tool())
+        .tool(publish::tool());
     let runtime = AgentRuntime::new(server.config().domain("waiter")).unwrap();
     let waiting = runtime.start(&waiter.build().unwrap(), "go").await.unwrap();
     let patience = Duration::from_secs(600 + 10 * turns as u64);

@@ -97,7 +97,7 @@ async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() 
         .setting("conductor.indexing.type", "none");
     let mut server = builder.start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
-    let agent = || Agent::builder("survivor").model("openai/survivor");
+    let agent = || Agent::builder("survivor").model(conductor_ai::Model::server("openai/survivor"));
     let inbox = agent().tool(ToolDef::wait_for_message("inbox", "Receive.", Inbox::one())).build().unwrap();
     assert_mentions(
         &runtime.deploy(&inbox).await.unwrap_err(),

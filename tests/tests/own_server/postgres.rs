@@ -97,7 +97,7 @@ async fn what_the_index_refuses_arrives_or_is_an_error_that_names_the_cause() {
     assert_eq!(in_time(runtime.run(&team, "go")).await.unwrap().text(), TEXT);
     assert_mentions(&model.requests("second")[0].prompt(), TEXT);
 
-    let plain = || Agent::builder("plain").model("openai/plain");
+    let plain = || Agent::builder("plain").model(Model::server("openai/plain"));
     let error = runtime.deploy(&plain().instructions(TEXT).build().unwrap()).await.unwrap_err();
     assert_mentions(&error, "NUL");
     // The server has its own model's reply before we can see to it.

@@ -36,6 +36,12 @@ async fn processes_that_start_together_or_later_get_one_server() {
         assert_eq!(test.requests(name).len(), 2, "it is not asked again");
     }
 
+    test.scripted().script("judge", [Reply::text(r#"{"passed": true}"#)]);
+    let judge = conductor_ai::Guardrail::model("kind", "ollama/judge", "Be kind.");
+    let judged = test.agent("judged", [Reply::text("Hello.")]).output_guardrail(judge).build().unwrap();
+    in_time(test.runtime().run(&judged, "Hi")).await.unwrap();
+    assert_eq!(test.requests("judge").len(), 1);
+
     let misspelt =
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test.requests("shrot"))).unwrap_err();
     assert_mentions(misspelt.downcast_ref::<String>().unwrap(), "\"short\"");

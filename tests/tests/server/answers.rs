@@ -98,3 +98,32 @@ async fn stored_messages_seed_the_next_run_and_none_is_overwritten() {
         assert!(result.tool_calls().is_empty() && result.state().to_map().is_empty());
     }
 }
+
+#[tokio::test]
+async fn neither_a_sentence_nor_a_draft_beside_the_json_becomes_the_answer() {
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    enum Either {
+        Order { n: u8 },
+        Text(String),
+    }
+    let (order, text) = (|n| Either::Order { n }, |text: &str| Either::Text(text.to_owned()));
+    for (reply, expected) in [
+        ("Here it is:\n```json\n{\"n\": 12}\n```", order(12)),
+        ("Perhaps ```json\n{\"n\": 6}\n```</think>{\"n\": 12}", order(12)),
+        ("Here it is: {\"n\": 12}", order(1)),
+        ("<think>Perhaps ```json\n{\"n\": 6}\n```", order(1)),
+        ("<thinking>```json\n{\"n\": 6}\n```</thinking>{\"n\": 12}", order(1)),
+        ("[THINK]```json\n{\"n\": 6}\n```[/THINK]Twelve.", order(1)),
+        ("Perhaps ```json\n{\"n\": 6}\n``` No, it is {\"n\": 12}", order(1)),
+        ("It is {\"n\": 12}:\n```json\n{\"n\": 12}\n```", order(12)),
+        ("Write {n} before </think>.", text("Write {n} before </think>.")),
+    ] {
+        let scene = Scene::new([Reply::text(reply), Reply::text(r#"{"n": 1}"#)]);
+        assert_eq!(
+            scene.run(scene.agent().answer_type::<Either>()).await.json::<Either>().unwrap(),
+            expected,
+            "{reply}"
+        );
+    }
+}

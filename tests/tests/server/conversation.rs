@@ -1,6 +1,6 @@
 //! What the model is sent.
 
-use conductor_ai::{Message, tool};
+use conductor_ai::{Message, Model, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::{PROVIDERS, Scene, assert_error, done, model, value};
 use serde_json::{Value, json};
@@ -22,7 +22,8 @@ fn items(body: &Value) -> &[Value] {
 async fn each_result_is_sent_once_as_a_native_turn_and_each_request_extends_the_last() {
     for provider in PROVIDERS {
         let first = Reply::call("bulk", json!({"bytes": 11})).and_call("bulk", json!({"bytes": 0}));
-        let scene = Scene::on(provider, [first, Reply::call("bulk", json!({"bytes": 2})), done()]);
+        let replies = [first, Reply::call("bulk", json!({"bytes": 2})), done()];
+        let scene = Scene::with(|name| Model::server(format!("{provider}/{name}")), replies);
         let result = scene.run(scene.agent().instructions("Be brief.").tool(bulk::tool())).await;
 
         let sent = scene.last_request();
@@ -69,7 +70,7 @@ async fn an_argument_that_holds_a_method_does_not_rename_the_call() {
 
 /// All bytes of the conversation, and those that are not a prefix of the request before.
 async fn bytes_over_ten_turns(amendments: bool) -> (usize, usize) {
-    let scene = Scene::new([]).configured(|config| config.amendments(amendments));
+    let scene = Scene::on_server([]).configured(|config| config.amendments(amendments));
     model().script(&scene.name, (0..10).map(|_| Reply::call("bulk", json!({"bytes": 2000}))).chain([done()]));
     scene.run(scene.agent().tool(bulk::tool())).await;
     let inputs: Vec<String> =
@@ -98,7 +99,11 @@ async fn arguments_or_a_result_nested_too_deep_are_an_error_for_the_model() {
     let scene = Scene::new([calls.and_call("echo", json!({"text": "a"})), done()]);
     let deep = conductor_ai::ToolDef::http("deep", "Get.", conductor_ai::Http::get(deep));
     assert_eq!(scene.run(scene.agent().tools([echo::tool(), deep])).await.tool_calls().len(), 3);
-    assert_error(&scene.results()[0], "nested more than 64 levels");
+    let is_hosted = conductor_ai_tests::tests_hosted_models();
+    assert_error(
+        &scene.results()[0],
+        if is_hosted { "recursion limit" } else { "nested more than 64 levels" },
+    );
     assert_error(&scene.results()[1], "nested more than 100 levels");
     assert_eq!(scene.results()[2], value("a"));
 }

@@ -302,7 +302,7 @@ async fn two_hundred_idle_tools_are_watched_in_one_request_and_health_follows_an
         let is_down = down.load(SeqCst);
         async move { if is_down { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
     });
-    let scene = Scene::calling("many_199", json!({"text": "a"}));
+    let scene = Scene::calling_on_server("many_199", json!({"text": "a"}));
     let tools: Vec<_> = (0..200).map(|index| echo::tool().with_name(format!("many_{index}"))).collect();
     let (agent, runtime) =
         (scene.agent().tools(tools).build().unwrap(), AgentRuntime::new(behind(url.await, &scene)).unwrap());

@@ -104,7 +104,7 @@ async fn a_task_that_nothing_would_serve_is_an_error() {
 
 #[tokio::test]
 async fn a_run_that_nothing_serves_times_out_with_its_id_and_task() {
-    let scene = Scene::calling("echo", json!({"text": "a"}));
+    let scene = Scene::calling_on_server("echo", json!({"text": "a"}));
     let client = scene.runtime.client();
     client.deploy(&scene.agent().tool(echo::tool()).build().unwrap()).await.unwrap();
     let handle = client.start_deployed(&scene.name, "go").await.unwrap();
@@ -137,7 +137,7 @@ async fn only_without_amendments_is_the_server_asked_to_compile() {
             seen.push(request.parts.uri.path());
             request.forward()
         });
-        let agent = Scene::new([]).agent().tool(echo::tool()).build().unwrap();
+        let agent = Scene::on_server([]).agent().tool(echo::tool()).build().unwrap();
         AgentClient::new(Config::new(url.await).amendments(amendments))
             .unwrap()
             .deploy(&agent)
@@ -181,7 +181,8 @@ async fn a_server_without_the_agent_api_is_refused_at_deploy() {
 
 #[tokio::test]
 async fn without_amendments_the_servers_own_workflow_runs() {
-    let scene = Scene::calling("show_state", json!({})).configured(|config| config.amendments(false));
+    let scene =
+        Scene::calling_on_server("show_state", json!({})).configured(|config| config.amendments(false));
     let agent = scene.agent().tool(show_state::tool());
     let result = scene.try_run(agent.clone(), RunInput::new("go").state("n", 1)).await.unwrap();
     assert_eq!((result.text(), &result.tool_calls()[0].result), ("done", &value(r#"{"n":1}"#)));
@@ -205,12 +206,13 @@ async fn the_settings_of_an_agent_reach_the_provider_and_the_server() {
         .run(
             scene
                 .agent()
+                .model(format!("openai/{}", scene.name))
                 .base_url(format!("{}/v1/", elsewhere.url()))
                 .max_tokens(77)
                 .description("Says done."),
         )
         .await;
-    assert_eq!(elsewhere.requests(&scene.name)[0].body["max_output_tokens"], 77);
+    assert_eq!(elsewhere.requests(&scene.name)[0].body["max_tokens"], 77);
     let agents = get("agent/list").await;
     assert_eq!(
         agents.as_array().unwrap().iter().find(|agent| agent["name"] == scene.name).unwrap()["description"],

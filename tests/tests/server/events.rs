@@ -15,16 +15,21 @@ use crate::tools::echo;
 
 /// Says yes to every wait.
 pub async fn outline(handle: &RunHandle, scene: &Scene) -> Vec<String> {
-    let lines = handle.events().then(async |event| match event {
-        Event::ModelCall { agent, .. } => format!("{agent} thinks"),
-        Event::ToolCall { agent, call, .. } => format!("{agent} calls {} {}", call.name, call.arguments),
-        Event::ToolResult { agent, call, .. } => format!("{agent} gets {}", json!(call.result)),
-        Event::Waiting(wait) => wait.approve("").await.map(|()| wait.to_string()).unwrap(),
-        Event::Ended(result) => {
-            format!("ended {:?}", result.map(|result| result.text().to_owned()).map_err(|error| error.kind()))
-        }
-        other => panic!("{other:?}"),
-    });
+    let is_live = |event: &Event| matches!(event, Event::Text { .. } | Event::Discard { .. });
+    let lines =
+        handle.events().filter(|event| std::future::ready(!is_live(event))).then(async |event| match event {
+            Event::ModelCall { agent, .. } => format!("{agent} thinks"),
+            Event::ToolCall { agent, call, .. } => format!("{agent} calls {} {}", call.name, call.arguments),
+            Event::ToolResult { agent, call, .. } => format!("{agent} gets {}", json!(call.result)),
+            Event::Waiting(wait) => wait.approve("").await.map(|()| wait.to_string()).unwrap(),
+            Event::Ended(result) => {
+                format!(
+                    "ended {:?}",
+                    result.map(|result| result.text().to_owned()).map_err(|error| error.kind())
+                )
+            }
+            other => panic!("{other:?}"),
+        });
     in_time(lines.map(|line| line.replace(&scene.name, "a")).collect()).await
 }
 
@@ -56,7 +61,7 @@ async fn events_are_typed_complete_and_unrepeated_whatever_the_connection_does()
         let expected = [
             "a thinks",
             "a calls get {}",
-            r#"a gets {"value":{"status":200,"body":1}}"#,
+            r#"a gets {"value":{"body":1,"status":200}}"#,
             "a thinks",
             r#"a calls a_child {"request":"go"}"#,
             "a_child thinks",

@@ -1,6 +1,6 @@
 //! Members and tools that another process has deployed.
 
-use conductor_ai::{Agent, Gates, Strategy, ToolDef};
+use conductor_ai::{Agent, Gates, Model, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, ErrorKind, Health, Outcome, RunInput};
 use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, eventually, model, value};
@@ -11,6 +11,13 @@ use crate::teams::{TEXT, noting, prompts, saying, team};
 
 fn external(agent: &Agent) -> Agent {
     Agent::builder(agent.name()).description("Deployed elsewhere.").external().build().unwrap()
+}
+
+async fn deploy_as_another_sdk(scene: &Scene, replies: impl IntoIterator<Item = Reply>) -> Agent {
+    let on_server = Model::server(format!("openai/{}_foreign", scene.name));
+    let foreign = member(scene, "foreign", replies).model(on_server).build().unwrap();
+    AgentClient::new(scene.config().amendments(false)).unwrap().deploy(&foreign).await.unwrap();
+    foreign
 }
 
 fn pipeline() -> Strategy {
@@ -56,14 +63,8 @@ async fn p23_a_deployed_member_shares_the_state_and_is_served_by_its_own_process
 #[tokio::test]
 async fn the_servers_own_workflow_can_be_a_member_or_a_tool_and_is_given_no_secret() {
     let scene = Scene::new([]);
-    let foreign = member(
-        &scene,
-        "foreign",
-        [Reply::text("Hello."), Reply::text("Again."), Reply::text("Cut").cut_off()],
-    )
-    .build()
-    .unwrap();
-    AgentClient::new(scene.config().amendments(false)).unwrap().deploy(&foreign).await.unwrap();
+    let replies = [Reply::text("Hello."), Reply::text("Again."), Reply::text("Cut").cut_off()];
+    let foreign = deploy_as_another_sdk(&scene, replies).await;
 
     let members = [external(&foreign), noting(&scene, "local", "k", "Last.")];
     let result =
@@ -84,9 +85,8 @@ async fn the_servers_own_workflow_can_be_a_member_or_a_tool_and_is_given_no_secr
 #[tokio::test]
 async fn the_answer_of_another_sdks_agent_as_a_tool_has_no_word_joiners() {
     let scene = Scene::new([]);
-    let foreign = member(&scene, "foreign", []).build().unwrap();
+    let foreign = deploy_as_another_sdk(&scene, []).await;
     model().respond_with(foreign.name(), |request| Reply::text(request.prompt()));
-    AgentClient::new(scene.config().amendments(false)).unwrap().deploy(&foreign).await.unwrap();
 
     model().script(&scene.name, [Reply::call(foreign.name(), json!({"request": "echo ${HOME}"})), done()]);
     scene.run(scene.agent().tool(ToolDef::agent(&external(&foreign)))).await;

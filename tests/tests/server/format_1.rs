@@ -61,7 +61,7 @@ fn exchanges() -> [(&'static str, Value, Value); 5] {
 async fn a_worker_serves_the_tasks_of_format_1() {
     let scene = Scene::new([]);
     let agent = Agent::builder("frozen")
-        .model("openai/unused")
+        .model(conductor_ai::Model::server("openai/unused"))
         .tool(frozen_count::tool())
         .on_tool_start(async |_, _| Ok(Some(CallOverride::Arguments(json!({"by": 5})))))
         .on_model_start(async |messages, _| Ok(Some(messages)))

@@ -60,7 +60,7 @@ async fn a_result_waits_for_a_renewal_that_is_under_way() {
         }
     })
     .await;
-    let scene = Scene::calling("renewed_gate", json!({}));
+    let scene = Scene::calling_on_server("renewed_gate", json!({}));
     let agent = scene.agent().tool(gate.tool("renewed_gate")).build().unwrap();
     in_time(AgentRuntime::new(behind(url, &scene)).unwrap().run(&agent, "go")).await.unwrap();
     assert_eq!(log.entries()[..2], ["renewal", "result"]);
@@ -98,7 +98,7 @@ impl Running {
                 reply
             }
         });
-        let (scene, gate) = (Scene::calling(tool, json!({})), Gate::new());
+        let (scene, gate) = (Scene::calling_on_server(tool, json!({})), Gate::new());
         let runtime = AgentRuntime::new(behind(url.await, &scene).lease(LEASE)).unwrap();
         let handle =
             runtime.start(&scene.agent().tool(gate.tool(tool)).build().unwrap(), "go").await.unwrap();

@@ -76,7 +76,8 @@ async fn a_teams_own_model_is_sent_the_true_text() {
 
 #[tokio::test]
 async fn a_swarms_answer_is_written_with_its_settings() {
-    let scene = Scene::new([Reply::text("Nobody is needed."), done()]);
+    let reasoner = |name: &str| conductor_ai_tests::scripted(format!("openai/gpt-6-{name}"));
+    let scene = Scene::with(reasoner, [Reply::text("Nobody is needed."), done()]);
     let swarm = Strategy::Swarm(Turns::up_to(2), Handoffs::new());
     let agent = scene.agent().max_tokens(77).reasoning_effort(ReasoningEffort::Low);
     let result = scene.run(agent.agents([saying(&scene, "a", "unasked")], swarm)).await;

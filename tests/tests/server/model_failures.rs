@@ -149,7 +149,8 @@ fn locate(near: (f64, f64), tags: std::collections::BTreeMap<String, String>) ->
 
 #[tokio::test]
 async fn a_fallback_takes_over_the_conversation_with_its_own_providers_schemas() {
-    for (kind, status) in KINDS.into_iter().flat_map(|kind| [(kind, 401), (kind, PASSING)]) {
+    // After any other failure, a hosted model would be passed over.
+    for (kind, status) in [(KINDS[0], 401), (KINDS[0], PASSING), (KINDS[1], 400)] {
         let scene = scene_of(kind, "anthropic", []);
         model().respond_with(scene.script(), move |request| match request.tool_results().len() {
             1 | 2 => Reply::error(status, "No."),
@@ -189,7 +190,7 @@ async fn a_router_and_a_judge_fall_back_too() {
     for kind in KINDS {
         let scene = scene_of(kind, "openai", [Reply::text("Summed up.")]);
         let member = saying(&scene, "a", "From a.");
-        let broken = scene_of(kind, "anthropic", vec![Reply::error(401, "No."); 3]);
+        let broken = scene_of(kind, "anthropic", vec![Reply::error(400, "No."); 3]);
         let router = scene_of(kind, "ollama", [Reply::text(member.name()), Reply::text("DONE")]);
         let judge = scene_of(kind, "ollama", [Reply::text(r#"{"passed": true}"#)]);
         let team = scene

@@ -1,11 +1,11 @@
 //! What the server's model task does to a conversation or a reply never passes for a right result.
 
-use conductor_ai::{Agent, AgentBuilder, Guardrail, Http, Message, Strategy, ToolDef, tool};
+use conductor_ai::{Agent, AgentBuilder, Guardrail, Http, Message, Model, Strategy, ToolDef, tool};
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_runtime::{Outcome, RunInput};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{PROVIDERS, Scene, TOKEN, assert_mentions, done, model, value};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::conversation::bulk;
 use crate::literal_text::texts;
@@ -13,11 +13,11 @@ use crate::monitoring::Lines;
 use crate::teams::saying;
 use crate::tools::echo;
 
-/// An agent on a model whose window the server knows, so that it condenses a long conversation.
+/// An agent on a model whose window the server knows, so that it would condense a long conversation.
 fn on_known_model(scene: &Scene, family: &str, replies: impl IntoIterator<Item = Reply>) -> AgentBuilder {
     let name = format!("{family}-{}", scene.name);
     model().script(&name, replies);
-    scene.agent().model(format!("openai/{name}"))
+    scene.agent().model(Model::server(format!("openai/{name}")))
 }
 
 fn last_request(scene: &Scene, family: &str) -> ModelRequest {
@@ -33,7 +33,7 @@ fn after_history(prompt: &str) -> RunInput {
 }
 
 #[tokio::test]
-async fn the_instructions_and_the_prompt_stay_whole_when_the_server_condenses() {
+async fn the_server_condenses_nothing() {
     let prompt = format!("{} {}", "Mind this. ".repeat(45), texts().join(" "));
     let instructions = "Be thorough. ".repeat(40);
     let hooks: [fn(AgentBuilder) -> AgentBuilder; 3] = [
@@ -42,13 +42,14 @@ async fn the_instructions_and_the_prompt_stay_whole_when_the_server_condenses() 
         |agent| agent.on_model_start(async |messages, _| Ok(Some(messages))),
     ];
     for (with_hook, bytes) in hooks.into_iter().zip([110_000, 20_000, 20_000]) {
-        let (scene, family) = (Scene::new([]), if bytes > 100_000 { "gpt-4o-mini" } else { "gpt-3.5-turbo" });
+        let (scene, family) =
+            (Scene::on_server([]), if bytes > 100_000 { "gpt-4o-mini" } else { "gpt-3.5-turbo" });
         let calls = (0..4).map(|_| Reply::call("bulk", json!({"bytes": bytes})));
         let agent = on_known_model(&scene, family, calls.chain([done()])).instructions(&instructions);
         scene.try_run(with_hook(agent.tool(bulk::tool())), after_history(&prompt)).await.unwrap();
 
         let sent = last_request(&scene, family);
-        assert!(sent.tool_results().len() < 4, "the server has not condensed");
+        assert_eq!(sent.tool_results().len(), 4);
         assert_eq!(sent.messages[0].text(), Some(&*instructions));
         assert_eq!(all_text(&sent).matches(&prompt).count(), 1, "{}", all_text(&sent));
         assert!(!sent.body.to_string().contains(TOKEN));
@@ -56,15 +57,15 @@ async fn the_instructions_and_the_prompt_stay_whole_when_the_server_condenses() 
 }
 
 #[tokio::test]
-async fn a_long_prompt_after_a_history_is_a_plain_message_and_counts_towards_the_window() {
-    let scene = Scene::new([]);
+async fn a_long_prompt_after_a_history_is_a_plain_message() {
+    let scene = Scene::on_server([]);
     let agent = || on_known_model(&scene, "gpt-3.5-turbo", [done()]).max_tokens(100);
     let history: Vec<_> = (0..4).flat_map(|_| [Message::user("Hello."), Message::assistant("Hi.")]).collect();
-    for (length, messages) in [(500, 9), (60_000, 7)] {
+    for length in [500, 60_000] {
         let prompt = "p".repeat(length);
         scene.try_run(agent(), RunInput::new(&prompt).history(history.clone())).await.unwrap();
         let sent = last_request(&scene, "gpt-3.5-turbo");
-        assert_eq!((sent.messages.len(), sent.messages.last()), (messages, Some(&Message::user(prompt))));
+        assert_eq!((sent.messages.len(), sent.messages.last()), (9, Some(&Message::user(prompt))));
     }
 }
 
@@ -77,7 +78,7 @@ async fn a_model_call_that_is_made_again_sends_the_same_request() {
         |agent| agent.on_model_start(async |messages, _| Ok(Some(messages))),
     ];
     for with_hook in hooks {
-        let (scene, family) = (Scene::new([]), "gpt-3.5-turbo");
+        let (scene, family) = (Scene::on_server([]), "gpt-3.5-turbo");
         // The server does not repeat this one within its attempt, as it does a 429.
         let busy = || [done().broken_after(1)];
         let calls = (0..4).map(|_| Reply::call("bulk", json!({"bytes": 20_000})));
@@ -88,7 +89,7 @@ async fn a_model_call_that_is_made_again_sends_the_same_request() {
         let sent = model().requests(&format!("{family}-{}", scene.name));
         assert_eq!(sent.len(), 8);
         assert_eq!(sent[1].messages.last(), Some(&Message::user(&prompt)));
-        assert!(sent[7].tool_results().len() < 4, "the server has not condensed");
+        assert_eq!(sent[7].tool_results().len(), 4);
         assert_eq!(
             [&sent[1].body, &sent[6].body, &sent[7].body],
             [&sent[0].body, &sent[5].body, &sent[5].body]
@@ -97,8 +98,8 @@ async fn a_model_call_that_is_made_again_sends_the_same_request() {
 }
 
 #[tokio::test]
-async fn a_key_that_names_a_secret_stays_text_when_the_server_condenses() {
-    let (scene, key) = (Scene::new([]), "${workflow.secrets.TOKEN}");
+async fn a_key_that_names_a_secret_stays_text() {
+    let (scene, key) = (Scene::on_server([]), "${workflow.secrets.TOKEN}");
     let keyed = ToolDef::from_blocking_fn("keyed", "Return it.", move |(): (), ctx| {
         ctx.state().set(key, json!({key: 1}))?;
         Ok(json!({"found": {key: 1}}))
@@ -109,8 +110,7 @@ async fn a_key_that_names_a_secret_stays_text_when_the_server_condenses() {
     let result = scene.run(agent.tools([keyed, echo::tool()])).await;
 
     let sent = last_request(&scene, "gpt-3.5-turbo");
-    assert_mentions(&all_text(&sent), "condensed");
-    assert_mentions(&all_text(&sent), key);
+    assert_mentions(&sent.body, key);
     assert!(!sent.body.to_string().contains(TOKEN));
     assert_eq!(result.tool_calls()[0].result, value(json!({"found": {key: 1}})));
     assert_eq!(result.state().get(key).unwrap(), Some(json!({key: 1})));
@@ -126,7 +126,10 @@ fn purge(matching: Option<String>) -> String {
 async fn a_reply_that_is_cut_off_inside_a_call_runs_nothing() {
     for provider in PROVIDERS {
         let arguments = if provider == "openai" { json!(r#"{"matching": "old dra"#) } else { json!({}) };
-        let scene = Scene::on(provider, [Reply::call("purge", arguments).cut_off().usage(9, 50), done()]);
+        let scene = Scene::with(
+            |name| Model::server(format!("{provider}/{name}")),
+            [Reply::call("purge", arguments).cut_off().usage(9, 50), done()],
+        );
         let error = scene.try_run(scene.agent().max_tokens(50).tool(purge::tool()), "go").await.unwrap_err();
         assert_eq!(error.outcome(), Some(&Outcome::CutOff), "{provider}");
         assert_mentions(&error, "raise `max_tokens`");
@@ -134,49 +137,9 @@ async fn a_reply_that_is_cut_off_inside_a_call_runs_nothing() {
     }
 }
 
-fn from_anthropic(stop_reason: &str) -> Value {
-    let usage = json!({"input_tokens": 9, "output_tokens": 12});
-    json!({"content": [{"type": "text", "text": "The first ha"}], "stop_reason": stop_reason, "usage": usage})
-}
-
-fn from_openai(status: &str, content: &Value) -> Value {
-    let usage = json!({"input_tokens": 9, "output_tokens": 12, "total_tokens": 21});
-    json!({"id": "resp_1", "status": status, "output": [{"type": "message", "content": [content]}], "usage": usage})
-}
-
-#[tokio::test]
-async fn a_reply_that_the_provider_did_not_finish_is_an_error_with_the_cause() {
-    let half = json!({"type": "output_text", "text": "The first ha"});
-    let refusal = json!({"type": "refusal", "refusal": "I cannot help with that."});
-    for (provider, reply, outcome, cause) in [
-        ("anthropic", from_anthropic("refusal"), Outcome::CutOff, "a refusal ended the reply (REFUSAL)"),
-        (
-            "anthropic",
-            from_anthropic("model_context_window_exceeded"),
-            Outcome::CutOff,
-            "context window is full",
-        ),
-        ("anthropic", from_anthropic("pause_turn"), Outcome::Failed, "PAUSE_TURN"),
-        ("openai", from_openai("failed", &half), Outcome::Failed, "ERROR"),
-        ("openai", from_openai("incomplete", &half), Outcome::CutOff, "content filter"),
-        ("openai", from_openai("completed", &refusal), Outcome::CutOff, "refusal"),
-        ("openai", json!({}), Outcome::Failed, "reply was empty"),
-    ] {
-        let (scene, (url, _)) = (Scene::on(provider, []), endpoint(reply).await);
-        let agent = || scene.agent().base_url(&url);
-        let team = agent().agents([saying(&scene, "a", "unasked")], Strategy::Handoff);
-        for agent in [agent(), agent().tool(echo::tool()), team] {
-            let error = scene.try_run(agent, "go").await.unwrap_err();
-            assert_eq!(error.outcome(), Some(&outcome), "{error}");
-            assert_mentions(&error, cause);
-            assert!(!error.to_string().contains("max_tokens"), "{error}");
-        }
-    }
-}
-
 #[tokio::test]
 async fn a_teams_answer_that_is_cut_off_is_no_answer() {
-    let scene = Scene::new([Reply::text("DONE"), Reply::text("The first ha").cut_off()]);
+    let scene = Scene::on_server([Reply::text("DONE"), Reply::text("The first ha").cut_off()]);
     let team = scene.agent().agents([saying(&scene, "a", "unasked")], Strategy::Handoff);
     assert_eq!(scene.try_run(team, "go").await.unwrap_err().outcome(), Some(&Outcome::CutOff));
 }
@@ -192,7 +155,7 @@ async fn a_string_argument_that_the_server_has_parsed_is_warned_of_by_its_tool()
         for (text, warnings) in [("see [1]", 0), ("[1] and see [2]", 1), ("{\"a\": 1}\n{\"b\": 2}", 1)] {
             let lines = Lines::default();
             let _capturing = lines.capture();
-            let scene = Scene::calling(tool.name(), json!({"text": text}));
+            let scene = Scene::calling_on_server(tool.name(), json!({"text": text}));
             scene.run(scene.agent().tool(tool.clone())).await;
             let warning = format!("are lost tool=\"{}\"", tool.name());
             assert_eq!(lines.text().matches(&warning).count(), warnings, "{text}: {}", lines.text());
@@ -216,7 +179,7 @@ async fn an_answer_that_the_server_has_parsed_is_warned_of_unless_json_was_asked
     ] {
         let lines = Lines::default();
         let _capturing = lines.capture();
-        let scene = Scene::new([Reply::text(said)]);
+        let scene = Scene::on_server([Reply::text(said)]);
         scene.run(if is_typed { scene.agent().answer_type::<Typed>() } else { scene.agent() }).await;
         let warning = format!("is lost agent=\"{}\"", scene.name);
         assert_eq!(lines.text().matches(&warning).count(), warnings, "{said}: {}", lines.text());
@@ -226,33 +189,22 @@ async fn an_answer_that_the_server_has_parsed_is_warned_of_unless_json_was_asked
 #[tokio::test]
 async fn the_results_of_a_turn_go_in_one_message() {
     let call = Reply::call("echo", json!({"text": "a"}));
-    let scene = Scene::on("anthropic", [call.and_call("echo", json!({"text": "b"})), done()]);
+    let scene = Scene::with(
+        |name| Model::server(format!("anthropic/{name}")),
+        [call.and_call("echo", json!({"text": "b"})), done()],
+    );
     scene.run(scene.agent().tool(echo::tool())).await;
     let blocks = scene.last_request().body["messages"][2]["content"].clone();
     assert_eq!([&blocks[0]["type"], &blocks[1]["type"]], ["tool_result"; 2]);
 }
 
-#[tokio::test]
-async fn a_base_url_is_warned_of_at_deploy() {
-    for (model, warning) in [
-        ("openai/m", "other agents' prompts for openai to its `base_url` too; set OPENAI_BASE_URL"),
-        ("gemini/m", "the server ignores `base_url` for google_gemini"),
-    ] {
-        let lines = Lines::default();
-        let _capturing = lines.capture();
-        let scene = Scene::new([]);
-        let agent = scene.agent().model(model).base_url(conductor_ai_tests::model().url());
-        scene.runtime.deploy(&agent.build().unwrap()).await.unwrap();
-        assert_mentions(&lines.text(), warning);
-    }
-}
-
 #[test]
 fn what_the_server_would_ignore_or_run_itself_is_not_built() {
-    let agent = |model| Agent::builder("a").model(model);
-    let cohere_member = Agent::builder("b").model("cohere/command-r").build().unwrap();
+    let agent = |model| Agent::builder("a").model(Model::server(model));
+    let cohere_member = Agent::builder("b").model(Model::server("cohere/command-r")).build().unwrap();
     let swarm = Strategy::Swarm(conductor_ai::Turns::up_to(2), conductor_ai::Handoffs::new());
     for (agent, problem) in [
+        (agent("openai/m").base_url("http://localhost"), "set the URL on the server"),
         (agent("cohere/command-r").tool(echo::tool()), "sends cohere no tools"),
         (agent("openai/m").agents([cohere_member], swarm), "sends cohere no tools, and `b` needs some"),
         (

@@ -104,7 +104,7 @@ async fn an_outage_is_logged_once_and_an_unserved_task_is_named() {
         count.fetch_add(is_down.into(), SeqCst);
         async move { if is_down { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
     });
-    let scene = Scene::new([done()]);
+    let scene = Scene::on_server([done()]);
     let agent = scene.agent().tool(echo::tool()).build().unwrap();
     scene.runtime.deploy(&agent).await.unwrap();
     in_time(scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap().result()).await.unwrap();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput};
-use conductor_ai_tests::{PROVIDERS, Scene, assert_mentions, done, in_time, model, post};
+use conductor_ai_tests::{PROVIDERS, Scene, as_it_arrives, assert_mentions, done, in_time, model, post};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -52,7 +52,7 @@ async fn a_providers_refusal_fails_the_run_with_its_message() {
 #[tokio::test]
 async fn an_answer_comes_back_as_text_or_json() {
     for (said, text) in [
-        (r#"{"n": 9007199254740993}"#, r#"{"n":9007199254740993}"#),
+        (r#"{"n": 9007199254740993}"#, &*as_it_arrives(r#"{"n": 9007199254740993}"#)),
         ("[1, 2]", "[1, 2]"),
         ("5", "5"),
         ("", ""),

@@ -99,6 +99,14 @@ async fn a_reference_can_be_nested_in_another() {
 }
 
 #[tokio::test]
+async fn a_variable_of_the_servers_environment_goes_before_a_step_of_its_name() {
+    for (name, seen) in [("OPENAI_API_KEY", "dummy"), ("ABSENT", "null")] {
+        let steps = [step("SET_VARIABLE", name, json!({"seen": format!("is ${{{name}}}")}))];
+        assert_eq!(run(json!({}), &steps, "${workflow.variables.seen}").await, format!("is {seen}"));
+    }
+}
+
+#[tokio::test]
 async fn in_a_loop_a_later_step_is_null_at_first_and_then_that_of_the_turn_before() {
     let turn = [echo("early", "[${late.output.result}]"), echo("late", "${early.output.result}")];
     assert_eq!(run(json!({}), &[twice(&turn)], "${late.output.result}").await, "[[null]]");

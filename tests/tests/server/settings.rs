@@ -8,7 +8,7 @@ use conductor_ai_tests::{Scene, assert_mentions, done};
 use serde_json::json;
 
 #[tokio::test]
-async fn each_model_setting_reaches_the_providers_that_take_it() {
+async fn each_setting_of_the_servers_model_reaches_the_providers_that_take_it() {
     type Setting = fn(conductor_ai::AgentBuilder) -> conductor_ai::AgentBuilder;
     let cases: [(&str, Setting, &str, _); 4] = [
         ("anthropic", |agent| agent.temperature(0.5), "/temperature", json!(0.5)),
@@ -17,15 +17,15 @@ async fn each_model_setting_reaches_the_providers_that_take_it() {
         ("anthropic", |agent| agent.thinking_budget(2000), "/thinking/budget_tokens", json!(2000)),
     ];
     for (provider, set, pointer, expected) in cases {
-        let scene = Scene::on(provider, [done()]);
+        let scene = Scene::server_of(provider, [done()]);
         scene.run(set(scene.agent())).await;
         let body = scene.last_request().body;
         assert_eq!(body.pointer(pointer), Some(&expected), "{body}");
 
-        let other = Scene::on(if provider == "openai" { "ollama" } else { "openai" }, []);
+        let other = Scene::server_of(if provider == "openai" { "ollama" } else { "openai" }, []);
         assert_mentions(&set(other.agent()).build().unwrap_err(), "drop it");
     }
-    let anthropic = || Scene::on("anthropic", []).agent();
+    let anthropic = || Scene::server_of("anthropic", []).agent();
     assert_mentions(&anthropic().temperature(1.5).build().unwrap_err(), "from 0 to 1");
     assert_mentions(
         &anthropic().thinking_budget(2000).max_tokens(2000).build().unwrap_err(),

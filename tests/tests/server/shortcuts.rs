@@ -67,7 +67,7 @@ async fn a_lone_call_gets_and_gives_the_same_as_one_of_two() {
 #[tokio::test]
 async fn only_a_turn_that_needs_no_other_step_takes_one() {
     let say = |tool, text| Reply::call(tool, json!({"text": text}));
-    let scene = Scene::new([
+    let scene = Scene::on_server([
         say("echo", "${x}"),
         say("guarded", "secret"),
         say("unknown", "a"),
@@ -101,7 +101,7 @@ async fn a_lone_call_has_its_events_and_one_that_is_cut_off_does_not_run() {
     );
 
     // For the other providers, the server reports any reply with a call as whole.
-    let scene = Scene::on("ollama", [Reply::call("echo", json!({"text": "a"})).cut_off()]);
+    let scene = Scene::server_of("ollama", [Reply::call("echo", json!({"text": "a"})).cut_off()]);
     let error = scene.try_run(scene.agent().tool(echo::tool()), "go").await.unwrap_err();
     assert_eq!(error.outcome(), Some(&Outcome::CutOff));
     assert_eq!(

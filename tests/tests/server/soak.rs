@@ -75,7 +75,7 @@ impl Replica {
 #[tokio::test]
 async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memory() {
     let runs: u64 = std::env::var("SOAK_RUNS").map_or(24, |runs| runs.trim().parse().unwrap());
-    let (scene, calls, url) = (Scene::new([]), Log::default(), faulty_proxy().await);
+    let (scene, calls, url) = (Scene::on_server([]), Log::default(), faulty_proxy().await);
     model().respond_with(&scene.name, doubling);
     scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
     let start = || Replica::start(&url, &scene.name, &calls);

@@ -135,7 +135,7 @@ async fn a_lost_reply_to_a_start_makes_one_run_and_a_lost_answer_is_sent_again()
             }
         }
     });
-    let scene = Scene::calling("ask", json!({"question": "?"}));
+    let scene = Scene::calling_on_server("ask", json!({"question": "?"}));
     let agent = scene.agent().tool(ToolDef::human("ask", "Ask.")).build().unwrap();
     let handle = AgentClient::new(Config::new(url.await)).unwrap().start(&agent, "go").await.unwrap();
     in_time(handle.next_wait()).await.unwrap().unwrap().respond("yes").await.unwrap();
@@ -149,7 +149,7 @@ async fn media_reaches_the_model() {
     let directory = server().directory().join("worker-payload");
     std::fs::create_dir_all(&directory).unwrap();
     std::fs::write(directory.join("photo.png"), b"\x89PNG\r\n\x1a\nphoto").unwrap();
-    let scene = Scene::new([done()]);
+    let scene = Scene::on_server([done()]);
     scene
         .try_run(
             scene.agent(),

@@ -218,7 +218,11 @@ async fn the_model_is_told_what_is_wrong_with_a_call() {
     scene.run(scene.agent().tool(get_weather::tool())).await;
 
     let results = scene.results();
-    assert_error(&results[0], "`city`: missing");
+    // The server drops arguments that it cannot parse.
+    assert_error(
+        &results[0],
+        if conductor_ai_tests::tests_hosted_models() { "not JSON" } else { "`city`: missing" },
+    );
     assert_error(&results[1], "`days`: expected an integer (at least 0), got -1");
     assert_error(&results[2], "There is no tool `constructor`. The tools are: get_weather.");
     assert_eq!(results[3], value("sunny in Oslo for Some(2)"));

@@ -8,7 +8,7 @@ use super::request::{Transcript, list};
 use super::stream::{Frame, words};
 use super::{ModelRequest, Reply};
 
-/// `method` is the end of the path, such as `gemini-3-pro:streamGenerateContent`.
+/// `method` is the end of the path, such as `gemini-flash-latest:streamGenerateContent`.
 pub(super) fn read(method: &str, body: Value) -> ModelRequest {
     let mut transcript = Transcript::of(&json!({"stream": true}));
     transcript.say(&Value::Null, &body["systemInstruction"]["parts"]);
@@ -18,7 +18,11 @@ pub(super) fn read(method: &str, body: Value) -> ModelRequest {
             if let Some(call) = part.get("functionCall") {
                 transcript.call(&call["id"], &call["name"], &call["args"]);
             } else if let Some(result) = part.get("functionResponse") {
-                transcript.result(&Value::Null, &result["response"]["content"]);
+                let response = &result["response"];
+                transcript.result(
+                    &Value::Null,
+                    &response.get("output").cloned().unwrap_or_else(|| response.to_string().into()),
+                );
             } else if part["text"].is_string() && part["thought"] != true {
                 transcript.say(&role, &part["text"]);
             }

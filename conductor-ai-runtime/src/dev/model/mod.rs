@@ -87,11 +87,18 @@ impl ScriptedModel {
     /// Starts it at a free port.
     pub fn start() -> Result<Self> {
         let (stage, stop) = (Arc::new(Stage::default()), CancellationToken::new());
-        let routes = media::routes()
+        let shared = Router::new()
             .route("/v1/responses", chat(openai::read, Some(openai::write), openai::stream))
             .route("/v1/chat/completions", chat(chat_completions::read, None, chat_completions::stream))
-            .route("/v1/messages", chat(anthropic::read, Some(anthropic::write), anthropic::stream))
-            .route("/api/chat", chat(chat_completions::read, Some(ollama::write), ollama::stream))
+            .route("/v1/messages", chat(anthropic::read, Some(anthropic::write), anthropic::stream));
+        // Azure and Bedrock have those under a prefix.
+        let routes = media::routes()
+            .nest("/openai", shared.clone())
+            .nest("/anthropic", shared.clone())
+            .merge(shared)
+            .route("/publishers/anthropic/models/{method}", post(chat_as_claude_on_vertex))
+            .route("/publishers/google/models/{method}", post(chat_as_gemini))
+            .route("/api/chat", chat(chat_completions::read, Some(ollama::write), chat_completions::stream))
             .route("/v1beta/models/{method}", post(chat_as_gemini))
             .layer(DefaultBodyLimit::disable())
             .with_state(Arc::clone(&stage));
@@ -183,6 +190,17 @@ async fn chat_as_gemini(
 ) -> Response {
     let request = stage.record(body, move |body| gemini::read(&method, body));
     respond(&stage.reply_to(request).await, None, gemini::stream)
+}
+
+async fn chat_as_claude_on_vertex(
+    State(stage): State<Arc<Stage>>,
+    Path(method): Path<String>,
+    Json(body): Json<Value>,
+) -> Response {
+    let model = method.trim_end_matches(":streamRawPredict").to_owned();
+    let request =
+        stage.record(body, move |body| ModelRequest { model: model.clone(), ..anthropic::read(body) });
+    respond(&stage.reply_to(request).await, None, anthropic::stream)
 }
 
 fn respond(reply: &Reply, whole: Option<Write<Value>>, streamed: Write<Vec<Frame>>) -> Response {

@@ -62,12 +62,19 @@ pub(super) fn stream(reply: &Reply, calls: &[ToolCall]) -> Vec<Frame> {
             Some("message") => ("output_text", words(&reply.text).collect()),
             _ => ("function_call_arguments", item["arguments"].as_str().into_iter().collect()),
         };
-        let stage = |kind: &str| Frame::event(&json!({"type": kind, "output_index": index, "item": item}));
+        let stage = |kind: &str, item: &Value| {
+            Frame::event(&json!({"type": kind, "output_index": index, "item": item}))
+        };
         let delta =
             |piece| json!({"type": format!("response.{kind}.delta"), "output_index": index, "delta": piece});
-        frames.push(stage("response.output_item.added"));
+        let mut begun = item.clone();
+        begun
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|key, _| !["content", "arguments"].contains(&key.as_str())));
+        frames.push(stage("response.output_item.added", &begun));
         frames.extend(pieces.into_iter().map(|piece| Frame::event(&delta(piece)).piece()));
-        frames.push(stage("response.output_item.done"));
+        frames.push(stage("response.output_item.done", item));
     }
     let kind = if reply.ending == Ending::Whole { "response.completed" } else { "response.incomplete" };
     frames.push(Frame::event(&json!({"type": kind, "response": response})));

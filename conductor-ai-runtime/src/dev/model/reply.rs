@@ -76,12 +76,12 @@ impl Reply {
         Self { ending: Ending::CutOff, ..self }
     }
 
-    /// Says that a content filter has ended it. Ollama has none.
+    /// Says that a content filter has ended it. The server's ollama has none.
     pub fn filtered(self) -> Self {
         Self { ending: Ending::Filtered, ..self }
     }
 
-    /// Says that it used these tokens. The default is none.
+    /// Says that it used these tokens. The default is none, for which a budget counts an estimate.
     pub fn usage(self, input: u32, output: u32) -> Self {
         Self { usage: Usage { input, output, ..self.usage }, ..self }
     }

@@ -4,6 +4,8 @@ use conductor_ai::provider::OfferedTool;
 use conductor_ai::{Message, ModelReply, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
+/// For a request that sets none.
+const OWN_TOKEN_LIMIT: u32 = 16_384;
 const MESSAGES_SHOWN: usize = 3;
 const MAX_CHARS_SHOWN: usize = 300;
 
@@ -54,7 +56,7 @@ impl ModelRequest {
         format!("{}Its tools: [{}]", last.iter().map(line).collect::<String>(), tools.join(", "))
     }
 
-    /// The most tokens that it allows the reply, or 0.
+    /// The most tokens that it allows the reply.
     pub(super) fn token_limit(&self) -> u32 {
         let places = [
             "/max_output_tokens",
@@ -63,7 +65,10 @@ impl ModelRequest {
             "/options/num_predict",
             "/generationConfig/maxOutputTokens",
         ];
-        places.into_iter().find_map(|place| self.body.pointer(place)?.as_u64()?.try_into().ok()).unwrap_or(0)
+        places
+            .into_iter()
+            .find_map(|place| self.body.pointer(place)?.as_u64()?.try_into().ok())
+            .unwrap_or(OWN_TOKEN_LIMIT)
     }
 
     pub(super) fn new(transcript: Transcript, body: Value, schema_key: &str) -> Self {

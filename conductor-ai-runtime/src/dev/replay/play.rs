@@ -119,7 +119,9 @@ impl Player<'_> {
             }
             let (step, model) = answered[&task].clone();
             let said = said(step, model)?;
-            drop(unanswered.take().map(|answer| answer.send(said)));
+            if let Some(answer) = unanswered.take() {
+                drop(answer.send(said));
+            }
         }
         std::future::pending().await
     }
@@ -171,6 +173,12 @@ fn said(step: &Step, model: String) -> Result<Said> {
     if step.reply[TOO_LONG] == true {
         return Ok(Said::TooLong);
     }
-    let answered = Answered { model, position: 0, usage: step.usage.unwrap_or_default(), is_live: false };
+    let answered = Answered {
+        model,
+        position: 0,
+        usage: step.usage.unwrap_or_default(),
+        estimate: None,
+        is_live: false,
+    };
     Ok(Said::Reply(read_reply(step, &step.reply)?, answered))
 }

@@ -7,7 +7,7 @@ use conductor_ai::__runtime::IMAGE_TYPES;
 use conductor_ai::ToolError;
 use serde_json::{Value, json};
 
-use crate::host::mask::Mask;
+use crate::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 
 /// Servers wrap what they repeat in an object, and perhaps a list.

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Api;
+use crate::model::failure::Failure;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
 use crate::protocol::live::{self, Heard, Piece, Span};
 use crate::protocol::record::Origin;
@@ -35,10 +36,10 @@ struct Written {
 
 /// Makes the `attempt`, which fails if it is silent for `timeout` or writes without end.
 pub(super) async fn during(
-    attempt: impl AsyncFnOnce(Live) -> Result<Response, ModelError>,
+    attempt: impl AsyncFnOnce(Live) -> Result<Response, Failure>,
     audience: Option<&Audience<'_>>,
     timeout: Duration,
-) -> Result<Response, ModelError> {
+) -> Result<Response, Failure> {
     let (writer, ended) = (watch::Sender::new(Written::default()), CancellationToken::new());
     let (watched, sent, own_writer) = (writer.subscribe(), writer.subscribe(), writer.clone());
     let live = live_to(move |text, reasoning| {
@@ -52,7 +53,7 @@ pub(super) async fn during(
         tokio::select! {
             biased;
             result = attempt(live) => result,
-            error = watch_for_trouble(watched, timeout) => Err(error),
+            error = watch_for_trouble(watched, timeout) => Err(error.into()),
         }
     };
     let Some(audience) = audience else { return call.await };

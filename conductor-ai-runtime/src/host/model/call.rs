@@ -2,11 +2,12 @@
 
 use conductor_ai::__runtime::{Hooks, ModelSpec, Position};
 use conductor_ai::provider::{self, Request, Tuning};
-use conductor_ai::{Message, Secret, ToolChoice, ToolDef, ToolError};
+use conductor_ai::{Message, ModelReply, Secret, TokenUsage, ToolChoice, ToolDef, ToolError};
 
-use super::compaction::Due;
+use super::compaction::{Due, size_of};
 use super::conversation::Conversation;
 use super::images;
+use super::pairing::paired;
 use crate::host::chain::Chain;
 use crate::host::on_demand::loaded;
 use crate::host::{Visit, open};
@@ -14,6 +15,7 @@ use crate::lock;
 use crate::protocol::asked::hash_of_change;
 use crate::protocol::compaction::Compacted;
 use crate::protocol::leg::run_of;
+use crate::protocol::meter::tokens_in;
 use crate::protocol::model_call::{ModelInput, OfferedTool, Place, Settings};
 use crate::protocol::record::Entry;
 
@@ -91,7 +93,7 @@ impl Call {
         let mut request = Request::default();
         model.parts().1.clone_into(&mut request.model);
         request.api_key = key;
-        request.messages = images::shown(self.messages.clone());
+        request.messages = paired(images::shown(self.messages.clone()));
         for message in &mut request.messages {
             if let Message::Assistant(reply) = message {
                 reply.reasoning.take_if(|reasoning| reasoning.model != model.name);
@@ -105,6 +107,21 @@ impl Call {
         let is_spent = |choice: &mut ToolChoice| self.place.turn > 1 && *choice != ToolChoice::None;
         request.tuning.tool_choice.take_if(|choice| self.tools.is_empty() || is_spent(choice));
         request
+    }
+
+    /// `model`, without its provider's tools if this call has no use for any.
+    pub fn equipped(&self, model: &ModelSpec) -> ModelSpec {
+        let mut model = model.clone();
+        model.provider_tools.retain(|_| matches!(self.purpose, Purpose::Reply(_)));
+        model
+    }
+
+    /// What it has cost to get `reply`, by the length of the texts.
+    pub fn estimate(&self, reply: &ModelReply) -> TokenUsage {
+        let (mut usage, tools) = (TokenUsage::default(), serde_json::json!(self.tools).to_string().len());
+        usage.input = tokens_in(self.messages.iter().map(size_of).sum::<usize>() + tools);
+        usage.output = tokens_in(size_of(&Message::Assistant(reply.clone())));
+        usage
     }
 
     async fn prepare(

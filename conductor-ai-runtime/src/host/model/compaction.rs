@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use crate::protocol::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
 use crate::protocol::images;
+use crate::protocol::meter::{CHARACTERS_PER_TOKEN, tokens_in};
 use crate::protocol::model_call::Place;
 use crate::protocol::record::Entry;
 
-const CHARACTERS_PER_TOKEN: usize = 4;
 /// A provider counts a picture by its area, which it caps, and not by its bytes.
 const CHARACTERS_PER_IMAGE: usize = 1500 * CHARACTERS_PER_TOKEN;
 
@@ -47,7 +47,7 @@ impl Due {
         let weighed: Vec<Weighed> = entries.iter().map(weigh).collect();
         let size: usize = weighed.iter().map(|entry| entry.size).sum();
         // Dense text has more tokens than its length suggests, which the provider has reported.
-        let tokens = place.tokens.max(size.div_ceil(CHARACTERS_PER_TOKEN) as u64).max(1);
+        let tokens = place.tokens.max(tokens_in(size)).max(1);
         let threshold =
             usize::try_from((size as u64).saturating_mul(above_tokens.into()) / tokens).unwrap_or(usize::MAX);
         let Decision { from, summarises } = decide(&weighed, threshold, is_too_long)?;
@@ -113,7 +113,7 @@ fn weigh(entry: &Entry) -> Weighed {
     }
 }
 
-fn size_of(message: &Message) -> usize {
+pub(super) fn size_of(message: &Message) -> usize {
     let (mut json, mut images) = (json!(message), Vec::new());
     images::take(&mut json, &mut images);
     json.to_string().len() + images.len() * CHARACTERS_PER_IMAGE

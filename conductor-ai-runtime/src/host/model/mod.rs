@@ -6,38 +6,39 @@ mod call;
 mod compaction;
 mod conversation;
 mod images;
+mod pairing;
 mod reply;
 #[cfg(feature = "replay")]
 pub(super) mod stand_in;
+mod trail;
 
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
 use conductor_ai::__runtime::{Hooks, ModelSpec, Work, missing_credential, model_chain};
 use conductor_ai::provider::{Finish, Live, Request, Response};
 use conductor_ai::{Model, ModelError, ModelErrorKind, Secret, ToolDef, ToolError};
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use self::broadcast::Audience;
 pub(super) use self::cache::Cache;
 use self::call::{Call, Purpose};
+use self::trail::Trail;
 use super::budget::{self, Next};
-use super::context::MIN_MASKED_LENGTH;
-use super::{Output, Visit, entry, open, unreadable};
+use super::{Output, Visit, entry, of_server, open, unreadable};
 use crate::lock;
+use crate::model::failure::Failure;
 use crate::model::key_of;
-use crate::model::retry::Attempts;
-use crate::protocol::live::call_id;
-use crate::protocol::model_call::{AGAIN, ANSWER, Answered, ModelInput, Place, TOO_LONG};
+use crate::model::outages::Standing;
+use crate::model::retry::Attempt;
+use crate::protocol::leg::agent_of;
+use crate::protocol::live::{self, Heard, Retrying, call_id};
+use crate::protocol::model_call::{AGAIN, ANSWER, Answered, ModelInput, Place, Retry, TOO_LONG};
 use crate::protocol::payload::output;
-use crate::protocol::record::Record;
+use crate::protocol::record::{Origin, Record};
 use crate::protocol::sealed::seal;
 use crate::trace::{Span, kind_of};
 use crate::worker::Report;
-
-/// In a task's output between attempts.
-const ATTEMPTS: &str = "_agent_model_attempts";
-const MAX_ERROR_CHARS: usize = 2000;
 
 /// The error is for a task that cannot be read or a hook that fails, and not for a provider's failure.
 pub(super) async fn serve(
@@ -47,61 +48,82 @@ pub(super) async fn serve(
     on_demand: &[ToolDef],
     input: Map<String, Value>,
 ) -> Result<Report, ToolError> {
+    let (kit, chain) = (&visit.host.kit, model_chain(model));
+    let outages = &kit.providers.outages;
+    let mut trail = Trail::of(&visit.task.output_data, chain, outages);
+    let position = trail.position();
+    if let Some(delay) = trail.wait_for(&chain[position]) {
+        return Ok(Report::Postpone { output: trail.kept(), delay });
+    }
+    let standing = outages.approach(&chain[position], Instant::now());
+
     let input: ModelInput = serde_json::from_value(input.into()).map_err(|_| unreadable())?;
     let run: Option<Place> =
         input.context.as_ref().or(input.metered.as_ref()).map(|run| open(run)).transpose()?;
     let origin = run.and_then(|run| run.origin);
-    if let Some(refusal) = budget::check(&visit.host.kit, origin.as_ref(), Next::ModelCall).await? {
-        return Ok(refusal);
+    if let Some(refusal) = budget::check(kit, origin.as_ref(), Next::ModelCall).await? {
+        return Ok(ended(refusal, &trail));
     }
     let call = Call::read(visit, hooks, input).await?;
     #[cfg(feature = "replay")]
-    if let Some(stand_in) = &visit.host.kit.stand_in {
+    if let Some(stand_in) = &kit.stand_in {
         return stand_in::serve(stand_in, visit, model, &call).await;
     }
     let call = call.with_loaded(on_demand);
-    let chain = model_chain(model);
-    let stored = visit.task.output_data.get(ATTEMPTS).and_then(|stored| Attempts::deserialize(stored).ok());
-    // Another version of the program, with more fallbacks, may have made the attempts so far.
-    let mut attempts = stored.filter(|attempts| attempts.position < chain.len()).unwrap_or_default();
-    let model = &chain[attempts.position];
+    let model =
+        kit.scripted.in_place_of(&chain[position], &kit.api).await.map_err(|error| of_server(&error))?;
 
-    let (key, mut is_traced) = (key(visit, model), false);
-    let made = make(&call, visit, model, attempts.position, key, &mut is_traced).await;
-    let marked = |mut output: Output| {
-        output.extend(is_traced.then(|| (output::TRACED.to_owned(), true.into())));
-        output
+    let (began, mut is_traced) = (SystemTime::now(), false);
+    let mut failure = match make(&call, visit, &model, position, &mut is_traced).await {
+        Ok(mut output) => {
+            outages.end(&chain[position]);
+            output.extend(is_traced.then(|| (output::TRACED.to_owned(), true.into())));
+            return Ok(ended(Report::Done(output), &trail));
+        }
+        Err(failure) if failure.error.kind() == ModelErrorKind::ContextTooLong && call.may_be_shortened() => {
+            return Ok(ended(Report::Done(entry(output::ROUTE, TOO_LONG)), &trail));
+        }
+        Err(failure) => failure,
     };
-    let error = match made {
-        Ok(output) => return Ok(Report::Done(marked(output))),
-        Err(error) if error.kind() == ModelErrorKind::ContextTooLong && call.may_be_shortened() => {
-            return Ok(Report::Done(entry(output::ROUTE, TOO_LONG)));
+    let reason = format!("`{}`: {}", model.name, failure.error);
+    failure.error = failure.error.with_message(&reason);
+    tracing::warn!(model = model.name, kind = ?failure.error.kind(), status = failure.error.status(), "a model call has failed");
+    let resting: Vec<bool> = chain.iter().map(|model| outages.is_resting(model, Instant::now())).collect();
+    // Another worker may have seen it fail, in the turn before.
+    let is_doubted = standing != Standing::Up || position < call.place.position;
+    let attempt = Attempt { chain, began, ended: SystemTime::now(), is_doubted, resting: &resting };
+    Ok(match trail.after(failure, &attempt, outages) {
+        Ok(retry) => {
+            let delay = retry.pause;
+            announce(visit, origin.as_ref(), retry).await;
+            Report::Retry { output: trail.kept(), reason, delay }
         }
-        Err(error) => {
-            let message = format!("`{}`: {error}", model.name);
-            error.with_message(message)
-        }
-    };
-    tracing::warn!(model = model.name, kind = ?error.kind(), status = error.status(), "a model call has failed");
-    let reason = error.to_string();
-    Ok(match attempts.after(error, chain, call.place.position, SystemTime::now()) {
-        Ok(delay) => Report::Retry { output: entry(ATTEMPTS, json!(attempts)), reason, delay },
-        Err(error) => {
-            Report::Failed { output: entry(output::MODEL_ERROR, json!(error)), reason: error.to_string() }
-        }
+        Err(error) => ended(
+            Report::Failed { output: entry(output::MODEL_ERROR, json!(error)), reason: error.to_string() },
+            &trail,
+        ),
     })
+}
+
+/// The `report` that ends a task, with what its failed attempts have left.
+fn ended(mut report: Report, trail: &Trail) -> Report {
+    if let Report::Done(output) | Report::Failed { output, .. } = &mut report {
+        output.extend(trail.told());
+    }
+    report
+}
+
+/// The record has it too, but only once the task is back in its queue.
+async fn announce(visit: &Visit<'_>, origin: Option<&Origin>, retry: Retry) {
+    let Some(origin) = origin else { return };
+    let call = call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name);
+    let retrying = Retrying { call, agent: agent_of(&visit.task.workflow_type).to_owned(), retry };
+    drop(live::send(&visit.host.kit.api, origin, Heard::Retrying(retrying)).await);
 }
 
 fn key(visit: &Visit<'_>, model: &ModelSpec) -> Option<Secret> {
     let delivered = model.credential().and_then(|name| visit.task.runtime_metadata.get(name));
     delivered.map(|key| Secret::new(key.trim())).or_else(|| key_of(model))
-}
-
-/// A provider may repeat the key.
-fn without_key(error: ModelError, key: Option<&Secret>) -> ModelError {
-    let key = key.map(Secret::expose).filter(|key| key.len() >= MIN_MASKED_LENGTH);
-    let words = key.into_iter().fold(error.to_string(), |words, key| words.replace(key, "[key]"));
-    error.with_message(words.chars().take(MAX_ERROR_CHARS).collect::<String>())
 }
 
 /// Makes one attempt, and gives the task's output.
@@ -110,28 +132,34 @@ async fn make(
     visit: &Visit<'_>,
     model: &ModelSpec,
     position: usize,
-    key: Option<Secret>,
     is_traced: &mut bool,
-) -> Result<Output, ModelError> {
+) -> Result<Output, Failure> {
+    let key = key(visit, model);
     if let Some(name) = model.credential().filter(|_| key.is_none()) {
-        return Err(ModelError::new(ModelErrorKind::Unauthorized, missing_credential(name).to_string()));
+        return Err(Failure::new(ModelErrorKind::Unauthorized, missing_credential(name).to_string()));
     }
-    let (audience, request) = (audience(call, visit), call.request(model, key.clone()));
+    let (audience, request) = (audience(call, visit), call.request(model, key));
     let span = visit.span(call.place.origin.as_ref(), call.place.session.as_deref(), |tracer, scope| {
         tracer.model_call(scope, &model.name, &request.messages)
     });
-    let attempt = async |live| ask(visit, model, request, live, span.as_ref()).await;
+    let attempt = async |live| ask(visit, call, model, request, live, span.as_ref()).await;
     let response = broadcast::during(attempt, audience.as_ref(), call.settings.timeout).await;
-    let response = response.map_err(|error| without_key(error, key.as_ref()));
     if let Some(span) = span {
         *is_traced = true;
         end_span(span, &response);
     }
     let response = response?;
 
-    let answered =
-        Answered { model: model.name.clone(), position, usage: response.usage, is_live: audience.is_some() };
-    output_of(call, visit, reply::record(response, &model.name, &call.messages, call.place.turn), &answered)
+    let (usage, is_live) = (response.usage, audience.is_some());
+    let estimate = (usage.total() == 0).then(|| call.estimate(&response.reply));
+    let answered = Answered { model: model.name.clone(), position, usage, estimate, is_live };
+    let output = output_of(
+        call,
+        visit,
+        reply::record(response, &model.name, &call.messages, call.place.turn),
+        &answered,
+    );
+    output.map_err(|error| Failure { usage, ..error.into() })
 }
 
 fn output_of(
@@ -164,7 +192,7 @@ fn output_of(
     Ok(output)
 }
 
-fn end_span(mut span: Span, response: &Result<Response, ModelError>) {
+fn end_span(mut span: Span, response: &Result<Response, Failure>) {
     match response {
         Ok(Response { reply, finish, usage, .. }) => {
             let cut_short = match finish {
@@ -175,7 +203,7 @@ fn end_span(mut span: Span, response: &Result<Response, ModelError>) {
             span.set_reply(reply, cut_short);
             span.set_usage(*usage);
         }
-        Err(error) => span.fail(&kind_of(&error.kind()), &error.to_string()),
+        Err(Failure { error, .. }) => span.fail(&kind_of(&error.kind()), &error.to_string()),
     }
     span.end(SystemTime::now());
 }
@@ -192,12 +220,16 @@ fn audience<'a>(call: &'a Call, visit: &'a Visit<'_>) -> Option<Audience<'a>> {
 /// As user code is run, so that a panic in a provider is a failure like any other.
 async fn ask(
     visit: &Visit<'_>,
+    call: &Call,
     model: &ModelSpec,
     request: Request,
     live: Live,
     span: Option<&Span>,
-) -> Result<Response, ModelError> {
-    let call = Span::around(span, visit.host.kit.providers.call(model, request, live));
-    let ended = visit.attempt.run(Work::Async(Box::pin(async { Ok(call.finish().await) }))).await;
-    ended.unwrap_or_else(|error| Err(ModelError::new(ModelErrorKind::Other, error.to_string())))
+) -> Result<Response, Failure> {
+    let (providers, model) = (Arc::clone(&visit.host.kit.providers), call.equipped(model));
+    let max_tokens = (!call.settings.has_default_limit).then_some(request.max_tokens);
+    let asking =
+        Work::Async(Box::pin(async move { Ok(providers.call(&model, request, max_tokens, live).await) }));
+    let ended = visit.attempt.run(Span::around(span, asking)).await;
+    ended.unwrap_or_else(|error| Err(Failure::new(ModelErrorKind::Other, error.to_string())))
 }

@@ -15,6 +15,7 @@ use crate::workflow::task::{Kind, Task};
 pub(super) fn steps(agent: &AgentSpec, name: StepRef, call: ModelCall<'_>, metered: Option<&Expr>) -> Steps {
     let mut settings = Settings {
         max_tokens: call.max_tokens,
+        has_default_limit: !(call.context.is_some() && agent.has_own_max_tokens()),
         tuning: call.tuning,
         timeout: agent.model_timeout(),
         answer_schema: None,

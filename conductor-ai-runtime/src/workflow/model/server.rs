@@ -43,7 +43,10 @@ impl Caller<'_> {
     /// The first attempt with the model at `position`, and the switch with all that follows its failure.
     fn try_model(&mut self, name: &StepRef, position: usize) -> [Task; 2] {
         let chain = model_chain(self.call.model);
-        let (retry_time, is_last) = (chain[position].retry_time(), position + 1 == chain.len());
+        let (model, is_last) = (&chain[position], position + 1 == chain.len());
+        // The first attempt has lasted some seconds already.
+        let retry_time =
+            if is_last || model.has_own_retry_time() { model.retry_time() } else { Duration::ZERO };
         let first = self.attempt(name, position, Attempts::First);
         let repeated = Attempts::Repeated { retries: retries_within(retry_time), fails_run: is_last };
         let mut retry = self.attempt(&name.part(Part::Retry), position, repeated);
@@ -127,12 +130,9 @@ impl Caller<'_> {
 
     fn settings(&self, model: &ModelSpec) -> Value {
         let (tuning, model) = (model.taken(&self.call.tuning), ServerModel::new(&model.name));
-        // The agent's base URL is where its own provider is.
-        let shares_provider = self.agent.server_model().is_some_and(|own| own.provider == model.provider);
         let mut settings = literal(json!({
             "llmProvider": model.provider,
             "model": model.name,
-            "baseUrl": self.agent.base_url.as_ref().filter(|_| shares_provider),
             "maxTokens": self.call.max_tokens,
             "temperature": self.call.tuning.temperature,
             "thinkingTokenLimit": tuning.thinking_budget,
@@ -140,9 +140,7 @@ impl Caller<'_> {
             "reasoningSummary": tuning.reasoning_effort.map(|_| "auto"),
         }));
         // The server condenses for the context window that it knows by the name, which it reads before it fills in secrets.
-        if self.agent.compacts_above().is_some() {
-            settings["model"] = json!(format!("{NOTHING}{}", settings["model"].as_str().unwrap_or_default()));
-        }
+        settings["model"] = json!(format!("{NOTHING}{}", settings["model"].as_str().unwrap_or_default()));
         settings
     }
 }

@@ -154,7 +154,8 @@ fn a_model_that_cannot_leave_a_field_out_is_warned_of_where_null_clears_it() {
         &json!({"/a": {"patch": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}}),
     );
     assert!(
-        agent_spec(&agent("openai/gpt-4o", &api)).warnings()[0].contains("`patch_a` sends that to clear")
+        agent_spec(&agent(Model::server("openai/gpt-4o"), &api)).warnings()[0]
+            .contains("`patch_a` sends that to clear")
     );
     assert_eq!(agent_spec(&agent(Model::hosted("openai/gpt-4o"), &api)).warnings(), [""; 0]);
 }

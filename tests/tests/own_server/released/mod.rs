@@ -81,7 +81,8 @@ async fn events_after(handle: &RunHandle, position: &str) -> Vec<Value> {
 /// Members may run side by side, and so may the calls of a turn, so their events have no fixed order.
 fn in_order(events: &[Value]) -> Value {
     let mut sorted = BTreeMap::<_, Vec<_>>::new();
-    for event in events {
+    // The release had no such event.
+    for event in events.iter().filter(|event| event["type"] != "retrying") {
         sorted.entry(event["agent"].as_str().unwrap_or("the end")).or_default().push(event);
     }
     let is_of_call = |event: &Value| event["type"] == "tool_call" || event["type"] == "tool_result";

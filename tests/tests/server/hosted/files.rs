@@ -55,7 +55,11 @@ async fn a_file_that_cannot_be_shown_is_refused_before_the_run() {
         (scene.agent(), input().attach(vec![0; 2 * 1024 * 1024 + 1], "image/png"), "over 2097152 bytes"),
         (scene.agent(), input().attach(b"a,b", "text/csv"), "use one of image/png"),
         (scene.agent(), input().attach(b"", "image/png"), "is empty"),
-        (scene.agent().model("openai/m"), input().attach(PICTURE.0, "image/png"), "`Model::hosted`"),
+        (
+            scene.agent().model(conductor_ai::Model::server("openai/m")),
+            input().attach(PICTURE.0, "image/png"),
+            "`Model::hosted`",
+        ),
     ] {
         let error = scene.try_run(agent, input).await.unwrap_err();
         assert_eq!((error.kind(), error.execution_id()), (ErrorKind::Invalid, None));
@@ -63,7 +67,7 @@ async fn a_file_that_cannot_be_shown_is_refused_before_the_run() {
     }
     let on_ollama = scene.agent().model(model().hosted("ollama/unasked"));
     let error = scene.try_run(on_ollama, input().attach(PDF.0, "application/pdf")).await.unwrap_err();
-    assert_mentions(&error, "ollama takes no files but images");
+    assert_mentions(&error, "cannot read application/pdf; send its text");
 }
 
 #[tokio::test]
@@ -88,4 +92,35 @@ async fn the_image_of_an_mcp_tool_is_shown_as_an_image() {
         let source = json!({"type": "base64", "media_type": "image/png", "data": SKETCH});
         assert_eq!(scene.last_request().body["messages"][3]["content"][0]["source"], source);
     }
+}
+
+#[tokio::test]
+async fn a_url_is_sent_as_the_type_that_it_is_given() {
+    let url = "https://files.example/get?id=7";
+    let input = RunInput::new("Read it.").media_of_type(url, " Application/PDF; a=b");
+    for (family, place, expected) in [
+        (
+            ANTHROPIC,
+            "/messages/0/content/0",
+            json!({"type": "document", "source": {"type": "url", "url": url}}),
+        ),
+        (HOSTED_MODELS[1], "/input/0/content/0", json!({"type": "input_file", "file_url": url})),
+        (
+            HOSTED_MODELS[3],
+            "/contents/0/parts/0",
+            json!({"fileData": {"mimeType": "application/pdf", "fileUri": url}}),
+        ),
+    ] {
+        let scene = Scene::hosted(family, [done()]);
+        scene.try_run(scene.agent(), input.clone()).await.unwrap();
+        assert_eq!(scene.last_request().body.pointer(place), Some(&expected));
+    }
+    let (scene, on_server) = (Scene::hosted(OPENAI, []), Scene::on_server([]));
+    assert_mentions(&scene.try_run(scene.agent(), input.clone()).await.unwrap_err(), "give its bytes");
+    assert_mentions(
+        &on_server.try_run(on_server.agent(), input).await.unwrap_err(),
+        "cannot be told a file's type",
+    );
+    let untyped = RunInput::new("go").media_of_type(url, "pdf");
+    assert_mentions(&scene.try_run(scene.agent(), untyped).await.unwrap_err(), "is not a media type");
 }

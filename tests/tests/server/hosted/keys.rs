@@ -2,13 +2,14 @@
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
-use conductor_ai::{Model, ModelErrorKind};
-use conductor_ai_runtime::{AgentClient, ErrorKind};
+use conductor_ai::{Model, ModelErrorKind, ReasoningEffort, ToolChoice};
 use conductor_ai_tests::web::serve;
 use conductor_ai_tests::{HOSTED_MODELS, Log, Scene, TOKEN, assert_mentions, get, in_time};
+use serde_json::json;
 
 use super::{OPENAI, worker_process};
 use crate::monitoring::Lines;
+use crate::tools::echo;
 
 const KEY: &str = "sk-dummy-0123456789";
 
@@ -66,27 +67,56 @@ async fn a_model_that_cannot_be_called_is_an_error_before_the_run() {
         assert_mentions(&error, problem);
         assert_eq!((error.execution_id(), scene.requests().len()), (None, 0));
     }
-    let bare = AgentClient::new(scene.config()).unwrap().run(&scene.agent().build().unwrap(), "go").await;
-    assert_eq!(bare.unwrap_err().kind(), ErrorKind::NotServed);
 }
 
 #[test]
 fn settings_that_cannot_hold_are_not_built() {
     let agent = |model: Model| conductor_ai::Agent::builder("a").model(model);
-    let hosted = || Model::hosted("openai/gpt-5");
-    for (agent, problem) in [
-        (agent(Model::server("openai/gpt-5").api_key(KEY)), "only `Model::hosted` takes a key"),
-        (agent(hosted().fallback("openai/gpt-4o")), "must all be `Model::hosted`"),
+    let hosted = || Model::hosted("openai/gpt-6-luna");
+    let cases = vec![
+        (agent(Model::server("openai/gpt-6-luna").api_key(KEY)), "only `Model::hosted` takes a key"),
+        (agent(hosted().fallback(Model::server("openai/m"))), "must all be `Model::hosted`"),
         (agent(hosted().api_key(" ")), "`api_key` is empty"),
         (agent(hosted().cache_marks(false)), "only anthropic"),
-        (agent(hosted()).base_url("http://localhost"), "use `Model::base_url`"),
+        (agent(hosted().base_url("http://a")).base_url("http://b"), "a URL or a provider of its own"),
+        (agent(hosted()).temperature(0.5), "take no `temperature`"),
+        (agent("anthropic/claude-opus-4-7".into()).temperature(0.5), "take no `temperature`"),
+        (agent("bedrock/anthropic.claude-opus-4-7".into()).top_p(0.5), "take no `top_p`"),
+        (agent("vertex/claude-sonnet-5-5".into()).thinking_budget(2000), "use `reasoning_effort`"),
+        (
+            agent("anthropic/claude-sonnet-5-5".into()).tool(echo::tool()).tool_choice(ToolChoice::Required),
+            "cannot be made to call",
+        ),
+        (agent(hosted().header("a b", "c")), "is not a header's name"),
+        (agent(hosted().header("a", "b\nc: d")), "must be printable ASCII"),
+        (agent(hosted().extra_body(json!({"tools": []}))), "add a tool with `provider_tool`"),
+        (agent(hosted().provider_tool(json!("web_search"))), "a JSON object"),
+        (agent(hosted().requests_per_minute(0)), "is 0"),
+        (agent(Model::server("openai/m").header("a", "b")), "only `Model::hosted` takes"),
         (agent(hosted()).stop_sequences(["END"]), "reasoning models take no `stop_sequences`"),
-        (agent(Model::hosted("gemini/gemini-3-pro")).thinking_budget(2000), "use `reasoning_effort`"),
+        (agent(Model::hosted("gemini/gemini-flash-latest")).thinking_budget(2000), "use `reasoning_effort`"),
         (agent(Model::hosted("anthropic/claude-opus-4-6")).top_p(0.9).temperature(0.5), "no `top_p` beside"),
+        (agent("openai_resp/m".into()).stop_sequences(["END"]), "nor does the Responses API"),
+        (agent("openai/gpt-4.1".into()).reasoning_effort(ReasoningEffort::Low), "does not reason"),
+        (
+            agent("anthropic/claude-3-5-haiku".into()).reasoning_effort(ReasoningEffort::Low),
+            "does not reason",
+        ),
+        (
+            agent("anthropic/claude-haiku-4-5".into())
+                .max_tokens(1024)
+                .reasoning_effort(ReasoningEffort::Low),
+            "raise `max_tokens`",
+        ),
         (agent(hosted()).top_p(1.5), "`top_p` must be from 0 to 1"),
-        (agent(hosted()).tool_choice(conductor_ai::ToolChoice::Required), "does not have"),
-        (agent("openai/gpt-5".into()).stop_sequences(["END"]), "need `Model::hosted`"),
-    ] {
+        (agent(hosted()).tool_choice(ToolChoice::Required), "does not have"),
+        (agent(Model::server("openai/m")).stop_sequences(["END"]), "need `Model::hosted`"),
+    ];
+    for (agent, problem) in cases {
         assert_mentions(&agent.build().unwrap_err(), problem);
+    }
+    // One that reasons only when it is asked to, and a chain in which the setting is for another.
+    for model in ["openai/gpt-5.4".into(), hosted().fallback("anthropic/claude-sonnet-4-6")] {
+        agent(model).temperature(0.5).build().unwrap();
     }
 }

@@ -1,10 +1,15 @@
 //! Models that our worker calls.
 
 mod files;
+mod history;
+mod hosts;
 mod keys;
 mod live;
+mod outages;
 mod own_provider;
+mod plain;
 mod requests;
+mod stand_in;
 mod streams;
 mod text;
 
@@ -17,6 +22,8 @@ use futures_util::StreamExt;
 use tokio::process::{Child, Command};
 
 pub const OPENAI: &str = conductor_ai_tests::HOSTED_MODELS[0];
+const REASONER: &str = conductor_ai_tests::HOSTED_MODELS[1];
+const GEMINI: &str = conductor_ai_tests::HOSTED_MODELS[3];
 pub const ANTHROPIC: &str = conductor_ai_tests::HOSTED_MODELS[2];
 
 /// Another process, which serves the scene's agent with the provider's usual variables.

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::stand_in::{chat, replying};
 use super::{ANTHROPIC, OPENAI, start};
 use crate::tools::echo;
 
@@ -21,13 +22,13 @@ async fn reasoning_goes_back_to_its_provider_also_from_a_worker_that_has_not_see
     let signature = format!("signed:{thought}");
     for (family, place, expected) in [
         (OPENAI, "/messages/1/reasoning_content", json!(thought)),
-        ("openai/gpt-5", "/input/1/encrypted_content", json!(signature)),
+        ("openai/gpt-6-luna", "/input/1/encrypted_content", json!(signature)),
         (
             ANTHROPIC,
             "/messages/1/content/0",
             json!({"type": "thinking", "thinking": thought, "signature": signature}),
         ),
-        ("gemini/gemini-3-pro", "/contents/1/parts/0/thoughtSignature", json!(signature)),
+        ("gemini/gemini-flash-latest", "/contents/1/parts/0/thoughtSignature", json!(signature)),
     ] {
         let scene = Scene::hosted(family, [calling().reasoning(thought), calling(), done()]);
         let agent = scene.agent().tool(echo::tool().with_approval_required());
@@ -50,7 +51,7 @@ async fn reasoning_goes_back_to_its_provider_also_from_a_worker_that_has_not_see
 async fn reasoning_in_a_history_goes_to_its_own_model_and_to_no_other() {
     let first = Scene::hosted(ANTHROPIC, [done().reasoning("Hidden."), done()]);
     let history: Vec<Message> = first.run(first.agent()).await.messages().to_vec();
-    let other = Scene::hosted("gemini/gemini-3-pro", [done()]);
+    let other = Scene::hosted("gemini/gemini-flash-latest", [done()]);
     for scene in [&first, &other] {
         scene.try_run(scene.agent(), RunInput::new("And?").history(history.clone())).await.unwrap();
     }
@@ -104,12 +105,79 @@ async fn a_typed_answer_has_its_schema_enforced() {
 
 #[tokio::test]
 async fn a_model_that_cannot_enforce_a_schema_is_asked_without_one() {
+    for (family, field, words) in [
+        (
+            OPENAI,
+            "response_format",
+            "'response_format' of type 'json_schema' is not supported with this model.",
+        ),
+        (
+            ANTHROPIC,
+            "output_config",
+            "Schemas contains too many parameters with union types (17 parameters).",
+        ),
+    ] {
+        let replies = [Reply::error(400, words), Reply::text("Seven."), Reply::text(r#"{"score": 7}"#)];
+        let scene = Scene::hosted(family, replies);
+        assert_eq!(
+            scene.run(scene.agent().answer_type::<Verdict>()).await.json::<Verdict>().unwrap().score,
+            7
+        );
+        let has_schema = scene.requests().into_iter().map(|sent| sent.body.get(field).is_some());
+        assert_eq!(has_schema.collect::<Vec<_>>(), [true, false, false]);
+    }
+}
+
+#[tokio::test]
+#[expect(dead_code, reason = "only the types' schemas are used")]
+async fn the_fields_of_an_answer_are_enforced_in_their_declared_order() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Review {
+        thoughts: Option<String>,
+        steps: Vec<Step>,
+        action: Action,
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Step {
+        why: Option<String>,
+        how: String,
+    }
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(tag = "kind")]
+    enum Action {
+        Reply { tone: String, body: String },
+        Wait,
+    }
+    let answer = json!({"content": r#"{"steps": [], "action": {"kind": "Wait"}}"#});
+    let (scene, sent) = replying(OPENAI, [chat(&answer)]).await;
+    scene.run(scene.agent().answer_type::<Review>()).await;
+    let text = sent.entries().remove(0).text;
+    let fields = ["thoughts", "steps", "why", "how", "action", "kind", "tone", "body"];
+    let places = fields.map(|field| text.find(&format!("\"{field}\":{{")).unwrap());
+    assert!(places.is_sorted(), "{text}");
+}
+
+#[tokio::test]
+async fn unless_it_is_set_the_limit_of_tokens_is_the_providers_or_one_that_fits() {
+    for (family, place, usual) in [
+        (OPENAI, "/max_tokens", None),
+        ("openai/gpt-6-luna", "/max_output_tokens", None),
+        ("gemini/gemini-4", "/generationConfig/maxOutputTokens", None),
+        ("anthropic/claude-opus-5-5", "/max_tokens", Some(64_000)),
+        ("anthropic/claude-3-5-haiku", "/max_tokens", Some(8192)),
+    ] {
+        let scene = Scene::hosted(family, [done(), done()]);
+        scene.run(scene.agent()).await;
+        scene.run(scene.agent().max_tokens(16_384)).await;
+        let limits: Vec<_> =
+            scene.requests().iter().map(|sent| sent.body.pointer(place).and_then(Value::as_u64)).collect();
+        assert_eq!(limits, [usual, Some(16_384)], "{family}");
+    }
     let refusal =
-        Reply::error(400, "'response_format' of type 'json_schema' is not supported with this model.");
-    let scene = Scene::hosted(OPENAI, [refusal, Reply::text("Seven."), Reply::text(r#"{"score": 7}"#)]);
-    assert_eq!(scene.run(scene.agent().answer_type::<Verdict>()).await.json::<Verdict>().unwrap().score, 7);
-    let has_schema = scene.requests().into_iter().map(|sent| sent.body.get("response_format").is_some());
-    assert_eq!(has_schema.collect::<Vec<_>>(), [true, false, false]);
+        Reply::error(400, "max_tokens: 16384 > 8000, which is the maximum allowed number of output tokens");
+    let scene = Scene::hosted("anthropic/small", [refusal, done()]);
+    scene.run(scene.agent()).await;
+    assert_eq!(scene.last_request().body["max_tokens"], 4096);
 }
 
 #[tokio::test]
@@ -118,14 +186,14 @@ async fn the_settings_reach_each_provider_and_a_forced_call_holds_for_one_turn()
         (OPENAI, ["/top_p", "/stop", "/tool_choice/function/name"]),
         (ANTHROPIC, ["/top_p", "/stop_sequences", "/tool_choice/name"]),
         (
-            "gemini/gemini-3-pro",
+            "gemini/gemini-flash-latest",
             [
                 "/generationConfig/topP",
                 "/generationConfig/stopSequences",
                 "/toolConfig/functionCallingConfig/allowedFunctionNames/0",
             ],
         ),
-        ("ollama/qwen3:8b", ["/options/top_p", "/options/stop", "/tools/0/function/name"]),
+        ("ollama/qwen3:8b", ["/top_p", "/stop", "/tools/0/function/name"]),
     ] {
         let (scene, can_force) = (Scene::hosted(family, [calling(), done()]), !family.starts_with("ollama"));
         let agent = scene.agent().tool(echo::tool()).top_p(0.5).stop_sequences(["END"]);
@@ -147,10 +215,11 @@ async fn each_model_is_told_how_much_to_think_in_the_form_that_it_takes() {
         (ANTHROPIC, high, "/output_config/effort", json!("high")),
         ("anthropic/claude-haiku-4-5", high, "/thinking", enabled(12_288)),
         ("gemini/gemini-2.5-pro", budget, "/generationConfig/thinkingConfig/thinkingBudget", json!(2000)),
-        ("gemini/gemini-3-pro", high, "/generationConfig/thinkingConfig/thinkingLevel", json!("HIGH")),
-        ("openai/gpt-5", high, "/reasoning/effort", json!("high")),
+        ("gemini/gemini-flash-latest", high, "/generationConfig/thinkingConfig/thinkingLevel", json!("HIGH")),
+        ("gemini/gemini-4", high, "/generationConfig/thinkingConfig/thinkingLevel", json!("HIGH")),
+        ("openai/gpt-6-luna", high, "/reasoning/effort", json!("high")),
         ("openai/gpt-oss-120b", high, "/reasoning_effort", json!("high")),
-        ("ollama/gpt-oss:20b", high, "/think", json!("high")),
+        ("ollama/gpt-oss:20b", high, "/reasoning_effort", json!("high")),
     ] {
         let scene = Scene::hosted(family, [done()]);
         scene.run(set(scene.agent())).await;
@@ -199,7 +268,7 @@ async fn real_names_of_models_and_tools_are_sent_as_they_are() {
 
 #[tokio::test]
 async fn usage_is_given_for_each_model_with_cached_and_reasoning_tokens() {
-    let details = [(80, 5), (80, 5), (80, 0), (80, 5), (0, 0)];
+    let details = [(80, 5), (80, 5), (80, 0), (80, 5), (80, 5)];
     for (family, (cached, reasoning)) in HOSTED_MODELS.into_iter().zip(details) {
         let scene = Scene::hosted(
             family,

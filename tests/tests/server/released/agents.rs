@@ -156,5 +156,6 @@ pub fn veteran() -> Agent {
 
 /// A member that is deployed again by a later release, under the round robin `old_with_upgraded`.
 pub fn upgraded_member() -> Agent {
-    noting("old_upgraded").build().unwrap()
+    // The team routes only the tasks that its member had when the team was deployed.
+    noting("old_upgraded").model(conductor_ai::Model::server("openai/old_upgraded")).build().unwrap()
 }

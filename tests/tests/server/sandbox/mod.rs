@@ -81,8 +81,7 @@ print('héllo', os.getcwd()); sys.stdout.buffer.write(b'\xff')
         ])
     );
     assert_eq!(second, json!({"exit_code": 0, "stdout": "[]\n", "stderr": ""}));
-    let image = r#"{"type":"base64","media_type":"image/png","data":"iVBORw0KGg"#;
-    assert_mentions(&scene.last_request().body, image);
+    assert_mentions(&scene.last_request().body, r#""source":{"data":"iVBORw0KGg"#);
 }
 
 #[tokio::test]

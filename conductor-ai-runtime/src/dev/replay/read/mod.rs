@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::file::{File, Input, Step, end_of};
 use crate::client::{Api, Execution};
-use crate::host::MIN_MASKED_LENGTH;
+use crate::mask::MIN_MASKED_LENGTH;
 use crate::protocol::FORMAT;
 use crate::protocol::history::{start_of, unreadable};
 use crate::protocol::payload::{attachments_in, fill_in_attachment, fill_in_attachments, fork};

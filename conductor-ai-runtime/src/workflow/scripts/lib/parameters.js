@@ -140,11 +140,13 @@ function asGiven(schema, shape) {
 
 /**
  * @param {JsonObject} listed The schema in the server's listing.
- * @param {boolean} isPortable Whether a model takes only the subset of JSON Schema that all providers do.
+ * @param {boolean} needsPortable Whether a model takes only the subset of JSON Schema that all providers do.
  * @returns {Parameters}
  */
-export function parametersOf(listed, isPortable) {
+export function parametersOf(listed, needsPortable) {
   const schema = Object.fromEntries(Object.entries(listed).filter(([, value]) => value !== null));
+  // No provider takes these at the root.
+  const isPortable = needsPortable || ['anyOf', 'oneOf', 'allOf', 'not', '$ref'].some((key) => key in schema);
   const shape = shapeOf(schema);
   const definitions = Object.fromEntries(
     Object.entries(schema).filter(([key]) => key === '$defs' || key === 'definitions'),

@@ -72,3 +72,15 @@ test('references that repeat without end, or lead nowhere, are left as they are'
   assert.ok(JSON.stringify(guide).length < 200000);
   assert.deepEqual(restoreArguments({ loop: [1], lost: null }, guide, false).args, { loop: [1], lost: null });
 });
+
+test('a schema with a union at its root is offered to every model in the portable form', () => {
+  const variant = (name) => ({ type: 'object', properties: { [name]: text }, required: [name] });
+  const beside = {
+    properties: { id: text, name: text },
+    anyOf: [{ required: ['id'] }, { required: ['name'] }],
+  };
+  for (const schema of [{ anyOf: [variant('id'), variant('name')] }, beside]) {
+    const expected = { type: 'object', properties: { id: text, name: text }, required: [] };
+    assert.deepEqual(parametersOf(schema, false).inputSchema, expected);
+  }
+});

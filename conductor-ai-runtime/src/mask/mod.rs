@@ -1,4 +1,4 @@
-//! Puts each credential's name in place of its value, in whatever leaves a tool.
+//! Puts each credential's name in place of its value, in whatever leaves a tool, and in a provider's error.
 
 mod forms;
 mod spelling;
@@ -123,7 +123,7 @@ fn image_key(entries: &Map<String, Value>) -> Option<&'static str> {
 }
 
 /// Two keys can be changed into one, and neither entry may be lost.
-pub(super) fn insert_apart(entries: &mut Map<String, Value>, key: &str, value: Value) {
+pub(crate) fn insert_apart(entries: &mut Map<String, Value>, key: &str, value: Value) {
     let numbered = (2..=entries.len() + 1).map(|count| format!("{key} ({count})"));
     let free = [key.to_owned()].into_iter().chain(numbered).find(|key| !entries.contains_key(key));
     entries.insert(free.unwrap_or_default(), value);
