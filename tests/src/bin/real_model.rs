@@ -1,11 +1,10 @@
-//! Checks that a real provider accepts our schemas, and a conversation that holds tool turns, from
-//! both kinds of model, and that it streams to a hosted one.
-//! `.ci/real-model` starts one, and runs this with its URL. The model is too small for its answers to count.
+//! Checks that a real model calls a tool and goes on with a conversation, and that its endpoint takes our schemas and
+//! streams, in each API. `.ci/real-model` starts llama.cpp, and runs this with its URL.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use conductor_ai::{Agent, Message, Model, ModelReply, ToolCall, ToolDef, ToolResult, tool};
+use conductor_ai::{Agent, Message, Model, ModelApi, ModelReply, ToolCall, ToolDef, ToolResult, tool};
 use conductor_ai_runtime::dev::DevServer;
 use conductor_ai_runtime::{AgentRuntime, Event, Outcome, RunInput};
 use futures_util::StreamExt;
@@ -97,26 +96,45 @@ async fn check_requests(runtime: &AgentRuntime, model: &Model) -> Result<()> {
     let bare = tokens_read(runtime, model, Vec::new(), &[]).await?;
     let with_tools = tokens_read(runtime, model, tools(), &[]).await?;
     let with_turns = tokens_read(runtime, model, tools(), &tool_turns()).await?;
-    println!(
-        "{model:?} read {bare} tokens, {with_tools} with the schemas, and {with_turns} with tool turns too."
-    );
+    println!("It read {bare} tokens, {with_tools} with the schemas, and {with_turns} with tool turns too.");
     ensure!(with_tools > bare + 100 && with_turns > with_tools + 50, "some of it did not reach the model");
     Ok(())
 }
 
 async fn check_stream(runtime: &AgentRuntime, model: &Model) -> Result<()> {
-    let agent = Agent::builder("streamed")
-        .model(model)
-        .temperature(0.0)
-        .stop_sequences(["."])
-        .max_tokens(200)
-        .build()?;
-    let handle = runtime.start(&agent, "Describe the sea in one long sentence.").await?;
+    let agent = Agent::builder("streamed").model(model).temperature(0.0).build()?;
+    let handle = runtime.start(&agent, "Describe the sea in one sentence.").await?;
     let piece = async |event| if let Event::Text { text, .. } = event { Some(text) } else { None };
     let pieces: Vec<String> = handle.events().filter_map(piece).collect().await;
-    println!("{model:?} wrote {pieces:?}");
+    println!("It wrote {pieces:?}");
     ensure!(pieces.len() > 1, "the reply was not streamed");
     ensure!(pieces.concat() == handle.result().await?.text(), "the pieces are not the answer");
+    Ok(())
+}
+
+/// Get the weather in a city.
+#[tool]
+fn get_forecast(city: &str) -> String {
+    format!("Sunny and 23 degrees in {city}")
+}
+
+async fn check_conversation(runtime: &AgentRuntime, model: &Model, id: &str) -> Result<()> {
+    let instructions = "Always begin with <tool_call>.";
+    let agent =
+        Agent::builder("forecaster").model(model).instructions(instructions).tool(get_forecast::tool());
+    let agent = agent.max_turns(3).max_tokens(100).build()?;
+    let mut tokens = 0;
+    for city in ["Paris", "Rome"] {
+        let result =
+            runtime.run(&agent, RunInput::new(format!("Weather in {city}?")).conversation(id)).await?;
+        let calls: Vec<_> =
+            result.tool_calls().iter().map(|done| (&done.call.name, &done.call.arguments)).collect();
+        println!("It called {} and answered {:?}", json!(calls), result.text());
+        ensure!(json!(calls) == json!([["get_forecast", {"city": city}]]), "that is not the call");
+        ensure!(result.text().contains("23"), "the result has not reached the model");
+        ensure!(result.usage().input > tokens + 50, "the conversation has not reached the model");
+        tokens = result.usage().input;
+    }
     Ok(())
 }
 
@@ -130,23 +148,25 @@ async fn check_typed_answer(runtime: &AgentRuntime, model: &Model) -> Result<()>
     let agent =
         Agent::builder("typed").model(model).answer_type::<Choice>().max_turns(1).max_tokens(200).build()?;
     let answer: Choice = runtime.run(&agent, "Which unit do they use in Paris?").await?.json()?;
-    println!("{model:?} answered {}", json!(answer));
+    println!("It answered {}", json!(answer));
     Ok(())
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let url = std::env::args().nth(1).context("it needs ollama's URL; run .ci/real-model")?;
-    let server = DevServer::builder().env("OLLAMA_BASE_URL", &url).start().await?;
+    let url = std::env::args().nth(1).context("it needs llama.cpp's URL; run .ci/real-model")?;
+    let server = DevServer::builder().start().await?;
     let runtime = AgentRuntime::new(server.config())?;
-    check_requests(&runtime, &Model::server("ollama/smollm2")).await?;
-
-    // Ollama also copies the API of openai.
-    for provider in ["ollama", "openai"] {
-        let model = Model::hosted(format!("{provider}/smollm2")).base_url(&url).api_key("dummy");
+    for api in [ModelApi::ChatCompletions, ModelApi::Messages, ModelApi::Responses] {
+        println!("{api:?}:");
+        let model = Model::hosted("openai/smollm2").api(api).base_url(&url).api_key("dummy");
+        check_conversation(&runtime, &model, &format!("{api:?}")).await?;
         check_requests(&runtime, &model).await?;
         check_stream(&runtime, &model).await?;
-        check_typed_answer(&runtime, &model).await?;
+        // In its other APIs, llama.cpp enforces no schema.
+        if api == ModelApi::ChatCompletions {
+            check_typed_answer(&runtime, &model).await?;
+        }
     }
     Ok(())
 }
