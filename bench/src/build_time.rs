@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::contestant::{OURS, RELEASED, RUST};
+use crate::contestant::{HOSTED, OURS, RELEASED, RUST};
 use crate::report::{Row, Target};
 
 const SCRATCH: &str = "target/cold";
@@ -14,23 +14,21 @@ const RELEASE: &str = "target/released/bench/contestants/ours";
 const ROUNDS: usize = 3;
 
 pub fn compare() -> Result<Vec<Row>> {
-    let row = |title| Row::new(title, Target::AtMost(0.75, &[RUST]));
-    let (mut usual, mut without_tls) = (row("Cold debug build, s"), row("The same, ours without TLS, s"));
-    let mut beside_release =
-        Row::new("The same, beside the last release, s", Target::AtMost(1.0, &[RELEASED]));
+    let target = Target::AtMost(0.75, &[RUST]);
+    let mut usual = Row::new("Cold debug build, s", target).hosted(Target::AtMost(1.0, &[RELEASED]));
+    let mut least = Row::new("The same, without TLS and models, s", target);
     for round in 1..=ROUNDS {
         eprintln!("build: round {round} of {ROUNDS}");
-        let ours = seconds("contestants/ours", &[])?;
-        usual.add(OURS, ours);
-        beside_release.add(OURS, ours);
-        beside_release.add(RELEASED, seconds(RELEASE, &[])?);
+        usual.add(HOSTED, seconds("contestants/ours", &["--features", "models"])?);
+        usual.add(RELEASED, seconds(RELEASE, &["--features", "models"])?);
+        usual.add(OURS, seconds("contestants/ours", &[])?);
         let peer = seconds("contestants/rust-sdk", &[])?;
         usual.add(RUST, peer);
-        without_tls.add(RUST, peer);
-        without_tls.add(OURS, seconds("contestants/ours", &["--no-default-features"])?);
+        least.add(RUST, peer);
+        least.add(OURS, seconds("contestants/ours", &["--no-default-features"])?);
     }
     std::fs::remove_dir_all(SCRATCH)?;
-    Ok(vec![usual, beside_release, without_tls])
+    Ok(vec![usual, least])
 }
 
 fn seconds(contestant: &str, options: &[&str]) -> Result<f64> {

@@ -33,6 +33,7 @@ pub const OURS: Contestant =
     Contestant { name: "conductor-ai", command: &["target/release/ours"], is_tuned: false };
 pub const HOSTED: Contestant =
     Contestant { name: "Hosted model", command: &["target/release/hosted"], is_tuned: false };
+/// With a hosted model.
 pub const RELEASED: Contestant =
     Contestant { name: "Last release", command: &["target/release/released"], is_tuned: false };
 pub const RUST: Contestant = Contestant { name: "Rust SDK", command: RUST_SDK, is_tuned: false };
@@ -80,7 +81,7 @@ impl Contestant {
             .envs(
                 [("OPENAI_BASE_URL", model), ("OPENAI_API_KEY", "dummy")]
                     .into_iter()
-                    .filter(|_| self == HOSTED),
+                    .filter(|_| [HOSTED, RELEASED].contains(&self)),
             )
             .env("BENCH_AGENT", &agent)
             .env("BENCH_TOOLS", tools.count.to_string())

@@ -52,8 +52,8 @@ async fn hundred_turns(stage: &Stage) -> Result<Vec<String>> {
         times[ROUNDS / 2]
     });
     Ok(vec![
-        row("100 turns of 2 KB: hosted, and the last release", [hosted, released], "s", Some(0.25)),
-        row("The same with the server's model", [ours, released], "s", Some(0.6)),
+        row("100 turns of 2 KB: hosted, and the last release", [hosted, released], "s", Some(1.0)),
+        row("The same with the server's model", [ours, released], "s", None),
     ])
 }
 

@@ -9,18 +9,18 @@ use conductor_ai_runtime::{AgentClient, Event};
 use futures_util::StreamExt;
 use serde_json::json;
 
-use crate::contestant::{HOSTED, OURS};
+use crate::contestant::{HOSTED, OURS, RELEASED};
 use crate::report::{Row, Target};
 use crate::stage::{ANSWER, Stage, respond};
 
-const REPLIES: u32 = 30;
+const REPLIES: u32 = 50;
 const BEFORE_FIRST_TOKEN: Duration = Duration::from_millis(300);
 const BETWEEN_TOKENS: Duration = Duration::from_millis(200);
 const SLOW_MODEL: Duration = Duration::from_secs(2);
 const CROWD: usize = 200;
 
 pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
-    for who in [HOSTED, OURS] {
+    for who in [HOSTED, RELEASED, OURS] {
         stage.enter(who, 1).await?.run(16, 4, 1).await?;
     }
     let rows = vec![first_token(stage).await?, crowd(stage).await?];
@@ -40,19 +40,22 @@ async fn first_token(stage: &Stage) -> Result<Row> {
     let milliseconds =
         || written.lock().unwrap_or_else(PoisonError::into_inner).elapsed().as_secs_f64() * 1000.0;
 
-    let (worker, client) = (stage.enter(HOSTED, 1).await?, AgentClient::new(stage.server.config())?);
-    let mut row = Row::of_hosted("First token, ms after a direct call's", Target::UpTo(100.0));
+    let client = AgentClient::new(stage.server.config())?;
+    let workers = [(HOSTED, stage.enter(HOSTED, 1).await?), (RELEASED, stage.enter(RELEASED, 1).await?)];
+    let mut row = Row::of_hosted("First token, ms after a direct call's", Target::AtMost(1.0, &[RELEASED]));
     for _ in 0..REPLIES {
-        let request = stage.http.post(format!("{}/v1/chat/completions", stage.model.url()));
-        request.json(&json!({"model": "bench", "stream": true})).send().await?.chunk().await?;
-        let direct = milliseconds();
+        for (who, worker) in &workers {
+            let request = stage.http.post(format!("{}/v1/chat/completions", stage.model.url()));
+            request.json(&json!({"model": "bench", "stream": true})).send().await?.chunk().await?;
+            let direct = milliseconds();
 
-        let handle = client.start_deployed(&worker.agent, "go").await?;
-        let mut pieces =
-            handle.events().filter(|event| std::future::ready(matches!(event, Event::Text { .. })));
-        pieces.next().await.context("no text came")?;
-        row.add(HOSTED, milliseconds() - direct);
-        ensure!(handle.result().await?.text() == ANSWER, "the answer is wrong");
+            let handle = client.start_deployed(&worker.agent, "go").await?;
+            let mut pieces =
+                handle.events().filter(|event| std::future::ready(matches!(event, Event::Text { .. })));
+            pieces.next().await.context("no text came")?;
+            row.add(*who, milliseconds() - direct);
+            ensure!(handle.result().await?.text() == ANSWER, "the answer is wrong");
+        }
     }
     Ok(row)
 }

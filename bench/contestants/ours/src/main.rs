@@ -1,5 +1,5 @@
-//! This SDK at its defaults, with a hosted model if it has the feature. `bench/src/contestant.rs` says how it is driven.
-//! It is also built on the last release.
+//! This SDK at its defaults, with a hosted model if it has the feature, and otherwise the server's.
+//! `bench/src/contestant.rs` says how it is driven. It is also built on the last release.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -31,8 +31,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     #[cfg(feature = "models")]
     let model = conductor_ai::Model::hosted("openai/bench");
     #[cfg(not(feature = "models"))]
-    let model = "openai/bench";
-    let agent = Agent::builder(&name).model(model).max_turns(2000).tools(tools.collect::<Vec<_>>()).build()?;
+    let model = conductor_ai::Model::server("openai/bench");
+    let agent =
+        Agent::builder(&name).model(model).max_turns(2000).tools(tools.collect::<Vec<_>>()).build()?;
     let runtime = AgentRuntime::from_env()?;
     let (server, served) = (runtime.clone(), agent.clone());
     let serving = tokio::spawn(async move { server.serve([&served], std::future::pending::<()>()).await });
