@@ -60,7 +60,13 @@ pub fn noting(word: &str) -> Reply {
 /// An answer that shows how each result in the request begins.
 fn account(request: &ModelRequest) -> Reply {
     let start = |result: &&ToolResult| json!(result).to_string().chars().take(90).collect::<String>();
-    Reply::text(format!("I saw {}", request.tool_results().iter().map(start).collect::<Vec<_>>().join(" ")))
+    let seen = request.tool_results().iter().map(start).collect::<Vec<_>>().join(" ");
+    // The stored answers are from a build whose `Value` kept its keys in their order.
+    let [sorted, stored] = [
+        r#"{"description":"Read a page.","name":"read"}"#,
+        r#"{"name":"read","description":"Read a page."}"#,
+    ];
+    Reply::text(format!("I saw {}", seen.replace(sorted, stored)))
 }
 
 /// How many turns of calls there have been since the last answer.
