@@ -14,6 +14,9 @@ use crate::trace::Tracer;
 use crate::{Error, Result};
 
 const DEFAULT_SERVER_URL: &str = "http://localhost:8080/api";
+const SQLITE: &str = "sqlite:";
+#[cfg(feature = "embedded")]
+const IN_MEMORY: &str = ":memory:";
 pub(crate) const DEFAULT_TURNS_PER_EXECUTION: u32 = 25;
 const MAX_TURNS_PER_EXECUTION: u32 = 200;
 const MAX_SLOTS: usize = 1_000_000;
@@ -22,7 +25,7 @@ const MAX_SLOTS: usize = 1_000_000;
 pub(crate) type Resolvers =
     BTreeMap<String, Arc<dyn Fn(HookContext) -> BoxFuture<Result<Option<Secret>, ToolError>> + Send + Sync>>;
 
-/// Where the server is, and how its tasks are served. Mistakes are reported when it is used.
+/// Where runs are stored, and how they are served. Mistakes are reported when it is used.
 ///
 /// ```
 /// use std::time::Duration;
@@ -37,6 +40,11 @@ pub(crate) type Resolvers =
 #[must_use]
 pub struct Config {
     server_url: String,
+    /// The embedded engine's, in place of a server.
+    #[cfg(feature = "embedded")]
+    pub(crate) storage: Option<Storage>,
+    secrets: BTreeMap<String, Secret>,
+    pub(crate) build_id: Option<String>,
     pub(crate) auth: Auth,
     pub(crate) http_client: Option<reqwest::Client>,
     #[cfg(feature = "models")]
@@ -53,6 +61,14 @@ pub struct Config {
     pub(crate) resolvers: Resolvers,
 }
 
+#[cfg(feature = "embedded")]
+#[derive(Clone)]
+pub(crate) enum Storage {
+    File(std::path::PathBuf),
+    /// The engine puts its database here, so that the clones of a `Config` share it.
+    Memory(Arc<std::sync::OnceLock<Arc<dyn std::any::Any + Send + Sync>>>),
+}
+
 #[derive(Clone)]
 pub(crate) enum Auth {
     None,
@@ -62,9 +78,22 @@ pub(crate) enum Auth {
 
 impl Config {
     /// The defaults, for the server at this URL. `/api` is added if it is missing.
+    ///
+    /// A URL such as `sqlite:agents.db` names a file for the embedded engine, and `sqlite::memory:` none.
     pub fn new(server_url: impl Into<String>) -> Self {
+        let server_url = server_url.into();
         Self {
-            server_url: server_url.into(),
+            #[cfg(feature = "embedded")]
+            storage: sqlite_path(&server_url).filter(|path| !path.is_empty()).map(|path| {
+                if path.eq_ignore_ascii_case(IN_MEMORY) {
+                    Storage::Memory(Arc::default())
+                } else {
+                    Storage::File(path.into())
+                }
+            }),
+            server_url,
+            secrets: BTreeMap::new(),
+            build_id: None,
             auth: Auth::None,
             http_client: None,
             #[cfg(feature = "models")]
@@ -82,6 +111,26 @@ impl Config {
         }
     }
 
+    /// Runs agents in this process, and stores their runs in this SQLite file, which is made if it is missing.
+    ///
+    /// ```
+    /// use conductor_ai_runtime::{AgentRuntime, Config};
+    ///
+    /// let runtime = AgentRuntime::new(Config::embedded("agents.db").secret("SHOP_KEY", "dummy"))?;
+    /// # Ok::<(), conductor_ai_runtime::Error>(())
+    /// ```
+    #[cfg(feature = "embedded")]
+    pub fn embedded(path: impl AsRef<std::path::Path>) -> Self {
+        let path = Some(path.as_ref()).filter(|path| !path.as_os_str().is_empty());
+        Self { storage: path.map(|path| Storage::File(path.to_owned())), ..Self::new(SQLITE) }
+    }
+
+    /// The same with no file, so that nothing outlasts the process. Its clones share one store.
+    #[cfg(feature = "embedded")]
+    pub fn in_memory() -> Self {
+        Self::new(format!("{SQLITE}{IN_MEMORY}"))
+    }
+
     /// Reads `CONDUCTOR_SERVER_URL`, `CONDUCTOR_AUTH_KEY` and `CONDUCTOR_AUTH_SECRET`.
     ///
     /// An empty variable counts as unset. The default server is `http://localhost:8080/api`.
@@ -92,7 +141,7 @@ impl Config {
     fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let config =
             Self::new(variable("CONDUCTOR_SERVER_URL").unwrap_or_else(|| DEFAULT_SERVER_URL.to_owned()));
-        config.api_url()?;
+        config.check_place()?;
         match (variable("CONDUCTOR_AUTH_KEY"), variable("CONDUCTOR_AUTH_SECRET")) {
             (Some(key), Some(secret)) => Ok(config.key(key, secret)),
             (None, None) => Ok(config),
@@ -188,6 +237,27 @@ impl Config {
         self
     }
 
+    /// Gives the credential `name` to the tools, hooks, guardrails and models that declare it. It is never stored.
+    ///
+    /// Without this, the embedded engine reads the variable `CONDUCTOR_SECRET_NAME`, as a server does. With a server, it
+    /// stands in place of the server's own secret as [a resolver](Self::resolve_credential) does.
+    pub fn secret(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
+        let secret = Secret::new(value);
+        if !self.is_embedded() {
+            return self.resolve_credential(name, move |_| std::future::ready(Ok(Some(secret.clone()))));
+        }
+        self.secrets.insert(name.as_ref().trim().to_owned(), secret);
+        self
+    }
+
+    /// Names this program's code, such as by its commit, for the embedded engine. The default comes from the executable.
+    ///
+    /// A run is served only by the build that it was started for, or by the one that has last begun to serve its agent.
+    pub fn build_id(mut self, id: impl AsRef<str>) -> Self {
+        self.build_id = Some(id.as_ref().trim().to_owned());
+        self
+    }
+
     /// Has `resolve` give the credential `name` for each call that declares it, such as the token of the run's user.
     ///
     /// The value never goes to the server, whose own secret of that name is not used. With `None` the call does not run,
@@ -230,13 +300,40 @@ impl Config {
         self
     }
 
+    pub(crate) fn is_embedded(&self) -> bool {
+        sqlite_path(&self.server_url).is_some()
+    }
+
+    /// On the embedded engine. The plain variable `NAME` is never read.
+    #[cfg(feature = "embedded")]
+    pub(crate) fn secret_named(&self, name: &str) -> Option<Secret> {
+        let given = self.secrets.get(name).cloned();
+        given
+            .or_else(|| variable(&format!("CONDUCTOR_SECRET_{name}")).map(Secret::new))
+            .filter(|secret| !secret.expose().is_empty())
+    }
+
+    fn check_place(&self) -> Result<()> {
+        if !self.is_embedded() {
+            return self.api_url().map(drop);
+        }
+        #[cfg(feature = "embedded")]
+        let problem = self
+            .storage
+            .is_none()
+            .then_some("the database has no path; write one such as `sqlite:agents.db`");
+        #[cfg(not(feature = "embedded"))]
+        let problem = Some("a `sqlite:` URL needs the `embedded` feature of conductor-ai-runtime");
+        problem.map_or(Ok(()), |problem| Err(Error::invalid(problem)))
+    }
+
     /// The URL is not repeated in an error, since it may hold a password.
     pub(crate) fn api_url(&self) -> Result<Url> {
         let url =
             Url::parse(self.server_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let Some(mut url) = url.filter(|url| url.query().is_none() && url.fragment().is_none()) else {
             return Err(Error::invalid(format!(
-                "the server's URL (CONDUCTOR_SERVER_URL) must look like {DEFAULT_SERVER_URL}"
+                "the server's URL (CONDUCTOR_SERVER_URL) must look like {DEFAULT_SERVER_URL}, or like sqlite:agents.db"
             )));
         };
         if url.scheme() == "https" && !cfg!(feature = "tls") && self.http_client.is_none() {
@@ -253,6 +350,7 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        self.check_place()?;
         let is_word = |domain: &str| domain.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
         let problem = if self
             .domain
@@ -270,6 +368,11 @@ impl Config {
             "`lease` must be whole seconds, from 1 to 3600".to_owned()
         } else if !(1..=MAX_TURNS_PER_EXECUTION).contains(&self.turns_per_execution) {
             format!("`turns_per_execution` must be from 1 to {MAX_TURNS_PER_EXECUTION}")
+        } else if self.build_id.is_some() && !self.is_embedded() {
+            "a Conductor server gives a task to any worker, so `build_id` takes no effect there; remove it"
+                .to_owned()
+        } else if self.build_id.as_ref().is_some_and(String::is_empty) {
+            "`build_id` is empty; leave it out to have that of the executable".to_owned()
         } else {
             return Ok(());
         };
@@ -280,12 +383,22 @@ impl Config {
 impl fmt::Debug for Config {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let server = self.api_url().map(|url| url.origin().ascii_serialization()).ok();
+        let server = server.or(sqlite_path(&self.server_url).map(|path| format!("{SQLITE}{path}")));
         formatter
             .debug_struct("Config")
             .field("server", &server)
             .field("domain", &self.domain)
             .finish_non_exhaustive()
     }
+}
+
+/// What follows the scheme, if that is `sqlite`.
+fn sqlite_path(url: &str) -> Option<&str> {
+    let (_, path) = url
+        .trim()
+        .split_at_checked(SQLITE.len())
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SQLITE))?;
+    Some(path.strip_prefix("//").unwrap_or(path).trim())
 }
 
 /// An environment variable without stray spaces, unless it is empty.

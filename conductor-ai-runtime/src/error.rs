@@ -62,7 +62,7 @@ pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub enum ErrorKind {
     /// A setting or an argument is invalid.
     Invalid,
-    /// The server could not be reached, or did not answer in time.
+    /// The server could not be reached, or did not answer in time. Or the embedded engine's disk is full, or its file locked.
     Unreachable,
     /// The server refused the credentials.
     Unauthorized,
@@ -201,6 +201,20 @@ impl Error {
     pub fn progress(&self) -> Option<&RunResult> {
         self.0.ending.as_ref().map(|ending| &ending.progress)
     }
+}
+
+pub(crate) fn still_running(id: &str, verb: &str) -> Error {
+    Error::new(
+        ErrorKind::StillRunning,
+        format!("run {id} has not ended, so it cannot be {verb}; wait for it, or `cancel` it"),
+    )
+    .of_run(id)
+}
+
+pub(crate) fn not_last(verb: &str) -> Error {
+    Error::invalid(format!(
+        "its conversation has gone on, and only the last run of one can be {verb}; `AgentClient::conversation` gives that"
+    ))
 }
 
 /// With `None` for what the server does not have.

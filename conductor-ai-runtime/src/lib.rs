@@ -10,8 +10,14 @@ mod config;
 mod deploy;
 #[cfg(feature = "dev")]
 pub mod dev;
+#[cfg(feature = "embedded")]
+mod embedded;
 mod error;
 mod host;
+#[cfg(feature = "embedded")]
+mod journal;
+#[cfg(feature = "embedded")]
+mod machine;
 mod mask;
 #[cfg(feature = "mcp-server")]
 mod mcp_server;
@@ -25,6 +31,7 @@ mod result;
 mod run;
 #[cfg(feature = "sandbox")]
 mod sandbox;
+mod status;
 mod trace;
 mod versioned;
 mod worker;
@@ -50,8 +57,9 @@ pub use self::outcome::{BudgetLimit, Outcome, OutcomeKind};
 pub use self::result::RunResult;
 pub use self::run::{
     AgentClient, AgentRuntime, AgentVersion, ApprovalReason, Conversation, Decision, Event, PendingCall,
-    RunHandle, RunInput, RunQuery, RunSummary, Schedule, Status, TimedEvent, Wait, WaitKind,
+    RunHandle, RunInput, RunQuery, RunSummary, Schedule, TimedEvent, Wait, WaitKind,
 };
+pub use self::status::Status;
 pub use self::worker::Health;
 pub use self::workflow::Workflow;
 

@@ -79,6 +79,11 @@ pub fn missing_credential(name: &str) -> CredentialError {
     CredentialError::missing(name)
 }
 
+/// The same on the embedded engine.
+pub fn unset_credential(name: &str) -> CredentialError {
+    CredentialError::unset(name)
+}
+
 /// The same failure in other words.
 pub fn reworded(error: &ToolError, message: String) -> ToolError {
     error.reworded(message)

@@ -38,7 +38,7 @@ async fn start_shop() -> anyhow::Result<String> {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let script = calls_then_report([("get_order", json!({"id": 1042})), ("opening_hours", json!({}))]);
-    let setup = Setup::start_with(script, |server| server.secret("SHOP_KEY", "dummy")).await?;
+    let setup = Setup::start_with(script, |config| config.secret("SHOP_KEY", "dummy")).await?;
 
     // The server makes these calls, so a client that hosts nothing can run the agent.
     let agent = setup.agent("shop").tools(tools(&start_shop().await?)?).build()?;

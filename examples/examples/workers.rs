@@ -25,9 +25,11 @@ impl Tickets {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let setup =
-        Setup::start(calls_then_report([("next_ticket", json!({})), ("score", json!({"income": 52_000}))]))
-            .await?;
+    let setup = Setup::start_server(calls_then_report([
+        ("next_ticket", json!({})),
+        ("score", json!({"income": 52_000})),
+    ]))
+    .await?;
 
     // This half would be another program, in any language.
     let body = ToolDef::from_blocking_fn("score", "Score.", |args: Value, _| {

@@ -1,7 +1,7 @@
-//! The set-up that the examples share: a server, and a model.
+//! The set-up that the examples share: an engine, and a model.
 //!
-//! With no settings, an example uses a local Conductor, which stays up for the next, and follows a script in place of a model.
-//! `CONDUCTOR_AGENT_LLM_MODEL` chooses a real model, and `CONDUCTOR_SERVER_URL` a server of yours.
+//! With no settings, an example runs on the embedded engine if it can, and follows a script in place of a model.
+//! `CONDUCTOR_AGENT_LLM_MODEL` chooses a real model, and `CONDUCTOR_SERVER_URL` a file or a server of yours.
 
 use std::time::Duration;
 
@@ -16,39 +16,52 @@ const IDLE: Duration = Duration::from_secs(15 * 60);
 /// A runtime and a model, and what must stay up for them to work.
 #[derive(Debug)]
 pub struct Setup {
-    /// Connected to the server.
+    /// On the engine.
     pub runtime: AgentRuntime,
     model: String,
     scripted: Option<ScriptedModel>,
     _server: Option<DevServer>,
 }
 
+/// What an example runs on, unless `CONDUCTOR_SERVER_URL` is set.
+enum Engine {
+    InMemory(Box<Config>),
+    SharedServer,
+    OwnServer(DevServerBuilder),
+}
+
 impl Setup {
-    /// Starts what the environment does not supply. `script` stands in if no model is chosen.
+    /// On the embedded engine. `script` stands in if no model is chosen.
     pub async fn start(script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static) -> Result<Self> {
-        Self::start_with(script, |server| server).await
+        Self::start_with(script, |config| config).await
     }
 
-    /// The same, where a local server needs secrets or settings.
+    /// The same, where that needs secrets.
     pub async fn start_with(
         script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
-        configure: impl FnOnce(DevServerBuilder) -> DevServerBuilder,
+        configure: impl FnOnce(Config) -> Config,
     ) -> Result<Self> {
-        Self::start_on(script, configure(DevServer::builder()), true).await
+        Self::start_on(script, Engine::InMemory(Box::new(configure(Config::in_memory())))).await
     }
 
-    /// The same on a server of its own, which can also ask the scripted model for media and embeddings.
+    /// On a local Conductor, which stays up for the next example.
+    pub async fn start_server(
+        script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::start_on(script, Engine::SharedServer).await
+    }
+
+    /// On a server of its own, which can also ask the scripted model for media and embeddings.
     pub async fn start_apart(
         script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
         configure: impl FnOnce(DevServerBuilder) -> DevServerBuilder,
     ) -> Result<Self> {
-        Self::start_on(script, configure(DevServer::builder()), false).await
+        Self::start_on(script, Engine::OwnServer(configure(DevServer::builder()))).await
     }
 
     async fn start_on(
         script: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static,
-        server: DevServerBuilder,
-        may_share: bool,
+        engine: Engine,
     ) -> Result<Self> {
         let (model, scripted) = if let Some(model) = variable("CONDUCTOR_AGENT_LLM_MODEL") {
             (model, None)
@@ -61,17 +74,13 @@ impl Setup {
         };
         Agent::builder("setup").model(&model).build().context("CONDUCTOR_AGENT_LLM_MODEL is not valid")?;
 
-        let (config, server) = if variable("CONDUCTOR_SERVER_URL").is_some() {
-            (Config::from_env()?, None)
-        } else {
-            println!("Using a local Conductor server. It takes up to a minute to start.");
-            let server = if may_share {
-                server.start_shared(IDLE).await?
-            } else {
-                with_model(server, &model, scripted.as_ref())?.start().await?
-            };
-            println!("It is at {}", server.url());
-            (server.config(), Some(server))
+        let (config, server) = match engine {
+            _ if variable("CONDUCTOR_SERVER_URL").is_some() => (Config::from_env()?, None),
+            Engine::InMemory(config) => (*config, None),
+            Engine::SharedServer => local(DevServer::builder().start_shared(IDLE)).await?,
+            Engine::OwnServer(server) => {
+                local(with_model(server, &model, scripted.as_ref())?.start()).await?
+            }
         };
         Ok(Self { runtime: AgentRuntime::new(config)?, model, scripted, _server: server })
     }
@@ -90,6 +99,15 @@ impl Setup {
     pub fn or_scripted(&self, agent: AgentBuilder) -> AgentBuilder {
         self.scripted.iter().fold(agent, |agent, scripted| agent.base_url(scripted.url()))
     }
+}
+
+async fn local(
+    starting: impl Future<Output = conductor_ai_runtime::Result<DevServer>>,
+) -> Result<(Config, Option<DevServer>)> {
+    println!("Using a local Conductor server. It takes up to a minute to start.");
+    let server = starting.await?;
+    println!("It is at {}", server.url());
+    Ok((server.config(), Some(server)))
 }
 
 /// The server makes the media and the embeddings itself.

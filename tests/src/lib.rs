@@ -7,6 +7,7 @@
 mod api;
 pub mod bubblewrap;
 mod conda;
+pub mod ledger;
 pub mod long;
 pub mod notebook;
 pub mod peers;
@@ -15,6 +16,7 @@ pub mod postgres;
 pub mod web;
 pub mod workshop;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -34,6 +36,7 @@ use serde_json::{Value, json};
     include_str!("../../docs/built-in-tools.md"),
     include_str!("../../docs/callbacks.md"),
     include_str!("../../docs/conversations.md"),
+    include_str!("../../docs/embedded.md"),
     include_str!("../../docs/evals.md"),
     include_str!("../../docs/files.md"),
     include_str!("../../docs/guardrails.md"),
@@ -90,6 +93,7 @@ static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {
 
 /// The server of this test run. A test fails with the remedy if it cannot be started.
 pub fn server() -> &'static DevServer {
+    assert!(!tests_embedded(), "this test needs a server; name it in tests/tests/server/needs_conductor.txt");
     SERVER.as_ref().unwrap_or_else(|error| panic!("{error}"))
 }
 
@@ -103,6 +107,34 @@ pub fn tests_hosted_models() -> bool {
     let kind = std::env::var("CONDUCTOR_AI_TEST_MODELS").unwrap_or_default().trim().to_lowercase();
     assert!(["", "hosted", "server"].contains(&&*kind), "CONDUCTOR_AI_TEST_MODELS is `hosted` or `server`");
     kind != "server"
+}
+
+/// Whether the tests that hold for both engines run on the embedded one.
+pub fn tests_embedded() -> bool {
+    let engine = std::env::var("CONDUCTOR_AI_TEST_ENGINE").unwrap_or_default().trim().to_lowercase();
+    assert!(
+        ["", "conductor", "embedded"].contains(&&*engine),
+        "CONDUCTOR_AI_TEST_ENGINE is `conductor` or `embedded`"
+    );
+    engine == "embedded"
+}
+
+/// Where the engine that is being tested keeps its runs, for `CONDUCTOR_SERVER_URL`.
+pub fn engine_url() -> String {
+    static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let given = std::env::var_os("CONDUCTOR_AI_TEST_FOLDER").map(PathBuf::from);
+        given.unwrap_or_else(|| tempfile::tempdir().unwrap().keep()).join("agents.db")
+    });
+    if tests_embedded() { format!("sqlite:{}", FILE.display()) } else { server().url() }
+}
+
+/// The settings for that engine, with no domain. It has the secrets `TOKEN` and `OTHER`.
+pub fn engine() -> Config {
+    if tests_embedded() {
+        Config::new(engine_url()).secret("TOKEN", TOKEN).secret("OTHER", OTHER)
+    } else {
+        server().config()
+    }
 }
 
 /// Whether the server keeps its data in PostgreSQL, and not in SQLite.
@@ -120,6 +152,16 @@ pub fn scripted(name: impl AsRef<str>) -> Model {
     if tests_hosted_models() { model().hosted(name) } else { Model::server(name) }
 }
 
+/// The scripted model of this name, which the server calls. The embedded engine gets a hosted one.
+pub fn servers_own(name: impl AsRef<str>) -> Model {
+    if tests_embedded() { model().hosted(name) } else { Model::server(name) }
+}
+
+/// What a test expects where the manual says that the engines differ.
+pub fn by_engine<T>(on_conductor: T, embedded: T) -> T {
+    if tests_embedded() { embedded } else { on_conductor }
+}
+
 /// What arrives of JSON text that a model has written. The server's model task drops its spacing.
 pub fn as_it_arrives(written: &str) -> String {
     if tests_hosted_models() { written.to_owned() } else { written.replace(' ', "") }
@@ -127,7 +169,7 @@ pub fn as_it_arrives(written: &str) -> String {
 
 /// With `CONDUCTOR_AI_TEST_LEGS` set, every turn has an execution of its own.
 fn config(domain: &str) -> Config {
-    let config = server().config().domain(domain);
+    let config = engine().domain(domain);
     if std::env::var_os("CONDUCTOR_AI_TEST_LEGS").is_some() { config.turns_per_execution(1) } else { config }
 }
 
@@ -160,7 +202,7 @@ impl Scene {
 
     /// The same, with a model of `provider`.
     pub fn server_of(provider: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
-        Self::with(|name| Model::server(format!("{provider}/{name}")), replies)
+        Self::with(|name| servers_own(format!("{provider}/{name}")), replies)
     }
 
     /// With the server's openai model, which calls one tool and then says "done".
@@ -213,6 +255,7 @@ impl Scene {
     pub async fn run(&self, agent: AgentBuilder) -> RunResult {
         match self.try_run(agent, "go").await {
             Ok(result) => result,
+            Err(error) if tests_embedded() => panic!("{error:?}"),
             Err(error) => {
                 let record = get(&format!("workflow/{}", error.execution_id().unwrap_or("none"))).await;
                 panic!("{error:?}\n{}", steps(&[record]))
@@ -319,6 +362,16 @@ pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
 /// Reads from the server's API without the SDK.
 pub async fn get(path: &str) -> Value {
     web::client().get(format!("{}/{path}", server().url())).send().await.unwrap().json().await.unwrap()
+}
+
+/// What the engine has stored of a run and its sub-agents, read without the SDK.
+pub async fn stored(execution_id: &str) -> String {
+    if !tests_embedded() {
+        return json!(long::records(&server().url(), execution_id).await).to_string();
+    }
+    let file = rusqlite::Connection::open(engine_url().trim_start_matches("sqlite:")).unwrap();
+    let query = "SELECT group_concat(entry) FROM facts JOIN runs ON run = number WHERE runs.id = ?";
+    file.query_row(query, [execution_id], |row| row.get(0)).unwrap()
 }
 
 /// Has the server look at a run now, without the SDK, and says whether it agreed.

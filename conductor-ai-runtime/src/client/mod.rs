@@ -34,6 +34,8 @@ pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};
 use crate::error::if_found;
 use crate::{Config, Error, ErrorKind, Result};
 
+/// No request is ever sent to it.
+const NO_SERVER: &str = "http://embedded.invalid";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const BETWEEN_SPARE_MOMENTS: Duration = Duration::from_millis(200);
@@ -43,7 +45,8 @@ const MAX_MESSAGE_CHARS: usize = 600;
 pub(crate) struct Api(Arc<Connection>);
 
 struct Connection {
-    http: reqwest::Client,
+    /// The embedded engine has none.
+    http: Option<reqwest::Client>,
     base: Url,
     tokens: Tokens,
     /// When the next request that only a timer has prompted may go.
@@ -62,13 +65,19 @@ pub(crate) struct Request<'a> {
 
 impl Api {
     pub fn new(config: &Config) -> Result<Self> {
-        let base = config.api_url()?;
+        let base = if config.is_embedded() { Config::new(NO_SERVER).api_url() } else { config.api_url() }?;
         let http = match &config.http_client {
-            Some(client) => client.clone(),
-            None => http_client(&base)?,
+            _ if config.is_embedded() => None,
+            Some(client) => Some(client.clone()),
+            None => Some(http_client(&base)?),
         };
         let (tokens, next_spare_moment) = (Tokens::new(config.auth.clone())?, Mutex::new(Instant::now()));
         Ok(Self(Arc::new(Connection { http, base, tokens, next_spare_moment, refuses_nul: OnceCell::new() })))
+    }
+
+    fn http(&self) -> Result<&reqwest::Client> {
+        let problem = "the embedded engine cannot do that; set CONDUCTOR_SERVER_URL to a Conductor server";
+        self.0.http.as_ref().ok_or_else(|| Error::invalid(problem))
     }
 
     /// Whether the server is on this machine.
@@ -227,7 +236,7 @@ impl Request<'_> {
         body: Option<&str>,
         sign: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let mut request = sign(self.api.0.http.request(self.method.clone(), self.url.clone()));
+        let mut request = sign(self.api.http()?.request(self.method.clone(), self.url.clone()));
         if let Some(body) = body {
             request = request.header(reqwest::header::CONTENT_TYPE, "application/json").body(body.to_owned());
         }

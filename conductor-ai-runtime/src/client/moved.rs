@@ -102,14 +102,14 @@ impl Api {
             return Request { url, ..self.request(Method::GET, &[]) }.json().await;
         }
         // The URL may be signed, so the error does not repeat it.
-        self.download(url)
+        Self::download(self.http()?, url)
             .await
             .map_err(|error| unreadable(&format!("which cannot be read ({})", error.without_url())))
     }
 
     /// Another host is not sent the server's token.
-    async fn download(&self, url: Url) -> reqwest::Result<Map<String, Value>> {
-        let response = self.0.http.get(url).timeout(super::REQUEST_TIMEOUT).send().await?;
+    async fn download(http: &reqwest::Client, url: Url) -> reqwest::Result<Map<String, Value>> {
+        let response = http.get(url).timeout(super::REQUEST_TIMEOUT).send().await?;
         response.error_for_status()?.json().await
     }
 }

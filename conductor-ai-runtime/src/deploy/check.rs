@@ -22,7 +22,7 @@ const SCRIPT_TIMEOUT: Duration = Duration::from_secs(180);
 /// What [`check_server`](crate::AgentClient::check_server) has found. It prints as a line for each finding.
 #[derive(Clone, Debug)]
 #[must_use = "a problem is no error; ask `is_ready`"]
-pub struct ServerCheck(Vec<Finding>);
+pub struct ServerCheck(pub(crate) Vec<Finding>);
 
 /// One thing that was checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ impl fmt::Display for ServerCheck {
 }
 
 impl Finding {
-    fn fine(subject: &str, detail: &str) -> Self {
+    pub(crate) fn fine(subject: &str, detail: &str) -> Self {
         Self {
             subject: subject.to_owned(),
             severity: Severity::Fine,
@@ -84,7 +84,7 @@ impl Finding {
     }
 
     /// This one if the check has `passed`, and otherwise one that says what is wrong.
-    fn or_else(self, passed: bool, severity: Severity, detail: &str, remedy: &str) -> Self {
+    pub(crate) fn or_else(self, passed: bool, severity: Severity, detail: &str, remedy: &str) -> Self {
         if passed {
             self
         } else {

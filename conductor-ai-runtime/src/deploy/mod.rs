@@ -23,6 +23,8 @@ use self::current::Choice;
 use self::providers::Providers;
 #[cfg(feature = "dev")]
 pub(crate) use self::support::TESTED_VERSIONS;
+#[cfg(feature = "embedded")]
+pub(crate) use self::support::check_model_keys;
 use crate::client::Api;
 use crate::protocol::stamp::Stamp;
 use crate::workflow::{self, Deployed, Resolved};
@@ -66,6 +68,15 @@ impl Deployment {
             fingerprint: stamp.fingerprint,
             below: BTreeMap::new(),
         }
+    }
+
+    #[cfg(feature = "embedded")]
+    pub(crate) fn embedded(name: &str, version: u32, plans: bool) -> Self {
+        Self::new(
+            name,
+            version,
+            Stamp { format: Some(crate::protocol::FORMAT), plans, attachments: true, ..Stamp::default() },
+        )
     }
 
     fn choice(&self) -> (String, Choice) {

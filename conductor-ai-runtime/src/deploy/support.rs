@@ -28,22 +28,25 @@ pub(super) async fn check_server(api: &Api) -> Result<()> {
 
 /// What needs a credential that only our worker's own calls can be given, if anything does.
 pub(super) fn check_resolvers(agent: &AgentSpec, resolvers: &Resolvers) -> Option<String> {
-    let of_model = agent.models().find_map(|model| {
-        let name = model.credential().filter(|name| resolvers.contains_key(*name))?;
-        Some(format!(
-            "the key of `{}` cannot come from the resolver of `{name}`; give it another name",
-            model.name
-        ))
-    });
     let tools = agent.tools.iter().map(tool_spec);
     let mut elsewhere = tools.filter(|tool| tool.is_sent_by_server() || tool.kind == ToolKind::External);
-    of_model.or(elsewhere.find_map(|tool| {
+    check_model_keys(agent, resolvers).or(elsewhere.find_map(|tool| {
         let name = agent.credentials_of(tool).into_iter().find(|name| resolvers.contains_key(name))?;
         Some(format!(
             "the credential `{name}` comes from a resolver, and our worker does not run the tool `{}`, which declares it; make that tool `hosted`",
             tool.name
         ))
     }))
+}
+
+pub(crate) fn check_model_keys(agent: &AgentSpec, resolvers: &Resolvers) -> Option<String> {
+    agent.models().find_map(|model| {
+        let name = model.credential().filter(|name| resolvers.contains_key(*name))?;
+        Some(format!(
+            "the key of `{}` cannot come from the resolver of `{name}`; give it another name",
+            model.name
+        ))
+    })
 }
 
 /// What is missing, if anything is.

@@ -26,7 +26,8 @@ pub struct AgentTest {
     domain: String,
     runtime: AgentRuntime,
     scripted: ScriptedModel,
-    server: DevServer,
+    config: Config,
+    _server: Option<DevServer>,
 }
 
 impl AgentTest {
@@ -37,9 +38,20 @@ impl AgentTest {
 
     /// On this server, such as a shared one with secrets.
     pub fn on(server: DevServer) -> Result<Self> {
+        Self::with(server.config(), Some(server))
+    }
+
+    /// On the embedded engine, with a store of its own. It needs no server, and no Java.
+    #[expect(clippy::unused_async, reason = "it stands in place of `start`")]
+    pub async fn in_memory() -> Result<Self> {
+        Self::with(Config::in_memory(), None)
+    }
+
+    fn with(config: Config, server: Option<DevServer>) -> Result<Self> {
         let domain = format!("t{}", &random_id()[..10]);
-        let runtime = AgentRuntime::new(server.config().domain(&domain))?;
-        Ok(Self { domain, runtime, scripted: ScriptedModel::start()?, server })
+        let config = config.domain(&domain);
+        let runtime = AgentRuntime::new(config.clone())?;
+        Ok(Self { domain, runtime, scripted: ScriptedModel::start()?, config, _server: server })
     }
 
     /// An agent with the test's own [`name`](Self::name), whose hosted model gives these replies.
@@ -82,7 +94,7 @@ impl AgentTest {
 
     /// The settings of that, for a runtime with more of them.
     pub fn config(&self) -> Config {
-        self.server.config().domain(&self.domain)
+        self.config.clone()
     }
 
     /// The test's scripted model, such as for [`respond_with`](ScriptedModel::respond_with).

@@ -5,18 +5,11 @@ use conductor_ai::{RunUsage, ToolError};
 use serde_json::{Map, Value, json};
 
 use super::{Kit, Output, Visit, entry, of_server, open, unreadable};
-use crate::BudgetLimit;
+use crate::protocol::budget::{Next, excess};
 use crate::protocol::meter::Used;
 use crate::protocol::payload::{StepInput, output};
 use crate::protocol::record::{Context, Origin, Progress, Record, RunBudget};
 use crate::worker::Report;
-
-/// What a run is about to do.
-#[derive(Clone, Copy)]
-pub(super) enum Next {
-    ModelCall,
-    ToolCalls(u64),
-}
 
 /// The task before the server calls a model, or with a record before that turn's calls.
 pub(super) async fn serve(visit: &Visit<'_>, input: Map<String, Value>) -> Result<Report, ToolError> {
@@ -44,7 +37,10 @@ pub(super) async fn check(
             }
             Next::ToolCalls(count) => count > 0 && budget.tool_calls.is_some(),
         };
-        if is_limited && let Some((limit, reason)) = excess(&budget, &read(kit, run).await?, next)? {
+        if is_limited
+            && let Some((limit, reason)) =
+                excess(&budget, &read(kit, run).await?, next).map_err(ToolError::terminal)?
+        {
             let mut output = entry("error", &*reason);
             output.insert(output::OVER_BUDGET.to_owned(), json!(limit));
             return Ok(Some(Report::Failed { output, reason }));
@@ -63,27 +59,4 @@ pub(super) async fn usage(kit: &Kit, root: &str, budgets: &[RunBudget]) -> Resul
 
 pub(super) async fn read(kit: &Kit, run: &str) -> Result<Used, ToolError> {
     kit.meter.read(&kit.api, run).await.map_err(|error| of_server(&error))
-}
-
-fn excess(budget: &BudgetSpec, used: &Used, next: Next) -> Result<Option<(BudgetLimit, String)>, ToolError> {
-    let more = if let Next::ToolCalls(count) = next { count } else { 0 };
-    let (calls, tokens) = (used.tool_calls.saturating_add(more), used.total().total());
-    if let Some(limit) = budget.tool_calls.filter(|limit| calls > *limit) {
-        return Ok(Some((
-            BudgetLimit::ToolCalls,
-            format!("it needs {calls} tool calls, and may make {limit}"),
-        )));
-    }
-    // A reply that has been paid for is worth its calls.
-    if more > 0 {
-        return Ok(None);
-    }
-    if let Some(limit) = budget.tokens.filter(|limit| tokens >= *limit) {
-        return Ok(Some((BudgetLimit::Tokens, format!("it has used {tokens} tokens of {limit}"))));
-    }
-    let Some(limit) = budget.cost else { return Ok(None) };
-    let cost = budget.cost_of(&used.tokens).map_err(|model| {
-        ToolError::terminal(format!("the budget has no price for `{model}`; add one with `Budget::price`"))
-    })?;
-    Ok((cost >= limit).then(|| (BudgetLimit::Cost, format!("it has cost {cost:.4} of {limit}"))))
 }

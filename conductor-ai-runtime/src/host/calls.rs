@@ -1,12 +1,16 @@
 //! The two tasks around a turn's tool calls: for each call the hooks, then the tool's guardrails.
 
+use std::collections::BTreeSet;
+
 use conductor_ai::__runtime::{GuardrailSpec, Hooks, Position, Scope, ToolSpec, narrowed, tool_spec};
-use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolDef, ToolError, ToolResult};
+use conductor_ai::{CallOverride, CompletedCall, OnFail, ToolContext, ToolDef, ToolError, ToolResult};
 use serde_json::Value;
 
-use super::chain::{Chain, blame};
+use super::Visit;
+use super::chain::Chain;
 use super::failure::for_model;
 use super::guardrail::{Judgement, judge};
+use super::harness::blame;
 use super::tool::{decode_arguments, form};
 use crate::protocol::held::Held;
 use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
@@ -17,6 +21,7 @@ use crate::protocol::waits::CallDecision;
 
 /// After the calls, it gives each with its result.
 pub(super) async fn serve(
+    visit: &Visit<'_>,
     chain: &Chain<'_>,
     hooks: &Hooks,
     tools: &[ToolDef],
@@ -39,10 +44,7 @@ pub(super) async fn serve(
             .filter(|call| call.result.is_none())
             .filter_map(|call| Some((call, tool_of(call)?)))
         {
-            chain
-                .visit
-                .check_arguments(tool, &call.call.arguments, form(call.decoded), run.leg.as_ref())
-                .await?;
+            visit.check_arguments(tool, &call.call.arguments, form(call.decoded), run.leg.as_ref()).await?;
         }
     }
     let decisions: Option<Vec<CallDecision>> = input.decisions.as_deref().map(super::open).transpose()?;
@@ -58,7 +60,8 @@ pub(super) async fn serve(
                 let end = before(chain, hooks, tool, call).await?;
                 // Whoever has given the arguments is not asked about them.
                 if let Some(tool) = tool.filter(|_| call.result.is_none() && decisions.is_none()) {
-                    prepare_approval(chain, tool, call, input, &run).await?;
+                    let needed = input.needed.get(&tool.name).cloned().unwrap_or_default();
+                    prepare_approval(chain, tool, call, &needed, &|| visit.bare_context(&run)).await?;
                 }
                 call.withheld = call.result.is_some();
                 end
@@ -88,26 +91,26 @@ pub(super) async fn serve(
 }
 
 /// Gives an error to a call that could not run even if a person approved it, and asks `approval_when` of any other.
-async fn prepare_approval(
+pub(super) async fn prepare_approval(
     chain: &Chain<'_>,
     tool: &ToolSpec,
     call: &mut Progress,
-    input: &StepInput,
-    run: &Context,
+    needed: &BTreeSet<String>,
+    bare: &(dyn Fn() -> ToolContext + Sync),
 ) -> Result<(), ToolError> {
-    for name in input.needed.get(&tool.name).into_iter().flatten() {
-        match chain.visit.credential(run, name).await {
+    for name in needed {
+        match chain.harness.credential(name, bare).await {
             Ok(Ok(_)) => {}
             Err(error) if !error.is_terminal() || error.is_fatal() => return Err(error),
             Ok(Err(error)) | Err(error) => {
-                call.result = Some(ToolResult::Error(for_model(&error, &tool.name, &chain.visit.mask())));
+                call.result = Some(ToolResult::Error(for_model(&error, &tool.name, &chain.harness.mask())));
                 return Ok(());
             }
         }
     }
     if let Some(rule) = &tool.approval_when {
         let asked = rule.call((call.call.arguments.clone(), narrowed(&chain.ctx, &"approval")));
-        let answer = chain.visit.attempt.run(asked).await;
+        let answer = chain.harness.run(asked).await;
         call.asks = answer.map_err(|error| blame(&format!("`approval_when` of `{}`", tool.name), &error))?;
     }
     Ok(())
@@ -126,7 +129,7 @@ fn keep_changed(call: &mut Progress, room: &mut Option<i64>) {
     }
 }
 
-async fn before(
+pub(super) async fn before(
     chain: &Chain<'_>,
     hooks: &Hooks,
     tool: Option<&ToolSpec>,
@@ -137,7 +140,7 @@ async fn before(
     match chain.first_override(&hooks.before_tool, &call.call).await? {
         Some(CallOverride::Arguments(arguments)) => call.call.arguments = arguments,
         Some(CallOverride::Refuse(reason)) => {
-            let reason = chain.visit.mask().text(&reason);
+            let reason = chain.harness.mask().text(&reason);
             call.result = Some(ToolResult::Error(format!("The call was refused. {reason}")))
         }
         _ => {}
@@ -160,7 +163,7 @@ async fn before(
     Ok(None)
 }
 
-async fn after(
+pub(super) async fn after(
     chain: &Chain<'_>,
     hooks: &Hooks,
     tool: Option<&ToolSpec>,
@@ -168,7 +171,7 @@ async fn after(
 ) -> Result<Option<End>, ToolError> {
     let Some(mut result) = call.result.take() else { return Ok(None) };
     let completed = CompletedCall::new(call.call.clone(), result.clone());
-    let mask = chain.visit.mask();
+    let mask = chain.harness.mask();
     if let Some(replacement) = chain.first_override(&hooks.after_tool, &completed).await? {
         result = mask.result(replacement);
     }

@@ -1,13 +1,13 @@
 //! Asking a task's hooks, one after another.
 
-use conductor_ai::__runtime::{Hook, Position, narrowed, reworded};
+use conductor_ai::__runtime::{Hook, Position, narrowed};
 use conductor_ai::{HookContext, ToolError};
 
-use super::Visit;
+use super::harness::{Harness, blame};
 
 /// Runs the user code of one task.
 pub(super) struct Chain<'a> {
-    pub visit: &'a Visit<'a>,
+    pub harness: &'a Harness,
     pub ctx: HookContext,
     pub position: Position,
 }
@@ -25,8 +25,7 @@ impl Chain<'_> {
         R: Send + 'static,
     {
         for (index, hook) in hooks.iter().enumerate() {
-            let result =
-                self.visit.attempt.run(hook.call((value.clone(), narrowed(&self.ctx, &index)))).await;
+            let result = self.harness.run(hook.call((value.clone(), narrowed(&self.ctx, &index)))).await;
             if let Some(replacement) =
                 result.map_err(|error| blame(&format!("the hook `{}`", self.position.hook_name()), &error))?
             {
@@ -35,9 +34,4 @@ impl Chain<'_> {
         }
         Ok(None)
     }
-}
-
-/// The same error, saying whose it is.
-pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
-    reworded(error, format!("{culprit} failed: {error}"))
 }

@@ -5,7 +5,7 @@ use conductor_ai::executor::{File, Limit, Limits, Output};
 use conductor_ai::{Image, ToolContext, ToolError};
 use serde_json::{Value, json};
 
-use super::{Secrets, Visit};
+use super::{Harness, Secrets};
 use crate::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 use crate::sandbox;
@@ -26,7 +26,7 @@ const IMAGE_SIGNATURES: [(&[u8], usize, &str); 4] = [
 
 /// `secrets` are those that the code is given.
 pub(super) async fn run(
-    visit: &Visit<'_>,
+    harness: &Harness,
     code: &CodeSpec,
     arguments: &Value,
     ctx: ToolContext,
@@ -39,8 +39,8 @@ pub(super) async fn run(
     let mut job = code.job(arguments, opened.map(|opened| opened.path))?;
     job.env.extend(secrets);
 
-    let output = visit.attempt.run(sandbox::run(&code.sandbox, job)).await?;
-    let mask = visit.mask();
+    let output = harness.run(sandbox::run(&code.sandbox, job)).await?;
+    let mask = harness.mask();
     let mut result = printed(&output, code.sandbox.shown_bytes, &mask);
     if let Some(limit) = output.exceeded {
         result["limit"] = advice(limit, &code.sandbox.limits).into();

@@ -6,8 +6,8 @@ use conductor_ai::__runtime::Test;
 use conductor_ai::{CompletedCall, HookContext, ToolError, ToolResult};
 use serde_json::Value;
 
-use super::chain::blame;
-use super::{Visit, budget, open};
+use super::harness::blame;
+use super::{Harness, Visit, budget, open};
 use crate::protocol::FIRST_FORMAT;
 use crate::protocol::limits::stored_size;
 use crate::protocol::outputs::apply_changes;
@@ -17,9 +17,11 @@ use crate::protocol::sealed::{from_inert, seal};
 use crate::protocol::tally::tally;
 
 pub(super) struct Turn<'a> {
-    pub visit: &'a Visit<'a>,
+    pub harness: &'a Harness,
     pub ctx: HookContext,
     pub number: u32,
+    /// Those of the run, unless they are to be read from the server.
+    pub tokens: Option<u64>,
     pub said: Said<'a>,
 }
 
@@ -52,7 +54,13 @@ pub(super) async fn stop_if_met(
     let changes = record.rest.get("changes").and_then(Value::as_array);
     apply_changes(&mut run.state, changes.cloned().unwrap_or_default());
     let ctx = visit.context(&run, &input.credentials, None).await?.into();
-    let turn = Turn { visit, ctx, number: run.turn, said: Said::ByTools { answer: &answer, calls: &calls } };
+    let turn = Turn {
+        harness: &visit.harness,
+        ctx,
+        number: run.turn,
+        tokens: None,
+        said: Said::ByTools { answer: &answer, calls: &calls },
+    };
     if !turn.meets(until).await? {
         return Ok(());
     }
@@ -73,13 +81,15 @@ impl Turn<'_> {
             Test::Turns(count) => self.number >= *count,
             Test::Text(words) => self.answer().await?.to_lowercase().contains(words),
             Test::Function(function) => {
-                let met =
-                    self.visit.attempt.run(function.call((self.answer().await?, self.ctx.clone()))).await;
+                let met = self.harness.run(function.call((self.answer().await?, self.ctx.clone()))).await;
                 met.map_err(|error| blame("a condition", &error))?
             }
-            Test::Tokens(count) => {
-                budget::read(&self.visit.host.kit, self.ctx.execution_id()).await?.total().total() >= *count
-            }
+            Test::Tokens(count) => match self.tokens {
+                Some(tokens) => tokens >= *count,
+                None => {
+                    budget::read(&self.harness.kit, self.ctx.execution_id()).await?.total().total() >= *count
+                }
+            },
             Test::ToolResult { tool, text: words } => {
                 let holds = |done: &CompletedCall| text_of(&done.result).to_lowercase().contains(words);
                 self.calls().await?.iter().filter(|done| done.call.name == *tool).any(holds)
@@ -94,7 +104,7 @@ impl Turn<'_> {
     }
 
     async fn calls(&self) -> Result<Cow<'_, [CompletedCall]>, ToolError> {
-        let api = &self.visit.host.kit.api;
+        let api = &self.harness.kit.api;
         Ok(match self.said {
             Said::ByTools { calls, .. } => calls.into(),
             Said::ByMember { execution, .. } => {
@@ -110,7 +120,7 @@ impl Turn<'_> {
                 Ok(open::<Record>(input.record.as_deref().unwrap_or_default())?.text)
             }
             Said::ByMember { execution, .. } => {
-                let output = self.visit.host.kit.api.status(execution).await?.output;
+                let output = self.harness.kit.api.status(execution).await?.output;
                 Ok(from_inert(
                     output["result"].as_str().ok_or("the member's answer is not in its record yet")?,
                 ))

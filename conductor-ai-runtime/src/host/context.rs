@@ -4,18 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use conductor_ai::__runtime::{
-    BoxFuture, ContextParts, Link, SetupFaults, Work, missing_credential, state_of, traced_to_setup,
-};
-use conductor_ai::{RunUsage, Secret, ToolContext, ToolError};
+use conductor_ai::__runtime::{BoxFuture, ContextParts, Link, SetupFaults, state_of};
+use conductor_ai::{RunUsage, ToolContext, ToolError};
 use serde_json::{Map, Value};
 
-use super::chain::blame;
 use super::progress::Notes;
 use super::{Kit, Secrets, Visit, budget, open, unreadable};
 use crate::client::Task;
-use crate::lock;
-use crate::mask::Mask;
 use crate::protocol::leg::run_of;
 use crate::protocol::nonce;
 use crate::protocol::payload::StepInput;
@@ -55,10 +50,7 @@ impl Visit<'_> {
         declared: &BTreeSet<String>,
         notes: Option<Notes>,
     ) -> Result<ToolContext, ToolError> {
-        let mut credentials = Secrets::new();
-        for name in declared {
-            credentials.insert(name.clone(), self.credential(run, name).await??);
-        }
+        let credentials = self.harness.credentials(declared, &|| self.bare_context(run)).await?;
         Ok(self.context_with(run, credentials, notes))
     }
 
@@ -72,41 +64,15 @@ impl Visit<'_> {
         Ok((input, ctx))
     }
 
-    /// The outer error is that of its resolver, and the inner one says that there is none.
-    pub(super) async fn credential(
-        &self,
-        run: &Context,
-        name: &str,
-    ) -> Result<Result<Secret, ToolError>, ToolError> {
-        let Some(resolve) = self.host.kit.resolvers.get(name) else {
-            let delivered = self.task.runtime_metadata.get(name).filter(|value| !value.is_empty());
-            return Ok(delivered.map(Secret::new).ok_or_else(|| missing_credential(name).into()));
-        };
-        if let Some(known) = lock(&self.resolved).get(name) {
-            return Ok(Ok(known.clone()));
-        }
-        let (resolve, ctx) = (Arc::clone(resolve), self.context_with(run, Secrets::new(), None));
-        let own = ctx.clone().into();
-        let resolving = Work::Async(Box::pin(async move { resolve(own).await }));
-        let given = self.attempt.run(resolving).await.map_err(|error| traced_to_setup(&ctx, error));
-        let given = given.map_err(|error| blame(&format!("the resolver of `{name}`"), &error))?;
-        let given = given.filter(|secret| !secret.expose().is_empty());
-        lock(&self.resolved).extend(given.clone().map(|secret| (name.to_owned(), secret)));
-        Ok(given
-            .ok_or_else(|| ToolError::terminal(format!("the credential `{name}` is missing for this user"))))
-    }
-
     /// The topmost run above the task.
     pub(super) fn root<'a>(&'a self, run: &'a Context) -> &'a str {
         let own = run_of(run.leg.as_ref(), &self.task.workflow_instance_id);
         run.origin.as_ref().map_or(own, |origin| &origin.root)
     }
 
-    /// Masks the credentials that this task has been given.
-    pub(super) fn mask(&self) -> Mask {
-        let resolved = lock(&self.resolved);
-        let delivered = self.task.runtime_metadata.iter().map(|(name, value)| (name, value.as_str()));
-        Mask::new(delivered.chain(resolved.iter().map(|(name, secret)| (name, secret.expose()))))
+    /// For a resolver.
+    pub(super) fn bare_context(&self, run: &Context) -> ToolContext {
+        self.context_with(run, Secrets::new(), None)
     }
 
     fn context_with(&self, run: &Context, credentials: Secrets, notes: Option<Notes>) -> ToolContext {
@@ -131,7 +97,7 @@ impl Visit<'_> {
             credentials,
             state: state_of(run.state.clone()),
             values: self.host.kit.values.clone(),
-            cancellation: self.attempt.cancellation.clone(),
+            cancellation: self.harness.attempt.cancellation.clone(),
             link: Some(Arc::new(link)),
             faults: SetupFaults::default(),
         }

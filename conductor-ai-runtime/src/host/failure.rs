@@ -16,7 +16,7 @@ pub(crate) fn for_model(error: &ToolError, place: &str, mask: &Mask) -> String {
     fault.for_model()
 }
 
-fn in_full(error: &ToolError, mask: &Mask) -> String {
+pub(super) fn in_full(error: &ToolError, mask: &Mask) -> String {
     mask.text(&error.to_string()).chars().take(MAX_ERROR_CHARS).collect()
 }
 
@@ -26,7 +26,7 @@ impl Visit<'_> {
             Ok(output) => return Report::Done(output),
             Err(error) => error,
         };
-        let (mask, failed) = (self.mask(), self.failed_attempts.saturating_add(1));
+        let (mask, failed) = (self.harness.mask(), self.failed_attempts.saturating_add(1));
         let whole = in_full(&error, &mask);
         if let Some(delay) = retries.delay_after(failed).filter(|_| !error.is_terminal()) {
             return Report::Retry { output: entry(FAILED_ATTEMPTS, failed), reason: whole, delay };

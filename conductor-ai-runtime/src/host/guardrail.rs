@@ -4,8 +4,9 @@ use conductor_ai::__runtime::{Check, GuardrailSpec, Pattern, narrowed};
 use conductor_ai::{HookContext, ToolError, Verdict};
 use serde_json::{Map, Value};
 
-use super::chain::{Chain, blame};
-use super::{Output, Visit, entry, open};
+use super::chain::Chain;
+use super::harness::blame;
+use super::{Harness, Output, Visit, entry, open};
 use crate::mask::insert_apart;
 use crate::protocol::record::Record;
 
@@ -17,10 +18,10 @@ pub(super) async fn serve(
 ) -> Result<Output, ToolError> {
     let (input, ctx) = visit.step(input).await?;
     let record: Record = open(input.record.as_deref().unwrap_or_default())?;
-    let verdict = ask(visit, ctx.into(), guardrail, record.text).await?;
+    let verdict = ask(&visit.harness, ctx.into(), guardrail, record.text).await?;
     let mut output = entry("passed", verdict == Verdict::Pass);
     if let Verdict::Fail { reason, replacement, .. } = verdict {
-        let mask = visit.mask();
+        let mask = visit.harness.mask();
         let (reason, replacement) = (mask.text(&reason), replacement.map(|text| mask.text(&text)));
         output
             .extend([("message".to_owned(), reason.into()), ("fixed_output".to_owned(), replacement.into())]);
@@ -45,7 +46,7 @@ pub(super) async fn judge(
     }
     let text = content.as_str().map_or_else(|| content.to_string(), str::to_owned);
     let ctx = narrowed(&chain.ctx, &format_args!("guardrail:{}", guardrail.name));
-    Ok(match ask(chain.visit, ctx, guardrail, text).await? {
+    Ok(match ask(chain.harness, ctx, guardrail, text).await? {
         Verdict::Pass => Judgement::Passed,
         Verdict::Fail { replacement: Some(text), .. } if guardrail.fixes() && content.is_string() => {
             Judgement::Replaced(text.into())
@@ -54,13 +55,13 @@ pub(super) async fn judge(
         Verdict::Fail { replacement: Some(text), .. } if guardrail.fixes() => {
             Judgement::Replaced(serde_json::from_str(&text).unwrap_or(Value::String(text)))
         }
-        Verdict::Fail { reason, .. } => Judgement::Refused(chain.visit.mask().text(&reason)),
+        Verdict::Fail { reason, .. } => Judgement::Refused(chain.harness.mask().text(&reason)),
         _ => Judgement::Refused(String::new()),
     })
 }
 
 /// `None` if the guardrail is no pattern.
-fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Option<Judgement> {
+pub(super) fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Option<Judgement> {
     let Check::Pattern { pattern: Ok(pattern), must_match } = &guardrail.check else { return None };
     Some(match &guardrail.replacement {
         _ if matches(pattern, content, !must_match) == *must_match => Judgement::Passed,
@@ -69,14 +70,14 @@ fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Option<Judgem
     })
 }
 
-async fn ask(
-    visit: &Visit<'_>,
+pub(super) async fn ask(
+    harness: &Harness,
     ctx: HookContext,
     guardrail: &GuardrailSpec,
     text: String,
 ) -> Result<Verdict, ToolError> {
     let verdict = match &guardrail.check {
-        Check::Function(check) => visit.attempt.run(check.call((text, ctx))).await,
+        Check::Function(check) => harness.run(check.call((text, ctx))).await,
         _ => Err(ToolError::terminal("no worker of ours judges it")),
     };
     verdict.map_err(|error| blame(&format!("the guardrail `{}`", guardrail.name), &error))

@@ -4,7 +4,8 @@ use conductor_ai::__runtime::{ComputedInstructions, Hooks, Position, Test};
 use conductor_ai::{Message, ModelReply, ToolCall, ToolDef, ToolError};
 use serde_json::{Map, Value};
 
-use super::chain::{Chain, blame};
+use super::chain::Chain;
+use super::harness::blame;
 use super::{Output, Visit, calls, condition, entry, open};
 use crate::protocol::limits::{MAX_HOOK_BYTES, MAX_INPUT_BYTES, MAX_PAYLOAD_BYTES, stored_size};
 use crate::protocol::payload::{StepInput, output};
@@ -20,7 +21,7 @@ pub(super) async fn serve(
     input: Map<String, Value>,
 ) -> Result<Output, ToolError> {
     let (input, ctx) = visit.step(input).await?;
-    let chain = Chain { visit, ctx: ctx.into(), position };
+    let chain = Chain { harness: &visit.harness, ctx: ctx.into(), position };
     if position == Position::BeforeModel {
         return before_model(&chain, hooks, &input).await;
     }
@@ -59,7 +60,7 @@ pub(super) async fn serve(
             }
         }
         _ => {
-            let done = calls::serve(&chain, hooks, tools, &input, &mut record).await?;
+            let done = calls::serve(visit, &chain, hooks, tools, &input, &mut record).await?;
             if let Some(until) = until.filter(|_| record.end.is_none()) {
                 Box::pin(condition::stop_if_met(visit, until, &input, &done, &mut record)).await?;
             }
@@ -117,7 +118,7 @@ pub(super) async fn instructions(
 ) -> Result<Output, ToolError> {
     let (input, ctx) = visit.step(input).await?;
     let mut record: Record = open(input.record.as_deref().unwrap_or_default())?;
-    let made = visit.attempt.run(compute.call((record.text.clone(), ctx.into()))).await;
+    let made = visit.harness.run(compute.call((record.text.clone(), ctx.into()))).await;
     let made = made.map_err(|error| blame("`instructions_from`", &error))?;
     let fixed = record.instructions.as_deref().unwrap_or_default();
     let both = [&made, fixed].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");

@@ -1,5 +1,6 @@
 //! Turns tools, callbacks and guardrails into what a worker serves.
 
+mod body;
 mod budget;
 mod calls;
 mod chain;
@@ -12,6 +13,7 @@ mod context;
 mod failure;
 mod fitness;
 mod guardrail;
+mod harness;
 mod hook;
 mod http;
 #[cfg(feature = "mcp")]
@@ -19,6 +21,8 @@ mod mcp;
 #[cfg(feature = "models")]
 mod model;
 mod on_demand;
+#[cfg(feature = "embedded")]
+mod perform;
 mod progress;
 #[cfg(feature = "models")]
 mod scripted;
@@ -29,20 +33,24 @@ mod video;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use conductor_ai::__runtime::{
-    BoxFuture, Duty, ModelSpec, Retries, SetupFault, ToolKind, Values, model_chain, tool_spec,
+    BoxFuture, Duty, ModelSpec, Retries, SetupFault, ToolKind, Values, missing_credential, model_chain,
+    tool_spec, unset_credential,
 };
-use conductor_ai::{Secret, ToolDef, ToolError};
+use conductor_ai::{CredentialError, Secret, ToolDef, ToolError};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 #[cfg(feature = "mcp-server")]
 pub(crate) use self::failure::for_model;
+use self::harness::Harness;
 #[cfg(feature = "replay")]
 pub(crate) use self::model::stand_in::{Asked, Said, StandIn};
+#[cfg(feature = "embedded")]
+pub(crate) use self::perform::{Code, Place, Slots, perform};
 use crate::client::{Api, Task};
 use crate::config::Resolvers;
 use crate::protocol::leg::{Leg, agent_of};
@@ -67,11 +75,13 @@ pub(crate) struct Kit {
     api: Api,
     tracer: Tracer,
     resolvers: Resolvers,
+    /// The error for a credential that the engine lacks.
+    missing: fn(&str) -> CredentialError,
     meter: Meter,
     #[cfg(feature = "models")]
     providers: Arc<crate::model::Providers>,
     #[cfg(feature = "models")]
-    conversations: Mutex<model::Cache>,
+    conversations: std::sync::Mutex<model::Cache>,
     #[cfg(feature = "models")]
     scripted: scripted::Scripted,
     #[cfg(feature = "replay")]
@@ -85,11 +95,12 @@ impl Kit {
             api,
             tracer: config.tracer.clone(),
             resolvers: config.resolvers.clone(),
+            missing: if config.is_embedded() { unset_credential } else { missing_credential },
             meter: Meter::default(),
             #[cfg(feature = "models")]
             providers: Arc::new(crate::model::Providers::new(config.model_http_client.clone())),
             #[cfg(feature = "models")]
-            conversations: Mutex::default(),
+            conversations: std::sync::Mutex::default(),
             #[cfg(feature = "models")]
             scripted: scripted::Scripted::default(),
             #[cfg(feature = "replay")]
@@ -102,9 +113,7 @@ impl Kit {
 pub(crate) struct Host {
     duty: Duty,
     kit: Arc<Kit>,
-    http: http::Client,
-    #[cfg(feature = "mcp")]
-    mcp: Arc<mcp::Session>,
+    connections: body::Connections,
 }
 
 /// Fails if this process lacks a key or a feature that `duty` needs.
@@ -149,26 +158,18 @@ async fn check_model(model: &ModelSpec, kit: &Kit) -> crate::Result<()> {
 
 impl Host {
     pub fn new(duty: Duty, kit: Arc<Kit>) -> Self {
-        Self {
-            duty,
-            kit,
-            http: http::Client::default(),
-            #[cfg(feature = "mcp")]
-            mcp: Arc::default(),
-        }
+        Self { duty, kit, connections: body::Connections::default() }
     }
 }
 
 /// One attempt at one task.
 struct Visit<'a> {
     task: &'a Task,
-    attempt: Attempt,
+    harness: Harness,
     host: &'a Host,
     failed_attempts: u32,
     /// Set once the task is found to be for another replica.
     lack: OnceLock<String>,
-    /// The credentials that resolvers have given.
-    resolved: Mutex<Secrets>,
 }
 
 impl PartialEq for Host {
@@ -183,8 +184,10 @@ impl Handler for Host {
             let failed_attempts =
                 task.output_data.get(FAILED_ATTEMPTS).and_then(Value::as_u64).and_then(|n| n.try_into().ok());
             let failed_attempts = failed_attempts.unwrap_or(0);
-            let (lack, resolved) = Default::default();
-            let visit = Visit { task: &task, attempt, host: &self, failed_attempts, lack, resolved };
+            let delivered =
+                task.runtime_metadata.iter().map(|(name, value)| (name.clone(), Secret::new(value)));
+            let harness = Harness::new(Arc::clone(&self.kit), attempt, delivered.collect());
+            let visit = Visit { task: &task, harness, host: &self, failed_attempts, lack: OnceLock::new() };
             let mut report = visit.serve().await;
             if let Report::Done(output) | Report::Failed { output, .. } = &mut report {
                 make_storable(&self.kit.api, output).await;

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::Visit;
+use super::{Harness, Visit};
 use crate::protocol::leg::agent_of;
 use crate::protocol::limits::MAX_PROGRESS_CHARS;
 use crate::protocol::live::{self, Heard, Progress, call_id};
@@ -18,7 +18,7 @@ const BETWEEN_EVENTS: Duration = Duration::from_millis(100);
 const MAX_NOTES: usize = 20;
 
 /// The latest texts, each after its number.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Notes(watch::Sender<VecDeque<(u64, String)>>);
 
 impl Notes {
@@ -32,12 +32,11 @@ impl Notes {
         });
     }
 
-    /// Sends them to the stream of the `origin` for as long as the call `id` is `running`.
-    pub async fn sent_during<T>(
+    /// Passes them on, masked, for as long as the call is `running`.
+    pub async fn sent_during<T, Sending: Future<Output = ()>>(
         &self,
-        visit: &Visit<'_>,
-        origin: &Origin,
-        id: &str,
+        harness: &Harness,
+        pass_on: impl Fn(Vec<(u64, String)>) -> Sending,
         running: impl Future<Output = T>,
     ) -> T {
         let ended = CancellationToken::new();
@@ -45,7 +44,7 @@ impl Notes {
             let _ends = ended.drop_guard_ref();
             running.await
         };
-        let send = async {
+        let sending = async {
             let (mut notes, mut sent) = (self.0.subscribe(), 0);
             loop {
                 let has_more = notes.wait_for(|notes| notes.back().is_some_and(|(number, _)| *number > sent));
@@ -55,7 +54,9 @@ impl Notes {
                     notes.borrow().iter().filter(|(number, _)| *number > sent).cloned().collect();
                 if let Some((number, _)) = new.last() {
                     sent = *number;
-                    Box::pin(send(visit, origin, id, new)).await;
+                    let mask = harness.mask();
+                    let shown = |text: &str| mask.text(text).chars().take(MAX_PROGRESS_CHARS).collect();
+                    pass_on(new.iter().map(|(number, text)| (*number, shown(text))).collect()).await;
                 }
                 if is_last {
                     return;
@@ -63,20 +64,17 @@ impl Notes {
                 ended.run_until_cancelled(tokio::time::sleep(BETWEEN_EVENTS)).await;
             }
         };
-        tokio::join!(call, send).0
+        tokio::join!(call, sending).0
     }
 }
 
 /// Nothing depends on it, so a failure is left at that.
-async fn send(visit: &Visit<'_>, origin: &Origin, id: &str, notes: Vec<(u64, String)>) {
-    let mask = visit.mask();
-    let shown =
-        |(number, text): (_, String)| (number, mask.text(&text).chars().take(MAX_PROGRESS_CHARS).collect());
+pub(super) async fn send(visit: &Visit<'_>, origin: &Origin, id: &str, notes: Vec<(u64, String)>) {
     let progress = Progress {
         call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
         agent: agent_of(&visit.task.workflow_type).to_owned(),
         id: id.to_owned(),
-        notes: notes.into_iter().map(shown).collect(),
+        notes,
     };
     drop(live::send(&visit.host.kit.api, origin, Heard::Progress(progress)).await);
 }

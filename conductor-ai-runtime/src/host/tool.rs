@@ -2,17 +2,16 @@
 
 use std::time::{Duration, SystemTime};
 
-use conductor_ai::__runtime::{Form, SetupFault, ToolKind, ToolSpec, state_changes, traced_to_setup};
-use conductor_ai::{ToolCall, ToolContext, ToolError, ToolResult};
-use futures_util::TryFutureExt;
+use conductor_ai::__runtime::{Form, SetupFault, ToolKind, ToolSpec, state_changes};
+use conductor_ai::{ToolCall, ToolError, ToolResult};
 use serde_json::{Map, Value, json};
 
-use super::progress::Notes;
+use super::progress::{self, Notes};
 use super::sequence::await_turn;
-use super::{Output, Secrets, Visit, entry, open, unreadable};
+use super::{Output, Visit, body, entry, open, unreadable};
 use crate::protocol::held;
 use crate::protocol::history::warn_of_parsed_argument;
-use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, check_result, stored_size};
+use crate::protocol::limits::{MAX_INLINE_BYTES, NO_ROOM, stored_size};
 use crate::protocol::outputs::changes_in;
 use crate::protocol::payload::{
     CALL_INFO, CallInfo, FATAL, FORKED_CALL, LISTING_CONTEXT, LONE_CALL, StepInput, output,
@@ -62,7 +61,7 @@ pub(super) async fn serve(visit: &Visit<'_>, tool: &ToolSpec, input: Map<String,
         .as_ref()
         .err()
         .filter(|error| error.is_fatal())
-        .map(|error| visit.mask().text(&error.to_string()));
+        .map(|error| visit.harness.mask().text(&error.to_string()));
     let mut report = visit.report(result, tool.retries);
     if let Some(mut span) = span {
         if let Report::Retry { reason, .. } | Report::Failed { reason, .. } = &report {
@@ -182,33 +181,21 @@ async fn call(
     let ctx = visit.context(&info.context, &info.credentials, Some(notes.clone())).await?;
     let arguments = decode_arguments(tool, made.arguments, info.decoded)?;
 
-    let secrets = info
-        .credentials
-        .into_iter()
-        .filter_map(|name| ctx.optional_credential(&name).map(|secret| (name, secret)))
-        .collect();
-    let running = Box::pin(run(visit, tool, arguments, ctx.clone(), secrets, span.as_ref()));
     let origin = Origin {
         root: visit.root(&info.context).to_owned(),
         ..info.context.origin.clone().unwrap_or_default()
     };
-    let running =
-        notes.sent_during(visit, &origin, &made.id, running).map_err(|error| traced_to_setup(&ctx, error));
-    let result = match tool.timeout {
-        None => running.await?,
-        Some(limit) => tokio::time::timeout(limit, running)
-            .await
-            .map_err(|_| format!("it timed out after {limit:?}"))??,
-    };
-    let result = match &tool.kind {
-        #[cfg(feature = "mcp")]
-        ToolKind::Mcp(_) => super::mcp::masked(result, &visit.mask()),
-        _ => visit.mask().value(result),
-    };
-    check_result(&result).map_err(ToolError::terminal)?;
-    if let Some(span) = span {
-        span.set_result(&ToolResult::Value(result.clone()));
-    }
+    let running = Box::pin(body::run(
+        &visit.harness,
+        &visit.host.connections,
+        tool,
+        arguments,
+        &ctx,
+        &info.credentials,
+        span.as_mut(),
+    ));
+    let send = |notes| Box::pin(progress::send(visit, &origin, &made.id, notes));
+    let result = notes.sent_during(&visit.harness, send, running).await?;
 
     let mut output = Output::new();
     let changes = state_changes(&ctx);
@@ -229,40 +216,6 @@ async fn call(
         Some(share) => with_result(output, result, &visit.task.reference_task_name, share),
         None => Ok(entry("result", result).into_iter().chain(output).collect()),
     }
-}
-
-async fn run(
-    visit: &Visit<'_>,
-    tool: &ToolSpec,
-    arguments: Value,
-    ctx: ToolContext,
-    secrets: Secrets,
-    span: Option<&Span>,
-) -> Result<Value, ToolError> {
-    let work = match &tool.kind {
-        ToolKind::Local(handler) => handler.call((arguments, ctx)),
-        ToolKind::Http(http) => return visit.host.http.send(http, arguments, &secrets).await,
-        #[cfg(feature = "cli")]
-        ToolKind::Cli(cli) => {
-            return super::cli::run(cli, &arguments, &secrets, &visit.mask()).await;
-        }
-        #[cfg(feature = "sandbox")]
-        ToolKind::Code(code) => {
-            // The agent's are for code that the user has written.
-            let own = secrets.into_iter().filter(|(name, _)| tool.credentials.contains(name)).collect();
-            return super::code::run(visit, code, &arguments, ctx, own).await;
-        }
-        #[cfg(feature = "mcp")]
-        ToolKind::Mcp(mcp) => {
-            let (session, mcp) = (std::sync::Arc::clone(&visit.host.mcp), mcp.clone());
-            let is_per_user = secrets.keys().any(|name| visit.host.kit.resolvers.contains_key(name));
-            conductor_ai::__runtime::Work::Async(Box::pin(async move {
-                session.serve(&mcp, arguments, &secrets, is_per_user).await
-            }))
-        }
-        _ => return Err(SetupFault::new("no worker of ours runs this tool").into()),
-    };
-    visit.attempt.run(Span::around(span, work)).await
 }
 
 fn from_shortcut(input: Map<String, Value>) -> Result<(CallInfo, Map<String, Value>), ToolError> {

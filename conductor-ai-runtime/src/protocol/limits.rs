@@ -34,6 +34,9 @@ pub(crate) const NO_ROOM: &str =
 /// The result of a call in a turn that ended the run before its calls began.
 pub(crate) const NOT_RUN: &str = "The call was not run.";
 
+/// That of one whose hooks and guardrails had yet to see it.
+pub(crate) const UNCHECKED: &str = "The call has run, but the run ended before its result was passed on.";
+
 /// With the layers that it is wrapped in, a deeper result could not be read back.
 pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 

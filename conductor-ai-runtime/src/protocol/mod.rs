@@ -5,8 +5,11 @@
 
 #[cfg(feature = "models")]
 pub(crate) mod asked;
+pub(crate) mod budget;
 #[cfg(test)]
 pub(crate) mod cases;
+#[cfg(feature = "models")]
+pub(crate) mod compacting;
 pub(crate) mod compaction;
 pub(crate) mod failure;
 pub(crate) mod held;
@@ -24,6 +27,7 @@ pub(crate) mod note;
 pub(crate) mod on_demand;
 pub(crate) mod outputs;
 pub(crate) mod payload;
+pub(crate) mod prompts;
 pub(crate) mod record;
 pub(crate) mod sealed;
 pub(crate) mod stamp;

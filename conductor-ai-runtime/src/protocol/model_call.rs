@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// What the workflow asks of each call at one step.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub max_tokens: u32,
     /// Whether the user has left that unset, so that a provider's own limit may take its place.
@@ -32,7 +32,7 @@ pub(crate) struct Settings {
 }
 
 /// The most bytes of a reply that takes no shortcut, which each step of the turn stores again.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct ReplyLimits {
     pub answer: usize,
     pub calls: usize,

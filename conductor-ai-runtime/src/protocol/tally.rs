@@ -12,6 +12,7 @@ use super::history::{
     warn_of_parsed_argument,
 };
 use super::leg;
+use super::limits::UNCHECKED;
 use super::meter::{server_models, usage_of, wasted_by};
 use super::note::Note;
 use super::outputs::result_of;
@@ -21,8 +22,6 @@ use super::turn::Turn;
 use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::result::Aside;
-
-const UNCHECKED: &str = "The call has run, but the run ended before its result was passed on.";
 
 /// What a run and the runs below it have done.
 #[derive(Default)]

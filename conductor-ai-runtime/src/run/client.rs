@@ -7,7 +7,10 @@ use std::sync::{Arc, Mutex};
 use conductor_ai::__runtime::{BoxFuture, Job};
 use conductor_ai::Agent;
 
-use super::handle::{Follow, to_its_end};
+#[cfg(feature = "embedded")]
+use super::embedded::{EmbeddedClient, EmbeddedRun};
+use super::follow::Follow;
+use super::handle::to_its_end;
 use super::hosting::Workers;
 use super::input::make_storable;
 use super::keys::{Key, may_be_in};
@@ -15,6 +18,8 @@ use super::spans::RunTrace;
 use super::{RunHandle, RunInput};
 use crate::client::{Api, Start};
 use crate::deploy::{self, Deployer, Wanted};
+#[cfg(feature = "embedded")]
+use crate::embedded::{Database, Engine};
 use crate::host::Kit;
 use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck, lock};
 
@@ -35,6 +40,9 @@ pub struct AgentClient {
     pub(super) config: Arc<Config>,
     pub(super) deployer: Arc<Deployer>,
     pub(super) workers: Workers,
+    /// With one, it has no server.
+    #[cfg(feature = "embedded")]
+    pub(super) embedded: Option<EmbeddedClient>,
     /// By their names, the agents without local work that it has deployed, each with its version.
     deployed: Arc<Mutex<HashMap<String, (u32, Agent)>>>,
 }
@@ -50,12 +58,21 @@ impl AgentClient {
         let api = Api::new(&config)?;
         let mut kit = Kit::new(api.clone(), &config);
         change(&mut kit);
+        let (workers, shared) = (Workers::new(api.clone(), config.clone(), kit), Arc::new(config.clone()));
         Ok(Self {
-            workers: Workers::new(api.clone(), config.clone(), kit),
+            #[cfg(feature = "embedded")]
+            embedded: config.storage.as_ref().map(|storage| {
+                EmbeddedClient(Engine::new(
+                    Database::of(storage),
+                    Arc::clone(&shared),
+                    Arc::clone(&workers.kit),
+                ))
+            }),
+            workers,
             deployed: Arc::default(),
-            deployer: Arc::new(Deployer::new(api.clone(), config.clone())),
+            deployer: Arc::new(Deployer::new(api.clone(), config)),
             api,
-            config: Arc::new(config),
+            config: shared,
         })
     }
 
@@ -70,12 +87,20 @@ impl AgentClient {
     /// An unchanged agent keeps its version, so deploying the old code is a rollback. A changed one gets a new
     /// version, and runs in flight go on with the old.
     pub async fn deploy(&self, agent: &Agent) -> Result<Deployment> {
-        let deployment = self.deployer.deploy(agent, true).await?;
-        self.deployer.make_current(std::slice::from_ref(&deployment)).await?;
+        let deployment = self.make_current(agent).await?;
         if !deploy::jobs(agent).iter().any(Job::is_local_work) {
             lock(&self.deployed).insert(agent.name().to_owned(), (deployment.version, agent.clone()));
         }
         Ok(deployment)
+    }
+
+    async fn make_current(&self, agent: &Agent) -> Result<Deployment> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return embedded.deploy(agent).await;
+        }
+        let deployment = self.deployer.deploy(agent, true).await?;
+        self.deployer.make_current(std::slice::from_ref(&deployment)).await.map(|()| deployment)
     }
 
     /// Checks the server's version and settings, and the secrets that these agents declare.
@@ -90,6 +115,10 @@ impl AgentClient {
     /// ```
     pub async fn check_server<'a>(&self, agents: impl IntoIterator<Item = &'a Agent>) -> Result<ServerCheck> {
         let agents: Vec<Agent> = agents.into_iter().cloned().collect();
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return super::embedded::check_embedded(&embedded.0, &agents).await;
+        }
         deploy::check_server(&self.api, &agents, &self.config.resolvers).await
     }
 
@@ -106,6 +135,10 @@ impl AgentClient {
                 job.task
             );
             return Err(Error::new(ErrorKind::NotServed, message));
+        }
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return self.started(embedded.start(agent, input.into())).await;
         }
         let (client, agent, mut input) = (self.clone(), agent.clone(), input.into());
         let trace = input.begin_trace(&self.api, &self.config.tracer, agent.name());
@@ -142,13 +175,29 @@ impl AgentClient {
 
     /// The handle of a run that any process has started.
     pub fn handle(&self, execution_id: impl AsRef<str>) -> RunHandle {
+        let execution_id = execution_id.as_ref().trim().to_ascii_lowercase();
         RunHandle {
             api: self.api.clone(),
-            execution_id: execution_id.as_ref().trim().to_ascii_lowercase(),
+            #[cfg(feature = "embedded")]
+            embedded: self.embedded.as_ref().map(|embedded| embedded.handle(&execution_id)),
+            execution_id,
             hosting: None,
             tracer: self.config.tracer.clone(),
             trace: None,
         }
+    }
+
+    /// The handle of the run that is `starting` on the embedded engine.
+    #[cfg(feature = "embedded")]
+    pub(super) fn started(
+        &self,
+        starting: impl Future<Output = Result<EmbeddedRun>> + Send + 'static,
+    ) -> BoxFuture<Result<RunHandle>> {
+        let client = self.clone();
+        Box::pin(to_its_end(async move {
+            let run = starting.await?;
+            Ok(RunHandle { embedded: Some(run.clone()), ..client.handle(&run.id) })
+        }))
     }
 
     /// Has `start` make the run, with an idempotency key that no other domain's run has.
@@ -218,6 +267,12 @@ impl AgentClient {
     }
 
     async fn start_found(&self, name: &str, wanted: Wanted<'_>, mut input: RunInput) -> Result<RunHandle> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            let version = if let Wanted::Version(version) = wanted { Some(version) } else { None };
+            let own = lock(&self.deployed).get(name).cloned();
+            return self.started(embedded.start_stored(name, version, input, own)).await;
+        }
         let (deployment, domain) =
             (deploy::find(&self.api, name, wanted).await?, self.config.domain.as_deref());
         let known =

@@ -11,13 +11,14 @@ use sha2::{Digest, Sha256};
 
 use super::keys::run_id;
 use super::reading::{conclude, end_with};
+use super::refusals::busy;
 use super::{AgentClient, RunHandle, RunInput};
 use crate::client::{Api, Execution, WorkflowStatus};
-use crate::error::if_found;
+use crate::error::{if_found, not_last};
 use crate::protocol::moment::at_end;
 use crate::protocol::nonce;
 use crate::protocol::payload::{InConversation, Starter, attachments_in, fill_in_attachments};
-use crate::{Error, ErrorKind, Result, hex, random_id};
+use crate::{Error, Result, hex, random_id};
 
 /// How many of the latest starts a repeated idempotency key is looked for in.
 const REMEMBERED_STARTS: usize = 100;
@@ -39,24 +40,40 @@ pub struct Conversation {
     client: AgentClient,
     agent: String,
     key: String,
+    #[cfg(feature = "embedded")]
+    embedded: Option<super::embedded::EmbeddedConversation>,
 }
 
 impl AgentClient {
     /// The conversation with this id of the agent with this name, in this client's domain. One that nobody has begun is empty.
     pub fn conversation(&self, agent: &str, id: &str) -> Conversation {
         let key = hashed(&format!("{}:{id}", self.config.domain.as_deref().unwrap_or_default()));
-        Conversation { client: self.clone(), agent: agent.trim().to_owned(), key }
+        Conversation {
+            client: self.clone(),
+            agent: agent.trim().to_owned(),
+            key,
+            #[cfg(feature = "embedded")]
+            embedded: self.embedded.as_ref().map(|embedded| embedded.conversation(agent, id)),
+        }
     }
 }
 
 impl Conversation {
     /// All its runs, oldest first, whether they have answered or not. Only the last can be open.
     pub async fn runs(&self) -> Result<Vec<RunHandle>> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return Ok(embedded.run_ids().await?.into_iter().map(|id| self.client.handle(id)).collect());
+        }
         Ok((0..self.count().await?).map(|number| self.client.handle(self.run_id(number))).collect())
     }
 
     /// The messages of the runs that have answered, as they were before any compaction.
     pub async fn messages(&self) -> Result<Vec<Message>> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return Box::pin(embedded.messages()).await;
+        }
         let (api, mut messages) = (&self.client.api, Vec::new());
         for run in self.runs().await? {
             let execution = api.execution(run.execution_id()).await?;
@@ -74,6 +91,10 @@ impl Conversation {
 
     /// [Deletes](RunHandle::delete) all its runs, unless one has not ended. Its id then begins afresh.
     pub async fn delete(&self) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return embedded.delete().await;
+        }
         // From the last, so that a delete which breaks off leaves no gap.
         for run in self.runs().await?.iter().rev() {
             if_found(run.delete().await)?;
@@ -184,9 +205,7 @@ pub(super) fn next_run(execution: &Execution) -> Option<String> {
 /// Fails if there is such a `next` run.
 pub(super) async fn check_is_last(api: &Api, next: Option<&str>, verb: &str) -> Result<()> {
     match next {
-        Some(next) if status_of(api, next).await?.is_some() => Err(Error::invalid(format!(
-            "its conversation has gone on, and only the last run of one can be {verb}; `AgentClient::conversation` gives that"
-        ))),
+        Some(next) if status_of(api, next).await?.is_some() => Err(not_last(verb)),
         _ => Ok(()),
     }
 }
@@ -205,13 +224,6 @@ fn run_key(conversation: &str, number: usize) -> String {
 
 fn hashed(text: &str) -> String {
     hex(&Sha256::digest(text)[..16])
-}
-
-fn busy(run: &str) -> Error {
-    let message = format!(
-        "the conversation is busy with run {run}; send the message again once that has ended, or `signal` it"
-    );
-    Error::new(ErrorKind::ConversationBusy, message).of_run(run)
 }
 
 impl fmt::Debug for Conversation {

@@ -38,7 +38,11 @@ impl RunHandle {
     /// # }
     /// ```
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
-        self.read(None).map(|timed| timed.event)
+        #[cfg(feature = "embedded")]
+        if let Some(events) = self.embedded.as_ref().and_then(|run| run.events(None).ok()) {
+            return events.map(|timed| timed.event).boxed();
+        }
+        self.read(None).map(|timed| timed.event).boxed()
     }
 
     /// Its events with their times, after the one that had this [position](TimedEvent::position), or all for an empty one.
@@ -60,10 +64,14 @@ impl RunHandle {
         &self,
         position: &str,
     ) -> Result<impl Stream<Item = TimedEvent> + Send + Unpin + use<>> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.events(Some(position));
+        }
         Ok(self.read(Some(Position::parse(position, &self.execution_id)?)))
     }
 
-    fn read(&self, position: Option<Position>) -> impl Stream<Item = TimedEvent> + Send + Unpin + use<> {
+    fn read(&self, position: Option<Position>) -> stream::BoxStream<'static, TimedEvent> {
         let pulse = Pulse::new(&self.api, &self.execution_id);
         let watch = Watch::new(&self.api, &self.execution_id).patient();
         let teller = Teller::new(&self.api, position);

@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use super::handle::to_its_end;
 use super::input::make_storable;
 use super::reading::check_readable;
+use super::refusals::{no_such_call, unforkable};
 use super::{AgentRuntime, RunHandle, RunInput};
 use crate::protocol::history::start_of;
 use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
 use crate::protocol::moment::{Moment, before_call};
 use crate::protocol::payload::{ATTACHMENTS, attachments_in, fork};
 use crate::protocol::sealed::{seal, tagged};
-use crate::{Error, ErrorKind, Result, deploy, random_id, workflow};
+use crate::{Error, Result, deploy, random_id, workflow};
 
 impl AgentRuntime {
     /// Starts a new run of `agent` from just before one call of another run, which is left as it is.
@@ -38,14 +39,15 @@ impl AgentRuntime {
         call_id: &str,
     ) -> Result<RunHandle> {
         let (original, client) = (self.handle(execution_id), self.client());
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &client.embedded {
+            return client.started(embedded.fork(agent, &original.execution_id, call_id)).await;
+        }
         let id = original.id()?;
         let execution = client.api.execution(id).await.map_err(|error| error.of_run(id))?;
         check_readable(&client.api, id, &execution, start_of(&execution).as_ref()).await?;
-        let moment = before_call(&client.api, &execution, call_id).await?.ok_or_else(|| {
-            let message =
-                format!("run {id} has no call {call_id:?} to fork from; its `tool_calls` have their ids");
-            Error::new(ErrorKind::NotFound, message).of_run(id)
-        })?;
+        let moment =
+            before_call(&client.api, &execution, call_id).await?.ok_or_else(|| no_such_call(id, call_id))?;
         let files = attachments_in(&execution.input).to_vec();
         if let Some(problem) = problem(agent, &moment, &files, client.config.amendments) {
             return Err(Error::invalid(format!("run {id} cannot be forked: {problem}")).of_run(id));
@@ -95,10 +97,8 @@ fn problem(agent: &Agent, moment: &Moment, files: &[Value], has_amendments: bool
     let [conversation, reply] = sealed_parts(moment).map(|(_, sealed)| stored_size(&sealed));
     let files_bytes: usize = files.iter().filter_map(Value::as_str).map(str::len).sum();
     let bytes = conversation + reply + stored_size(&seal(&moment.place.state)) + files_bytes / 2;
-    Some(if moment.agent != agent.name() {
-        format!("that call was made by `{}`, so give that agent, which then goes on by itself", moment.agent)
-    } else if spec.team.is_some() {
-        "that call is a step of a plan; start the team with `RunInput::plan`".to_owned()
+    Some(if let Some(problem) = unforkable(agent, &moment.agent) {
+        problem
     } else if !has_amendments {
         "the server's own workflow cannot begin in a turn; turn amendments on".to_owned()
     } else if !files.is_empty() && !spec.takes_attachments() {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use super::Wait;
+use super::follow::{Follow, Reached};
 use super::hosting::Hosting;
 use super::patience::patiently;
 use super::pulse::Pulse;
@@ -19,7 +20,7 @@ use crate::protocol::history::retries;
 use crate::protocol::model_call::Retry;
 use crate::protocol::payload::output;
 use crate::trace::Tracer;
-use crate::{Error, ErrorKind, Result, RunResult};
+use crate::{Error, ErrorKind, Result, RunResult, Status};
 
 /// Follows and steers one run. It holds only the run's id, so any process can make one.
 ///
@@ -35,39 +36,12 @@ use crate::{Error, ErrorKind, Result, RunResult};
 #[derive(Clone)]
 pub struct RunHandle {
     pub(crate) api: Api,
+    #[cfg(feature = "embedded")]
+    pub(crate) embedded: Option<super::embedded::EmbeddedRun>,
     pub(super) execution_id: String,
     pub(super) hosting: Option<Arc<Hosting>>,
     pub(super) tracer: Tracer,
     pub(super) trace: Option<Arc<OpenTrace>>,
-}
-
-/// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Status {
-    /// It is making progress.
-    Running,
-    /// It needs a person or a message: see [`RunHandle::waits`].
-    Waiting,
-    /// It has been paused.
-    Paused,
-    /// It is over: see [`RunHandle::result`].
-    Ended,
-}
-
-/// How far to follow a run.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Follow {
-    ToEnd,
-    /// Or to the end, if that comes first.
-    ToWait,
-    /// The same, for a run that is too new to be worth a first look.
-    FromStartToWait,
-}
-
-enum Reached {
-    End(Result<RunResult>),
-    Wait(Wait),
 }
 
 impl RunHandle {
@@ -78,6 +52,10 @@ impl RunHandle {
 
     /// The prompt that it was started with, before any hook or guardrail.
     pub async fn prompt(&self) -> Result<String> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.prompt().await;
+        }
         let id = self.id()?;
         let record = self.api.workflow_record(id).await.map_err(|error| error.of_run(id))?;
         Ok(record["input"]["prompt"].as_str().unwrap_or_default().to_owned())
@@ -85,6 +63,10 @@ impl RunHandle {
 
     /// Where it stands now.
     pub async fn status(&self) -> Result<Status> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.status().await;
+        }
         Ok(match self.api.standing(self.id()?).await?.status {
             WorkflowStatus::Paused => Status::Paused,
             WorkflowStatus::Running if self.waits().await?.is_empty() => Status::Running,
@@ -105,6 +87,17 @@ impl RunHandle {
     pub async fn result_within(&self, limit: Duration) -> Result<RunResult> {
         if let Ok(result) = tokio::time::timeout(limit, self.result()).await {
             return result;
+        }
+        let (id, hint) = (&self.execution_id, Box::pin(self.hint()).await);
+        Err(Error::new(ErrorKind::Timeout, format!("run {id} has not ended after {limit:?}{hint}"))
+            .of_run(id))
+    }
+
+    /// What holds it up, as the end of a sentence.
+    async fn hint(&self) -> String {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.hint().await;
         }
         let id = &self.execution_id;
         let queued = async {
@@ -132,13 +125,15 @@ impl RunHandle {
                 task.status == TaskStatus::Scheduled && task.task_type.contains(char::is_lowercase);
             is_queued.then(|| format!("; no worker has taken its task `{}`", task.task_type))
         };
-        let hint = queued.into_iter().flatten().flatten().find_map(hint).unwrap_or_default();
-        Err(Error::new(ErrorKind::Timeout, format!("run {id} has not ended after {limit:?}{hint}"))
-            .of_run(id))
+        queued.into_iter().flatten().flatten().find_map(hint).unwrap_or_default()
     }
 
     /// What it waits for now, at any depth of sub-agent.
     pub async fn waits(&self) -> Result<Vec<Wait>> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.waits().await;
+        }
         let mut watch = Watch::new(&self.api, self.id()?);
         watch.look(None).await?;
         Ok(watch.waits())
@@ -196,6 +191,10 @@ impl RunHandle {
     }
 
     async fn follow(&self, how: Follow) -> Result<Reached> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return Box::pin(run.follow(how)).await;
+        }
         let id = self.id()?;
         let following = async {
             let mut pulse = Pulse::new(&self.api, id);

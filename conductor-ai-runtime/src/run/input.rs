@@ -20,6 +20,8 @@ use crate::trace::Tracer;
 use crate::{Deployment, Error, Result, random_id};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
+#[cfg(feature = "embedded")]
+const MAX_INPUT_DEPTH: usize = 120;
 const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
 
 /// A prompt, with what else a run starts with. A string converts to one.
@@ -231,6 +233,61 @@ impl RunInput {
             start.context.insert(ATTACHMENTS.to_owned(), files.into());
         }
         Ok(start)
+    }
+
+    #[cfg(feature = "embedded")]
+    pub(super) fn session(&self) -> Option<&str> {
+        self.session_id.as_deref()
+    }
+
+    /// The same for the embedded engine.
+    #[cfg(feature = "embedded")]
+    pub(super) fn to_draft(&self, deployment: &Deployment) -> Result<crate::embedded::Draft> {
+        let mut without_files = self.clone();
+        without_files.take_files();
+        without_files.check(deployment)?;
+        let Self {
+            prompt,
+            session_id,
+            state,
+            media,
+            history,
+            plan,
+            idempotency_key: key,
+            conversation,
+            timeout,
+            ..
+        } = self.clone();
+        let opening = crate::journal::Opening {
+            name: deployment.name.clone(),
+            prompt,
+            media,
+            history,
+            state: state.to_map(),
+            plan,
+            session: session_id.filter(|id| !id.is_empty()),
+            timeout: timeout.map(crate::machine::millis),
+            ..Default::default()
+        };
+        let bytes =
+            json!((&opening.prompt, &opening.history, &opening.plan, &opening.state)).to_string().len();
+        if bytes > MAX_INPUT_BYTES {
+            return Err(Error::invalid(format!(
+                "the prompt, history, plan and state take {bytes} bytes, and a run has room for {MAX_INPUT_BYTES}; shorten them"
+            )));
+        }
+        // What cannot be read back must not be acknowledged.
+        if conductor_ai::__runtime::is_too_deep(&json!(opening), MAX_INPUT_DEPTH) {
+            return Err(Error::invalid(format!(
+                "the history or the plan is over {MAX_INPUT_DEPTH} levels deep; flatten it"
+            )));
+        }
+        Ok(crate::embedded::Draft {
+            opening,
+            key,
+            conversation: conversation.unwrap_or_default(),
+            ..Default::default()
+        })
     }
 
     fn check_stored_size(&self, files: &[String], deployment: &Deployment) -> Result<()> {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -62,6 +63,18 @@ impl Told {
     }
 }
 
+pub(super) fn decoded<T: DeserializeOwned>(text: &str) -> Option<T> {
+    let text = Some(text.trim()).filter(|text| text.len() <= MAX_BYTES)?;
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()
+}
+
+pub(super) fn no_position(run: &str) -> Error {
+    Error::invalid(format!(
+        "that is no position in run {run}; give that of one of its events, or an empty one"
+    ))
+    .of_run(run)
+}
+
 impl Position {
     pub fn start_of(run: &str) -> Self {
         Self { run: Told::default().and(run), ..Self::default() }
@@ -73,16 +86,7 @@ impl Position {
         if text.is_empty() {
             return Ok(start);
         }
-        let bytes = Some(text)
-            .filter(|text| text.len() <= MAX_BYTES)
-            .and_then(|text| URL_SAFE_NO_PAD.decode(text).ok());
-        let position = bytes.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        position.filter(|position| position.run == start.run).ok_or_else(|| {
-            Error::invalid(format!(
-                "that is no position in run {run}; give that of one of its events, or an empty one"
-            ))
-            .of_run(run)
-        })
+        decoded::<Self>(text).filter(|position| position.run == start.run).ok_or_else(|| no_position(run))
     }
 
     pub fn to_text(&self) -> String {

@@ -8,7 +8,7 @@ use super::handle::to_its_end;
 use super::reading::{check_readable, outcome_of};
 use super::spans::RunTrace;
 use crate::client::{Api, Execution, LOST_STEP, TaskRecord, TaskStatus, WorkflowStatus};
-use crate::error::if_found;
+use crate::error::{if_found, still_running};
 use crate::protocol::failure::FailedStep;
 use crate::protocol::history::{end_of, start_of};
 use crate::protocol::leg::agent_of;
@@ -33,6 +33,12 @@ impl RunHandle {
     /// # Ok(()) }
     /// ```
     pub async fn retry(&self) -> Result<Self> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = self.embedded.clone() {
+            let handle = self.clone();
+            return to_its_end(async move { Ok(Self { embedded: Some(run.retry().await?), ..handle }) })
+                .await;
+        }
         let (handle, id) = (self.clone(), self.id()?);
         let retrying = async move {
             let (api, id) = (&handle.api, &handle.execution_id);
@@ -61,6 +67,10 @@ impl RunHandle {
 
     /// Deletes a run that has ended from the server, with its legs and the runs of its sub-agents.
     pub async fn delete(&self) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.delete().await;
+        }
         let deleting = async {
             let mut executions = vec![self.ended("deleted").await?];
             let mut ids = Vec::new();
@@ -113,13 +123,6 @@ async fn revive(api: &Api, run: &str, failed: &str) -> Result<()> {
         api.retry(&failed_execution(api, at_rest(api, api.outline(run).await?).await?).await?).await?;
     }
     Ok(())
-}
-
-fn still_running(id: &str, verb: &str) -> Error {
-    Error::new(
-        ErrorKind::StillRunning,
-        format!("run {id} has not ended, so it cannot be {verb}; wait for it, or `cancel` it"),
-    )
 }
 
 /// The innermost execution that has stopped short. The server retries that one's steps, and revives those above it.

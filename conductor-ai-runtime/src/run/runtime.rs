@@ -5,7 +5,8 @@ use std::fmt;
 use conductor_ai::__runtime::{BoxFuture, Job, agent_spec};
 use conductor_ai::Agent;
 
-use super::handle::{Follow, to_its_end};
+use super::follow::Follow;
+use super::handle::to_its_end;
 use super::hosting::Crew;
 use super::keys::{is_own_domain, own_domain, queue_domain};
 use super::spans::RunTrace;
@@ -63,6 +64,10 @@ impl AgentRuntime {
 
     /// Deploys the agent and starts a run, whose tasks this runtime serves until it ends.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.client.embedded {
+            return self.client.started(embedded.start(agent, input.into())).await;
+        }
         to_its_end(self.starting(agent, input.into())).await
     }
 
@@ -81,6 +86,13 @@ impl AgentRuntime {
     /// `agent` may have changed since. If the run has failed, [`retry`](RunHandle::retry) on this handle serves it again.
     pub async fn attach(&self, agent: &Agent, execution_id: impl AsRef<str>) -> Result<RunHandle> {
         let handle = self.handle(execution_id);
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.client.embedded {
+            return Ok(RunHandle {
+                embedded: Some(Box::pin(embedded.attach(agent, &handle.execution_id)).await?),
+                ..handle
+            });
+        }
         let (id, jobs) = (handle.id()?, deploy::served_jobs(agent));
         self.client.workers.check(&jobs).await?;
         let record = self.client.api.workflow_record(id).await.map_err(|error| error.of_run(id))?;
@@ -144,6 +156,10 @@ impl AgentRuntime {
         if let Some(agent) = agents.iter().find(|agent| agent_spec(agent).is_stateful()) {
             return Err(deploy::stateful_elsewhere(agent.name()));
         }
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.client.embedded {
+            return Box::pin(embedded.0.serve(&agents, shutdown)).await;
+        }
         let jobs: Vec<Job> = agents.iter().flat_map(deploy::served_jobs).collect();
         let mut claim = None;
         let serving = async {
@@ -171,6 +187,10 @@ impl AgentRuntime {
     /// Finds what would keep every start of `agent` from working.
     #[cfg(feature = "evals")]
     pub(crate) async fn prepare(&self, agent: &Agent) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.client.embedded {
+            return embedded.0.prepare(agent).await.map(drop);
+        }
         self.client.workers.check(&deploy::jobs(agent)).await?;
         self.client.deployer.deploy(agent, false).await.map(drop)
     }
@@ -179,12 +199,20 @@ impl AgentRuntime {
     ///
     /// Runs that have not ended stay on the server, for another worker to finish.
     pub async fn shutdown(&self) {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.client.embedded {
+            return embedded.0.shutdown().await;
+        }
         self.client.workers.shutdown.cancel();
         self.client.workers.worker.shutdown().await;
     }
 
     /// Whether it is getting tasks from the server.
     pub fn health(&self) -> Health {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.client.embedded {
+            return embedded.0.health();
+        }
         self.client.workers.worker.health()
     }
 

@@ -41,6 +41,11 @@ impl Stored {
     }
 }
 
+#[cfg(feature = "embedded")]
+fn schedule_of(row: crate::embedded::ScheduleRow) -> Schedule {
+    Schedule { name: row.name, cron: row.cron, paused: row.is_paused }
+}
+
 impl AgentClient {
     /// Deploys `agent`, and has the server start this version of it whenever `cron` matches, in UTC.
     ///
@@ -69,6 +74,10 @@ impl AgentClient {
             ));
         }
         let cron = self.checked_cron(cron).await?;
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return embedded.schedule(name, cron, agent, &input).await.map(schedule_of);
+        }
         let deployment = self.deploy(agent).await?;
         let mut start = input.to_start(&deployment, self.config.domain.as_deref())?;
         make_storable(&self.api, &mut start.context).await;
@@ -96,6 +105,10 @@ impl AgentClient {
 
     /// The schedules of the agent with this name.
     pub async fn schedules(&self, agent: &str) -> Result<Vec<Schedule>> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return Ok(embedded.schedules(agent).await?.into_iter().map(schedule_of).collect());
+        }
         let stored: Vec<Stored> =
             self.api.get(&["scheduler", "schedules"]).query("workflowName", agent.trim()).json().await?;
         Ok(stored.into_iter().map(Stored::into_schedule).collect())
@@ -103,12 +116,20 @@ impl AgentClient {
 
     /// Keeps a schedule from firing. Runs that it has started go on.
     pub async fn pause_schedule(&self, name: &str) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return embedded.0.set_paused(checked(name)?, true).await;
+        }
         let schedule = self.find_schedule(name).await?;
         self.api.request(Method::PUT, &["scheduler", "schedules", &schedule.name, "pause"]).done().await
     }
 
     /// Lets a schedule fire again. One that is not paused is left as it is.
     pub async fn resume_schedule(&self, name: &str) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return embedded.0.set_paused(checked(name)?, false).await;
+        }
         match self.find_schedule(name).await? {
             Stored { name, paused: true, .. } => {
                 self.api.request(Method::PUT, &["scheduler", "schedules", &name, "resume"]).done().await
@@ -119,6 +140,10 @@ impl AgentClient {
 
     /// Removes a schedule. The agent stays deployed.
     pub async fn delete_schedule(&self, name: &str) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(embedded) = &self.embedded {
+            return embedded.0.delete_schedule(checked(name)?).await;
+        }
         let schedule = self.find_schedule(name).await?;
         self.api.request(Method::DELETE, &["scheduler", "schedules", &schedule.name]).done().await
     }
@@ -141,6 +166,13 @@ impl AgentClient {
                 "`{cron}` names days of the month and of the week, and the server, unlike cron, fires only when both match; make two schedules"
             )));
         }
+        let never = Error::invalid(format!(
+            "`{cron}` is not a cron expression that ever matches; write one such as `30 9 * * MON-FRI`"
+        ));
+        #[cfg(feature = "embedded")]
+        if self.embedded.is_some() {
+            return if crate::embedded::Engine::ever_matches(&cron) { Ok(cron) } else { Err(never) };
+        }
         let request = self
             .api
             .get(&["scheduler", "nextFewSchedules"])
@@ -149,9 +181,7 @@ impl AgentClient {
         match request.json_once::<Vec<Value>>().await {
             Ok(times) if !times.is_empty() => Ok(cron),
             Err(error) if !matches!(error.status(), Some(400 | 500)) => Err(error),
-            _ => Err(Error::invalid(format!(
-                "`{cron}` is not a cron expression that ever matches; write one such as `30 9 * * MON-FRI`"
-            ))),
+            _ => Err(never),
         }
     }
 }

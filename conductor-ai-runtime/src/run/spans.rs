@@ -105,13 +105,7 @@ impl RunTrace {
         {
             tracing::warn!(%error, "the trace lacks some of the steps that the server has run");
         }
-        match result {
-            Ok(result) => self.span.set_reply(&ModelReply::new(result.text()), None),
-            Err(error) => fail(&mut self.span, error),
-        }
-        if let Some(result) = result.as_ref().map_or_else(Error::progress, Some) {
-            self.span.set_usage(result.usage());
-        }
+        describe_end(&mut self.span, result);
         self.span.end(
             execution
                 .end_time
@@ -121,7 +115,17 @@ impl RunTrace {
     }
 }
 
-fn fail(span: &mut Span, error: &Error) {
+pub(super) fn describe_end(span: &mut Span, result: &Result<RunResult>) {
+    match result {
+        Ok(result) => span.set_reply(&ModelReply::new(result.text()), None),
+        Err(error) => fail(span, error),
+    }
+    if let Some(result) = result.as_ref().map_or_else(Error::progress, Some) {
+        span.set_usage(result.usage());
+    }
+}
+
+pub(super) fn fail(span: &mut Span, error: &Error) {
     span.fail(&error.outcome().map_or_else(|| kind_of(&error.kind()), kind_of), &error.to_string());
 }
 

@@ -3,16 +3,17 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::refusals::{MAX_SIGNAL_BYTES, too_late};
 use super::wait::SETTLING_TIME;
 use super::{RunHandle, WaitKind, legs};
+#[cfg(feature = "embedded")]
+use crate::machine::Mail;
 use crate::protocol::payload::variable;
 use crate::protocol::sealed::{seal, unseal};
 use crate::protocol::stamp::{Stamp, is_team};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_WRITES: usize = 10;
-/// The server caps all of a run's variables at 256 KB.
-const MAX_SIGNAL_BYTES: usize = 128 * 1024;
 
 /// What the leg that a run is in must be told too.
 #[derive(Clone, Copy)]
@@ -26,11 +27,19 @@ enum Order<'a> {
 impl RunHandle {
     /// Holds it before its next step. Tasks that are running still finish.
     pub async fn pause(&self) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.send(Mail::Pause).await;
+        }
         self.order(Order::Pause).await
     }
 
     /// Lets it go on. A run that is not paused is left as it is.
     pub async fn resume(&self) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.send(Mail::Resume).await;
+        }
         let (run, resume) = (self.id()?, |id| self.api.request(Method::PUT, &["agent", id, "resume"]));
         let leg = legs::current(&self.api, run).await?;
         if leg != run {
@@ -45,11 +54,19 @@ impl RunHandle {
 
     /// Ends it at once, with its sub-agents. Running tools are told through their context.
     pub async fn cancel(&self, reason: &str) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.send(Mail::Cancel(reason.to_owned())).await;
+        }
         self.steered(self.api.cancel(self.id()?, reason).await)
     }
 
     /// Ends it once the current turn is over, unless that turn gives the answer.
     pub async fn stop(&self) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.send(Mail::Stop).await;
+        }
         self.lone_agents_record().await?;
         self.order(Order::Stop).await
     }
@@ -59,6 +76,10 @@ impl RunHandle {
     /// If that turn gives an answer, the model is asked again, unless it has no turn left.
     /// Signals do not reach sub-agents.
     pub async fn signal(&self, text: &str) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.signal(text).await;
+        }
         let record = self.lone_agents_record().await?;
         if Stamp::of(&record["workflowDefinition"]).format.is_none() {
             return Err(Error::invalid(
@@ -79,6 +100,10 @@ impl RunHandle {
     /// If a sub-agent is the one that waits, it gets the message. What is not an object arrives as
     /// `{"message": ..}`.
     pub async fn send_message(&self, message: impl Into<Value>) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if let Some(run) = &self.embedded {
+            return run.send_message(message.into()).await;
+        }
         let (waits, message) = (self.waits().await?, message.into());
         let waits: Vec<_> =
             waits.iter().filter(|wait| matches!(wait.kind(), WaitKind::Message { .. })).collect();
@@ -186,8 +211,7 @@ impl RunHandle {
     }
 
     fn too_late(&self) -> Error {
-        let id = &self.execution_id;
-        Error::new(ErrorKind::NotRunning, format!("run {id} is not running; see its `status`")).of_run(id)
+        too_late(&self.execution_id)
     }
 }
 

@@ -8,7 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::decision::{Ballot, Decision, PendingCall};
+#[cfg(feature = "embedded")]
+use super::mailing::EmbeddedWait;
 use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
+#[cfg(feature = "embedded")]
+use crate::journal::Answer;
 use crate::protocol::leg::agent_of;
 use crate::protocol::payload::ANSWER_ID;
 use crate::protocol::sealed::{from_inert, unseal};
@@ -41,6 +45,9 @@ const MAX_LOOKS: usize = 200;
 pub struct Wait {
     /// One that was deserialised has none.
     api: Option<Api>,
+    /// In place of that.
+    #[cfg(feature = "embedded")]
+    embedded: Option<EmbeddedWait>,
     /// That of the agent that waits, and the execution in which it does.
     pub(super) run: String,
     execution_id: String,
@@ -112,6 +119,8 @@ impl Wait {
         let kind = kind_of(task, &mut ballot)?;
         Some(Self {
             api: Some(api.clone()),
+            #[cfg(feature = "embedded")]
+            embedded: None,
             run: run.to_owned(),
             execution_id: execution_id.to_owned(),
             task_id: task.task_id.clone(),
@@ -119,6 +128,26 @@ impl Wait {
             kind,
             ballot,
         })
+    }
+
+    #[cfg(feature = "embedded")]
+    pub(super) fn embedded(
+        place: EmbeddedWait,
+        run: &str,
+        id: String,
+        agent: &str,
+        kind: WaitKind,
+        ballot: Ballot,
+    ) -> Self {
+        let (run, execution_id, agent) = (run.to_owned(), run.to_owned(), agent.to_owned());
+        Self { api: None, embedded: Some(place), run, execution_id, task_id: id, agent, kind, ballot }
+    }
+
+    /// `None` unless it is a wait of the embedded engine.
+    #[cfg(feature = "embedded")]
+    pub(crate) async fn answer_embedded(&self, answer: Answer) -> Option<Result<()>> {
+        let was_open = Box::pin(self.embedded.as_ref()?.answer(&self.run, answer)).await;
+        Some(was_open.and_then(|was_open| if was_open { Ok(()) } else { Err(self.over()) }))
     }
 
     /// Tells it from the run's other waits, past and future, in any process.
@@ -171,7 +200,8 @@ impl Wait {
     ) -> impl Future<Output = Result<()>> + Send {
         let given = decisions.into_iter().map(|(id, decision)| (id.as_ref().to_owned(), decision)).collect();
         async move {
-            let (api, refused) = (self.api()?, |problem| Error::invalid(problem).of_run(&self.run));
+            let refused = |problem| Error::invalid(problem).of_run(&self.run);
+            self.check_answerable()?;
             let WaitKind::Approval { calls, .. } = &self.kind else {
                 return Err(refused(format!("{self} is no approval, so it has no calls to `decide`")));
             };
@@ -179,7 +209,11 @@ impl Wait {
                 .ballot
                 .fill(calls, given)
                 .map_err(|problem| refused(format!("{self} is still open: {problem}")))?;
-            let mut answer = answer_with(api, &decisions).await;
+            #[cfg(feature = "embedded")]
+            if let Some(answered) = self.answer_embedded(decided(&decisions)).await {
+                return answered;
+            }
+            let mut answer = answer_with(self.api()?, &decisions).await;
             answer.insert("approved".to_owned(), true.into());
             self.answer(answer.into()).await
         }
@@ -187,7 +221,8 @@ impl Wait {
 
     /// Gives the answer to a question, a message, a speaker's name, or the text that replaces the content of a review.
     pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
-        let answer = match (&self.kind, response.into()) {
+        let response = response.into();
+        let answer = match (&self.kind, response.clone()) {
             (WaitKind::Approval { .. }, _) => {
                 return Err(Error::invalid("an approval takes `approve`, `reject` or `decide`"));
             }
@@ -197,7 +232,7 @@ impl Wait {
             (WaitKind::Review { .. }, _) => {
                 return Err(Error::invalid("a review takes the text that replaces its content"));
             }
-            (WaitKind::Message { .. }, message) => return self.deliver(message).await,
+            (WaitKind::Message { .. }, message) => message,
             (WaitKind::Selection { agents, .. }, name) => {
                 match agents.iter().find(|agent| name.as_str().map(str::trim) == Some(agent)) {
                     Some(agent) => json!({"selected": agent}),
@@ -212,12 +247,36 @@ impl Wait {
             (WaitKind::Other { .. }, object @ Value::Object(_)) => object,
             (_, response) => json!({"response": response}),
         };
-        self.answer(answer).await
+        #[cfg(feature = "embedded")]
+        if let Some(answered) = self.answer_embedded(Answer::Responded(self.tidied(response))).await {
+            return answered;
+        }
+        if matches!(self.kind, WaitKind::Message { .. }) {
+            self.deliver(answer).await
+        } else {
+            self.answer(answer).await
+        }
+    }
+
+    /// A speaker's name loses its stray spaces.
+    #[cfg(feature = "embedded")]
+    fn tidied(&self, response: Value) -> Value {
+        match (&self.kind, response.as_str()) {
+            (WaitKind::Selection { .. }, Some(name)) => name.trim().into(),
+            _ => response,
+        }
     }
 
     async fn say(&self, approved: bool, reason: &str) -> Result<()> {
         if matches!(self.kind, WaitKind::Message { .. } | WaitKind::Selection { .. }) {
             return Err(Error::invalid(format!("{self} takes `respond`")));
+        }
+        #[cfg(feature = "embedded")]
+        if let Some(answered) = self
+            .answer_embedded(if approved { Answer::Approved } else { Answer::Rejected }(reason.to_owned()))
+            .await
+        {
+            return answered;
         }
         self.answer(json!({"approved": approved, "reason": reason})).await
     }
@@ -236,6 +295,14 @@ impl Wait {
             }
         }
         Ok(())
+    }
+
+    fn check_answerable(&self) -> Result<()> {
+        #[cfg(feature = "embedded")]
+        if self.embedded.is_some() {
+            return Ok(());
+        }
+        self.api().map(drop)
     }
 
     fn api(&self) -> Result<&Api> {
@@ -281,6 +348,20 @@ impl Wait {
             tokio::time::sleep(SETTLING_TIME).await;
         }
         Err(failure)
+    }
+}
+
+#[cfg(feature = "embedded")]
+pub(crate) fn decided(decisions: &[crate::protocol::waits::CallDecision]) -> Answer {
+    Answer::Decided {
+        denials: decisions
+            .iter()
+            .filter_map(|decision| Some((decision.index, decision.denial.clone()?)))
+            .collect(),
+        arguments: decisions
+            .iter()
+            .filter_map(|decision| Some((decision.index, decision.arguments.clone()?)))
+            .collect(),
     }
 }
 
@@ -349,6 +430,9 @@ impl fmt::Debug for Wait {
 pub(super) struct WaitForm {
     #[serde(skip)]
     api: Option<Api>,
+    #[cfg(feature = "embedded")]
+    #[serde(skip)]
+    embedded: Option<EmbeddedWait>,
     #[serde(rename = "execution_id")]
     run: String,
     #[serde(skip)]

@@ -34,6 +34,12 @@ impl Attempt {
         Self { cancellation: Cancellation::default(), seat: Arc::new(Seat { _slot: slot, in_use }) }
     }
 
+    /// For a step of the embedded engine, with its room under both limits.
+    #[cfg(feature = "embedded")]
+    pub fn holding(permits: [tokio::sync::OwnedSemaphorePermit; 2]) -> Self {
+        Self::new(Arc::new(Some(Slot { _permits: permits })))
+    }
+
     /// For user code that no queue's task has asked for.
     #[cfg(feature = "mcp-server")]
     pub fn without_slot() -> Self {

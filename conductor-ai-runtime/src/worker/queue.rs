@@ -25,7 +25,7 @@ pub(super) struct Queue<H> {
 
 /// Room for one task, under the queue's limit and the worker's. Dropping it frees both.
 pub(super) struct Slot {
-    _permits: [OwnedSemaphorePermit; 2],
+    pub _permits: [OwnedSemaphorePermit; 2],
 }
 
 impl<H: Handler> Queue<H> {

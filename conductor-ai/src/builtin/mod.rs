@@ -37,7 +37,7 @@ impl ToolDef {
 
 impl ToolSpec {
     /// Those of a built-in tool that our worker runs: it may not be safe to run twice.
-    pub(crate) fn add_hosted_defaults(&mut self) {
+    pub fn add_hosted_defaults(&mut self) {
         self.timeout.get_or_insert(DEFAULT_TIMEOUT);
         self.retries.count.get_or_insert(0);
     }

@@ -54,6 +54,14 @@ impl CredentialError {
         Self { name: name.to_owned(), fault: SetupFault::new(problem).of_missing(name) }
     }
 
+    /// The same where there is no server.
+    pub(crate) fn unset(name: &str) -> Self {
+        let problem = format!(
+            "the credential `{name}` is missing; give it to `Config::secret`, or set `CONDUCTOR_SECRET_{name}`"
+        );
+        Self { name: name.to_owned(), fault: SetupFault::new(problem).of_missing(name) }
+    }
+
     /// The credential's name.
     pub fn name(&self) -> &str {
         &self.name

@@ -6,13 +6,16 @@ use std::path::Path;
 use syn::{Item, UseTree};
 
 /// Each imports only from those after it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 14] = [
     "dev",
     "mcp_server",
     "run",
+    "embedded",
     "deploy",
     "workflow",
     "host",
+    "machine",
+    "journal",
     "model",
     "sandbox",
     "worker",

@@ -2,7 +2,7 @@
 
 use conductor_ai::{Message, Model, tool};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::{PROVIDERS, Scene, assert_error, done, model, value};
+use conductor_ai_tests::{PROVIDERS, Scene, assert_error, done, model, tests_embedded, value};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -104,6 +104,10 @@ async fn arguments_or_a_result_nested_too_deep_are_an_error_for_the_model() {
         &scene.results()[0],
         if is_hosted { "recursion limit" } else { "nested more than 64 levels" },
     );
-    assert_error(&scene.results()[1], "nested more than 100 levels");
+    if tests_embedded() {
+        assert_eq!(scene.results()[1], value(json!({"status": 200, "body": nested(150)})));
+    } else {
+        assert_error(&scene.results()[1], "nested more than 100 levels");
+    }
     assert_eq!(scene.results()[2], value("a"));
 }

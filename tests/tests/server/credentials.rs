@@ -2,7 +2,9 @@
 
 use conductor_ai::{Secret, ToolContext, ToolDef, ToolError, tool};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::{Log, OTHER, Scene, TOKEN, assert_error, assert_mentions, done, get, value};
+use conductor_ai_tests::{
+    Log, OTHER, Scene, TOKEN, assert_error, assert_mentions, done, get, stored, tests_embedded, value,
+};
 use serde_json::json;
 
 /// Say which secrets arrived, without giving them away.
@@ -16,13 +18,18 @@ async fn p07_credentials_of_the_tool_and_its_agent_arrive() {
     let scene = Scene::calling("which_secrets", json!({}));
     let result = scene.run(scene.agent().credentials(["OTHER"]).tool(which_secrets::tool())).await;
     assert_eq!(scene.results(), [value(json!([true, true]))]);
-    let record = get(&format!("workflow/{}", result.execution_id())).await.to_string();
+    let record = stored(result.execution_id()).await;
     assert!(!record.contains(TOKEN) && !record.contains(OTHER));
 
     // The definition keeps the first agent's secret, which this agent's calls must not be shown.
     let scene = Scene::calling("which_secrets", json!({}));
     scene.run(scene.agent().tool(which_secrets::tool())).await;
-    assert_eq!(get("metadata/taskdefs/which_secrets").await["runtimeMetadata"], json!(["OTHER", "TOKEN"]));
+    if !tests_embedded() {
+        assert_eq!(
+            get("metadata/taskdefs/which_secrets").await["runtimeMetadata"],
+            json!(["OTHER", "TOKEN"])
+        );
+    }
     assert_eq!(scene.results(), [value(json!([true, false]))]);
 }
 
@@ -42,11 +49,13 @@ async fn p08_a_missing_credential_fails_before_the_body_runs() {
 
     assert_error(&scene.results()[0], "the credential `CARGO_PKG_NAME` is missing");
     assert_eq!(log.entries().len(), 0);
-    let run = get(&format!("workflow/{}", result.execution_id())).await;
-    let tasks: Vec<_> =
-        run["tasks"].as_array().unwrap().iter().filter(|task| task["taskType"] == "needy").collect();
-    assert_eq!((tasks.len(), &tasks[0]["pollCount"]), (1, &json!(1)));
-    assert_mentions(&tasks[0]["reasonForIncompletion"], "`CONDUCTOR_SECRET_CARGO_PKG_NAME`");
+    if !tests_embedded() {
+        let run = get(&format!("workflow/{}", result.execution_id())).await;
+        let tasks: Vec<_> =
+            run["tasks"].as_array().unwrap().iter().filter(|task| task["taskType"] == "needy").collect();
+        assert_eq!((tasks.len(), &tasks[0]["pollCount"]), (1, &json!(1)));
+    }
+    assert_mentions(&stored(result.execution_id()).await, "`CONDUCTOR_SECRET_CARGO_PKG_NAME`");
 }
 
 /// Fail with a secret in the message.

@@ -6,7 +6,9 @@ use conductor_ai::{Guardrail, OnFail, ToolError, Verdict};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Error, Outcome, WaitKind};
 use conductor_ai_tests::web::client;
-use conductor_ai_tests::{PROVIDERS, Scene, assert_mentions, done, get, in_time, model, scripted, server};
+use conductor_ai_tests::{
+    PROVIDERS, Scene, assert_mentions, done, get, in_time, model, scripted, server, tests_embedded,
+};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -74,8 +76,10 @@ async fn refused_text_is_never_a_success() {
         }
         assert_mentions(&error, "Be nice.");
         assert_eq!(scene.requests().len(), calls);
-        let run = get(&format!("agent/{}/status", error.execution_id().unwrap())).await;
-        assert_eq!((&run["status"], &run["output"]["result"]), (&json!("FAILED"), &Value::Null));
+        if !tests_embedded() {
+            let run = get(&format!("agent/{}/status", error.execution_id().unwrap())).await;
+            assert_eq!((&run["status"], &run["output"]["result"]), (&json!("FAILED"), &Value::Null));
+        }
     }
 }
 

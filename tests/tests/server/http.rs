@@ -3,7 +3,7 @@
 use conductor_ai::{Http, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Scene, TOKEN, as_it_arrives, assert_error, done, get, value};
+use conductor_ai_tests::{Scene, TOKEN, as_it_arrives, assert_error, done, stored, value};
 use serde_json::json;
 
 #[derive(schemars::JsonSchema)]
@@ -79,7 +79,7 @@ async fn p15_the_server_sends_intact_arguments_and_secret_headers() {
             );
         }
         assert!(!scene.everything_sent().contains("private-cookie"));
-        assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
+        assert!(!stored(result.execution_id()).await.contains(TOKEN));
     }
 }
 

@@ -11,8 +11,8 @@ use conductor_ai::{
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Event, McpServer, RunInput};
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, assert_error, assert_mentions, done, eventually, get, in_time, model, value, web,
-    workshop,
+    Log, Scene, TOKEN, assert_error, assert_mentions, by_engine, done, eventually, in_time, model, stored,
+    value, web, workshop,
 };
 use futures_util::StreamExt;
 use serde_json::{Value, json};
@@ -48,7 +48,7 @@ async fn the_key_of_a_deleted_run_starts_a_new_one() {
 
     let new = scene.runtime.start(&agent, input("new prompt")).await.unwrap();
     let events: Vec<Event> = in_time(new.events().collect()).await;
-    assert_eq!(new.execution_id(), old.execution_id());
+    assert_eq!(new.execution_id() == old.execution_id(), by_engine(true, false));
     assert!(!format!("{events:?}").contains("Old"), "{events:?}");
     assert_eq!(in_time(scene.runtime.run(&agent, input("repeated"))).await.unwrap().text(), "done");
     let prompts: Vec<_> = scene.requests().iter().map(|request| request.prompt().to_owned()).collect();
@@ -89,7 +89,8 @@ async fn a_run_with_the_id_of_a_deleted_one_has_an_empty_folder() {
         let calls = Reply::call("read_file", read()).and_call("write_file", write("new"));
         model().script(scene.script(), [calls, Reply::call("read_file", read()), done()]);
         let new = scene.try_run(agent, input).await.unwrap();
-        assert_eq!(workspace.path(new.execution_id()), folder);
+        assert_eq!(workspace.path(new.execution_id()) == folder, by_engine(true, false));
+        let folder = workspace.path(new.execution_id());
         assert_error(&scene.results()[0], "there is no such file");
         assert_error(&scene.results()[2], "there is no such file");
         assert_eq!(["old", "new"].map(|file| folder.join(file).exists()), [false, true]);
@@ -148,7 +149,7 @@ async fn a_credential_in_a_result_reaches_neither_the_model_nor_the_record_nor_e
         json!({"exit_code": 0, "stdout": "[USER_KEY]\n", "stderr": ""}),
     ];
     assert_eq!(scene.results(), expected.map(value));
-    let record = get(&format!("workflow/{}", handle.execution_id())).await;
+    let record = stored(handle.execution_id()).await;
     let all = format!("{record}{events:?}{}", scene.everything_sent());
     assert!(!all.contains(TOKEN) && !all.contains("sesame"));
 }
@@ -191,7 +192,7 @@ async fn what_tool_hooks_and_guardrails_return_is_masked() {
     assert_error(&results[0], "refused. [TOKEN]");
     assert_eq!(results[1..3], [value(json!(["[TOKEN]"])), value("[TOKEN]")]);
     assert_error(&results[3], "refused. [TOKEN]");
-    assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
+    assert!(!stored(result.execution_id()).await.contains(TOKEN));
 }
 
 #[tokio::test]
@@ -244,13 +245,7 @@ async fn the_operator_is_told_what_the_setup_lacks_and_the_model_is_not() {
         .await;
 
     assert_eq!(scene.results(), vec![unavailable(); 6]);
-    let record = get(&format!("workflow/{}", result.execution_id())).await;
-    let reasons: Value = record["tasks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|task| task["reasonForIncompletion"].clone())
-        .collect();
+    let reasons = stored(result.execution_id()).await;
     for remedy in [
         "Pool` was provided; pass one to `Config::provide`",
         "`UNDECLARED` is not declared",

@@ -7,7 +7,8 @@ use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunInput, WaitKind};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
-    Log, PROVIDERS, Scene, TOKEN, as_it_arrives, done, get, in_time, model, scripted, tests_postgres, value,
+    Log, PROVIDERS, Scene, TOKEN, as_it_arrives, done, in_time, model, scripted, stored, tests_postgres,
+    value,
 };
 use serde_json::{Value, json};
 
@@ -32,7 +33,7 @@ pub fn texts() -> [&'static str; 6] {
 
 pub async fn assert_no_secret(scene: &Scene, execution_id: &str) {
     assert!(!scene.everything_sent().contains(TOKEN));
-    assert!(!get(&format!("workflow/{execution_id}")).await.to_string().contains(TOKEN));
+    assert!(!stored(execution_id).await.contains(TOKEN));
 }
 
 /// Keep the text in the state, and return it with what the state held.

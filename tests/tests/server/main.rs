@@ -1,4 +1,5 @@
 //! Every test here runs on a real Conductor server, which they share. Only the model is scripted.
+//! Those that `needs_conductor.txt` does not name also run on the embedded engine.
 //! A test named `pNN_..` proves that promise of `tests/PROMISES.md`.
 
 mod agent_tools;
@@ -14,6 +15,7 @@ mod credentials;
 mod dependability;
 mod deploying;
 mod elsewhere;
+mod embedded;
 mod evals;
 mod events;
 mod external_agents;

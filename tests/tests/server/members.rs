@@ -6,25 +6,13 @@ use conductor_ai::{
 use conductor_ai_runtime::RunInput;
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Scene, TOKEN, done, get, model, scripted};
+use conductor_ai_tests::{Scene, TOKEN, done, model, scripted, stored};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
 use crate::teams::{TEXT, noting, prompts, saying, team};
 
 /// The records of a run and of all the runs below it.
-async fn all_records(execution_id: &str) -> String {
-    let (mut records, mut ids) = (String::new(), vec![execution_id.to_owned()]);
-    while let Some(id) = ids.pop() {
-        let run = get(&format!("workflow/{id}")).await;
-        let children =
-            run["tasks"].as_array().unwrap().iter().filter_map(|task| task["subWorkflowId"].as_str());
-        ids.extend(children.map(str::to_owned));
-        records += &run.to_string();
-    }
-    records
-}
-
 #[tokio::test]
 async fn a_members_secrets_are_sent_and_not_stored_and_its_text_stays_text() {
     let (scene, (url, received)) = (Scene::new([]), endpoint(json!(1)).await);
@@ -36,7 +24,7 @@ async fn a_members_secrets_are_sent_and_not_stored_and_its_text_stays_text() {
     let result = scene.run(team(&scene, &[inner.build().unwrap()], Strategy::Sequential(Gates::new()))).await;
 
     assert_eq!(received.entries()[0].headers["x-token"], TOKEN);
-    assert!(!all_records(result.execution_id()).await.contains(TOKEN));
+    assert!(!stored(result.execution_id()).await.contains(TOKEN));
     assert_eq!(model().requests(clerk.name())[0].tools[0].description, TEXT);
 }
 
@@ -71,7 +59,7 @@ async fn a_teams_own_model_is_sent_the_true_text() {
             "{request:?}"
         );
     }
-    assert!(!all_records(result.execution_id()).await.contains(TOKEN));
+    assert!(!stored(result.execution_id()).await.contains(TOKEN));
 }
 
 #[tokio::test]

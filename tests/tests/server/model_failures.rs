@@ -6,7 +6,8 @@ use conductor_ai::{Guardrail, Model, ModelErrorKind, Router, Strategy, tool};
 use conductor_ai_runtime::Outcome;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::{
-    HOSTED_MODELS, Log, PROVIDERS, Scene, assert_mentions, done, eventually, in_time, model, value,
+    HOSTED_MODELS, Log, PROVIDERS, Scene, assert_mentions, by_engine, done, eventually, in_time, model,
+    servers_own, value,
 };
 use futures_util::future::join_all;
 use serde_json::json;
@@ -15,7 +16,7 @@ use crate::hosted::{ANTHROPIC, OPENAI};
 use crate::teams::saying;
 use crate::tools::echo;
 
-const KINDS: [fn(String) -> Model; 2] = [Model::server, |name| model().hosted(name)];
+const KINDS: [fn(String) -> Model; 2] = [servers_own, |name| model().hosted(name)];
 /// Within one attempt, the server repeats this one once and at once, and a 429 or a 503 for seven seconds.
 const PASSING: u16 = 408;
 
@@ -58,7 +59,7 @@ async fn a_passing_failure_is_retried_with_the_same_request() {
         Reply::text("Half of it").broken_after(1),
     ];
     let hosted = HOSTED_MODELS.map(|family| Scene::hosted(family, []));
-    let scenes = PROVIDERS.map(|provider| scene_of(Model::server, provider, [])).into_iter().chain(hosted);
+    let scenes = PROVIDERS.map(|provider| scene_of(servers_own, provider, [])).into_iter().chain(hosted);
     join_all(scenes.map(async |scene| {
         let replies = failures.iter().flat_map(|failure| [failure.clone(), calling()]);
         model().script(scene.script(), replies.chain([done()]));
@@ -150,7 +151,8 @@ fn locate(near: (f64, f64), tags: std::collections::BTreeMap<String, String>) ->
 #[tokio::test]
 async fn a_fallback_takes_over_the_conversation_with_its_own_providers_schemas() {
     // After any other failure, a hosted model would be passed over.
-    for (kind, status) in [(KINDS[0], 401), (KINDS[0], PASSING), (KINDS[1], 400)] {
+    let cases = [(KINDS[1], 400), (KINDS[0], 401), (KINDS[0], PASSING)];
+    for (kind, status) in cases.into_iter().take(by_engine(3, 1)) {
         let scene = scene_of(kind, "anthropic", []);
         model().respond_with(scene.script(), move |request| match request.tool_results().len() {
             1 | 2 => Reply::error(status, "No."),

@@ -10,7 +10,7 @@ use conductor_ai::{Secret, ToolError, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, done, eventually, in_time};
+use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, by_engine, done, eventually, in_time};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use serde_json::json;
 
@@ -86,11 +86,11 @@ async fn tasks_have_spans_and_metrics_without_arguments_or_secrets() {
         r#"conductor_ai_tasks_total["chatty", "failed"] 1"#,
         r#"conductor_ai_task_duration_seconds["echo"] 1 samples"#,
         r#"conductor_ai_task_queue_wait_seconds["echo"] 1 samples"#,
-        r#"conductor_ai_polls_total["echo"]"#,
         "conductor_ai_slots_in_use[] 0",
     ] {
         assert_mentions(&metrics, expected);
     }
+    assert_eq!(metrics.contains(r#"conductor_ai_polls_total["echo"]"#), by_engine(true, false));
 }
 
 #[tokio::test]

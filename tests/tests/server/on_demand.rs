@@ -10,7 +10,7 @@ use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_runtime::{AgentRuntime, Event, RunInput};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, assert_error, assert_mentions, done, get, in_time, notebook, value,
+    Log, Scene, TOKEN, assert_error, assert_mentions, by_engine, done, in_time, notebook, stored, value,
 };
 use futures_util::StreamExt;
 use serde_json::{Map, Value, json};
@@ -103,7 +103,7 @@ async fn what_a_search_finds_is_offered_from_the_next_turn_and_runs() {
         let request = received.entries().pop().unwrap();
         assert_eq!((&request.body, request.headers["x-key"].to_str().unwrap()), (&pod, TOKEN));
         assert_eq!(result.tool_calls()[3].call.name, "createPod");
-        let record = get(&format!("workflow/{}", result.execution_id())).await.to_string();
+        let record = stored(result.execution_id()).await;
         assert!(!record.contains("listKind") && !record.contains(TOKEN));
     }
     assert_eq!(received.entries().len(), 4);
@@ -149,7 +149,7 @@ async fn a_tool_that_is_newer_than_the_run_cannot_pass_by_its_approval() {
     scene.runtime.deploy(&old.build().unwrap()).await.unwrap();
     let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
     in_time(scene.runtime.attach(&new, handle.execution_id()).await.unwrap().result()).await.unwrap();
-    assert_error(&scene.results()[0], "only a new run can call it");
+    assert_error(&scene.results()[0], by_engine("only a new run can call it", "There is no tool `wipe`"));
     assert_eq!(log.entries().len(), 0);
 }
 

@@ -5,7 +5,7 @@ use conductor_ai::{
 };
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput, WaitKind};
-use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, get, in_time};
+use conductor_ai_tests::{Scene, TOKEN, assert_mentions, by_engine, done, in_time, stored};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
@@ -54,7 +54,7 @@ async fn p23_plan_execute_runs_the_planners_steps_with_exact_values() {
     assert_eq!(calls.iter().map(|call| &call.id).collect::<Vec<_>>(), ["o", "n", "again", "e"]);
     assert_eq!(calls[2].arguments, json!({"id": u64::MAX}));
     assert_eq!(result.state().get::<Vec<Value>>("k").unwrap().unwrap().len(), 2);
-    assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
+    assert!(!stored(result.execution_id()).await.contains(TOKEN));
 }
 
 #[tokio::test]
@@ -78,7 +78,8 @@ async fn p23_a_static_plan_asks_no_model_and_its_calls_keep_hooks_and_approvals(
             matches!(wait.kind(), WaitKind::Approval { calls, .. } if calls[1].arguments["text"] == "one"),
             "{wait:?}"
         );
-        assert_eq!(handle.signal("hurry").await.unwrap_err().kind(), ErrorKind::Invalid);
+        let refusal = handle.signal("hurry").await.unwrap_err();
+        assert_eq!(refusal.kind(), by_engine(ErrorKind::Invalid, ErrorKind::NotRunning));
         if approves {
             wait.approve("").await.unwrap();
             assert_eq!(

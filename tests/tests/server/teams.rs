@@ -7,7 +7,8 @@ use conductor_ai::{
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput, WaitKind};
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, as_it_arrives, assert_mentions, done, get, in_time, model, scripted, value,
+    Log, Scene, TOKEN, as_it_arrives, assert_mentions, done, in_time, model, scripted, stored,
+    tests_embedded, value,
 };
 use serde_json::{Value, json};
 
@@ -86,10 +87,7 @@ async fn p23_sequential_passes_json_state_and_text_on_intact() {
         .flat_map(|member| model().requests(member.name()))
         .map(|request| request.body.to_string())
         .collect();
-    assert!(
-        !sent.contains("private")
-            && !get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN)
-    );
+    assert!(!sent.contains("private") && !stored(result.execution_id()).await.contains(TOKEN));
 }
 
 #[tokio::test]
@@ -220,8 +218,11 @@ async fn p23_manual_lets_a_person_pick() {
             matches!(wait.kind(), WaitKind::Selection { agents, transcript, .. } if agents.len() == 2 && transcript.starts_with(TEXT)),
             "{wait:?}"
         );
-        for refused in [wait.respond("nobody").await, wait.approve("").await, handle.stop().await] {
+        for refused in [wait.respond("nobody").await, wait.approve("").await] {
             assert_eq!(refused.unwrap_err().kind(), ErrorKind::Invalid);
+        }
+        if !tests_embedded() {
+            assert_eq!(handle.stop().await.unwrap_err().kind(), ErrorKind::Invalid);
         }
         wait.respond(members[pick].name()).await.unwrap();
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use conductor_ai::{RunTool, Tool, ToolContext, ToolDef, ToolError, tool, tools};
 use conductor_ai_runtime::RunInput;
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_tests::{PROVIDERS, Scene, assert_error, done, value};
+use conductor_ai_tests::{PROVIDERS, Scene, assert_error, done, tests_embedded, value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -180,9 +180,16 @@ async fn p03_the_context_is_injected_with_its_ids() {
         .unwrap();
 
     assert_eq!(scene.last_request().tools[0].input_schema, json!({"type": "object", "properties": {}}));
-    let run = conductor_ai_tests::get(&format!("workflow/{}", result.execution_id())).await;
-    let task = run["tasks"].as_array().unwrap().iter().find(|task| task["taskType"] == "whoami").unwrap();
-    let expected = json!({"execution": result.execution_id(), "session": "chat-7", "task": task["taskId"], "greeting": "hello"});
+    let task = if tests_embedded() {
+        // The call is begun by the fifth fact of the journal.
+        json!(format!("{}:4", result.execution_id()))
+    } else {
+        let run = conductor_ai_tests::get(&format!("workflow/{}", result.execution_id())).await;
+        run["tasks"].as_array().unwrap().iter().find(|task| task["taskType"] == "whoami").unwrap()["taskId"]
+            .clone()
+    };
+    let expected =
+        json!({"execution": result.execution_id(), "session": "chat-7", "task": task, "greeting": "hello"});
     assert_eq!(scene.results(), [value(expected)]);
 }
 

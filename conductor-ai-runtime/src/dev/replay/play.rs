@@ -16,8 +16,10 @@ use super::script::Script;
 use crate::dev::failure;
 use crate::dev::files::run_input;
 use crate::host::{Asked, Said};
+use crate::journal::Answer;
 use crate::protocol::model_call::Answered;
 use crate::protocol::waits::{CallDecision, answer_with};
+use crate::run::decided;
 use crate::{AgentRuntime, Config, Error, Result, RunHandle, RunInput, RunResult, WaitKind, lock, random_id};
 
 /// For the server to hand a tool the message that it has been sent.
@@ -132,7 +134,10 @@ impl Player<'_> {
             self.runtime.handle(&asked.run).signal(&read::<String>(signal, "a signal")?).await?;
         }
         for message in &step.inbox {
-            self.run.api.send_message(&asked.execution, message.clone()).await?;
+            match &self.run.embedded {
+                Some(run) => run.send_message(message.clone()).await?,
+                None => drop(self.run.api.send_message(&asked.execution, message.clone()).await?),
+            }
         }
         Ok(())
     }
@@ -150,7 +155,10 @@ impl Player<'_> {
                 continue;
             }
             let step = lock(&self.script).for_wait(&wait).map_err(|how| differs(&how))?;
-            wait.answer(self.answer_of(step).await?).await?;
+            match self.run.embedded {
+                Some(_) => wait.answer_embedded(typed_answer(step)?).await.unwrap_or(Ok(()))?,
+                None => wait.answer(self.answer_of(step).await?).await?,
+            }
         }
         let result = self.run.result().await;
         let Some(end) = end_of(&result) else { return result };
@@ -167,6 +175,17 @@ impl Player<'_> {
         }
         Ok(answer.into())
     }
+}
+
+fn typed_answer(step: &Step) -> Result<Answer> {
+    let (reply, reason) = (&step.reply, step.reply["reason"].as_str().unwrap_or_default().to_owned());
+    let response = ["edited_output", "selected", "response"].into_iter().find_map(|key| reply.get(key));
+    Ok(match (reply.get(DECIDED), response) {
+        (Some(decisions), _) => decided(&read_reply::<Vec<CallDecision>>(step, decisions)?),
+        (_, Some(response)) => Answer::Responded(response.clone()),
+        _ if reply["approved"] == true => Answer::Approved(reason),
+        _ => Answer::Rejected(reason),
+    })
 }
 
 fn said(step: &Step, model: String) -> Result<Said> {

@@ -6,9 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::WaitKind;
 use crate::protocol::asked::{comparable, items, remove};
-use crate::protocol::leg::agent_of;
 use crate::protocol::model_call::OfferedTool;
-use crate::protocol::step::{Step, first_attempt};
 
 pub(super) const MODEL: &str = "model";
 pub(super) const SETTINGS: &str = "settings";
@@ -25,14 +23,6 @@ pub(super) struct Turn<'a> {
     pub tools: &'a [OfferedTool],
     pub conversation: &'a [Message],
     pub hash_of_change: Option<String>,
-}
-
-/// The agent of a model's task, and the name of its step.
-pub(super) fn place(workflow: &str, reference: &str, is_summary: bool) -> (String, String) {
-    let agent = agent_of(workflow);
-    // Each reference begins with the agent's name, in another spelling of the same length.
-    let name = first_attempt(reference).get(agent.len() + 1..).unwrap_or(reference);
-    (agent.to_owned(), if is_summary { Step::SummaryModel.to_string() } else { name.to_owned() })
 }
 
 pub(super) fn of_turn(model: &str, turn: &Turn<'_>) -> Value {

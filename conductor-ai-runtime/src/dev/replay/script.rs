@@ -25,12 +25,12 @@ impl<'a> Script<'a> {
 
     /// Also gives the name of the model that replies.
     pub fn for_call(&mut self, asked: &Asked) -> Result<(&'a Step, String), String> {
-        let (agent, name) = request::place(&asked.workflow, &asked.reference, asked.is_summary);
+        let (agent, name) = &asked.place;
         let model = |step: Option<&Step>| {
             let fallback = step.and_then(|step| asked.models.get(step.fallback?));
             fallback.or(asked.models.first()).cloned().unwrap_or_default()
         };
-        let step = self.take(&agent, &name, |step| request_of(asked, &model(step)))?;
+        let step = self.take(agent, name, |step| request_of(asked, &model(step)))?;
         self.check_hook(step, asked)?;
         Ok((step, model(Some(step))))
     }

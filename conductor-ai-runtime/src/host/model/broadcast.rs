@@ -5,14 +5,13 @@ use std::time::Duration;
 use conductor_ai::__runtime::live_to;
 use conductor_ai::provider::{Live, Response};
 use conductor_ai::{ModelError, ModelErrorKind};
+use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::client::Api;
 use crate::model::failure::Failure;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
-use crate::protocol::live::{self, Heard, Piece, Span};
-use crate::protocol::record::Origin;
+use crate::protocol::live::Span;
 use crate::random_id;
 
 /// What comes meanwhile is sent as one piece.
@@ -20,13 +19,8 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(40);
 /// The server keeps 200 events. Each piece of this number holds all so far, for a reader who comes late.
 const PIECES_TO_RECAP: usize = 150;
 
-/// Where the pieces of one call go.
-pub(super) struct Audience<'a> {
-    pub api: &'a Api,
-    pub origin: &'a Origin,
-    pub agent: &'a str,
-    pub call: String,
-}
+/// Takes a piece of an attempt's text and reasoning, and says whether it has arrived. The record makes up for any that has not.
+pub(super) type Audience<'a> = dyn Fn(&str, [Span; 2]) -> BoxFuture<'a, bool> + Send + Sync + 'a;
 
 #[derive(Default)]
 struct Written {
@@ -57,10 +51,10 @@ pub(super) async fn during(
         }
     };
     let Some(audience) = audience else { return call.await };
-    let (result, ()) = tokio::join!(call, audience.follow(sent, &ended));
+    let (result, ()) = tokio::join!(call, follow(audience, sent, &ended));
     // The next attempt may be minutes away, and readers are not to show half a reply until then.
     if result.is_err() && !writer.borrow().is_empty() {
-        audience.send(&random_id(), Span::default(), Span::default()).await;
+        audience(&random_id(), Default::default()).await;
     }
     result
 }
@@ -92,38 +86,24 @@ impl Written {
     }
 }
 
-impl Audience<'_> {
-    async fn follow(&self, mut written: watch::Receiver<Written>, ended: &CancellationToken) {
-        let (attempt, mut sent) = (random_id(), [0, 0]);
-        self.send(&attempt, Span::default(), Span::default()).await;
-        for number in 1.. {
-            let has_more = async { drop(written.wait_for(|written| written.lengths() != sent).await) };
-            ended.run_until_cancelled(has_more).await;
-            let is_last = ended.is_cancelled();
-            let (lengths, [text, reasoning]) = {
-                let written = written.borrow();
-                (written.lengths(), written.since(if number % PIECES_TO_RECAP == 0 { [0, 0] } else { sent }))
-            };
-            // A reply that has ended before its first piece is as quick to read from the record.
-            if lengths != sent && !(is_last && number == 1) && self.send(&attempt, text, reasoning).await {
-                sent = lengths;
-            }
-            if is_last {
-                return;
-            }
-            ended.run_until_cancelled(tokio::time::sleep(BETWEEN_PIECES)).await;
-        }
-    }
-
-    /// Whether it has arrived. The record makes up for any that has not.
-    async fn send(&self, attempt: &str, text: Span, reasoning: Span) -> bool {
-        let piece = Piece {
-            call: self.call.clone(),
-            agent: self.agent.to_owned(),
-            attempt: attempt.to_owned(),
-            text,
-            reasoning,
+async fn follow(audience: &Audience<'_>, mut written: watch::Receiver<Written>, ended: &CancellationToken) {
+    let (attempt, mut sent) = (random_id(), [0, 0]);
+    audience(&attempt, Default::default()).await;
+    for number in 1.. {
+        let has_more = async { drop(written.wait_for(|written| written.lengths() != sent).await) };
+        ended.run_until_cancelled(has_more).await;
+        let is_last = ended.is_cancelled();
+        let (lengths, spans) = {
+            let written = written.borrow();
+            (written.lengths(), written.since(if number % PIECES_TO_RECAP == 0 { [0, 0] } else { sent }))
         };
-        live::send(self.api, self.origin, Heard::Piece(piece)).await.is_ok()
+        // A reply that has ended before its first piece is as quick to read from the record.
+        if lengths != sent && !(is_last && number == 1) && audience(&attempt, spans).await {
+            sent = lengths;
+        }
+        if is_last {
+            return;
+        }
+        ended.run_until_cancelled(tokio::time::sleep(BETWEEN_PIECES)).await;
     }
 }

@@ -4,7 +4,6 @@ use conductor_ai::__runtime::{Hooks, ModelSpec, Position};
 use conductor_ai::provider::{self, Request, Tuning};
 use conductor_ai::{Message, ModelReply, Secret, TokenUsage, ToolChoice, ToolDef, ToolError};
 
-use super::compaction::{Due, size_of};
 use super::conversation::Conversation;
 use super::images;
 use super::pairing::paired;
@@ -13,6 +12,7 @@ use crate::host::on_demand::loaded;
 use crate::host::{Visit, open};
 use crate::lock;
 use crate::protocol::asked::hash_of_change;
+use crate::protocol::compacting::{Due, size_of, summary_request};
 use crate::protocol::compaction::Compacted;
 use crate::protocol::leg::run_of;
 use crate::protocol::meter::tokens_in;
@@ -35,8 +35,8 @@ pub(super) struct Call {
 pub(super) enum Purpose {
     /// With what has been cleared for it.
     Reply(Option<Compacted>),
-    /// It has a pass of its own, so that it is stored before the conversation goes on.
-    Summary(Due),
+    /// It has a pass of its own, so that it is stored before the conversation goes on. The machine needs no `Due`.
+    Summary(Option<Due>),
 }
 
 impl Call {
@@ -80,7 +80,7 @@ impl Call {
 
     /// Whether to compact and ask again, now that the provider has refused the request as too long.
     pub fn may_be_shortened(&self) -> bool {
-        let is_due = |tokens| Due::of(&self.entries, tokens, &self.place, true).is_some();
+        let is_due = |tokens| Due::of(&self.entries, tokens, self.place.tokens, true).is_some();
         !self.place.is_too_long && self.settings.compact_above.is_some_and(is_due)
     }
 
@@ -137,7 +137,7 @@ impl Call {
             let ctx = visit
                 .context(&open(input.context.as_deref().unwrap_or_default())?, credentials, None)
                 .await?;
-            let chain = Chain { visit, ctx: ctx.into(), position: Position::BeforeModel };
+            let chain = Chain { harness: &visit.harness, ctx: ctx.into(), position: Position::BeforeModel };
             if let Some(replacement) = chain.first_override(&hooks.before_model, &self.messages).await? {
                 self.replaced = Some(std::mem::replace(&mut self.messages, replacement));
             }
@@ -153,10 +153,11 @@ impl Call {
         let messages = |entries: Vec<Entry>| entries.into_iter().map(|entry| entry.message).collect();
         let Some(tokens) = self.settings.compact_above else { return messages(entries) };
         self.entries.clone_from(&entries);
-        let due = Due::of(&entries, tokens, &self.place, self.place.is_too_long);
-        let Some(mut due) = due.filter(|_| !self.place.is_compacted) else { return messages(entries) };
-        if let Some(request) = due.request.take() {
-            self.purpose = Purpose::Summary(due);
+        let due = Due::of(&entries, tokens, self.place.tokens, self.place.is_too_long);
+        let Some(due) = due.filter(|_| !self.place.is_compacted) else { return messages(entries) };
+        if let Some(limit) = due.summary_limit {
+            let request = summary_request(&entries[..due.from], limit);
+            self.purpose = Purpose::Summary(Some(due));
             self.tools.clear();
             (self.settings.tuning, self.settings.answer_schema, self.settings.speaker) =
                 (Tuning::default(), None, None);

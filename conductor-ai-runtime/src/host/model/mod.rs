@@ -1,43 +1,40 @@
 //! A hosted model's task. Each visit is one attempt, so a pause between two holds no slot.
 
+mod asking;
 mod broadcast;
 mod cache;
 mod call;
-mod compaction;
 mod conversation;
 mod images;
 mod pairing;
 mod reply;
 #[cfg(feature = "replay")]
 pub(super) mod stand_in;
+#[cfg(feature = "embedded")]
+pub(super) mod step;
 mod trail;
 
-use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use conductor_ai::__runtime::{Hooks, ModelSpec, Work, missing_credential, model_chain};
-use conductor_ai::provider::{Finish, Live, Request, Response};
-use conductor_ai::{Model, ModelError, ModelErrorKind, Secret, ToolDef, ToolError};
+use conductor_ai::__runtime::{Hooks, ModelSpec, model_chain};
+use conductor_ai::{Message, Model, ModelError, ModelErrorKind, ToolDef, ToolError};
 use serde_json::{Map, Value, json};
 
 use self::broadcast::Audience;
 pub(super) use self::cache::Cache;
 use self::call::{Call, Purpose};
 use self::trail::Trail;
-use super::budget::{self, Next};
-use super::{Output, Visit, entry, of_server, open, unreadable};
+use super::{Output, Visit, budget, entry, of_server, open, unreadable};
 use crate::lock;
 use crate::model::failure::Failure;
-use crate::model::key_of;
 use crate::model::outages::Standing;
-use crate::model::retry::Attempt;
+use crate::protocol::budget::Next;
 use crate::protocol::leg::agent_of;
-use crate::protocol::live::{self, Heard, Retrying, call_id};
+use crate::protocol::live::{self, Heard, Piece, Retrying, call_id};
 use crate::protocol::model_call::{AGAIN, ANSWER, Answered, ModelInput, Place, Retry, TOO_LONG};
 use crate::protocol::payload::output;
 use crate::protocol::record::{Origin, Record};
 use crate::protocol::sealed::seal;
-use crate::trace::{Span, kind_of};
 use crate::worker::Report;
 
 /// The error is for a task that cannot be read or a hook that fails, and not for a provider's failure.
@@ -74,7 +71,7 @@ pub(super) async fn serve(
         kit.scripted.in_place_of(&chain[position], &kit.api).await.map_err(|error| of_server(&error))?;
 
     let (began, mut is_traced) = (SystemTime::now(), false);
-    let mut failure = match make(&call, visit, &model, position, &mut is_traced).await {
+    let failure = match make(&call, visit, &model, position, &mut is_traced).await {
         Ok(mut output) => {
             outages.end(&chain[position]);
             output.extend(is_traced.then(|| (output::TRACED.to_owned(), true.into())));
@@ -85,14 +82,11 @@ pub(super) async fn serve(
         }
         Err(failure) => failure,
     };
-    let reason = format!("`{}`: {}", model.name, failure.error);
-    failure.error = failure.error.with_message(&reason);
-    tracing::warn!(model = model.name, kind = ?failure.error.kind(), status = failure.error.status(), "a model call has failed");
-    let resting: Vec<bool> = chain.iter().map(|model| outages.is_resting(model, Instant::now())).collect();
     // Another worker may have seen it fail, in the turn before.
     let is_doubted = standing != Standing::Up || position < call.place.position;
-    let attempt = Attempt { chain, began, ended: SystemTime::now(), is_doubted, resting: &resting };
-    Ok(match trail.after(failure, &attempt, outages) {
+    let failure = asking::named(failure, &model);
+    let reason = failure.error.to_string();
+    Ok(match trail.after(failure, chain, began, is_doubted, outages) {
         Ok(retry) => {
             let delay = retry.pause;
             announce(visit, origin.as_ref(), retry).await;
@@ -121,11 +115,6 @@ async fn announce(visit: &Visit<'_>, origin: Option<&Origin>, retry: Retry) {
     drop(live::send(&visit.host.kit.api, origin, Heard::Retrying(retrying)).await);
 }
 
-fn key(visit: &Visit<'_>, model: &ModelSpec) -> Option<Secret> {
-    let delivered = model.credential().and_then(|name| visit.task.runtime_metadata.get(name));
-    delivered.map(|key| Secret::new(key.trim())).or_else(|| key_of(model))
-}
-
 /// Makes one attempt, and gives the task's output.
 async fn make(
     call: &Call,
@@ -134,21 +123,15 @@ async fn make(
     position: usize,
     is_traced: &mut bool,
 ) -> Result<Output, Failure> {
-    let key = key(visit, model);
-    if let Some(name) = model.credential().filter(|_| key.is_none()) {
-        return Err(Failure::new(ModelErrorKind::Unauthorized, missing_credential(name).to_string()));
-    }
-    let (audience, request) = (audience(call, visit), call.request(model, key));
-    let span = visit.span(call.place.origin.as_ref(), call.place.session.as_deref(), |tracer, scope| {
-        tracer.model_call(scope, &model.name, &request.messages)
-    });
-    let attempt = async |live| ask(visit, call, model, request, live, span.as_ref()).await;
-    let response = broadcast::during(attempt, audience.as_ref(), call.settings.timeout).await;
-    if let Some(span) = span {
-        *is_traced = true;
-        end_span(span, &response);
-    }
-    let response = response?;
+    let audience = audience(call, visit);
+    let begin_span = |messages: &[Message]| {
+        let span = visit.span(call.place.origin.as_ref(), call.place.session.as_deref(), |tracer, scope| {
+            tracer.model_call(scope, &model.name, messages)
+        });
+        *is_traced = span.is_some();
+        span
+    };
+    let response = asking::attempt(&visit.harness, call, model, audience.as_deref(), begin_span).await?;
 
     let (usage, is_live) = (response.usage, audience.is_some());
     let estimate = (usage.total() == 0).then(|| call.estimate(&response.reply));
@@ -177,7 +160,8 @@ fn output_of(
             (route, compacted.as_ref().map(seal))
         }
         // One that has reached the token limit still serves, as far as it goes.
-        Purpose::Summary(due) => {
+        Purpose::Summary(None) => (AGAIN.to_owned(), None),
+        Purpose::Summary(Some(due)) => {
             let summary = Some(reply.text.trim().to_owned()).filter(|summary| !summary.is_empty());
             let (_, compacted) = due.apply(call.entries.clone(), summary);
             let is_shorter = compacted.summary.is_some() || compacted.after < compacted.before;
@@ -192,44 +176,12 @@ fn output_of(
     Ok(output)
 }
 
-fn end_span(mut span: Span, response: &Result<Response, Failure>) {
-    match response {
-        Ok(Response { reply, finish, usage, .. }) => {
-            let cut_short = match finish {
-                Finish::Whole => None,
-                Finish::Filtered(_) => Some("content_filter"),
-                _ => Some("length"),
-            };
-            span.set_reply(reply, cut_short);
-            span.set_usage(*usage);
-        }
-        Err(Failure { error, .. }) => span.fail(&kind_of(&error.kind()), &error.to_string()),
-    }
-    span.end(SystemTime::now());
-}
-
-fn audience<'a>(call: &'a Call, visit: &'a Visit<'_>) -> Option<Audience<'a>> {
-    Some(Audience {
-        api: &visit.host.kit.api,
-        origin: call.place.origin.as_ref().filter(|origin| !origin.is_hidden)?,
-        agent: call.settings.speaker.as_ref()?,
-        call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
-    })
-}
-
-/// As user code is run, so that a panic in a provider is a failure like any other.
-async fn ask(
-    visit: &Visit<'_>,
-    call: &Call,
-    model: &ModelSpec,
-    request: Request,
-    live: Live,
-    span: Option<&Span>,
-) -> Result<Response, Failure> {
-    let (providers, model) = (Arc::clone(&visit.host.kit.providers), call.equipped(model));
-    let max_tokens = (!call.settings.has_default_limit).then_some(request.max_tokens);
-    let asking =
-        Work::Async(Box::pin(async move { Ok(providers.call(&model, request, max_tokens, live).await) }));
-    let ended = visit.attempt.run(Span::around(span, asking)).await;
-    ended.unwrap_or_else(|error| Err(Failure::new(ModelErrorKind::Other, error.to_string())))
+fn audience<'a>(call: &'a Call, visit: &'a Visit<'_>) -> Option<Box<Audience<'a>>> {
+    let origin = call.place.origin.as_ref().filter(|origin| !origin.is_hidden)?;
+    let agent = call.settings.speaker.as_ref()?;
+    Some(Box::new(move |attempt, [text, reasoning]| {
+        let call = call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name);
+        let piece = Piece { call, agent: agent.clone(), attempt: attempt.to_owned(), text, reasoning };
+        Box::pin(async { live::send(&visit.host.kit.api, origin, Heard::Piece(piece)).await.is_ok() })
+    }))
 }

@@ -66,9 +66,14 @@ impl Trail {
     pub fn after(
         &mut self,
         failure: Failure,
-        attempt: &Attempt<'_>,
+        chain: &[ModelSpec],
+        began: SystemTime,
+        is_doubted: bool,
         outages: &Outages,
     ) -> Result<Retry, ModelError> {
+        let resting: Vec<bool> =
+            chain.iter().map(|model| outages.is_resting(model, Instant::now())).collect();
+        let attempt = &Attempt { chain, began, ended: SystemTime::now(), is_doubted, resting: &resting };
         let (position, error, is_down) = (self.position(), failure.error.clone(), failure.is_outage());
         let model = &attempt.chain[position];
         if failure.usage.total() > 0 {
@@ -96,6 +101,12 @@ impl Trail {
         kept.insert(ATTEMPTS.to_owned(), json!(self.attempts));
         kept.extend(self.queued_until.map(|until| (output::QUEUED.to_owned(), json!(until))));
         kept
+    }
+
+    /// The same without what the journal has anyway.
+    #[cfg(feature = "embedded")]
+    pub fn memo(&self) -> Output {
+        crate::host::entry(ATTEMPTS, json!(self.attempts))
     }
 
     /// What a task that has ended says of its failed attempts.

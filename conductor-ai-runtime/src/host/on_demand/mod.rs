@@ -1,7 +1,7 @@
 //! The one task of an agent's tools that are loaded on demand: it searches, runs them, and lists those that are loaded.
 
 mod fit;
-mod search;
+pub(super) mod search;
 
 use conductor_ai::__runtime::{Retries, SEARCH_TOOL, ToolKind, tool_spec};
 use conductor_ai::{ToolDef, ToolError};

@@ -27,7 +27,7 @@ struct Entry {
 }
 
 /// The search tool, with a body that searches `tools` and those that were `discovered`.
-pub(super) fn tool(tools: &[ToolDef], discovered: Vec<OfferedTool>) -> ToolDef {
+pub(in crate::host) fn tool(tools: &[ToolDef], discovered: Vec<OfferedTool>) -> ToolDef {
     let own = tools.iter().map(tool_spec).filter(|tool| tool.on_demand).map(|tool| {
         let details = match &tool.kind {
             ToolKind::Http(http) => {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::member::asking;
 use crate::protocol::FORMAT;
-use crate::protocol::payload::{DONE, output};
+use crate::protocol::payload::output;
+use crate::protocol::prompts::{ROUTER_MAX_TOKENS, router_instructions};
 use crate::protocol::step::{Part, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
@@ -16,8 +17,6 @@ use crate::workflow::model::{Conversation, ModelCall};
 use crate::workflow::script::script;
 use crate::workflow::task::Kind;
 use crate::workflow::turns::{List, accumulated};
-
-const ROUTER_MAX_TOKENS: u32 = 4096;
 
 fn names(team: &Team) -> Vec<&str> {
     team.members.iter().map(Agent::name).collect()
@@ -90,28 +89,14 @@ fn ask_model(turn: &mut Chain<'_>, team: &Team) -> Option<Value> {
     let mut tuning = Tuning::default();
     // A reasoning model refuses any temperature, and only the server knows to leave it out.
     tuning.temperature = (!model_chain(model)[0].is_hosted).then_some(0.0);
+    let members =
+        team.members.iter().map(|member| (member.name(), agent_spec(member).description.as_deref()));
     let conversation = Conversation::Question {
-        instructions: router_instructions(instructions, &agent.name, team),
+        instructions: router_instructions(instructions, &agent.name, members),
         text: show_transcript(turn, None).returned("text"),
     };
     let call = ModelCall { model, task, max_tokens: ROUTER_MAX_TOKENS, tuning, conversation, context: None };
     Some(call.steps(turn, turn.name(Step::RouterModel)).add_to(&mut turn.tasks))
-}
-
-fn router_instructions(own: &str, team_name: &str, team: &Team) -> String {
-    let describe = |member: &Agent| match &agent_spec(member).description {
-        Some(description) => format!("- {}: {description}", member.name()),
-        None => format!("- {}", member.name()),
-    };
-    let members = team.members.iter().map(describe).collect::<Vec<_>>().join("\n");
-    let task = format!(
-        "You are the coordinator of the team {team_name}, and choose who works next. Its members are:\n{members}\n\n\
-         The user's message is a request, followed by what has been said on it. If a line \"[someone -> {team_name}]\" \
-         passes work to your team, the last such line is your request.\n\
-         If some part of the request is still open and a member could deal with it, reply with that member's name. \
-         If every such part has been dealt with, reply {DONE}. Reply with that one word alone."
-    );
-    if own.is_empty() { task } else { format!("{own}\n\n{task}") }
 }
 
 fn show_transcript(turn: &mut Chain<'_>, to_pick_from: Option<&[&str]>) -> StepRef {

@@ -5,6 +5,7 @@ use conductor_ai::__runtime::Team;
 use serde_json::{Value, json};
 
 use super::member::{self, Member};
+use crate::protocol::prompts::PLANNER_INSTRUCTIONS;
 use crate::protocol::step::{Part, Step};
 use crate::workflow::agent;
 use crate::workflow::chain::{Chain, Condition};
@@ -12,12 +13,6 @@ use crate::workflow::expr::Expr;
 use crate::workflow::script::{Script, script};
 use crate::workflow::turns::{List, accumulated};
 use crate::workflow::{copies, legs};
-
-const PLANNER_INSTRUCTIONS: &str = r#"Do not do this yourself. Answer with a plan of tool calls, as JSON alone:
-{"steps": [{"id": "a", "name": "a tool", "arguments": {}, "parallel": false}]}
-The steps run in order, and the last result is the answer. A step with "parallel": true runs at the same time as the one before it.
-Among arguments, {"$ref": "a"} stands for the result of the earlier step a, and {"$ref": "a/items/0"} for a part of it.
-The tools are:"#;
 
 pub(super) fn add(run: &mut Chain<'_>, team: &Team, planner: &str, fallback: Option<&str>) {
     let find = |name: Option<&str>, step| {

@@ -8,6 +8,7 @@ use super::member::{self, Member};
 use super::picking;
 use crate::protocol::limits::REPLY_ROOM;
 use crate::protocol::payload::output;
+use crate::protocol::prompts::summary_instructions;
 use crate::protocol::step::{Part, Seat, Step};
 use crate::workflow::chain::Chain;
 use crate::workflow::expr::{Expr, StepRef};
@@ -15,9 +16,6 @@ use crate::workflow::legs;
 use crate::workflow::model::{Conversation, ModelCall};
 use crate::workflow::script::{Script, script};
 use crate::workflow::turns::{self, List, accumulated};
-
-const SUMMARY_INSTRUCTIONS: &str = "The user's message is a request, followed by what a team's members have said on it. \
-    Write the final answer to that request from their work. Keep every detail that they gave, such as code, figures and advice.";
 
 fn is_routed(team: &Team) -> bool {
     matches!(team.strategy, Strategy::Handoff | Strategy::Router(_))
@@ -124,10 +122,8 @@ fn add_turn(turn: &mut Chain<'_>, team: &Team, seat: Seat, choice: &Expr) -> Ste
 /// Has the team's model write the answer, unless `summed_up` has found that there is none.
 fn add_summary(run: &mut Chain<'_>, model: &Model, summed_up: &StepRef) {
     let agent = run.agent;
-    let parts =
-        [agent.instructions.as_str(), SUMMARY_INSTRUCTIONS].into_iter().filter(|part| !part.is_empty());
     let conversation = Conversation::Question {
-        instructions: parts.collect::<Vec<_>>().join("\n\n"),
+        instructions: summary_instructions(&agent.instructions),
         text: summed_up.returned("text"),
     };
     let (call, mut tasks) = (ModelCall::of(agent, model, conversation, &run.context), Vec::new());

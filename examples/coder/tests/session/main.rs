@@ -1,4 +1,4 @@
-//! The program on a real repository and a real Conductor server, with a scripted model.
+//! The program on a real repository and both engines, with a scripted model.
 
 #![cfg(target_os = "linux")]
 
@@ -48,10 +48,21 @@ impl Terminal {
 }
 
 #[tokio::test]
-async fn it_mends_a_failing_test_in_sixty_turns_through_a_kill() -> Result<()> {
+async fn on_conductor() -> Result<()> {
+    let server = DevServer::builder().start().await?;
+    mends_a_failing_test_in_sixty_turns_through_a_kill(&server.url()).await
+}
+
+#[tokio::test]
+async fn on_the_embedded_engine() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    mends_a_failing_test_in_sixty_turns_through_a_kill(&format!("sqlite:{}/runs.db", folder.path().display()))
+        .await
+}
+
+async fn mends_a_failing_test_in_sixty_turns_through_a_kill(engine: &str) -> Result<()> {
     let (repository, model) = (Repository::new()?, ScriptedModel::start()?);
     assert!(!repository.shell(RUN_TESTS)?.status.success());
-    let server = DevServer::builder().model(&model).start().await?;
     model.respond_with(MODEL, script::responder());
     let start = |arguments: &[&str]| -> Result<Terminal> {
         let process = Command::new(env!("CARGO_BIN_EXE_coder"))
@@ -59,7 +70,7 @@ async fn it_mends_a_failing_test_in_sixty_turns_through_a_kill() -> Result<()> {
             .args(arguments)
             .env_clear()
             .env("PATH", std::env::var("PATH")?)
-            .env("CONDUCTOR_SERVER_URL", server.url())
+            .env("CONDUCTOR_SERVER_URL", engine)
             .env("CONDUCTOR_AGENT_LLM_MODEL", format!("openai/{MODEL}"))
             .envs([("OPENAI_BASE_URL", model.url()), ("OPENAI_API_KEY", "dummy")])
             .stdin(Stdio::piped())
@@ -95,7 +106,7 @@ async fn it_mends_a_failing_test_in_sixty_turns_through_a_kill() -> Result<()> {
         b" M rates.json\n M src/notes.txt\n M src/prices.py\n"
     );
 
-    let result = AgentClient::new(server.config())?.handle(&id).result().await?;
+    let result = AgentClient::new(conductor_ai_runtime::Config::new(engine))?.handle(&id).result().await?;
     assert_eq!(result.tool_calls().len(), script::TURNS - 1);
     for (turn, part) in [
         (1, "Mend the cause."),

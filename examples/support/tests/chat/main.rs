@@ -1,4 +1,4 @@
-//! The page in a browser, with both binaries as separate processes, on a real Conductor server with a scripted model.
+//! The page in a browser, with both binaries as separate processes, on both engines with a scripted model.
 
 #![cfg(unix)]
 
@@ -25,7 +25,8 @@ const MARKUP: &str = "<img src=x onerror=\"document.title='run'\"> & <b>not bold
 
 struct Shop {
     model: ScriptedModel,
-    server: DevServer,
+    /// Its URL.
+    engine: String,
     db: NamedTempFile,
 }
 
@@ -35,7 +36,8 @@ impl Shop {
         let spawn = |binary| {
             Command::new(binary)
                 .env_clear()
-                .env("CONDUCTOR_SERVER_URL", self.server.url())
+                .env("CONDUCTOR_SERVER_URL", &self.engine)
+                .env("CONDUCTOR_SECRET_RECEIPT_KEY", "dummy")
                 .env("CONDUCTOR_AGENT_LLM_MODEL", format!("openai/{MODEL}"))
                 .envs([
                     ("OPENAI_BASE_URL", self.model.url()),
@@ -51,7 +53,7 @@ impl Shop {
             (spawn(env!("CARGO_BIN_EXE_support_worker"))?, spawn(env!("CARGO_BIN_EXE_support_web"))?);
         let stdout = BufReader::new(web.stdout.take().context("no stdout")?);
         let url = stdout.lines().next_line().await?.context("support_web did not start")?;
-        let client = AgentClient::new(self.server.config())?;
+        let client = AgentClient::new(conductor_ai_runtime::Config::new(&self.engine))?;
         let deployed = async {
             while client.versions(support::agent::NAME).await.is_err() {
                 tokio::time::sleep(Duration::from_millis(250)).await;
@@ -78,10 +80,15 @@ fn refunding(reply: Reply, orders: &[u32]) -> Reply {
 
 #[tokio::test]
 async fn a_chat_has_live_text_progress_single_approvals_and_a_budget_and_survives_a_restart() -> Result<()> {
-    let model = ScriptedModel::start()?;
-    let starting = DevServer::builder().model(&model).secret("RECEIPT_KEY", "dummy").start();
-    let (server, browser) = tokio::join!(starting, Browser::start());
-    let (shop, browser) = (Shop { server: server?, model, db: NamedTempFile::new()? }, browser?);
+    let folder = tempfile::tempdir()?;
+    chat(format!("sqlite:{}/runs.db", folder.path().display())).await.context("on the embedded engine")?;
+    let server = DevServer::builder().secret("RECEIPT_KEY", "dummy").start().await?;
+    chat(server.url()).await.context("on Conductor")
+}
+
+async fn chat(engine: String) -> Result<()> {
+    let (shop, browser) =
+        (Shop { engine, model: ScriptedModel::start()?, db: NamedTempFile::new()? }, Browser::start().await?);
     let replies = [
         refunding(Reply::text("I will refund all three."), &[1001, 1002, 1003]),
         Reply::text(ANSWER).paced(Duration::from_millis(300)),

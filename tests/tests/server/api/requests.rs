@@ -11,7 +11,7 @@ use axum::routing::{any, delete, get, patch, post, put};
 use conductor_ai::{Api, Http, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::serve;
-use conductor_ai_tests::{Scene, assert_error, done};
+use conductor_ai_tests::{Scene, assert_error, by_engine, done};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -372,7 +372,10 @@ async fn the_server_sends_a_request_again_after_429_or_503_and_our_worker_does_n
         done(),
     ]);
     scene.run(scene.agent().tools(tools)).await;
-    assert_eq!(SENT.each_ref().map(|sent| sent.load(Ordering::SeqCst)), [2, 2, 1, 1, 1, 1]);
+    assert_eq!(
+        SENT.each_ref().map(|sent| sent.load(Ordering::SeqCst)),
+        by_engine([2, 2, 1, 1, 1, 1], [1; 6])
+    );
     for (index, (status, _)) in cases.iter().enumerate() {
         assert_error(&scene.results()[index], &status.to_string());
     }

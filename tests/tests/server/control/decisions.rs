@@ -6,7 +6,7 @@ use conductor_ai_runtime::{
     AgentRuntime, ApprovalReason, Decision, ErrorKind, Outcome, PendingCall, RunInput, Wait, WaitKind,
 };
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Log, Scene, assert_error, assert_mentions, done, in_time, model, value};
+use conductor_ai_tests::{Log, Scene, assert_error, assert_mentions, by_engine, done, in_time, model, value};
 use serde_json::json;
 
 use super::{answer, paying, pipeline, results, sorted, till};
@@ -106,7 +106,10 @@ async fn a_wait_says_why_and_a_faulty_set_of_decisions_changes_nothing() {
         ([all(), vec![("other".to_owned(), Decision::approve())]].concat(), "it has no call \"other\""),
         ([all(), all()].concat(), "has two decisions"),
         (with(Decision::approve_with("text")), "needs a JSON object"),
-        (with(Decision::approve_with(json!({"text": "x".repeat(400_000)}))), "the turn has room for"),
+        (
+            with(Decision::approve_with(json!({"text": "x".repeat(by_engine(400_000, 1_100_000))}))),
+            "the turn has room for",
+        ),
     ] {
         let error = wait.decide(decisions).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Invalid);
@@ -159,7 +162,9 @@ async fn a_rule_that_fails_or_that_a_replica_lacks_lets_no_call_through() {
     let handle = replica.client().start_version(&scene.name, new.version(), "go").await.unwrap();
     let is_handed_back = async || {
         let error = handle.result_within(std::time::Duration::from_millis(500)).await.unwrap_err();
-        error.to_string().contains("does not have the guardrail `pay/approval.when`")
+        error
+            .to_string()
+            .contains(by_engine("does not have the guardrail `pay/approval.when`", "no worker has taken it"))
     };
     replica.serve([&old], conductor_ai_tests::eventually(is_handed_back)).await.unwrap();
     handle.cancel("").await.unwrap();

@@ -5,7 +5,7 @@ use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Config, RunInput};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, assert_error, assert_mentions, done, get, model, notebook, value,
+    Log, Scene, TOKEN, assert_error, assert_mentions, done, model, notebook, stored, tests_embedded, value,
 };
 use serde_json::json;
 
@@ -59,10 +59,7 @@ async fn each_users_token_reaches_local_and_http_tools_and_hooks_and_is_neither_
         assert_eq!(results(&result)[0], value(token.len()));
         assert_error(&results(&result)[1], "[OTHER] is refused");
         assert_eq!(received.entries().last().unwrap().headers["authorization"], format!("Bearer {token}"));
-        let team = get(&format!("workflow/{}", result.execution_id())).await;
-        let own =
-            team["tasks"].as_array().unwrap().iter().find_map(|task| task["subWorkflowId"].as_str()).unwrap();
-        assert!(!format!("{team}{}", get(&format!("workflow/{own}")).await).contains("token-of"));
+        assert!(!stored(result.execution_id()).await.contains("token-of"));
     }
     assert_eq!(seen.entries(), tokens);
 }
@@ -108,7 +105,12 @@ async fn users_of_an_mcp_server_have_sessions_of_their_own() {
         results(&scene.try_run(over_http(url.clone().hosted()), of("ann")).await.unwrap()),
         [value("go")]
     );
-    assert_mentions(&scene.try_run(over_http(url), of("ann")).await.unwrap_err(), "make that tool `hosted`");
+    if !tests_embedded() {
+        assert_mentions(
+            &scene.try_run(over_http(url), of("ann")).await.unwrap_err(),
+            "make that tool `hosted`",
+        );
+    }
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use conductor_ai::{AgentBuilder, Compaction, Guardrail, Message, ModelReply, ToolCall, ToolResult};
 use conductor_ai_runtime::RunInput;
-use conductor_ai_tests::{Scene, assert_mentions, done, value};
+use conductor_ai_tests::{Scene, assert_mentions, done, tests_embedded, value};
 use serde_json::{Value, json};
 
 use super::stand_in::{
@@ -271,8 +271,10 @@ async fn a_history_with_half_of_a_call_is_mended_or_refused() {
         [json!(true), Value::Null]
     );
 
-    let on_server = Scene::on_server([]);
-    let error = on_server.try_run(on_server.agent(), input).await.unwrap_err();
-    assert_eq!(error.kind(), conductor_ai_runtime::ErrorKind::Invalid);
-    assert_mentions(&error, "only the call `a` or only its result");
+    if !tests_embedded() {
+        let on_server = Scene::on_server([]);
+        let error = on_server.try_run(on_server.agent(), input).await.unwrap_err();
+        assert_eq!(error.kind(), conductor_ai_runtime::ErrorKind::Invalid);
+        assert_mentions(&error, "only the call `a` or only its result");
+    }
 }

@@ -4,7 +4,7 @@ use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
 use conductor_ai::{Model, ModelErrorKind, ReasoningEffort, ToolChoice};
 use conductor_ai_tests::web::serve;
-use conductor_ai_tests::{HOSTED_MODELS, Log, Scene, TOKEN, assert_mentions, get, in_time};
+use conductor_ai_tests::{HOSTED_MODELS, Log, Scene, TOKEN, assert_mentions, by_engine, get, in_time};
 use serde_json::json;
 
 use super::{OPENAI, worker_process};
@@ -59,7 +59,10 @@ async fn a_worker_without_a_key_does_not_start() {
 async fn a_model_that_cannot_be_called_is_an_error_before_the_run() {
     let scene = Scene::hosted(OPENAI, []);
     for (model, problem) in [
-        (scene.model.clone().credential("ABSENT"), "the credential `ABSENT`, which is missing"),
+        (
+            scene.model.clone().credential("ABSENT"),
+            by_engine("the credential `ABSENT`, which is missing", "the credential `ABSENT` is missing"),
+        ),
         (scene.model.clone().api_key("sk-dummy\u{a0}1"), "copy it again"),
         (scene.model.clone().fallback(Model::hosted("opnai/gpt-5")), "there is no provider `opnai`"),
     ] {

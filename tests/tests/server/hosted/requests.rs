@@ -3,7 +3,7 @@
 use conductor_ai::{AgentBuilder, Message, ReasoningEffort, ToolChoice};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, RunInput};
-use conductor_ai_tests::{HOSTED_MODELS, Scene, assert_mentions, done, in_time, model};
+use conductor_ai_tests::{HOSTED_MODELS, Scene, assert_mentions, done, in_time, model, scripted};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -276,7 +276,8 @@ async fn usage_is_given_for_each_model_with_cached_and_reasoning_tokens() {
         );
         let judge = format!("{}_judge", scene.name);
         model().script(&judge, [Reply::text(r#"{"passed": true}"#).usage(3, 2)]);
-        let guardrail = conductor_ai::Guardrail::model("kind", format!("openai/{judge}"), "Be kind.");
+        let guardrail =
+            conductor_ai::Guardrail::model("kind", scripted(format!("openai/{judge}")), "Be kind.");
         let handle = start(&scene, scene.agent().tool(echo::tool()).output_guardrail(guardrail)).await;
         let result = in_time(handle.result()).await.unwrap();
 

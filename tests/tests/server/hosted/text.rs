@@ -4,7 +4,7 @@ use conductor_ai::{Guardrail, Http, Message, ToolDef, ToolResult};
 use conductor_ai_runtime::Outcome;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{HOSTED_MODELS, Scene, TOKEN, assert_error, assert_mentions, done, get, value};
+use conductor_ai_tests::{HOSTED_MODELS, Scene, TOKEN, assert_error, assert_mentions, done, stored, value};
 use serde_json::json;
 
 use super::{ANTHROPIC, OPENAI};
@@ -47,7 +47,7 @@ async fn arguments_results_and_answers_arrive_byte_for_byte() {
         );
         assert_eq!(sent.len(), 5 + mixed.len(), "{family}: something was added");
         assert!(!scene.everything_sent().contains(TOKEN));
-        assert!(!get(&format!("workflow/{}", result.execution_id())).await.to_string().contains(TOKEN));
+        assert!(!stored(result.execution_id()).await.contains(TOKEN));
     }
 }
 

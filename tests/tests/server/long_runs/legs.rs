@@ -8,11 +8,11 @@ use conductor_ai::{
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Event, Outcome, RunInput};
 use conductor_ai_tests::long::{assert_read, next_page, read, reader, reading, text_of};
-use conductor_ai_tests::{Log, TOKEN, assert_mentions, done, in_time, value};
+use conductor_ai_tests::{Log, TOKEN, assert_mentions, by_engine, done, in_time, stored, value};
 use futures_util::StreamExt;
 use serde_json::json;
 
-use super::{Kind, legs, respond};
+use super::{Kind, assert_legs, respond};
 
 for_both_kinds!(
     a_run_through_several_relays_has_one_id_one_result_and_each_event_once,
@@ -58,10 +58,11 @@ async fn a_run_through_several_relays_has_one_id_one_result_and_each_event_once(
         result.usage_by_model().map(|(name, used)| (name, used.input)).collect::<Vec<_>>(),
         [(scene.model.name(), 150)]
     );
-    assert_eq!(legs(handle.execution_id()).await, PAGES);
+    assert_legs(handle.execution_id(), PAGES..=PAGES).await;
 
     let id = handle.execution_id();
-    let keys: Vec<_> = (1..=PAGES).map(|turn| (id.to_owned(), format!("{id}:lone_call_0__{turn}"))).collect();
+    let key = |turn| by_engine(format!("{id}:lone_call_0__{turn}"), format!("{id}:{}", 5 * turn));
+    let keys: Vec<_> = (1..=PAGES).map(|turn| (id.to_owned(), key(turn))).collect();
     assert_eq!(seen.entries(), keys);
     let told = events.iter().filter_map(|event| match event {
         Event::ModelCall { agent, .. } => Some((agent, "model")),
@@ -80,7 +81,7 @@ async fn a_run_through_several_relays_has_one_id_one_result_and_each_event_once(
         result.tool_calls().iter().map(|call| call.result.clone()).collect::<Vec<_>>()
     );
     assert!(!scene.everything_sent().contains(TOKEN));
-    assert!(!json!(super::records(id).await).to_string().contains(TOKEN));
+    assert!(!stored(id).await.contains(TOKEN));
 }
 
 async fn the_limit_of_turns_counts_those_of_all_legs(kind: Kind) {
@@ -123,7 +124,8 @@ async fn members_and_agents_that_are_tools_go_on_in_legs_of_a_stateful_run(kind:
     let result = writer.run(team).await;
     let results: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
     assert_eq!((result.text(), results), ("written", vec![value(text_of(7, 50)), value("done")]));
-    assert_eq!((helper.results().len(), legs(result.execution_id()).await), (3, 5));
+    assert_eq!(helper.results().len(), 3);
+    assert_legs(result.execution_id(), 5..=5).await;
 }
 
 #[tokio::test]
@@ -136,7 +138,7 @@ async fn a_team_whose_members_take_turns_goes_on_in_legs() {
         result.text(),
         "go\n\n[ann]: turn 0\n\n[bob]: turn 1\n\n[ann]: turn 2\n\n[bob]: turn 3\n\n[ann]: turn 4"
     );
-    assert_eq!(legs(result.execution_id()).await, 2);
+    assert_legs(result.execution_id(), 2..=2).await;
 }
 
 #[tokio::test]
@@ -147,7 +149,7 @@ async fn a_team_whose_own_model_fails_after_its_legs_has_that_models_error() {
     let member = Agent::builder("ann").model(&scene.model).build().unwrap();
     let error = scene.try_run(scene.agent().agents([member], Strategy::Handoff), "go").await.unwrap_err();
     assert_eq!(error.model_error().map(conductor_ai::ModelError::kind), Some(ModelErrorKind::Unauthorized));
-    assert_eq!(legs(error.execution_id().unwrap()).await, 1);
+    assert_legs(error.execution_id().unwrap(), 1..=1).await;
 }
 
 #[tokio::test]
@@ -167,7 +169,7 @@ async fn a_plan_passes_large_results_from_leg_to_leg() {
     let result =
         scene.try_run(team.tool(read::tool()).tool(measure), RunInput::new("go").plan(plan)).await.unwrap();
     assert_eq!((result.text(), result.tool_calls().len()), ("200000", 9));
-    assert!(legs(result.execution_id()).await > 1);
+    assert_legs(result.execution_id(), 2..).await;
 }
 
 #[tokio::test]

@@ -24,9 +24,11 @@ mod moved;
 mod sizes;
 mod steering;
 
+use std::ops::RangeBounds;
+
 use conductor_ai::Model;
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
-use conductor_ai_tests::{Scene, long, model, server};
+use conductor_ai_tests::{Scene, long, model, server, tests_embedded};
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +67,11 @@ async fn records(execution_id: &str) -> Vec<Value> {
     long::records(&server().url(), execution_id).await
 }
 
-async fn legs(execution_id: &str) -> usize {
-    let is_leg = |record: &&Value| record["workflowName"].as_str().unwrap().ends_with("--leg");
-    records(execution_id).await.iter().filter(is_leg).count()
+/// The embedded engine has none to count.
+async fn assert_legs(execution_id: &str, expected: impl RangeBounds<usize>) {
+    if !tests_embedded() {
+        let is_leg = |record: &&Value| record["workflowName"].as_str().unwrap().ends_with("--leg");
+        let legs = records(execution_id).await.iter().filter(is_leg).count();
+        assert!(expected.contains(&legs), "the run has {legs} legs");
+    }
 }

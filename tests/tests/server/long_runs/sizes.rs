@@ -4,10 +4,10 @@ use conductor_ai::{Agent, Message, Strategy, ToolDef, ToolResult, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput};
 use conductor_ai_tests::long::{assert_read, publish, read, reader, reading, text_of};
-use conductor_ai_tests::{assert_error, assert_mentions, done, in_time, value};
+use conductor_ai_tests::{assert_error, assert_mentions, done, in_time, stored, value};
 use serde_json::{Value, json};
 
-use super::{Kind, legs, records, respond};
+use super::{Kind, assert_legs, records, respond};
 
 for_both_kinds!(
     eight_results_of_250_kb_in_one_turn_all_arrive,
@@ -33,7 +33,7 @@ async fn eight_results_of_250_kb_in_one_turn_all_arrive(kind: Kind) {
     assert_read(&result, 8, 250_000);
     assert_eq!(result.messages().len(), 11);
     assert!(scene.results().iter().eq(result.tool_calls().iter().map(|call| &call.result)));
-    assert_eq!(legs(result.execution_id()).await, 1);
+    assert_legs(result.execution_id(), 1..=1).await;
 }
 
 async fn results_that_no_turn_can_hold_together_are_errors_for_the_model(kind: Kind) {
@@ -42,7 +42,7 @@ async fn results_that_no_turn_can_hold_together_are_errors_for_the_model(kind: K
     let result = scene.run(scene.agent().tool(read::tool())).await;
     assert_error(&scene.results()[0], "too large together. Make fewer calls");
     assert_eq!(scene.results()[16], value(text_of(16, 9000)));
-    records(result.execution_id()).await;
+    stored(result.execution_id()).await;
 }
 
 async fn a_hook_adds_a_line_to_thirty_results_of_20_kb(kind: Kind) {
@@ -81,7 +81,7 @@ async fn a_hook_on_results_sees_and_changes_large_ones(kind: Kind) {
     let result = scene.run(scene.agent().tool(read::tool()).on_tool_end(hook)).await;
     let expected = [0, 99, 2, 3, 4, 5].map(|page| value(text_of(page, 200_000)));
     assert!(scene.results() == expected && result.tool_calls().iter().map(|call| &call.result).eq(&expected));
-    records(result.execution_id()).await;
+    stored(result.execution_id()).await;
 }
 
 async fn arguments_that_the_steps_cannot_hold_are_an_error_for_the_model(kind: Kind) {
@@ -116,7 +116,7 @@ async fn the_largest_input_is_stored_whole_and_a_larger_one_is_refused(kind: Kin
         (result.messages().len(), scene.last_request().messages[2].text().map(str::len)),
         (6, Some(290_000))
     );
-    records(result.execution_id()).await;
+    stored(result.execution_id()).await;
 
     let error = scene.try_run(agent(), input(600_000)).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Invalid);

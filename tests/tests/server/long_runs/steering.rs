@@ -12,7 +12,7 @@ use conductor_ai_tests::web::{Passing, proxy};
 use conductor_ai_tests::{Log, Scene, done, eventually, in_time};
 use serde_json::json;
 
-use super::{Kind, legs, respond};
+use super::{Kind, assert_legs, respond};
 use crate::steering::Gate;
 
 for_both_kinds!(
@@ -75,7 +75,8 @@ async fn a_wait_in_a_leg_is_the_runs_and_a_cancel_reaches_its_tools(kind: Kind) 
     eventually(async || gate.log.entries().contains(&"cancelled")).await;
     let error = in_time(handle.result()).await.unwrap_err();
     assert_eq!((error.outcome(), error.reason()), (Some(&Outcome::Cancelled), Some("enough")));
-    assert_eq!((error.progress().unwrap().tool_calls().len(), legs(handle.execution_id()).await), (2, 2));
+    assert_eq!(error.progress().unwrap().tool_calls().len(), 2);
+    assert_legs(handle.execution_id(), 2..=2).await;
 }
 
 async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: Kind) {
@@ -104,7 +105,7 @@ async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: 
     assert_eq!(said_by_user(result.messages())[1..], texts);
     let messages: Vec<_> = texts.iter().map(|text| json!({"message": text})).collect();
     assert_eq!(result.tool_calls().last().unwrap().result, ToolResult::Value(json!({"messages": messages})));
-    assert!(legs(handle.execution_id()).await > 1);
+    assert_legs(handle.execution_id(), 2..).await;
 }
 
 #[tokio::test]

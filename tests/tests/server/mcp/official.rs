@@ -5,7 +5,7 @@ use std::process::Command;
 use conductor_ai::{Mcp, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::peers::{self, Everything};
-use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, in_time, run, value};
+use conductor_ai_tests::{Scene, assert_error, assert_mentions, by_engine, done, in_time, run, value};
 use serde_json::json;
 
 /// Some of its other tools fetch a URL or print the environment.
@@ -35,7 +35,7 @@ async fn the_filesystem_server_gets_exact_arguments_and_gives_each_thing_once() 
         .and_call("read_media_file", json!({"path": path("a.png")}))
         .and_call("read_media_file", json!({"path": path("a.wav")}))
         .and_call("read_text_file", json!({"path": path("absent.txt")}));
-    for (scene, pictures) in with_both_models(&[calls, done()]).into_iter().zip([0, 1]) {
+    for (scene, pictures) in with_both_models(&[calls, done()]).into_iter().zip([by_engine(0, 1), 1]) {
         std::fs::write(path("list.txt"), "x = [1,2]").unwrap();
         scene.run(scene.agent().tool(ToolDef::mcp("files", peers::filesystem(directory.path())))).await;
 

@@ -6,7 +6,7 @@ use conductor_ai::{Gates, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, ErrorKind, Outcome, RunInput, RunQuery, RunSummary, Status};
 use conductor_ai_tests::long::records;
-use conductor_ai_tests::{Log, Scene, done, get, in_time, model, server};
+use conductor_ai_tests::{Log, Scene, done, engine, get, in_time, model, server};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
@@ -35,7 +35,7 @@ async fn a_session_a_domain_and_a_name_match_exactly_whatever_they_hold() {
             in_time(scene.runtime.run(&agent, RunInput::new("session_id=ann,").session_id(session))).await;
         runs.push(result.unwrap().execution_id().to_owned());
     }
-    let bare = in_time(AgentClient::new(server().config()).unwrap().run(&agent, "go")).await.unwrap();
+    let bare = in_time(AgentClient::new(engine()).unwrap().run(&agent, "go")).await.unwrap();
 
     for (session, run) in sessions.into_iter().zip(&runs) {
         assert_eq!(ids(&scene, of_agent().session(session)).await, std::slice::from_ref(run), "{session}");

@@ -70,7 +70,9 @@ async fn a_reader_who_reconnects_after_each_event_misses_and_repeats_none() {
     for (index, timed) in live.iter().enumerate().step_by(4) {
         let rest = all_after(&handle, &timed.position).await;
         assert_eq!(facts(&rest), facts(&live[(index + 1).min(live.len() - 1)..]), "after {timed:?}");
-        assert!(timed.position.len() < 300 && timed.time <= whole[whole.len() - 1].time);
+        // Live text has the time at which it arrived.
+        let is_live = matches!(timed.event, Event::Text { .. });
+        assert!(timed.position.len() < 300 && (is_live || timed.time <= whole[whole.len() - 1].time));
     }
 
     for (run, position) in [

@@ -7,7 +7,7 @@ use conductor_ai::{Agent, Gates, Strategy, ToolError, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Event, Outcome, RunHandle, RunInput, RunResult};
 use conductor_ai_tests::{
-    Log, Scene, assert_error, assert_mentions, done, eventually, get, in_time, model, post, server, value,
+    Log, Scene, assert_error, assert_mentions, done, engine, eventually, get, in_time, model, post, value,
 };
 use futures_util::StreamExt;
 use serde_json::json;
@@ -205,13 +205,13 @@ async fn another_process_attaches_to_a_run_even_a_stateful_one_but_not_across_do
         scene.runtime.shutdown().await;
 
         let (agent, other) = (agent.build().unwrap(), AgentRuntime::new(scene.config()).unwrap());
-        let stranger = Agent::builder("stranger").model("openai/m").build().unwrap();
+        let stranger = Agent::builder("stranger").model(&scene.model).build().unwrap();
         assert_mentions(
             &other.attach(&stranger, begun.execution_id()).await.unwrap_err(),
             "and not of `stranger`",
         );
         if !is_stateful {
-            let staging = AgentRuntime::new(server().config().domain("staging")).unwrap();
+            let staging = AgentRuntime::new(engine().domain("staging")).unwrap();
             assert_mentions(
                 &staging.attach(&agent, begun.execution_id()).await.unwrap_err(),
                 "`Config::domain`",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use conductor_ai::{Agent, Guardrail, ToolDef};
 use conductor_ai_runtime::{AgentRuntime, Health, Outcome, RunHandle, RunResult};
 use conductor_ai_tests::{
-    Log, Scene, assert_error, assert_mentions, done, eventually, get, in_time, post, value,
+    Log, Scene, assert_error, assert_mentions, by_engine, done, eventually, get, in_time, post, value,
 };
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ async fn roll(scene: &Scene, old: &Agent, new: &Agent, lacks: &str) -> RunResult
         eventually(async || replica.health() == Health::Serving).await;
         scene.runtime.deploy(new).await.unwrap();
         let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
-        eventually(async || hint(&handle).await.contains(lacks)).await;
+        eventually(async || hint(&handle).await.contains(by_engine(lacks, "no worker has taken it"))).await;
         result =
             Some(scene.runtime.attach(new, handle.execution_id()).await.unwrap().result().await.unwrap());
     };

@@ -5,7 +5,7 @@ use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health, RunInput};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, assert_mentions, done, eventually, in_time, model, tests_hosted_models,
+    Log, Scene, TOKEN, assert_mentions, by_engine, done, eventually, in_time, model, tests_hosted_models,
 };
 use opentelemetry::context::FutureExt;
 use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
@@ -102,7 +102,7 @@ async fn one_trace_covers_a_run_across_processes_and_holds_no_content() {
         tree(&spans, &scene),
         [&above[..], &below.map(|name| format!("invoke_agent a > {name}"))].concat()
     );
-    assert_eq!(worker.spans().len(), if tests_hosted_models() { 7 } else { 4 });
+    assert_eq!(worker.spans().len(), by_engine(if tests_hosted_models() { 7 } else { 4 }, 8));
 
     let (run, chat, query) =
         (named(&spans, "invoke_agent"), named(&spans, "chat"), named(&spans, "execute_tool query"));

@@ -6,7 +6,9 @@ use conductor_ai::{Agent, AgentBuilder, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, Health, RunInput, Status};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, in_time, model, post, server};
+use conductor_ai_tests::{
+    Log, Scene, assert_mentions, done, engine, eventually, in_time, model, post, server,
+};
 use serde_json::json;
 
 use crate::tools::echo;
@@ -23,7 +25,7 @@ fn saying(scene: &Scene, word: &str) -> Agent {
 }
 
 fn client_in(domain: &str) -> AgentClient {
-    AgentClient::new(server().config().domain(domain)).unwrap()
+    AgentClient::new(engine().domain(domain)).unwrap()
 }
 
 async fn answer(client: &AgentClient, agent: &str) -> String {
@@ -118,8 +120,7 @@ async fn one_key_is_one_run_in_each_domain() {
     for kind in kinds {
         let scene = scene();
         let agent = kind(scene.agent().instructions("A")).build().unwrap();
-        let runtimes =
-            ["one", "two", ""].map(|domain| AgentRuntime::new(server().config().domain(domain)).unwrap());
+        let runtimes = ["one", "two", ""].map(|domain| AgentRuntime::new(engine().domain(domain)).unwrap());
         let run = async |runtime: &AgentRuntime| {
             let result =
                 in_time(runtime.run(&agent, RunInput::new("go").idempotency_key("order/7 é"))).await.unwrap();

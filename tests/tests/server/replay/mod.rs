@@ -5,13 +5,12 @@ mod outside;
 mod teams;
 
 use conductor_ai::{
-    Agent, AgentBuilder, Budget, Compaction, Guardrail, Mcp, Message, Model, ToolDef, ToolResult, Verdict,
-    tool,
+    Agent, AgentBuilder, Budget, Compaction, Guardrail, Mcp, Message, ToolDef, ToolResult, Verdict, tool,
 };
 use conductor_ai_runtime::dev::{Recording, Reply};
 use conductor_ai_runtime::{ErrorKind, RunHandle, RunInput, RunResult, Status};
 use conductor_ai_tests::long::{read, reader};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, model};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, model, servers_own};
 use serde_json::{Value, json};
 
 use crate::tools::echo;
@@ -21,7 +20,7 @@ const PACKAGE: &str = "{\n  \"name\": \"${workflow.secrets.TOKEN}\",\r\n  \"size
 /// A scene with each kind of model.
 fn scenes(replies: &[Reply]) -> [Scene; 2] {
     let on_server =
-        Scene::with(|name| Model::server(format!("anthropic/claude-sonnet-4-6-{name}")), replies.to_vec());
+        Scene::with(|name| servers_own(format!("anthropic/claude-sonnet-4-6-{name}")), replies.to_vec());
     [on_server, Scene::hosted("anthropic/claude-sonnet-4-6", replies.to_vec())]
 }
 
@@ -248,7 +247,7 @@ async fn files_a_fallback_and_garbled_arguments_are_replayed() {
 async fn a_fallback_of_the_servers_model_is_replayed_and_a_new_first_choice_is_a_difference() {
     let scene = Scene::on_server([done(), done()]);
     let after = |first: &str| {
-        scene.agent().model(Model::server(format!("ollama/{first}-{}", scene.name)).fallback(&scene.model))
+        scene.agent().model(servers_own(format!("ollama/{first}-{}", scene.name)).fallback(&scene.model))
     };
     let fallen_back = record(&scene, &after("unscripted").build().unwrap(), "go").await;
     assert_eq!(replay(&scene, &fallen_back, &after("unscripted").build().unwrap()).await.text(), "done");

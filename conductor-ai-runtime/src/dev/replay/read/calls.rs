@@ -9,7 +9,7 @@ use crate::client::TaskRecord;
 use crate::dev::replay::file::{self, Step};
 use crate::dev::replay::request::{self, Turn};
 use crate::dev::replay::wildcard::ANY;
-use crate::protocol::asked::{hash_of_change, items, remove};
+use crate::protocol::asked::{hash_of_change, items, place, remove};
 use crate::protocol::history::{answered, compacted, hosted_reply, requested_calls};
 use crate::protocol::limits::OUT_OF_TOKENS;
 use crate::protocol::meter::{ModelNames, usage_of};
@@ -87,7 +87,7 @@ pub(super) fn read(
     let (reference, is_hosted) =
         (step::first_attempt(&task.reference_task_name), task.task_type != MODEL_TASK);
     let is_summary = task.output_data[output::ROUTE] == AGAIN || step::Step::SummaryModel.is(reference);
-    let (agent, name) = request::place(&task.workflow_type, &task.reference_task_name, is_summary);
+    let (agent, name) = place(&task.workflow_type, &task.reference_task_name, is_summary);
     let is_turn = name == step::Step::Model.to_string();
     // Of a request that was too long, the record names no model, and so not what was fitted to one.
     let (model, usage) =
@@ -197,7 +197,7 @@ fn server_reply<'a>(
 }
 
 /// Without what is only the workflow's.
-fn tidy(record: &Record) -> Value {
+pub(super) fn tidy(record: &Record) -> Value {
     let mut reply = json!(record);
     items(&mut reply, "calls").for_each(|call| remove(call, &["decoded", "withheld"]));
     if record.calls.is_empty() {

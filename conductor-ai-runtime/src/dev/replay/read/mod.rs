@@ -1,6 +1,7 @@
 //! Makes a recording from the server's record of a run.
 
 mod calls;
+mod journal;
 mod run;
 
 use std::collections::BTreeSet;
@@ -38,6 +39,9 @@ pub(super) async fn recording_of(run: &RunHandle) -> Result<File> {
         (None, Err(error)) => return Err(error),
         (end, _) => end.unwrap_or_default(),
     };
+    if let Some(run) = &run.embedded {
+        return journal::recording_of(run, end).await;
+    }
     let execution = api.execution(id).await?;
     if execution.input.get(fork::MOMENT).is_some() {
         return Err(refused("it is a fork; record a run from its start"));
@@ -89,16 +93,20 @@ fn input_of(execution: &Execution) -> Result<Value> {
 
 /// A tool may have returned a credential, as it is or inside JSON text.
 async fn pattern_of_secrets(api: &Api, names: &BTreeSet<String>) -> Result<Option<Regex>> {
-    let mut forms = Vec::new();
+    let mut values = Vec::new();
     for name in names {
         let unread =
             |error| refused(&format!("the secret `{name}` cannot be read, and so not be left out ({error})"));
-        if let Some(value) =
-            api.credential(name).await.map_err(unread)?.filter(|value| value.len() >= MIN_MASKED_LENGTH)
-        {
-            let quoted = json!(value).to_string();
-            forms.extend([quoted[1..quoted.len() - 1].to_owned(), value]);
-        }
+        values.extend(api.credential(name).await.map_err(unread)?);
+    }
+    pattern_of(values)
+}
+
+fn pattern_of(secrets: Vec<String>) -> Result<Option<Regex>> {
+    let mut forms = Vec::new();
+    for value in secrets.into_iter().filter(|value| value.len() >= MIN_MASKED_LENGTH) {
+        let quoted = json!(value).to_string();
+        forms.extend([quoted[1..quoted.len() - 1].to_owned(), value]);
     }
     // One may begin with another.
     forms.sort_by_key(|form| std::cmp::Reverse(form.len()));

@@ -4,10 +4,9 @@ use conductor_ai::{Message, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::protocol::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
+use super::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
 use crate::protocol::images;
 use crate::protocol::meter::{CHARACTERS_PER_TOKEN, tokens_in};
-use crate::protocol::model_call::Place;
 use crate::protocol::record::Entry;
 
 /// A provider counts a picture by its area, which it caps, and not by its bytes.
@@ -32,29 +31,42 @@ struct Decision {
 }
 
 /// A compaction that is worth doing now.
-pub(super) struct Due {
-    from: usize,
+pub(crate) struct Due {
+    pub from: usize,
     /// The size of the conversation, in characters and in tokens.
     size: usize,
     tokens: u64,
-    /// What the model is to be asked first, unless clearing results is enough.
-    pub request: Option<Vec<Message>>,
+    /// The most characters of the text that the model is to summarise first, unless clearing results is enough.
+    pub summary_limit: Option<usize>,
+}
+
+/// Asks for a summary of the `old` entries.
+pub(crate) fn summary_request(old: &[Entry], limit: usize) -> Vec<Message> {
+    vec![Message::system(INSTRUCTIONS), Message::user(transcript(old, limit))]
 }
 
 impl Due {
-    /// `place` says what the provider has made of the conversation so far.
-    pub fn of(entries: &[Entry], above_tokens: u32, place: &Place, is_too_long: bool) -> Option<Self> {
+    /// The provider has `reported` so many tokens for the latest request.
+    pub fn of(entries: &[Entry], above_tokens: u32, reported: u64, is_too_long: bool) -> Option<Self> {
         let weighed: Vec<Weighed> = entries.iter().map(weigh).collect();
-        let size: usize = weighed.iter().map(|entry| entry.size).sum();
-        // Dense text has more tokens than its length suggests, which the provider has reported.
-        let tokens = place.tokens.max(tokens_in(size)).max(1);
+        let Self { size, tokens, .. } =
+            Self::sized(0, weighed.iter().map(|entry| entry.size).sum(), reported);
         let threshold =
             usize::try_from((size as u64).saturating_mul(above_tokens.into()) / tokens).unwrap_or(usize::MAX);
         let Decision { from, summarises } = decide(&weighed, threshold, is_too_long)?;
         let limit = if is_too_long { threshold.min(size / 2) } else { threshold };
-        let request = summarises
-            .then(|| vec![Message::system(INSTRUCTIONS), Message::user(transcript(&entries[..from], limit))]);
-        Some(Self { from, size, tokens, request })
+        Some(Self { from, size, tokens, summary_limit: summarises.then_some(limit) })
+    }
+
+    /// One that has been decided on.
+    #[cfg(feature = "embedded")]
+    pub fn at(from: usize, entries: &[Entry], reported: u64) -> Self {
+        Self::sized(from, entries.iter().map(|entry| size_of(&entry.message)).sum(), reported)
+    }
+
+    fn sized(from: usize, size: usize, reported: u64) -> Self {
+        // Dense text has more tokens than its length suggests.
+        Self { from, size, tokens: reported.max(tokens_in(size)).max(1), summary_limit: None }
     }
 
     /// Gives the shorter conversation, and what tells of that.
@@ -113,7 +125,7 @@ fn weigh(entry: &Entry) -> Weighed {
     }
 }
 
-pub(super) fn size_of(message: &Message) -> usize {
+pub(crate) fn size_of(message: &Message) -> usize {
     let (mut json, mut images) = (json!(message), Vec::new());
     images::take(&mut json, &mut images);
     json.to_string().len() + images.len() * CHARACTERS_PER_IMAGE

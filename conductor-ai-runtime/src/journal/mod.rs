@@ -1,0 +1,207 @@
+//! What is stored of a run: a list of facts, to which entries are only ever added.
+//!
+//! A fact says what has happened or has been decided, and never why. So a later release may decide otherwise, and
+//! still read every journal. A field may be added with a default; any other change needs a new [`FORMAT`].
+
+mod step;
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use conductor_ai::{Message, ModelError, ModelReply, Plan, ToolCall, ToolResult};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) use self::step::{
+    Answer, Awaited, CallCheck, Changes, Discovered, Failure, ModelUse, Objection, Output, Question, Reply,
+    ResultCheck, Retry, ShownCall, Task, Verdict,
+};
+use crate::Outcome;
+
+pub(crate) const FORMAT: u32 = 1;
+
+/// An agent's part in a run, or a step, by the index of the entry that began it.
+pub(crate) type Id = usize;
+/// The agent that the caller has started.
+pub(crate) const ROOT: Id = 0;
+
+/// Milliseconds since the epoch, or a span of them.
+pub(crate) type Millis = u64;
+
+pub(crate) fn now() -> Millis {
+    crate::client::milliseconds(SystemTime::now())
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub time: Millis,
+    /// Whom it is about. For an opening, that is the agent above.
+    pub agent: Id,
+    pub fact: Fact,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fact {
+    /// An agent has been given a prompt: by the caller, by its team, or as a tool.
+    Opened(Box<Opening>),
+    /// The prompt has passed its hooks and guardrails.
+    Admitted,
+    /// In place of that: the agent goes on from a turn of another run.
+    Forked(Box<Fork>),
+    Instructed(String),
+    Began(Task),
+    AttemptFailed {
+        step: Id,
+        failure: Box<Failure>,
+    },
+    Finished {
+        step: Id,
+        output: Output,
+    },
+    Compacted(Compaction),
+    /// A guardrail wants another answer.
+    AnswerRefused(Refusal),
+    /// A call has this result without running.
+    CallSettled {
+        call: usize,
+        result: ToolResult,
+    },
+    /// The same for a call that takes so many of the run's messages.
+    MessagesTaken {
+        call: usize,
+        count: usize,
+    },
+    /// An approver has given a call other arguments.
+    CallChanged {
+        call: usize,
+        arguments: Value,
+    },
+    /// The model is to be told this after the turn's results.
+    Noted(String),
+    /// The turn joins the conversation, followed by so many of the signals.
+    TurnEnded {
+        signals: usize,
+    },
+    /// A team's next speaker, or none if the work is done.
+    Picked {
+        speaker: Option<String>,
+        note: Option<String>,
+    },
+    /// A team has taken in what these members have left: their answers, their state, and lines for its transcript.
+    Heard {
+        members: Vec<Id>,
+        lines: Vec<String>,
+    },
+    /// The calls of each turn of a plan.
+    Planned(Vec<Vec<ToolCall>>),
+    /// The plan's next calls, with the results that they refer to.
+    Proposed(Vec<ToolCall>),
+    PlanFailed(String),
+    /// It has an answer, which hooks and a team's guardrails have yet to see.
+    Answered(String),
+    Transferred(Transfer),
+    /// It is done, with its answer or without one.
+    Ended(Option<End>),
+    /// The whole run has been cut short, and stays as it is for a retry.
+    Halted(End),
+    Retried,
+    Signalled(String),
+    MessageSent(Value),
+    StopAsked,
+    Paused,
+    Resumed,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Opening {
+    pub name: String,
+    /// The call of the agent above that it answers, if it is a tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<usize>,
+    pub prompt: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Message>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub state: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Millis>,
+    /// The `traceparent` of the run's span.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Fork {
+    /// As the model had it, without the instructions.
+    pub conversation: Vec<Said>,
+    pub turns: u32,
+    pub reply: ModelReply,
+    /// By their index, the calls that are not made again.
+    pub kept: BTreeMap<usize, (ToolResult, Changes)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Said {
+    pub message: Message,
+    pub is_private: bool,
+    pub is_history: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Compaction {
+    /// The messages from this one on are whole.
+    pub from: usize,
+    /// What stands for the others. Without it, their results are cleared.
+    pub summary: Option<String>,
+    pub tokens_before: u64,
+    pub tokens_after: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub guardrail: String,
+    pub reason: String,
+    /// What the model is told.
+    pub feedback: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Transfer {
+    pub to: String,
+    pub message: String,
+}
+
+/// How an agent or a run ends without an answer.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct End {
+    pub outcome: Outcome,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_error: Option<ModelError>,
+}
+
+impl End {
+    pub fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self { outcome, reason: reason.into(), model_error: None }
+    }
+}
+
+/// What a running step says before it has finished. It is kept for a short while, and is no part of the journal.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Bulletin {
+    /// More of a reply's text and of its reasoning, each after its offset.
+    Wrote { attempt: String, pieces: [(usize, String); 2] },
+    /// With a number that rises from one to the next, also in a later attempt.
+    Progress(u64, String),
+    /// A model call waits for its `requests_per_minute` until then.
+    Queued(Millis),
+}

@@ -1,0 +1,445 @@
+//! What each fact does to a run. Nothing here decides, or asks the program, so a stored run always folds to the same state.
+//!
+//! A fact that does not fit the state changes nothing.
+
+use std::collections::BTreeMap;
+
+use conductor_ai::{Message, ModelReply, TokenUsage, ToolCall, ToolResult};
+use serde_json::json;
+
+use super::state::{Checks, Pick, Pressure, Stage, Turn};
+use super::{AgentRun, Call, Link, Phase, Run, Step};
+use crate::journal::{
+    Answer, Awaited, CallCheck, Changes, Entry, Fact, Failure, Fork, Id, Millis, ModelUse, Opening, Output,
+    Reply, ResultCheck, Said, Task, Verdict,
+};
+use crate::protocol::compaction::compacted;
+use crate::protocol::record::Entry as Line;
+
+/// What the refusals of an answer are counted under.
+pub(super) fn answer_key(guardrail: &str) -> String {
+    format!("answer/{guardrail}")
+}
+
+impl Run {
+    pub fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        let mut run = Self::default();
+        for entry in entries {
+            run.apply(entry);
+        }
+        run
+    }
+
+    pub fn apply(&mut self, Entry { time, agent, fact }: &Entry) {
+        let (id, time, agent) = (self.length, *time, *agent);
+        (self.length, self.changed) = (id + 1, time);
+        match fact {
+            Fact::Opened(opening) => self.open(id, agent, opening, time),
+            Fact::Began(task) => self.begin(id, agent, task, time),
+            Fact::AttemptFailed { step, failure } => self.note_failure(*step, failure, time),
+            Fact::Finished { step, output } => self.finish(*step, output),
+            Fact::MessagesTaken { call, count } => {
+                let messages: Vec<_> = self.inbox.drain(..self.inbox.len().min(*count)).collect();
+                let result = ToolResult::Value(json!({"messages": messages}));
+                self.change(agent, |agent| agent.settle(*call, result));
+            }
+            Fact::Heard { members, lines } => self.hear(agent, members, lines),
+            Fact::Halted(end) => self.halt = Some(end.clone()),
+            Fact::Retried => self.revive(time),
+            Fact::MessageSent(message) => self.inbox.push_back(message.clone()),
+            Fact::StopAsked => self.is_stopping = true,
+            Fact::Paused => self.is_paused = true,
+            Fact::Resumed => self.is_paused = false,
+            _ => self.change(agent, |agent| agent.apply(fact)),
+        }
+        if matches!(fact, Fact::Ended(_) | Fact::Transferred(_)) {
+            self.close(agent);
+        }
+    }
+
+    fn change(&mut self, id: Id, change: impl FnOnce(&mut AgentRun)) {
+        if let Some(agent) = self.agents.get_mut(&id) {
+            change(agent);
+        }
+    }
+
+    /// Changes the agent and all above it.
+    fn change_upwards(&mut self, id: Id, change: impl Fn(&mut AgentRun)) {
+        let mut next = Some(id);
+        while let Some(agent) = next.and_then(|id| self.agents.get_mut(&id)) {
+            change(agent);
+            next = agent.parent;
+        }
+    }
+
+    fn open(&mut self, id: Id, above: Id, opening: &Opening, time: Millis) {
+        let mut agent = AgentRun::new(opening.clone(), time);
+        if let Some(parent) = self.agents.get_mut(&above) {
+            let link = if let Some(call) = opening.call.and_then(|call| parent.call_mut(call)) {
+                call.stage = Stage::Running;
+                Link::Tool(call.call.name.clone())
+            } else {
+                parent.team.members.push((id, parent.said.len()));
+                Link::Member(opening.name.clone())
+            };
+            (agent.parent, agent.path) = (Some(above), [&parent.path[..], &[link]].concat());
+        }
+        if opening.call.is_some() {
+            self.change_upwards(above, |agent| agent.used.tool_calls += 1);
+        }
+        self.agents.insert(id, agent);
+        self.open.insert(id);
+    }
+
+    /// With all that is open below it.
+    fn close(&mut self, id: Id) {
+        self.open.remove(&id);
+        for below in self.open.range(id..).copied().collect::<Vec<_>>() {
+            if self.agents[&below].parent.is_some_and(|parent| !self.open.contains(&parent)) {
+                self.open.remove(&below);
+            }
+        }
+        self.steps.retain(|_, step| self.open.contains(&step.agent));
+    }
+
+    fn begin(&mut self, id: Id, agent: Id, task: &Task, since: Millis) {
+        if let Task::Call(index) | Task::Wait(Awaited::Question(index) | Awaited::Message(index)) = task {
+            self.change(agent, |agent| agent.set_stage(*index, Stage::Running));
+            self.change_upwards(agent, |agent| agent.used.tool_calls += 1);
+        }
+        self.steps.insert(id, Step { agent, task: task.clone(), since, failures: 0, failure: None });
+    }
+
+    fn note_failure(&mut self, step: Id, failure: &Failure, time: Millis) {
+        let Some(step) = self.steps.get_mut(&step) else { return };
+        step.failures = step.failures.saturating_add(1);
+        step.failure =
+            failure.retry.as_ref().map(|retry| (Box::new(failure.clone()), time.saturating_add(retry.pause)));
+        let agent = step.agent;
+        if let Some((model, usage)) = failure.spent.as_ref().filter(|(_, usage)| usage.total() > 0) {
+            self.spend(agent, model, *usage, None);
+        }
+    }
+
+    fn spend(&mut self, agent: Id, model: &str, usage: TokenUsage, estimate: Option<TokenUsage>) {
+        self.change_upwards(agent, |agent| {
+            *agent.reported.tokens.entry(model.to_owned()).or_default() += usage;
+            *agent.used.tokens.entry(model.to_owned()).or_default() += estimate.unwrap_or(usage);
+        });
+    }
+
+    fn finish(&mut self, step: Id, output: &Output) {
+        let Some(Step { agent, task, .. }) = self.steps.remove(&step) else { return };
+        if let Output::Replied(reply) | Output::Judged(_, Some(reply)) = output {
+            self.spend(agent, &reply.model, reply.usage, reply.estimate);
+        }
+        self.change(agent, |agent| agent.finish(&task, output));
+    }
+
+    fn hear(&mut self, team: Id, members: &[Id], lines: &[String]) {
+        let Some(before) = self.agents.get(&team).map(|team| &team.state) else { return };
+        let left = members.iter().filter_map(|member| self.agents.get(member));
+        let changes: Vec<_> = left.map(|member| Changes::between(before, &member.state)).collect();
+        self.change(team, |team| {
+            for changes in &changes {
+                changes.apply(&mut team.state);
+            }
+            team.team.heard += members.len();
+            team.team.transcript.extend_from_slice(lines);
+            if !members.is_empty() {
+                (team.team.pick, team.held) = Default::default();
+            }
+        });
+    }
+
+    /// Its attempts and its time begin afresh.
+    fn revive(&mut self, time: Millis) {
+        (self.halt, self.is_paused) = (None, false);
+        self.agents.values_mut().for_each(|agent| agent.since = time);
+        for step in self.steps.values_mut() {
+            (step.since, step.failures, step.failure) = (time, 0, None);
+        }
+    }
+}
+
+impl AgentRun {
+    fn new(mut opening: Opening, since: Millis) -> Self {
+        let history = std::mem::take(&mut opening.history);
+        Self {
+            parent: None,
+            path: Vec::new(),
+            since,
+            phase: Phase::Prompt(opening.prompt.clone()),
+            checks: Checks::default(),
+            state: std::mem::take(&mut opening.state),
+            said: history.into_iter().map(|message| Line::new(message, true)).collect(),
+            compacted: None,
+            pressure: Pressure::default(),
+            inherited: 0,
+            is_instructed: false,
+            discovered: None,
+            turns: 0,
+            refusals: BTreeMap::new(),
+            signals: [].into(),
+            held: BTreeMap::new(),
+            used: crate::protocol::meter::Used::default(),
+            reported: crate::protocol::meter::Used::default(),
+            team: super::state::TeamRun::default(),
+            opening,
+        }
+    }
+
+    fn apply(&mut self, fact: &Fact) {
+        match fact {
+            Fact::Admitted => {
+                let mut prompt = Message::user(self.text());
+                if let Message::User { media, .. } = &mut prompt {
+                    media.clone_from(&self.opening.media);
+                }
+                self.say(prompt, false);
+                self.enter(Phase::Working);
+            }
+            Fact::Forked(fork) => self.go_on_from(fork),
+            Fact::Instructed(text) => {
+                self.is_instructed = true;
+                let line = Line { private: true, ..Line::new(Message::system(text), false) };
+                self.inherited += usize::from(self.inherited > 0 && !text.is_empty());
+                self.said.splice(0..0, (!text.is_empty()).then_some(line));
+            }
+            Fact::Compacted(done) => {
+                let whole = self.compacted.take().unwrap_or_else(|| self.said.clone());
+                self.compacted = Some(compacted(whole, done.from, done.summary.as_deref()));
+                (self.pressure.tokens, self.pressure.is_compacted) = (0, true);
+            }
+            Fact::AnswerRefused(refusal) => self.change_turn(|turn| turn.refusal = Some(refusal.clone())),
+            Fact::CallSettled { call, result } => self.settle(*call, result.clone()),
+            Fact::CallChanged { call, arguments } => {
+                if let Some(call) = self.call_mut(*call) {
+                    (call.call.arguments, call.stage) = (arguments.clone(), Stage::Unchecked);
+                }
+            }
+            Fact::Noted(note) => self.change_turn(|turn| turn.notes.push(note.clone())),
+            Fact::TurnEnded { signals } => self.end_turn(*signals),
+            Fact::Picked { speaker, note } => {
+                self.team.pick = speaker.clone().map_or(Pick::Done, Pick::Speaker);
+                self.team.transcript.extend(note.clone());
+            }
+            Fact::Planned(turns) => self.team.plan = Some(turns.clone()),
+            Fact::Proposed(calls) => {
+                let mut reply = ModelReply::default();
+                reply.tool_calls.clone_from(calls);
+                self.enter(Phase::Turn(Turn::new(reply)));
+            }
+            Fact::PlanFailed(reason) => self.team.plan_failure = Some(reason.clone()),
+            Fact::Answered(text) => self.enter(Phase::Answer(text.clone())),
+            Fact::Transferred(transfer) => self.enter(Phase::Transferred(transfer.clone())),
+            Fact::Ended(None) => self.enter(Phase::Answered(self.text().to_owned())),
+            Fact::Ended(Some(end)) => {
+                let turn = self.take_turn();
+                self.enter(Phase::Unanswered(end.clone(), turn));
+            }
+            Fact::Signalled(text) => self.signals.push_back(text.clone()),
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, task: &Task, output: &Output) {
+        match (task, output) {
+            (Task::Hook, Output::Text(replacement)) => {
+                self.checks.is_hooked = true;
+                self.replace_text(replacement.as_deref());
+            }
+            (Task::Hook, Output::Rewritten(reply)) => {
+                self.checks.is_hooked = true;
+                if let Some(reply) = reply {
+                    self.change_turn(|turn| turn.rewrite(reply.clone()));
+                }
+            }
+            (_, Output::Judged(Verdict::Passed, _)) => self.checks.passed += 1,
+            (_, Output::Judged(Verdict::Replaced(text), _)) => {
+                self.checks.passed += 1;
+                self.replace_text(Some(text));
+            }
+            // One that has not let the text pass is followed by the agent's end.
+            (Task::Wait(Awaited::Review { .. }), Output::Answered(answer)) => {
+                self.checks.passed += 1;
+                self.replace_text(if let Answer::Responded(text) = answer { text.as_str() } else { None });
+            }
+            (Task::Wait(Awaited::Approval(_)), _) => self.change_turn(|turn| turn.is_decided = true),
+            (_, Output::Discovered(tools)) => self.discovered = Some(tools.clone()),
+            (Task::Model(ModelUse::Reply), Output::Replied(reply)) => self.open_turn(reply),
+            (Task::Model(ModelUse::Summary { .. }), Output::Replied(_)) => self.pressure.is_compacted = true,
+            (_, Output::TooLong) => (self.pressure.is_too_long, self.pressure.is_compacted) = (true, false),
+            (Task::CheckCalls(calls), Output::CallsChecked(checks)) => {
+                for (call, check) in calls.iter().zip(checks) {
+                    if let Some(call) = self.call_mut(*call) {
+                        call.check(check);
+                    }
+                }
+            }
+            (Task::Call(call), Output::Returned(result, changes)) => {
+                if let Some(call) = self.call_mut(*call) {
+                    (call.stage, call.changes) = (Stage::Returned(result.clone()), changes.clone());
+                }
+            }
+            (Task::CheckResults(calls), Output::ResultsChecked(checks)) => {
+                for (call, check) in calls.iter().zip(checks) {
+                    if let Some(call) = self.call_mut(*call) {
+                        call.check_result(check);
+                    }
+                }
+            }
+            (Task::Test(question), Output::Held(holds)) => _ = self.held.insert(question.clone(), *holds),
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        (self.phase, self.checks) = (phase, Checks::default());
+    }
+
+    fn say(&mut self, message: Message, private: bool) {
+        let line = Line { private, ..Line::new(message, false) };
+        if let Some(lines) = &mut self.compacted {
+            lines.push(line.clone());
+        }
+        self.said.push(line);
+    }
+
+    fn replace_text(&mut self, replacement: Option<&str>) {
+        match (&mut self.phase, replacement) {
+            (Phase::Prompt(text) | Phase::Answer(text), Some(new)) => new.clone_into(text),
+            (Phase::Turn(turn), Some(new)) => new.clone_into(&mut turn.reply.text),
+            _ => {}
+        }
+    }
+
+    fn change_turn(&mut self, change: impl FnOnce(&mut Turn)) {
+        if let Phase::Turn(turn) = &mut self.phase {
+            change(turn);
+        }
+    }
+
+    fn take_turn(&mut self) -> Option<Turn> {
+        if let Phase::Turn(turn) = std::mem::replace(&mut self.phase, Phase::Working) {
+            Some(turn)
+        } else {
+            None
+        }
+    }
+
+    fn call_mut(&mut self, index: usize) -> Option<&mut Call> {
+        if let Phase::Turn(turn) = &mut self.phase { turn.calls.get_mut(index) } else { None }
+    }
+
+    fn set_stage(&mut self, index: usize, stage: Stage) {
+        if let Some(call) = self.call_mut(index) {
+            call.stage = stage;
+        }
+    }
+
+    fn settle(&mut self, index: usize, result: ToolResult) {
+        let has_run = matches!(result, ToolResult::Value(_))
+            || self.call(index).is_some_and(|call| matches!(call.stage, Stage::Running));
+        self.set_stage(index, if has_run { Stage::Returned(result) } else { Stage::Withheld(result) });
+    }
+
+    fn open_turn(&mut self, reply: &Reply) {
+        self.pressure = Pressure { tokens: reply.usage.input, ..Pressure::default() };
+        self.enter(Phase::Turn(Turn::new(reply.reply.clone())));
+        for (call, error) in &reply.garbled {
+            self.settle(*call, error.clone());
+        }
+    }
+
+    fn go_on_from(&mut self, Fork { conversation, turns, reply, kept }: &Fork) {
+        let line = |said: &Said| Line {
+            private: said.is_private,
+            ..Line::new(said.message.clone(), said.is_history)
+        };
+        (self.said, self.turns) = (conversation.iter().map(line).collect(), *turns);
+        self.inherited = self.said.len();
+        self.enter(Phase::Turn(Turn::new(reply.clone())));
+        self.checks.is_hooked = true;
+        for (index, (result, changes)) in kept {
+            if let Some(call) = self.call_mut(*index) {
+                (call.stage, call.changes) = (Stage::Checked(result.clone()), changes.clone());
+            }
+        }
+    }
+
+    fn end_turn(&mut self, signals: usize) {
+        self.state = self.latest_state();
+        let Some(turn) = self.take_turn() else { return };
+        turn.refusal_keys().into_iter().for_each(|key| *self.refusals.entry(key).or_default() += 1);
+        let Turn { reply, calls, refusal, notes, .. } = turn;
+        let results: Vec<_> =
+            calls.iter().filter_map(|call| Some(Message::tool(&call.call, call.result()?.clone()))).collect();
+        self.say(Message::Assistant(reply), refusal.is_some());
+        let signals: Vec<_> = self.signals.drain(..self.signals.len().min(signals)).collect();
+        results
+            .into_iter()
+            .chain(notes.into_iter().map(Message::user))
+            .for_each(|message| self.say(message, false));
+        if let Some(refusal) = refusal {
+            self.say(Message::user(refusal.feedback), true);
+        }
+        for signal in signals {
+            self.say(Message::user(signal), false);
+        }
+        self.turns += 1;
+        self.held.clear();
+    }
+}
+
+impl Turn {
+    fn new(reply: ModelReply) -> Self {
+        let calls = reply.tool_calls.iter().map(Call::new).collect();
+        Self { reply, calls, refusal: None, is_decided: false, notes: Vec::new() }
+    }
+
+    /// A call that a hook has left as it was keeps what is known of it.
+    fn rewrite(&mut self, reply: ModelReply) {
+        let mut earlier = std::mem::take(&mut self.calls);
+        let kept = |new: &ToolCall| {
+            let index = earlier.iter().position(|old| old.call == *new);
+            index.map_or_else(|| Call::new(new), |index| earlier.remove(index))
+        };
+        self.calls = reply.tool_calls.iter().map(kept).collect();
+        self.reply = reply;
+    }
+
+    /// A guardrail that refuses several calls of one turn has used one retry.
+    fn refusal_keys(&self) -> std::collections::BTreeSet<String> {
+        let of_calls = self.calls.iter().filter_map(|call| Some(call.objection.as_ref()?.key.clone()));
+        of_calls.chain(self.refusal.as_ref().map(|refusal| answer_key(&refusal.guardrail))).collect()
+    }
+}
+
+impl Call {
+    fn new(call: &ToolCall) -> Self {
+        Self {
+            call: call.clone(),
+            is_decoded: false,
+            stage: Stage::Unchecked,
+            concern: None,
+            needs_approval: false,
+            objection: None,
+            changes: Changes::default(),
+        }
+    }
+
+    fn check(&mut self, check: &CallCheck) {
+        let CallCheck { arguments, is_decoded, result, objection, concern, needs_approval } = check.clone();
+        (self.call.arguments, self.is_decoded) = (arguments, is_decoded);
+        (self.objection, self.concern, self.needs_approval) = (objection, concern, needs_approval);
+        self.stage = result.map_or(Stage::Ready, Stage::Withheld);
+    }
+
+    fn check_result(&mut self, ResultCheck { replacement, objection }: &ResultCheck) {
+        self.objection = objection.clone().or(self.objection.take());
+        if let Some(result) = replacement.as_ref().or(self.result()) {
+            self.stage = Stage::Checked(result.clone());
+        }
+    }
+}

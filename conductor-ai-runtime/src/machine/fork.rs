@@ -1,0 +1,56 @@
+//! Finds a run as it was before one of its calls.
+
+use conductor_ai::Message;
+
+use super::{Env, Run};
+use crate::journal::{Entry, Fact, Fork, Id, Opening, Said};
+
+/// What a new run begins with, to make that call again.
+pub(crate) struct Moment {
+    pub opening: Opening,
+    pub fork: Fork,
+}
+
+impl Run {
+    /// Of several calls with this id, it takes the last.
+    pub fn moment_before(entries: &[Entry], call_id: &str, env: Env<'_>) -> Option<Moment> {
+        let (mut run, mut found) = (Self::default(), None);
+        for entry in entries {
+            if matches!(entry.fact, Fact::TurnEnded { .. }) {
+                found = run.moment_of(entry.agent, call_id, env).or(found);
+            }
+            run.apply(entry);
+        }
+        run.agents.keys().rev().find_map(|agent| run.moment_of(*agent, call_id, env)).or(found)
+    }
+
+    fn moment_of(&self, id: Id, call_id: &str, env: Env<'_>) -> Option<Moment> {
+        let (view, turn) = self.view(id, env).and_then(|view| Some((view, view.agent.turn()?)))?;
+        let (agent, chosen) = (view.agent, turn.calls.iter().rposition(|call| call.call.id == call_id)?);
+        let others = self.final_results(id, env).into_iter().filter(|(index, _)| *index != chosen);
+        let kept = others.map(|(index, done)| (index, (done.result, turn.calls[index].changes.clone())));
+        let said = agent
+            .conversation()
+            .iter()
+            .filter(|said| !(said.private && matches!(said.message, Message::System { .. })));
+        let conversation = said.map(|said| Said {
+            message: said.message.clone(),
+            is_private: said.private,
+            is_history: said.seeded,
+        });
+        let opening = Opening {
+            name: agent.name().to_owned(),
+            prompt: agent.prompt().to_owned(),
+            state: agent.state.clone(),
+            session: agent.opening.session.clone(),
+            ..Opening::default()
+        };
+        let fork = Fork {
+            conversation: conversation.collect(),
+            turns: agent.turns,
+            reply: turn.reply.clone(),
+            kept: kept.collect(),
+        };
+        Some(Moment { opening, fork })
+    }
+}

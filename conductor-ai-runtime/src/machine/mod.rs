@@ -1,0 +1,99 @@
+//! The agent's loop. It has no I/O, clock or randomness of its own, and runs no code of the user's.
+//!
+//! A [`Run`] is a fold over its journal, and [`Run::apply`] alone changes it. All else only proposes facts:
+//! [`advance`](Run::advance) by itself, [`report`](Run::report) for a step that a host has done, and
+//! [`receive`](Run::receive) for mail. What is to be done is never a message that could be lost: it is the
+//! [steps](Run::steps) that have begun and not finished. So a crash, a takeover and a retry are all the same case.
+//!
+//! Members and agents that are tools are parts of their run, in its one journal.
+
+mod budget;
+mod command;
+mod fold;
+mod fork;
+mod lifecycle;
+mod mail;
+mod program;
+mod reports;
+#[cfg(test)]
+mod simulation;
+mod state;
+mod team;
+mod text;
+mod turn;
+mod waits;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub(crate) use self::command::{Command, ModelChoice, ModelWork, Subject, Work};
+pub(crate) use self::mail::{Mail, Refused};
+pub(crate) use self::program::{Link, Program, conditions, millis};
+pub(crate) use self::reports::Report;
+pub(crate) use self::state::{AgentRun, Call, Phase, Run, Step};
+use crate::journal::{Entry, Fact, Id, Millis};
+
+/// What a decision may know beside the run.
+#[derive(Clone, Copy)]
+pub(crate) struct Env<'a> {
+    pub program: &'a Program,
+    pub now: Millis,
+    /// Differs from run to run.
+    pub seed: &'a str,
+}
+
+/// Facts that hold together, each with the agent that it is about.
+type Facts = Vec<(Id, Fact)>;
+
+/// One agent of a run, as a decision about it sees it.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    run: &'a Run,
+    id: Id,
+    agent: &'a AgentRun,
+    /// Its own.
+    program: &'a Program,
+    env: Env<'a>,
+}
+
+impl Run {
+    /// Decides all that can be decided now, and gives the entries that say so, which it has applied.
+    pub fn advance(&mut self, env: Env<'_>) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        while let Some(facts) = self.next(env) {
+            entries.extend(self.record(facts, env.now));
+        }
+        entries
+    }
+
+    fn record(&mut self, facts: Facts, time: Millis) -> Vec<Entry> {
+        let entries: Vec<Entry> =
+            facts.into_iter().map(|(agent, fact)| Entry { time, agent, fact }).collect();
+        for entry in &entries {
+            self.apply(entry);
+        }
+        entries
+    }
+
+    fn view<'a>(&'a self, id: Id, env: Env<'a>) -> Option<View<'a>> {
+        let agent = self.agents.get(&id)?;
+        Some(View { run: self, id, agent, program: env.program.below(&agent.path)?, env })
+    }
+}
+
+impl View<'_> {
+    fn says(self, facts: impl IntoIterator<Item = Fact>) -> Facts {
+        facts.into_iter().map(|fact| (self.id, fact)).collect()
+    }
+
+    /// Itself, and then those above it.
+    fn upwards(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |view| view.run.view(view.agent.parent?, view.env))
+    }
+
+    /// A number below `count` that nothing before has settled.
+    fn chance(self, count: usize) -> usize {
+        let mut hasher = DefaultHasher::new();
+        (self.env.seed, self.run.length).hash(&mut hasher);
+        usize::try_from(hasher.finish() % count.max(1) as u64).unwrap_or(0)
+    }
+}

@@ -1,0 +1,60 @@
+//! The waits of a journal.
+
+use std::sync::Arc;
+
+use crate::embedded::{Engine, Journal};
+use crate::journal::{Awaited, Id, Task};
+use crate::protocol::limits::MAX_REPLY_BYTES;
+use crate::protocol::waits::ShownCall;
+use crate::run::decision::Ballot;
+use crate::run::mailing::EmbeddedWait;
+use crate::{Wait, WaitKind};
+
+pub(super) fn waits_of(engine: &Arc<Engine>, journal: &Journal) -> Vec<Wait> {
+    journal.run.waits().filter_map(|(step, _)| wait_at(engine, journal, step)).collect()
+}
+
+/// `None` unless that `step` is open, and is a wait.
+pub(super) fn wait_at(engine: &Arc<Engine>, journal: &Journal, step: Id) -> Option<Wait> {
+    let open = journal.run.steps.get(&step)?;
+    let (Task::Wait(awaited), agent) = (&open.task, journal.run.agents.get(&open.agent)?) else {
+        return None;
+    };
+    let (call_at, mut ballot) = (|index: usize| Some(agent.call(index)?.call.clone()), Ballot::default());
+    let kind = match awaited {
+        Awaited::Approval(calls) => {
+            let described = calls.iter().map(|shown| {
+                let (index, always, asks) = (shown.call, shown.always, shown.for_arguments);
+                Some(ShownCall { call: call_at(index)?, index, always, asks, review: shown.concern.clone() })
+            });
+            let (shown, pending): (Vec<ShownCall>, _);
+            shown = described.collect::<Option<_>>()?;
+            (ballot, pending) = Ballot::of(&shown, MAX_REPLY_BYTES.try_into().ok());
+            let concerns = shown.iter().filter_map(|shown| shown.review.clone()).collect();
+            WaitKind::Approval {
+                calls: shown.into_iter().map(|shown| shown.call).collect(),
+                concerns,
+                pending,
+            }
+        }
+        Awaited::Review { guardrail, reason } => WaitKind::Review {
+            guardrail: guardrail.clone(),
+            reason: reason.clone(),
+            content: agent.text().to_owned(),
+        },
+        Awaited::Question(index) => {
+            let call = call_at(*index)?;
+            WaitKind::Question {
+                question: call.arguments["question"].as_str().unwrap_or_default().to_owned(),
+                call,
+            }
+        }
+        Awaited::Message(index) => WaitKind::Message { tool: call_at(*index)?.name },
+        Awaited::Selection(names) => WaitKind::Selection {
+            agents: names.clone(),
+            transcript: journal.run.transcript(open.agent, journal.env()),
+        },
+    };
+    let (run, place) = (&journal.row.id, EmbeddedWait { engine: Arc::clone(engine), step });
+    Some(Wait::embedded(place, run, format!("{run}-{step}"), agent.name(), kind, ballot))
+}
