@@ -36,6 +36,13 @@ pub const HOSTED: Contestant =
 /// With a hosted model.
 pub const RELEASED: Contestant =
     Contestant { name: "Last release", command: &["target/release/released"], is_tuned: false };
+pub const EMBEDDED: Contestant =
+    Contestant { name: "Embedded", command: &["target/release/embedded"], is_tuned: false };
+pub const LANGGRAPH: Contestant = Contestant {
+    name: "LangGraph",
+    command: &["target/langgraph/bin/python", "contestants/langgraph/main.py"],
+    is_tuned: false,
+};
 pub const RUST: Contestant = Contestant { name: "Rust SDK", command: RUST_SDK, is_tuned: false };
 pub const RUST_TUNED: Contestant = Contestant { name: "Rust SDK, tuned", command: RUST_SDK, is_tuned: true };
 pub const ALL: [Contestant; 5] = [
@@ -81,7 +88,7 @@ impl Contestant {
             .envs(
                 [("OPENAI_BASE_URL", model), ("OPENAI_API_KEY", "dummy")]
                     .into_iter()
-                    .filter(|_| [HOSTED, RELEASED].contains(&self)),
+                    .filter(|_| [HOSTED, RELEASED, EMBEDDED, LANGGRAPH].contains(&self)),
             )
             .env("BENCH_AGENT", &agent)
             .env("BENCH_TOOLS", tools.count.to_string())

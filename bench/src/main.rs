@@ -2,6 +2,7 @@
 
 mod build_time;
 mod contestant;
+mod embedded;
 mod fake;
 mod long;
 mod models;
@@ -14,7 +15,7 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 6] = ["runs", "models", "tasks", "idle", "scale", "build"];
+const PARTS: [&str; 7] = ["runs", "models", "tasks", "idle", "scale", "embedded", "build"];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
@@ -36,6 +37,9 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
             long::compare(&stage).await?;
             runs::scale(&stage).await?;
         }
+    }
+    if wants("embedded") {
+        embedded::compare().await?;
     }
     if wants("build") {
         rows.extend(build_time::compare()?);
