@@ -17,6 +17,7 @@ use crate::{Error, ErrorKind, Result, lock};
 /// Between two looks at what other processes have done. They get rarer for as long as nothing happens.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 const MAX_JOBS_AT_ONCE: usize = 1024;
 
 /// The runtimes of a process share one for each path.
@@ -58,6 +59,8 @@ enum Need {
     /// A power cut may undo it.
     Write,
     Sync,
+    /// The log must keep no copy of what it deletes.
+    Erase,
 }
 
 struct Job {
@@ -151,6 +154,27 @@ impl Database {
     ) -> impl Future<Output = Result<T>> {
         let reply = self.send(Need::Write, change);
         async { self.answer(reply).await.map_err(|problem| self.error(&problem)) }
+    }
+
+    /// The same, and it is tried again until the database takes it.
+    pub fn write_at_last(self: &Arc<Self>, change: impl Fn(&Store) -> Stored<()> + Clone + Send + 'static) {
+        let (database, mut reply) = (Arc::clone(self), self.send(Need::Write, change.clone()));
+        if let Ok(executor) = tokio::runtime::Handle::try_current() {
+            executor.spawn(async move {
+                while let Ok(Err(_)) = reply.await {
+                    tokio::time::sleep(BETWEEN_TRIES).await;
+                    reply = database.send(Need::Write, change.clone());
+                }
+            });
+        }
+    }
+
+    /// For a change that deletes.
+    pub async fn erase<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Store) -> Stored<T> + Send + 'static,
+    ) -> Result<T> {
+        self.answer(self.send(Need::Erase, change)).await.map_err(|problem| self.error(&problem))
     }
 
     /// Whoever then reads the run misses no change.
@@ -282,7 +306,7 @@ impl Worker {
         if is_watched && self.seen.is_none() {
             self.seen = Some((store.data_version()?, store.latest()?));
         }
-        if need != Need::Read && self.syncs != (need == Need::Sync) {
+        if need != Need::Read && self.syncs != (need >= Need::Sync) {
             store.connection.pragma_update(
                 None,
                 "synchronous",
@@ -293,7 +317,11 @@ impl Worker {
         store.command(if need == Need::Read { "BEGIN" } else { "BEGIN IMMEDIATE" })?;
         let done =
             jobs.iter_mut().try_for_each(|job| job.work.run(store)).and_then(|()| store.command("COMMIT"));
-        done.inspect_err(|_| drop(store.command("ROLLBACK")))
+        done.inspect_err(|_| drop(store.command("ROLLBACK")))?;
+        if need == Need::Erase {
+            store.empty_log();
+        }
+        Ok(())
     }
 
     /// Says whether there was any change.

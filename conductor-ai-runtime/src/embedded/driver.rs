@@ -17,7 +17,7 @@ use super::{Database, Engine, Journal, RunRow, Served, Watch};
 use crate::host::{Place, perform};
 use crate::journal::{Failure, Id, Millis, now};
 use crate::machine::{Mail, Report};
-use crate::{ErrorKind, Result, random_id};
+use crate::{ErrorKind, Result, lock, random_id};
 
 /// After the database has failed, and between two looks at a run that another driver has.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -59,7 +59,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         if let (run, Some(token)) = (self.run, self.token.take()) {
-            drop(self.database.write_lightly(move |store| store.release(run, &token)));
+            self.database.write_at_last(move |store| store.release(run, &token));
         }
     }
 }
@@ -78,16 +78,21 @@ impl Engine {
         self.tasks.spawn(Driver::new(Arc::clone(self), journal, served, claim).drive(Stay::ToEnd));
     }
 
-    /// Drives it as soon as nobody else does.
+    /// Drives it as soon as nobody else does. Of several calls for one run, the latest counts.
     pub fn take_over(self: &Arc<Self>, row: &RunRow, served: &Served) {
         if row.standing.ended.is_some() {
             return;
         }
         let (engine, row, served) = (Arc::clone(self), row.clone(), served.clone());
+        let waiting = self.shutdown.child_token();
+        if let Some(earlier) = lock(&self.awaited).insert(row.number, waiting.clone()) {
+            earlier.cancel();
+        }
         self.tasks.spawn(async move {
-            if let Some(Some(claim)) =
-                engine.shutdown.run_until_cancelled(engine.claim_when_free(row.number)).await
-            {
+            let claim = waiting.run_until_cancelled(engine.claim_when_free(row.number)).await;
+            waiting.cancel();
+            lock(&engine.awaited).retain(|_, waiting| !waiting.is_cancelled());
+            if let Some(Some(claim)) = claim {
                 engine.drive_claimed(&row.id, &served, claim, Stay::ToEnd).await;
             }
         });

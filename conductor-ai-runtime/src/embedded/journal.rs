@@ -94,6 +94,11 @@ impl Engine {
 
     /// The same for a retry, whose run this runtime serves if it is given the code.
     pub async fn retry(self: &Arc<Self>, id: &str, served: Option<&Served>) -> Result<Result<(), Refused>> {
+        if let Some(served) = served
+            && let Some(problem) = served.lack_for(&*self.program_of(&self.row(id).await?).await?)
+        {
+            return Err(Error::invalid(problem).of_run(id));
+        }
         let claim = served.map(|_| random_id());
         let (journal, taken) = self.deliver(id, Some(Mail::Retry), claim.clone()).await?;
         if let (Ok(()), Some((served, claim))) = (&taken, served.zip(claim)) {
@@ -138,7 +143,7 @@ impl Engine {
 
     pub async fn delete(&self, id: &str) -> Result<()> {
         let id = id.to_owned();
-        let deleting = self.database.write(move |store| {
+        let deleting = self.database.erase(move |store| {
             Ok(match store.run(&id)? {
                 None => Err(not_found(&id)),
                 Some(row) if row.standing.ended.is_none() => Err(still_running(&id, "deleted")),

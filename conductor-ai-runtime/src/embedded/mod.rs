@@ -39,6 +39,9 @@ static EXECUTABLE: LazyLock<String> = LazyLock::new(|| {
     stamp.unwrap_or_else(|_| random_id())
 });
 
+/// Of programs. An agent that is built for each request may have a version for each.
+const MAX_REMEMBERED: usize = 256;
+
 /// What the clones of one runtime or client share.
 pub(crate) struct Engine {
     pub database: Arc<Database>,
@@ -48,6 +51,8 @@ pub(crate) struct Engine {
     /// By the name and the version of each agent.
     programs: Mutex<HashMap<(String, u32), Arc<Program>>>,
     known: Mutex<Vec<Known>>,
+    /// By its number, each run that is to be taken over, with what ends that wait.
+    awaited: Mutex<HashMap<i64, CancellationToken>>,
     shutdown: CancellationToken,
     /// Its drivers, and each call of `serve`.
     tasks: TaskTracker,
@@ -77,9 +82,20 @@ pub(crate) struct Served {
 
 impl Engine {
     pub fn new(database: Arc<Database>, config: Arc<Config>, kit: Arc<Kit>) -> Arc<Self> {
-        let (programs, known, shutdown, tasks, is_disconnected) = Default::default();
+        let (programs, known, awaited, shutdown, tasks, is_disconnected) = Default::default();
         let slots = Arc::new(Slots::new(&config));
-        Arc::new(Self { database, config, kit, slots, programs, known, shutdown, tasks, is_disconnected })
+        Arc::new(Self {
+            database,
+            config,
+            kit,
+            slots,
+            programs,
+            known,
+            awaited,
+            shutdown,
+            tasks,
+            is_disconnected,
+        })
     }
 
     pub fn domain(&self) -> String {
@@ -102,8 +118,7 @@ impl Engine {
         let program = Arc::new(Program::of(spec));
         let (stored, fingerprint) = (Arc::clone(&program), hex(&Sha256::digest(json!(*program).to_string())));
         let number = self.database.write(move |store| store.register(&stored, &fingerprint)).await?;
-        lock(&self.programs).insert((program.name.clone(), number), Arc::clone(&program));
-        Ok(Version { number, program })
+        Ok(self.remember(number, program))
     }
 
     /// Why `agent` cannot run here.
@@ -169,8 +184,16 @@ impl Engine {
         let program = self.database.read(move |store| store.program(&name, number)).await?.map(Arc::new).ok_or_else(|| {
             missing(format!("the database has no version {number} of the agent `{agent}`; `versions` lists those that it has"))
         })?;
-        lock(&self.programs).insert(key, Arc::clone(&program));
-        Ok(Version { number, program })
+        Ok(self.remember(number, program))
+    }
+
+    fn remember(&self, number: u32, program: Arc<Program>) -> Version {
+        let mut programs = lock(&self.programs);
+        if programs.len() >= MAX_REMEMBERED {
+            programs.clear();
+        }
+        programs.insert((program.name.clone(), number), Arc::clone(&program));
+        Version { number, program }
     }
 
     /// Whether any process has begun to serve `agent` in our domain.

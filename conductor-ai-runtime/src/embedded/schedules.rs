@@ -40,7 +40,11 @@ impl Engine {
             opening,
         };
         let storing = self.database.write(move |store| {
-            row.is_paused = store.schedule(&row.name)?.is_some_and(|replaced| replaced.is_paused);
+            if let Some(replaced) = store.schedule(&row.name)? {
+                row.is_paused = replaced.is_paused;
+                // A program that sets its schedules at each start must not lose the times at which it was down.
+                row.next = if replaced.cron == row.cron { replaced.next } else { row.next };
+            }
             store.put_schedule(&row).map(|()| row)
         });
         storing.await

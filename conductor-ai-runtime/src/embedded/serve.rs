@@ -143,13 +143,11 @@ impl Server {
 impl Post {
     async fn compare_versions(&mut self, engine: &Engine) -> Result<()> {
         let agent = self.wanted.agent.clone();
-        let versions = engine.database.read(move |store| store.versions(&agent)).await?;
-        for number in versions.into_iter().rev() {
-            if number > self.compared {
-                let other = engine.version(&self.wanted.agent, Some(number)).await?;
-                self.wanted.covered.extend(self.served.lack_for(&other.program).is_none().then_some(number));
-                self.compared = number;
-            }
+        let highest = engine.database.read(move |store| store.highest_version(&agent)).await?;
+        for number in self.compared + 1..=highest.unwrap_or(0) {
+            let other = engine.version(&self.wanted.agent, Some(number)).await?;
+            self.wanted.covered.extend(self.served.lack_for(&other.program).is_none().then_some(number));
+            self.compared = number;
         }
         Ok(())
     }

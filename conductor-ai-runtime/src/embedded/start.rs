@@ -39,7 +39,9 @@ impl Engine {
         match self.database.write(move |store| store.create(&new)).await? {
             Created::Overtaken => Ok(Started::Overtaken),
             Created::Known(row) => {
-                if let Some(served) = served {
+                if let Some(served) = served
+                    && served.lack_for(&*self.program_of(&row).await?).is_none()
+                {
                     self.take_over(&row, served);
                 }
                 Ok(Started::Run(row.id))

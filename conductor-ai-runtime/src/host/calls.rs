@@ -163,7 +163,23 @@ pub(super) async fn before(
     Ok(None)
 }
 
-pub(super) async fn after(
+async fn after(
+    chain: &Chain<'_>,
+    hooks: &Hooks,
+    tool: Option<&ToolSpec>,
+    call: &mut Progress,
+) -> Result<Option<End>, ToolError> {
+    let end = review_result(chain, hooks, tool, call).await?;
+    call.result = call.result.take().map(within_limits);
+    Ok(end)
+}
+
+pub(super) fn within_limits(result: ToolResult) -> ToolResult {
+    let too_large = if let ToolResult::Value(value) = &result { check_result(value).err() } else { None };
+    too_large.map_or(result, ToolResult::Error)
+}
+
+pub(super) async fn review_result(
     chain: &Chain<'_>,
     hooks: &Hooks,
     tool: Option<&ToolSpec>,
@@ -190,8 +206,7 @@ pub(super) async fn after(
             Judgement::Refused(reason) => return Ok(refuse(call, guardrail, Scope::ToolOutput, reason)),
         }
     }
-    let too_large = if let ToolResult::Value(value) = &result { check_result(value).err() } else { None };
-    call.result = Some(too_large.map_or(result, ToolResult::Error));
+    call.result = Some(result);
     Ok(None)
 }
 

@@ -145,7 +145,15 @@ pub(crate) struct Fork {
     pub turns: u32,
     pub reply: ModelReply,
     /// By their index, the calls that are not made again.
-    pub kept: BTreeMap<usize, (ToolResult, Changes)>,
+    pub kept: BTreeMap<usize, Kept>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Kept {
+    pub result: ToolResult,
+    pub changes: Changes,
+    /// Whether hooks and guardrails have seen the result.
+    pub is_checked: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

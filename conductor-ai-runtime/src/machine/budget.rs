@@ -16,7 +16,7 @@ impl View<'_> {
     pub(super) fn end_over_budget(self, next: Next) -> Option<Facts> {
         self.upwards().find_map(|above| {
             match excess(above.program.budget.as_ref()?, &above.agent.used, next) {
-                Ok(found) => found.map(|(limit, reason)| self.end_as(Outcome::OverBudget { limit }, reason)),
+                Ok(found) => found.map(|(limit, reason)| above.end_as(Outcome::OverBudget { limit }, reason)),
                 Err(problem) => Some(self.cut_short(End::new(Outcome::Failed, problem))),
             }
         })

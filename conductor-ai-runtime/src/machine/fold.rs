@@ -10,8 +10,8 @@ use serde_json::json;
 use super::state::{Checks, Pick, Pressure, Stage, Turn};
 use super::{AgentRun, Call, Link, Phase, Run, Step};
 use crate::journal::{
-    Answer, Awaited, CallCheck, Changes, Entry, Fact, Failure, Fork, Id, Millis, ModelUse, Opening, Output,
-    Reply, ResultCheck, Said, Task, Verdict,
+    Answer, Awaited, CallCheck, Changes, Entry, Fact, Failure, Fork, Id, Kept, Millis, ModelUse, Opening,
+    Output, Reply, ResultCheck, Said, Task, Verdict,
 };
 use crate::protocol::compaction::compacted;
 use crate::protocol::record::Entry as Line;
@@ -39,6 +39,9 @@ impl Run {
             Fact::AttemptFailed { step, failure } => self.note_failure(*step, failure, time),
             Fact::Finished { step, output } => self.finish(*step, output),
             Fact::MessagesTaken { call, count } => {
+                let has_waited =
+                    self.agents.get(&agent).and_then(|agent| agent.call(*call)).is_some_and(Call::has_begun);
+                self.change_upwards(agent, |agent| agent.used.tool_calls += u64::from(!has_waited));
                 let messages: Vec<_> = self.inbox.drain(..self.inbox.len().min(*count)).collect();
                 let result = ToolResult::Value(json!({"messages": messages}));
                 self.change(agent, |agent| agent.settle(*call, result));
@@ -235,8 +238,8 @@ impl AgentRun {
             Fact::Transferred(transfer) => self.enter(Phase::Transferred(transfer.clone())),
             Fact::Ended(None) => self.enter(Phase::Answered(self.text().to_owned())),
             Fact::Ended(Some(end)) => {
-                let turn = self.take_turn();
-                self.enter(Phase::Unanswered(end.clone(), turn));
+                // Its checks stay, since they say what may be shown of the turn.
+                self.phase = Phase::Unanswered(end.clone(), self.take_turn());
             }
             Fact::Signalled(text) => self.signals.push_back(text.clone()),
             _ => {}
@@ -349,6 +352,9 @@ impl AgentRun {
         self.enter(Phase::Turn(Turn::new(reply.reply.clone())));
         for (call, error) in &reply.garbled {
             self.settle(*call, error.clone());
+            if let Some(call) = self.call_mut(*call) {
+                call.is_garbled = true;
+            }
         }
     }
 
@@ -361,9 +367,10 @@ impl AgentRun {
         self.inherited = self.said.len();
         self.enter(Phase::Turn(Turn::new(reply.clone())));
         self.checks.is_hooked = true;
-        for (index, (result, changes)) in kept {
+        for (index, Kept { result, changes, is_checked }) in kept {
             if let Some(call) = self.call_mut(*index) {
-                (call.stage, call.changes) = (Stage::Checked(result.clone()), changes.clone());
+                let stage = if *is_checked { Stage::Checked } else { Stage::Returned };
+                (call.stage, call.changes) = (stage(result.clone()), changes.clone());
             }
         }
     }
@@ -421,6 +428,7 @@ impl Call {
         Self {
             call: call.clone(),
             is_decoded: false,
+            is_garbled: false,
             stage: Stage::Unchecked,
             concern: None,
             needs_approval: false,

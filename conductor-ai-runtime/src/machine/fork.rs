@@ -3,7 +3,7 @@
 use conductor_ai::Message;
 
 use super::{Env, Run};
-use crate::journal::{Entry, Fact, Fork, Id, Opening, Said};
+use crate::journal::{Entry, Fact, Fork, Id, Kept, Opening, Said};
 
 /// What a new run begins with, to make that call again.
 pub(crate) struct Moment {
@@ -27,8 +27,11 @@ impl Run {
     fn moment_of(&self, id: Id, call_id: &str, env: Env<'_>) -> Option<Moment> {
         let (view, turn) = self.view(id, env).and_then(|view| Some((view, view.agent.turn()?)))?;
         let (agent, chosen) = (view.agent, turn.calls.iter().rposition(|call| call.call.id == call_id)?);
-        let others = self.final_results(id, env).into_iter().filter(|(index, _)| *index != chosen);
-        let kept = others.map(|(index, done)| (index, (done.result, turn.calls[index].changes.clone())));
+        let kept = turn.calls.iter().enumerate().filter(|(index, call)| *index != chosen || call.is_garbled);
+        let kept = kept.filter_map(|(index, call)| {
+            let (result, changes) = (call.result()?.clone(), call.changes.clone());
+            Some((index, Kept { result, changes, is_checked: !view.awaits_check_of_result(call) }))
+        });
         let said = agent
             .conversation()
             .iter()

@@ -7,7 +7,7 @@ use super::state::Pick;
 use super::waits::as_message;
 use super::{Env, Facts, Phase, Run, View};
 use crate::Outcome;
-use crate::journal::{Answer, End, Entry, Fact, Id, Opening, ROOT};
+use crate::journal::{Answer, End, Entry, Fact, Id, Opening, Question, ROOT};
 
 #[derive(Clone)]
 pub(crate) enum Mail {
@@ -71,7 +71,7 @@ impl Run {
         Ok(self.record(facts?, env.now))
     }
 
-    /// It goes to each agent that is speaking, or else into the transcript of the innermost team that has one.
+    /// It goes to each agent that is speaking, or else into the transcript of the innermost team that will pass it on.
     fn signal(&self, text: &str, env: Env<'_>) -> Result<Facts, Refused> {
         let agents = || {
             self.open.iter().filter_map(|id| self.view(*id, env)).filter(|view| !view.agent.is_below_tool())
@@ -95,8 +95,26 @@ impl View<'_> {
         self.program.team.is_none() && self.is_before_answer() && self.may_go_on()
     }
 
+    /// A condition that has yet to be tested may leave no member to read it.
     fn will_read_transcript(self) -> bool {
-        let talks = self.program.team.as_ref().is_some_and(|team| matches!(team.shape, Shape::Talk(_)));
-        talks && self.is_before_answer() && !self.is_stopping() && !matches!(self.agent.team.pick, Pick::Done)
+        let (own, Some(team)) = (&self.agent.team, &self.program.team) else { return false };
+        let may_end = |question: Question| {
+            !own.members.is_empty()
+                && self.program.questions.contains(&question)
+                && self.agent.held.get(&question) != Some(&false)
+        };
+        let has_reader = match (&team.shape, &own.pick) {
+            (Shape::Plan { .. }, _) | (Shape::Talk(_), Pick::Done) => false,
+            (Shape::Talk(picker), _) if picker.has_last_word() => true,
+            (Shape::Talk(_), _) => {
+                own.members.len() < self.program.max_turns as usize && !may_end(Question::Until)
+            }
+            (Shape::Parallel, _) => own.members.is_empty(),
+            (Shape::Sequential, _) => {
+                let gate = self.last_member().map(|(_, member)| Question::Gate(member.name().to_owned()));
+                own.members.len() < team.members.len() && !gate.is_some_and(may_end)
+            }
+        };
+        has_reader && self.is_before_answer() && !self.is_stopping()
     }
 }

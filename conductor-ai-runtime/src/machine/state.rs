@@ -138,6 +138,8 @@ pub(crate) struct Call {
     /// With the arguments that it will run with.
     pub call: ToolCall,
     pub(super) is_decoded: bool,
+    /// The model's arguments could not be read, so it has none.
+    pub(super) is_garbled: bool,
     pub(super) stage: Stage,
     pub(super) concern: Option<String>,
     pub(super) needs_approval: bool,

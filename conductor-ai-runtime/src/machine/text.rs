@@ -53,16 +53,9 @@ impl Screen {
 impl Run {
     /// For the text of `agent`, by its own guardrails and those of the teams above it.
     pub fn screen(&self, agent: Option<Id>, env: Env<'_>) -> Screen {
-        let above = agent.and_then(|agent| self.view(agent, env)).into_iter().flat_map(View::upwards);
-        let judges = above.flat_map(|view| &view.program.output_guardrails).map(|guardrail| &guardrail.judge);
-        let patterns = judges.filter_map(|judge| match judge {
-            Judge::Deny { pattern, replacement } => {
-                Some(Regex::new(pattern).ok().map(|regex| (regex, replacement.clone())))
-            }
-            Judge::Require(_) | Judge::AnswerType => None,
-            Judge::Function | Judge::Model(_) => Some(None),
-        });
-        Screen { patterns: patterns.collect() }
+        agent
+            .and_then(|agent| self.view(agent, env))
+            .map_or(Screen { patterns: Some(Vec::new()) }, View::screen)
     }
 
     /// Whether what the model of `agent` writes may be shown at once.
@@ -79,6 +72,19 @@ impl Run {
 }
 
 impl View<'_> {
+    pub(super) fn screen(self) -> Screen {
+        let judges =
+            self.upwards().flat_map(|view| &view.program.output_guardrails).map(|guardrail| &guardrail.judge);
+        let patterns = judges.filter_map(|judge| match judge {
+            Judge::Deny { pattern, replacement } => {
+                Some(Regex::new(pattern).ok().map(|regex| (regex, replacement.clone())))
+            }
+            Judge::Require(_) | Judge::AnswerType => None,
+            Judge::Function | Judge::Model(_) => Some(None),
+        });
+        Screen { patterns: patterns.collect() }
+    }
+
     fn is_hidden_from_above(self) -> bool {
         self.upwards().zip(self.upwards().skip(1)).any(|(below, above)| {
             let is_checked = match below.agent.path.last() {

@@ -6,7 +6,6 @@ use conductor_ai::ToolResult;
 use serde_json::{Value, json};
 
 use super::program::{Kind, OnDeadline};
-use super::turn::within_limits;
 use super::{Env, Facts, Run, Step, View};
 use crate::Outcome;
 use crate::journal::{Answer, Awaited, Fact, Id, Millis, Output, ShownCall, Task};
@@ -136,12 +135,12 @@ impl View<'_> {
             Answer::Responded(response) => response.clone(),
             _ => Value::Null,
         };
-        self.settle(call, within_limits(result))
+        self.settle(call, ToolResult::Value(result))
     }
 
     fn after_message(self, call: usize, answer: &Answer) -> Facts {
         if let Answer::Responded(message) = answer {
-            return self.settle(call, within_limits(json!({"messages": [as_message(message.clone())]})));
+            return self.settle(call, ToolResult::Value(json!({"messages": [as_message(message.clone())]})));
         }
         let batch = match self.agent.call(call).and_then(|call| self.tool_of(call)).map(|tool| &tool.kind) {
             Some(Kind::Messages { batch, .. }) => *batch,

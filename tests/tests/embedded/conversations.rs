@@ -88,3 +88,18 @@ async fn a_prompt_that_a_guardrail_has_refused_is_not_kept() {
         ["Hello.", "done", "Goodbye.", "done"]
     );
 }
+
+#[tokio::test]
+async fn a_finished_call_is_kept_when_a_guardrail_ends_the_turn_of_an_agent_with_hooks() {
+    let (test, keys) = (test().await, Log::default());
+    let raise = Guardrail::deny_pattern("no", "done").on_fail(conductor_ai::OnFail::Raise);
+    let agent = test
+        .agent("clerk", [Reply::call("pay", json!({})).and_call("look", json!({})), done()])
+        .tools([logging("pay", &keys), logging("look", &keys).with_output_guardrail(raise)])
+        .on_model_end(async |_, _| Ok(None))
+        .build()
+        .unwrap();
+    test.runtime().run(&agent, chat("Pay 500.")).await.unwrap_err();
+    test.runtime().run(&agent, chat("Did you pay?")).await.unwrap();
+    assert_eq!(test.requests("clerk")[1].tool_results()[0], &value("pay is done"));
+}

@@ -129,6 +129,21 @@ async fn a_deleted_run_leaves_nothing_and_its_key_starts_another() {
 
     let second = run("5").await;
     assert!(second.execution_id() != first.execution_id() && second.text() == ledger::answer_to(5));
-    rusqlite::Connection::open(&path).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     assert!(!bytes_in(folder.path()).contains("123456789"));
+}
+
+#[tokio::test]
+async fn a_schedule_that_is_set_again_keeps_the_time_that_it_has_missed() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, agent) = (folder.path().join("a.db"), ledger::agent());
+    let runtime = AgentRuntime::new(Config::embedded(&path)).unwrap();
+    let set = async || runtime.client().schedule("leap", "0 0 29 2 *", &agent, "5").await.unwrap();
+    set().await;
+    rusqlite::Connection::open(&path).unwrap().execute("UPDATE schedules SET next = 1", []).unwrap();
+    set().await;
+    let has_fired = async || {
+        futures_util::StreamExt::count(runtime.client().runs(conductor_ai_runtime::RunQuery::all())).await
+            == 1
+    };
+    runtime.serve([&agent], conductor_ai_tests::eventually(has_fired)).await.unwrap();
 }

@@ -60,3 +60,19 @@ async fn not_in_what_the_members_of_a_team_have_said() {
         assert!(all.contains("It is [key].") && !all.contains(KEY), "{all}");
     }
 }
+
+#[tokio::test]
+async fn not_in_the_transcript_that_a_person_picks_a_speaker_from() {
+    for guardrail in guardrails() {
+        let test = test().await;
+        let member = |name| test.agent(name, [Reply::text(format!("It is {KEY}."))]).build().unwrap();
+        let (members, turns) = ([member("a"), member("b")], conductor_ai::Turns::up_to(2));
+        let team = Agent::builder("team")
+            .agents(members.clone(), Strategy::manual(turns))
+            .output_guardrail(guardrail);
+        let handle = test.runtime().start(&team.build().unwrap(), "Tell me.").await.unwrap();
+        in_time(handle.next_wait()).await.unwrap().unwrap().respond(members[0].name()).await.unwrap();
+        let shown = json!(in_time(handle.next_wait()).await.unwrap().unwrap()).to_string();
+        assert!(shown.contains("Tell me.") && !shown.contains(KEY), "{shown}");
+    }
+}

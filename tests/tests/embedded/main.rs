@@ -1,5 +1,6 @@
 //! What only the embedded engine has, or has mended. These tests need no server. What holds on both engines is in `server`.
 
+mod budgets;
 mod conversations;
 mod file;
 mod leaks;

@@ -147,3 +147,23 @@ async fn a_tool_that_blocks_the_executor_is_not_run_again() {
     let _other = replica(&test, "one", &agent).await;
     assert_eq!((runtime.run(&agent, "go").await.unwrap().text(), keys.entries().len()), ("slow", 1));
 }
+
+#[tokio::test]
+async fn nor_does_it_fail_or_retry_one_that_it_finds_by_its_key() {
+    let test = test().await;
+    let plain = || asking(&test, saying("me".to_owned()));
+    let guarded = plain().output_guardrail(Guardrail::from_blocking_fn("polite", |_, _| Ok(Verdict::Pass)));
+    let (client, input) =
+        (test.runtime().client(), conductor_ai_runtime::RunInput::new("go").idempotency_key("k"));
+    client.deploy(&guarded.build().unwrap()).await.unwrap();
+    let plain = plain().build().unwrap();
+    client.start_deployed(plain.name(), input.clone()).await.unwrap();
+
+    let found = test.runtime().start(&plain, input).await.unwrap();
+    assert_mentions(
+        &found.result_within(Duration::from_millis(300)).await.unwrap_err(),
+        "no worker has taken it",
+    );
+    found.cancel("").await.unwrap();
+    assert_mentions(&found.retry().await.unwrap_err(), "the output guardrail `polite`");
+}

@@ -231,3 +231,70 @@ async fn a_member_that_fails_ends_its_siblings_calls_and_a_retry_repeats_none_th
     let waited = gate.keys.entries();
     assert_eq!((keys.entries().len(), waited.len(), &waited[0]), (1, 2, &waited[1]));
 }
+
+#[tokio::test]
+async fn a_signal_between_two_members_reaches_the_next_and_is_refused_if_there_is_none() {
+    let strategies = [Strategy::sequential(), Strategy::round_robin(conductor_ai::Turns::up_to(2))];
+    for strategy in strategies {
+        let (test, gates) = (test().await, [Gate::default(), Gate::default()]);
+        let member = |name, gate: &Gate| {
+            let gate = gate.clone();
+            let hold = move |_, _| {
+                let gate = gate.clone();
+                async move {
+                    gate.pass("").await;
+                    Ok(None)
+                }
+            };
+            test.agent(name, [done()]).on_agent_end(hold).build().unwrap()
+        };
+        let team =
+            Agent::builder("team").agents([member("first", &gates[0]), member("last", &gates[1])], strategy);
+        let handle = test.runtime().start(&team.build().unwrap(), "go").await.unwrap();
+        gates[0].reached(1).await;
+        handle.signal("In French.").await.unwrap();
+        gates[0].open();
+        gates[1].reached(1).await;
+        assert!(texts(&test, "last").concat().contains("In French."));
+        assert_eq!(handle.signal("In Dutch.").await.unwrap_err().kind(), ErrorKind::NotRunning);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_or_a_message_that_is_larger_than_a_result_arrives_whole() {
+    let (test, long) = (test().await, "x".repeat(300_000));
+    let tools = [ToolDef::human("ask", "Ask."), ToolDef::wait_for_message("listen", "Listen.", Inbox::one())];
+    let replies = [Reply::call("ask", json!({"question": "Well?"})), call("listen"), done()];
+    let agent = test.agent("clerk", replies).tools(tools).on_tool_end(async |_, _| Ok(None));
+    let handle = test.runtime().start(&agent.build().unwrap(), "go").await.unwrap();
+    while let Some(wait) = in_time(handle.next_wait()).await.unwrap() {
+        wait.respond(long.clone()).await.unwrap();
+    }
+    assert_eq!(json!(test.requests("clerk")[2].tool_results()).to_string().matches(&long).count(), 2);
+}
+
+#[tokio::test]
+async fn a_fork_repeats_no_call_whose_result_had_yet_to_be_checked() {
+    let (test, gate, keys) = (test().await, Gate::default(), Log::default());
+    let agent = test
+        .agent("clerk", [call("pay").and_call("wait", json!({})), done()])
+        .tools([logging("pay", &keys).with_sequential(), gate.tool("wait").with_sequential()])
+        .on_tool_end(async |_, _| Ok(Some(value("checked"))))
+        .build()
+        .unwrap();
+    let handle = test.runtime().start(&agent, "go").await.unwrap();
+    gate.reached(1).await;
+    handle.cancel("").await.unwrap();
+    gate.open();
+    let calls = handle.events().filter_map(async |event| match event {
+        Event::ToolCall { call, .. } => Some(call.id),
+        _ => None,
+    });
+    let ids: Vec<String> = in_time(calls.collect()).await;
+    let fork = test.runtime().fork(&agent, handle.execution_id(), &ids[1]).await.unwrap();
+    in_time(fork.result()).await.unwrap();
+    assert_eq!(
+        (keys.entries().len(), test.requests("clerk")[1].tool_results()),
+        (1, vec![&value("checked"); 2])
+    );
+}

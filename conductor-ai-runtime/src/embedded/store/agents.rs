@@ -13,12 +13,18 @@ impl Store {
         if let Some(version) = self.row(known, [agent, fingerprint], |row| row.get(0))? {
             return Ok(version);
         }
-        let version = self.versions(agent)?.first().map_or(1, |highest| highest + 1);
+        let version = self.highest_version(agent)?.map_or(1, |highest| highest + 1);
         self.execute(
             "INSERT INTO versions VALUES (?, ?, ?, ?)",
             params![agent, version, fingerprint, Json(program)],
         )?;
         Ok(version)
+    }
+
+    pub fn highest_version(&self, agent: &str) -> Stored<Option<u32>> {
+        Ok(self
+            .row("SELECT max(version) FROM versions WHERE agent = ?", [agent], |row| row.get(0))?
+            .flatten())
     }
 
     /// Highest first.
@@ -43,7 +49,7 @@ impl Store {
     pub fn current(&self, agent: &str, domain: &str) -> Stored<Option<(u32, Option<String>)>> {
         let sql = "SELECT version, build FROM current WHERE agent = ? AND domain = ?";
         match self.row(sql, [agent, domain], |row| Ok((row.get(0)?, row.get(1)?)))? {
-            None => Ok(self.versions(agent)?.first().map(|highest| (*highest, None))),
+            None => Ok(self.highest_version(agent)?.map(|highest| (highest, None))),
             found => Ok(found),
         }
     }

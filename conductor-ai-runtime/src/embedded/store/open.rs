@@ -16,6 +16,7 @@ use crate::journal::FORMAT;
 const APPLICATION_ID: i32 = 0x436F_4149;
 /// How long another process may keep the database locked.
 const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE_WITH_READERS: Duration = Duration::from_millis(200);
 const BETWEEN_TRIES: Duration = Duration::from_millis(1);
 
 impl Store {
@@ -58,11 +59,7 @@ impl Store {
             &path,
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
         )?;
-        // SQLite's own waits grow to 100 ms, in which a busy process would take the lock a hundred times.
-        connection.busy_handler(Some(|tries| {
-            std::thread::sleep(BETWEEN_TRIES);
-            BETWEEN_TRIES * tries.unsigned_abs() < PATIENCE
-        }))?;
+        wait_for_locks(&connection)?;
         let store = Self { connection, owners: Some(Owners::beside(&path)) };
         store.has_tables()?;
         // Of two that switch a new file at once, one is refused without a wait.
@@ -80,6 +77,13 @@ impl Store {
         Ok(store)
     }
 
+    /// A reader that takes long must not hold up all runs. The log is then overwritten as it is used.
+    pub(in crate::embedded) fn empty_log(&self) {
+        drop(self.connection.busy_timeout(PATIENCE_WITH_READERS));
+        drop(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"));
+        drop(wait_for_locks(&self.connection));
+    }
+
     /// `false` for an empty database.
     fn has_tables(&self) -> Stored<bool> {
         let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
@@ -94,4 +98,12 @@ impl Store {
             _ => Err(Problem::lasting("it is another program's database; choose another path")),
         }
     }
+}
+
+/// SQLite's own waits grow to 100 ms, in which a busy process would take the lock a hundred times.
+fn wait_for_locks(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_handler(Some(|tries| {
+        std::thread::sleep(BETWEEN_TRIES);
+        BETWEEN_TRIES * tries.unsigned_abs() < PATIENCE
+    }))
 }

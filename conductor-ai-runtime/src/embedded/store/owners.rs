@@ -101,6 +101,7 @@ impl Store {
     }
 
     pub fn release_all_of(&self, owner: &str) -> Stored<()> {
-        self.execute("UPDATE runs SET owner = NULL, claim = NULL WHERE owner = ?", [owner]).map(drop)
+        let sql = "UPDATE runs SET owner = NULL, claim = NULL, wake = max(wake, ?) WHERE owner = ?";
+        self.execute(sql, (super::int(crate::journal::now()), owner)).map(drop)
     }
 }

@@ -268,10 +268,11 @@ impl Store {
         Ok(is_free)
     }
 
+    /// It is overdue only from now on.
     pub fn release(&self, run: i64, claim: &str) -> Stored<()> {
         self.execute(
-            "UPDATE runs SET owner = NULL, claim = NULL WHERE number = ? AND claim = ?",
-            params![run, claim],
+            "UPDATE runs SET owner = NULL, claim = NULL, wake = max(wake, ?) WHERE number = ? AND claim = ?",
+            params![int(crate::journal::now()), run, claim],
         )
         .map(drop)
     }

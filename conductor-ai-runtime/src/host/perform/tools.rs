@@ -129,10 +129,10 @@ pub(super) async fn check_results(
     for (subject, result, has_run) in results {
         let (tool, chain) = (tool_of(agent, &subject), chain.for_call(subject.index));
         let mut call = Progress { result: Some(result.clone()), withheld: !has_run, ..subject.call.into() };
-        let end = calls::after(&chain, &agent.hooks, tool, &mut call).await?;
+        let end = calls::review_result(&chain, &agent.hooks, tool, &mut call).await?;
         checks.push(ResultCheck {
             objection: objection(&mut call, end),
-            replacement: call.result.filter(|new| *new != result),
+            replacement: call.result.filter(|new| *new != result).map(calls::within_limits),
         });
     }
     Ok(Output::ResultsChecked(checks))

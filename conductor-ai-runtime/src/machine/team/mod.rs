@@ -20,9 +20,10 @@ pub(super) fn line_of_signal(text: &str) -> String {
 }
 
 impl Run {
-    /// What the members of `team` have said so far.
+    /// What the members of `team` have said so far, as far as its guardrails let it be shown.
     pub fn transcript(&self, team: Id, env: Env<'_>) -> String {
-        self.view(team, env).map(View::transcript).unwrap_or_default()
+        let screen = self.screen(Some(team), env);
+        self.view(team, env).map(|view| view.transcript_with(|line| screen.text(line))).unwrap_or_default()
     }
 
     /// Those of a sequential or parallel team, by their names, as far as its guardrails let them be shown.
@@ -69,7 +70,11 @@ impl<'a> View<'a> {
     pub(super) fn next_for_team(self, team: &Team) -> Option<Facts> {
         let unheard = || self.members().skip(self.agent.team.heard);
         if let Some(end) = unheard().find_map(|(_, member)| member.ending()?.err()) {
-            return Some(self.end(Some(end.clone())));
+            let mut end = end.clone();
+            if let Outcome::InvalidAnswer { text } = &mut end.outcome {
+                *text = self.screen().text(text);
+            }
+            return Some(self.end(Some(end)));
         }
         if unheard().any(|(_, member)| member.ending().is_none()) {
             return None;
@@ -104,6 +109,10 @@ impl<'a> View<'a> {
 
     /// The prompt after any history, and then what has been said on it.
     pub(super) fn transcript(self) -> String {
+        self.transcript_with(str::to_owned)
+    }
+
+    fn transcript_with(self, shown: impl Fn(&str) -> String) -> String {
         let history = self.agent.said.iter().filter(|said| said.seeded).filter_map(|said| {
             let role = match said.message {
                 Message::System { .. } => "system",
@@ -118,7 +127,9 @@ impl<'a> View<'a> {
         } else {
             line_of_signal(self.agent.prompt())
         });
-        lines.extend_from_slice(&self.agent.team.transcript);
+        lines.extend(
+            self.agent.team.transcript.iter().map(|line| shown(line)).filter(|line| !line.is_empty()),
+        );
         lines.join("\n\n")
     }
 

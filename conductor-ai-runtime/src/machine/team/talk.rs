@@ -19,12 +19,18 @@ pub(in crate::machine) fn router_cut_off(reason: &str) -> String {
     )
 }
 
+impl Picker {
+    /// Whether the team's own model sums up what its members have said.
+    pub(in crate::machine) fn has_last_word(&self) -> bool {
+        matches!(self, Self::Model(_) | Self::Function | Self::Swarm(_))
+    }
+}
+
 impl View<'_> {
     pub(super) fn next_in_talk(self, picker: &Picker) -> Facts {
-        let has_last_word = matches!(picker, Picker::Model(_) | Picker::Function | Picker::Swarm(_));
         match &self.agent.team.pick {
             Pick::Speaker(name) => self.ask(name, None),
-            Pick::Done if has_last_word => {
+            Pick::Done if picker.has_last_word() => {
                 self.unless_stopping(self.begin_if_affordable(Task::Model(ModelUse::SumUp)))
             }
             Pick::Done => self.says([Fact::Answered(self.transcript())]),

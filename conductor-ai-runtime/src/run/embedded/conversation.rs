@@ -47,7 +47,7 @@ impl EmbeddedConversation {
     /// All its runs at once, or none.
     pub async fn delete(&self) -> Result<()> {
         let name = self.name.clone();
-        let deleting = self.engine.database.write(move |store| {
+        let deleting = self.engine.database.erase(move |store| {
             let runs = store.runs_of_conversation(name.each_ref().map(|part| &**part), usize::MAX)?;
             if let Some(open) = runs.iter().find(|run| run.standing.ended.is_none()) {
                 return Ok(Err(still_running(&open.id, "deleted")));
