@@ -10,13 +10,17 @@ mod config;
 mod deploy;
 #[cfg(feature = "dev")]
 pub mod dev;
+mod earlier;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod error;
 mod host;
-#[cfg(feature = "embedded")]
+#[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine stores it"))]
 mod journal;
-#[cfg(feature = "embedded")]
+#[cfg_attr(
+    not(feature = "embedded"),
+    expect(dead_code, unused_imports, reason = "only that engine runs it, and the rest reads")
+)]
 mod machine;
 mod mask;
 #[cfg(feature = "mcp-server")]

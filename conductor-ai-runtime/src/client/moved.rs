@@ -56,6 +56,16 @@ impl Api {
         Ok(execution)
     }
 
+    /// The tasks of an `execution`, with their inputs and times too.
+    pub async fn whole_tasks(&self, execution: &Execution) -> Result<Vec<TaskRecord>> {
+        let mut tasks = self.all_tasks_from(&execution.id, 0).await?.results;
+        for (task, outline) in tasks.iter_mut().zip(&execution.tasks) {
+            task.output_data = outline.output_data.clone();
+            task.sub_workflow_id.clone_from(&outline.sub_workflow_id);
+        }
+        Ok(tasks)
+    }
+
     /// The output of the task at `index`, from its full record. `None` unless that has been moved, and is needed.
     pub async fn moved_output(&self, task: &TaskRecord, index: usize) -> Result<Option<Value>> {
         let path = task.external_output_payload_storage_path.as_ref().filter(|_| is_read(task, index));

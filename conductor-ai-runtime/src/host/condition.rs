@@ -8,13 +8,15 @@ use serde_json::Value;
 
 use super::harness::blame;
 use super::{Harness, Visit, budget, open};
+use crate::earlier::Earlier;
+use crate::journal::ROOT;
+use crate::machine::Env;
 use crate::protocol::FIRST_FORMAT;
 use crate::protocol::limits::stored_size;
 use crate::protocol::outputs::apply_changes;
 use crate::protocol::payload::StepInput;
 use crate::protocol::record::{Context, Record};
 use crate::protocol::sealed::{from_inert, seal};
-use crate::protocol::tally::tally;
 
 pub(super) struct Turn<'a> {
     pub harness: &'a Harness,
@@ -108,7 +110,8 @@ impl Turn<'_> {
         Ok(match self.said {
             Said::ByTools { calls, .. } => calls.into(),
             Said::ByMember { execution, .. } => {
-                tally(api, &api.execution(execution).await?).await?.calls.into()
+                let run = Earlier::read(api, &api.execution(execution).await?).await?.run();
+                run.completed_calls(ROOT, Env::unknown()).into()
             }
         })
     }

@@ -111,6 +111,31 @@ pub(crate) enum Fact {
     StopAsked,
     Paused,
     Resumed,
+    /// From the record of a workflow that has kept no journal. It is never stored.
+    #[serde(skip)]
+    Imported(Box<Imported>),
+}
+
+/// Such a record has what its scripts have made of the run, where a journal has what led to that.
+#[derive(Clone)]
+pub(crate) enum Imported {
+    /// What had been said before the first turn.
+    Opening(Vec<Said>),
+    /// The open turn has this reply, and by their index these calls have their final results.
+    Turn { reply: ModelReply, results: BTreeMap<usize, ToolResult> },
+    /// That turn has ended, and has added this to the conversation.
+    News(Vec<Said>),
+    /// With the number of turns that have ended.
+    Place { session: Option<String>, state: Map<String, Value>, turns: u32 },
+}
+
+impl Fact {
+    pub fn ends_turn(&self) -> bool {
+        match self {
+            Self::Imported(imported) => matches!(**imported, Imported::News(_)),
+            _ => matches!(self, Self::TurnEnded { .. }),
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

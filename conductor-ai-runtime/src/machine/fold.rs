@@ -10,8 +10,8 @@ use serde_json::json;
 use super::state::{Checks, Pick, Pressure, Stage, Turn};
 use super::{AgentRun, Call, Link, Phase, Run, Step};
 use crate::journal::{
-    Answer, Awaited, CallCheck, Changes, Entry, Fact, Failure, Fork, Id, Kept, Millis, ModelUse, Opening,
-    Output, Reply, ResultCheck, Said, Task, Verdict,
+    Answer, Awaited, CallCheck, Changes, Entry, Fact, Failure, Fork, Id, Imported, Kept, Millis, ModelUse,
+    Opening, Output, Reply, ResultCheck, Said, Task, Verdict,
 };
 use crate::protocol::compaction::compacted;
 use crate::protocol::record::Entry as Line;
@@ -242,7 +242,36 @@ impl AgentRun {
                 self.phase = Phase::Unanswered(end.clone(), self.take_turn());
             }
             Fact::Signalled(text) => self.signals.push_back(text.clone()),
+            Fact::Imported(imported) => self.import(imported),
             _ => {}
+        }
+    }
+
+    fn import(&mut self, imported: &Imported) {
+        match imported {
+            Imported::Opening(said) | Imported::News(said) => {
+                said.iter().map(Line::from).for_each(|line| self.add_line(line));
+                if matches!(imported, Imported::Opening(_)) {
+                    self.inherited = self.said.len();
+                }
+                self.enter(Phase::Working);
+            }
+            Imported::Turn { reply, results } => {
+                let mut turn = Turn::new(reply.clone());
+                let known = self.take_turn().map(|turn| turn.calls).unwrap_or_default();
+                for (call, known) in turn.calls.iter_mut().zip(known) {
+                    if call.call.id == known.call.id {
+                        *call = Call { call: call.call.clone(), ..known };
+                    }
+                }
+                self.enter(Phase::Turn(turn));
+                for (call, result) in results {
+                    self.set_stage(*call, Stage::Checked(result.clone()));
+                }
+            }
+            Imported::Place { session, state, turns } => {
+                (self.opening.session, self.state, self.turns) = (session.clone(), state.clone(), *turns);
+            }
         }
     }
 
@@ -302,7 +331,10 @@ impl AgentRun {
     }
 
     fn say(&mut self, message: Message, private: bool) {
-        let line = Line { private, ..Line::new(message, false) };
+        self.add_line(Line { private, ..Line::new(message, false) });
+    }
+
+    fn add_line(&mut self, line: Line) {
         if let Some(lines) = &mut self.compacted {
             lines.push(line.clone());
         }
@@ -359,11 +391,7 @@ impl AgentRun {
     }
 
     fn go_on_from(&mut self, Fork { conversation, turns, reply, kept }: &Fork) {
-        let line = |said: &Said| Line {
-            private: said.is_private,
-            ..Line::new(said.message.clone(), said.is_history)
-        };
-        (self.said, self.turns) = (conversation.iter().map(line).collect(), *turns);
+        (self.said, self.turns) = (conversation.iter().map(Line::from).collect(), *turns);
         self.inherited = self.said.len();
         self.enter(Phase::Turn(Turn::new(reply.clone())));
         self.checks.is_hooked = true;
@@ -396,6 +424,12 @@ impl AgentRun {
         }
         self.turns += 1;
         self.held.clear();
+    }
+}
+
+impl From<&Said> for Line {
+    fn from(said: &Said) -> Self {
+        Self { private: said.is_private, ..Self::new(said.message.clone(), said.is_history) }
     }
 }
 

@@ -3,7 +3,7 @@
 use conductor_ai::Message;
 
 use super::{Env, Run};
-use crate::journal::{Entry, Fact, Fork, Id, Kept, Opening, Said};
+use crate::journal::{Entry, Fork, Id, Kept, Opening, Said};
 
 /// What a new run begins with, to make that call again.
 pub(crate) struct Moment {
@@ -16,7 +16,7 @@ impl Run {
     pub fn moment_before(entries: &[Entry], call_id: &str, env: Env<'_>) -> Option<Moment> {
         let (mut run, mut found) = (Self::default(), None);
         for entry in entries {
-            if matches!(entry.fact, Fact::TurnEnded { .. }) {
+            if entry.fact.ends_turn() {
                 found = run.moment_of(entry.agent, call_id, env).or(found);
             }
             run.apply(entry);

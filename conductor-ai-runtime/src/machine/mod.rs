@@ -24,12 +24,15 @@ mod turn;
 mod waits;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 pub(crate) use self::command::{Command, ModelChoice, ModelWork, Subject, Work};
+pub(crate) use self::fork::Moment;
 pub(crate) use self::mail::{Mail, Refused};
 pub(crate) use self::program::{Link, Program, conditions, millis};
 pub(crate) use self::reports::Report;
 pub(crate) use self::state::{AgentRun, Call, Phase, Run, Step};
+pub(crate) use self::text::of_value as text_of;
 use crate::journal::{Entry, Fact, Id, Millis};
 
 /// What a decision may know beside the run.
@@ -39,6 +42,14 @@ pub(crate) struct Env<'a> {
     pub now: Millis,
     /// Differs from run to run.
     pub seed: &'a str,
+}
+
+impl Env<'static> {
+    /// For reading a run whose program is unknown.
+    pub fn unknown() -> Self {
+        static PROGRAM: LazyLock<Program> = LazyLock::new(Program::unknown);
+        Self { program: &PROGRAM, now: 0, seed: "" }
+    }
 }
 
 /// Facts that hold together, each with the agent that it is about.

@@ -50,6 +50,9 @@ pub(crate) struct Program {
     pub compact_above: Option<u32>,
     pub budget: Option<BudgetSpec>,
     pub is_stateful: bool,
+    /// It stands for all the agents of a run that has kept none. Any of them may have checks.
+    #[serde(skip)]
+    pub is_unknown: bool,
 }
 
 /// One step down from an agent, to the one of this name.
@@ -211,11 +214,17 @@ impl Program {
             compact_above: agent.compacts_above(),
             budget: agent.budget.clone(),
             is_stateful: agent.is_stateful(),
+            is_unknown: false,
         }
+    }
+
+    pub(super) fn unknown() -> Self {
+        Self { is_unknown: true, ..Self::default() }
     }
 
     pub fn below(&self, path: &[Link]) -> Option<&Self> {
         path.iter().try_fold(self, |program, link| match link {
+            _ if program.is_unknown => Some(program),
             Link::Member(name) => program.members().iter().find(|member| member.name == *name),
             Link::Tool(name) => program.tool(name)?.agent(),
         })

@@ -8,7 +8,7 @@ use super::program::Judge;
 use super::{Env, Run, View};
 use crate::journal::Id;
 
-pub(super) fn of_value(value: &Value) -> String {
+pub(crate) fn of_value(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

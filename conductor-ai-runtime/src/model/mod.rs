@@ -37,7 +37,6 @@ use self::keys::Tokens;
 pub(crate) use self::keys::key_of;
 pub(crate) use self::original::without_changed_arguments;
 use self::outages::Outages;
-pub(crate) use self::turns::result_text;
 use crate::client::http_client;
 use crate::config::variable;
 use crate::lock;

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use conductor_ai::__runtime::split_data_url;
 use conductor_ai::{Message, ModelApi, ModelError, ModelErrorKind, ToolResult};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::catalog::Host;
@@ -14,6 +13,7 @@ use super::original::Original;
 use super::part::Part;
 use crate::hex;
 use crate::protocol::payload::split_media_type;
+use crate::protocol::prompts::result_text;
 
 pub(super) const PDF: &str = "application/pdf";
 /// Openai's limit, which is the lowest.
@@ -101,20 +101,6 @@ pub(super) fn of<'a>(messages: &'a [Message], endpoint: &Endpoint, has_reasoning
         });
     }
     turns
-}
-
-/// A string is sent as it is, unless it is empty or would pass for one of the other results.
-pub(crate) fn result_text(result: &ToolResult) -> String {
-    let is_compact_json = |text: &str| {
-        serde_json::from_str::<Value>(text).is_ok_and(|value| value.to_string().len() == text.len())
-    };
-    match result {
-        ToolResult::Value(Value::String(text)) if !text.trim().is_empty() && !is_compact_json(text) => {
-            text.clone()
-        }
-        ToolResult::Value(value) => value.to_string(),
-        ToolResult::Error(error) => json!({"error": error}).to_string(),
-    }
 }
 
 /// Another provider may have made an id, and a history may have one twice.

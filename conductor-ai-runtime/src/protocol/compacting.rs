@@ -59,7 +59,6 @@ impl Due {
     }
 
     /// One that has been decided on.
-    #[cfg(feature = "embedded")]
     pub fn at(from: usize, entries: &[Entry], reported: u64) -> Self {
         Self::sized(from, entries.iter().map(|entry| size_of(&entry.message)).sum(), reported)
     }

@@ -4,13 +4,12 @@ use conductor_ai::__runtime::{model_task, router_task};
 use conductor_ai::{CompletedCall, Message, TokenUsage, ToolCall};
 use serde::Deserialize;
 
-use super::compaction::{self, Compacted};
-use super::held::Held;
+use super::compaction::Compacted;
 use super::model_call::{Answered, Retry};
 use super::note::Note;
 use super::payload::output;
 use super::record::{End, Entry, Planned, Record, Start};
-use super::sealed::unseal;
+use super::sealed::{NOTHING, unseal};
 use super::step::{MODEL_TASK, Step};
 use crate::client::{Execution, TaskRecord};
 use crate::{Error, ErrorKind};
@@ -39,6 +38,14 @@ pub(crate) fn server_usage(task: &TaskRecord) -> TokenUsage {
     [usage.input, usage.output, usage.reasoning] = ["promptTokens", "completionTokens", "reasoningTokens"]
         .map(|key| task.output_data[key].as_u64().unwrap_or(0));
     usage
+}
+
+/// From the input of the server's model task.
+pub(crate) fn server_model_of(task: &TaskRecord) -> String {
+    ["llmProvider", "model"]
+        .map(|key| task.input_data[key].as_str().unwrap_or_default())
+        .join("/")
+        .replace(NOTHING, "")
 }
 
 /// Who has replied, if `task` is a finished call to a hosted model.
@@ -70,19 +77,13 @@ pub(crate) fn is_agents_model_call(task: &TaskRecord, agent: &str) -> bool {
     types.contains(&task.task_type) && (speaks_for_agent(reference) || Step::SummaryModel.is(reference))
 }
 
-pub(super) fn speaks_for_agent(reference: &str) -> bool {
+pub(crate) fn speaks_for_agent(reference: &str) -> bool {
     [Step::Model, Step::RouterModel, Step::FinalModel].iter().any(|step| step.is(reference))
 }
 
 /// What has been done with the calls of a turn, if `task` dispatched them.
 pub(crate) fn planned_calls(task: &TaskRecord) -> impl Iterator<Item = Planned> {
     Note::Plan.read::<Vec<Option<Planned>>>(task).into_iter().flatten().flatten().flatten()
-}
-
-/// The entries of a turn, if `task` ended it. `held` must be shown the tasks of an execution in their order.
-pub(crate) fn news_of(task: &TaskRecord, held: &mut Held) -> serde_json::Result<Vec<Entry>> {
-    held.add_from(task)?;
-    Note::News.sealed(task).map_or(Ok(Vec::new()), |news| std::mem::take(held).fill_in(news))
 }
 
 /// The calls among a turn's news. Their results follow them in the same order.
@@ -101,15 +102,6 @@ pub(crate) fn completed_calls(news: &[Entry]) -> impl Iterator<Item = CompletedC
 /// What `task` has done to the conversation, if it has compacted it.
 pub(crate) fn compacted(task: &TaskRecord) -> Option<Compacted> {
     unseal(Note::Compacted.sealed(task).or(task.output_data[output::COMPACTED].as_str())?).ok()
-}
-
-/// Does to a conversation what `task` has done to it, apart from adding its [news](news_of).
-pub(crate) fn open_or_compact(entries: &mut Vec<Entry>, task: &TaskRecord) -> serde_json::Result<()> {
-    entries.extend(Note::Opening.read::<Vec<Entry>>(task).transpose()?.unwrap_or_default());
-    if let Some(done) = compacted(task) {
-        *entries = compaction::compacted(std::mem::take(entries), done.from, done.summary.as_deref());
-    }
-    Ok(())
 }
 
 /// The calls in the output of the server's model task.

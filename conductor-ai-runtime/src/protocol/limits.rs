@@ -50,10 +50,8 @@ pub(crate) fn no_lease() -> Value {
 }
 
 /// The largest reply of a hosted model, as JSON, with its calls and its reasoning.
-#[cfg(feature = "models")]
 pub(crate) const MAX_REPLY_BYTES: usize = 1024 * 1024;
 
-#[cfg(any(test, feature = "models"))]
 pub(crate) const OUT_OF_TOKENS: &str = "the reply reached the token limit; raise `max_tokens`";
 
 #[cfg(feature = "models")]

@@ -6,8 +6,7 @@ use std::sync::Mutex;
 use conductor_ai::TokenUsage;
 use serde::Deserialize;
 
-use super::failure::server_model_of;
-use super::history::{answered, server_usage, start_of};
+use super::history::{answered, server_model_of, server_usage, start_of};
 use super::leg;
 use super::payload::output;
 use super::step::{self, MODEL_TASK};

@@ -8,20 +8,16 @@ pub(crate) mod asked;
 pub(crate) mod budget;
 #[cfg(test)]
 pub(crate) mod cases;
-#[cfg(feature = "models")]
 pub(crate) mod compacting;
 pub(crate) mod compaction;
-pub(crate) mod failure;
 pub(crate) mod held;
 pub(crate) mod history;
-#[cfg(any(feature = "models", feature = "mcp-server"))]
 pub(crate) mod images;
 pub(crate) mod leg;
 pub(crate) mod limits;
 pub(crate) mod live;
 pub(crate) mod meter;
 pub(crate) mod model_call;
-pub(crate) mod moment;
 pub(crate) mod nonce;
 pub(crate) mod note;
 pub(crate) mod on_demand;
@@ -32,8 +28,6 @@ pub(crate) mod record;
 pub(crate) mod sealed;
 pub(crate) mod stamp;
 pub(crate) mod step;
-pub(crate) mod tally;
-pub(crate) mod turn;
 pub(crate) mod waits;
 
 /// The format of the workflows that we generate. It rises when one needs something that older

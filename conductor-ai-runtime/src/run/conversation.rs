@@ -10,12 +10,13 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::keys::run_id;
-use super::reading::{conclude, end_with};
+use super::reading::ended_run;
 use super::refusals::busy;
+use super::result::{addition_of, conversation_after};
 use super::{AgentClient, RunHandle, RunInput};
 use crate::client::{Api, Execution, WorkflowStatus};
 use crate::error::{if_found, not_last};
-use crate::protocol::moment::at_end;
+use crate::machine::Env;
 use crate::protocol::nonce;
 use crate::protocol::payload::{InConversation, Starter, attachments_in, fill_in_attachments};
 use crate::{Error, Result, hex, random_id};
@@ -78,12 +79,10 @@ impl Conversation {
         for run in self.runs().await? {
             let execution = api.execution(run.execution_id()).await?;
             if execution.status == WorkflowStatus::Completed {
-                // What the first is seeded with is its own history.
-                let seeded =
-                    place_of(&execution).filter(|_| !messages.is_empty()).map_or(0, |place| place.seeded);
-                messages.extend(
-                    conclude(api, &execution.id, &execution).await?.messages.into_iter().skip(seeded),
-                );
+                let run = ended_run(api, &execution.id, &execution).await?;
+                let mut added = addition_of(&run, Env::unknown(), messages.is_empty());
+                fill_in_attachments(&mut added, attachments_in(&execution.input));
+                messages.extend(added);
             }
         }
         Ok(messages)
@@ -168,12 +167,10 @@ impl Conversation {
             }
         }
         let Some(execution) = found else { return Ok(Default::default()) };
-        let result = conclude(api, &execution.id, &execution).await?;
-        let entries = at_end(api, &execution).await?.into_iter();
-        let mut messages = entries.filter(|entry| !entry.private).map(|entry| entry.message).collect();
-        end_with(&mut messages, &result.text);
+        let run = ended_run(api, &execution.id, &execution).await?;
+        let mut messages = conversation_after(&run, Env::unknown());
         fill_in_attachments(&mut messages, attachments_in(&execution.input));
-        Ok((messages, result.state.to_map()))
+        Ok((messages, run.root().map(|root| root.state.clone()).unwrap_or_default()))
     }
 
     /// By doubling and then halving, so that it takes two requests more for twice the runs.

@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 
 use conductor_ai::__runtime::agent_spec;
-use conductor_ai::{Agent, Message};
+use conductor_ai::{Agent, ToolResult};
 use serde_json::{Value, json};
 
 use super::handle::to_its_end;
 use super::input::make_storable;
-use super::reading::check_readable;
 use super::refusals::{no_such_call, unforkable};
 use super::{AgentRuntime, RunHandle, RunInput};
+use crate::earlier::{Earlier, check_readable};
+use crate::journal::{Fork, Kept};
+use crate::machine::{Env, Moment, Run};
 use crate::protocol::history::start_of;
-use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
-use crate::protocol::moment::{Moment, before_call};
+use crate::protocol::limits::{MAX_INPUT_BYTES, NOT_RUN, stored_size};
 use crate::protocol::payload::{ATTACHMENTS, attachments_in, fork};
+use crate::protocol::record::{Entry, Progress, Record};
 use crate::protocol::sealed::{seal, tagged};
 use crate::{Error, Result, deploy, random_id, workflow};
 
@@ -46,8 +48,9 @@ impl AgentRuntime {
         let id = original.id()?;
         let execution = client.api.execution(id).await.map_err(|error| error.of_run(id))?;
         check_readable(&client.api, id, &execution, start_of(&execution).as_ref()).await?;
+        let entries = Earlier::read(&client.api, &execution).await?.entries;
         let moment =
-            before_call(&client.api, &execution, call_id).await?.ok_or_else(|| no_such_call(id, call_id))?;
+            Run::moment_before(&entries, call_id, Env::unknown()).ok_or_else(|| no_such_call(id, call_id))?;
         let files = attachments_in(&execution.input).to_vec();
         if let Some(problem) = problem(agent, &moment, &files, client.config.amendments) {
             return Err(Error::invalid(format!("run {id} cannot be forked: {problem}")).of_run(id));
@@ -96,8 +99,8 @@ fn problem(agent: &Agent, moment: &Moment, files: &[Value], has_amendments: bool
     let spec = agent_spec(agent);
     let [conversation, reply] = sealed_parts(moment).map(|(_, sealed)| stored_size(&sealed));
     let files_bytes: usize = files.iter().filter_map(Value::as_str).map(str::len).sum();
-    let bytes = conversation + reply + stored_size(&seal(&moment.place.state)) + files_bytes / 2;
-    Some(if let Some(problem) = unforkable(agent, &moment.agent) {
+    let bytes = conversation + reply + stored_size(&seal(&moment.opening.state)) + files_bytes / 2;
+    Some(if let Some(problem) = unforkable(agent, &moment.opening.name) {
         problem
     } else if !has_amendments {
         "the server's own workflow cannot begin in a turn; turn amendments on".to_owned()
@@ -119,19 +122,35 @@ fn problem(agent: &Agent, moment: &Moment, files: &[Value], has_amendments: bool
 
 /// Only computed instructions are shown its prompt, since the conversation has that already.
 fn input_at(moment: &Moment) -> RunInput {
-    let own =
-        moment.entries.iter().find(|entry| !entry.seeded && matches!(entry.message, Message::User { .. }));
-    let prompt = own.and_then(|entry| entry.message.text()).filter(|text| !text.trim().is_empty());
-    moment.place.session.iter().fold(RunInput::new(prompt.unwrap_or("Go on.")), RunInput::session_id)
+    let prompt = Some(&*moment.opening.prompt).filter(|text| !text.trim().is_empty());
+    moment.opening.session.iter().fold(RunInput::new(prompt.unwrap_or("Go on.")), RunInput::session_id)
 }
 
 fn tagged_state(moment: &Moment) -> impl Iterator<Item = (String, Value)> {
-    moment.place.state.clone().into_iter().map(|(key, value)| (key, tagged(value)))
+    moment.opening.state.clone().into_iter().map(|(key, value)| (key, tagged(value)))
 }
 
-fn sealed_parts(moment: &Moment) -> [(&'static str, String); 2] {
+fn sealed_parts(Moment { fork, .. }: &Moment) -> [(&'static str, String); 2] {
+    let entries: Vec<Entry> = fork.conversation.iter().map(Entry::from).collect();
     [
-        (fork::MOMENT, seal(&json!({"entries": moment.entries, "turn": moment.place.turn}))),
-        (fork::REPLY, seal(&moment.reply)),
+        (fork::MOMENT, seal(&json!({"entries": entries, "turn": fork.turns.saturating_add(1)}))),
+        (fork::REPLY, seal(&record_of(fork))),
     ]
+}
+
+/// A workflow keeps only the results that hooks and guardrails have seen.
+fn record_of(Fork { reply, kept, .. }: &Fork) -> Record {
+    let mut calls: Vec<Progress> = reply.tool_calls.iter().cloned().map(Progress::from).collect();
+    let mut all_changes = Vec::new();
+    for (index, call) in calls.iter_mut().enumerate() {
+        if let Some(Kept { result, changes, is_checked: true }) = kept.get(&index)
+            && *result != ToolResult::Error(NOT_RUN.to_owned())
+        {
+            (call.result, call.kept) = (Some(result.clone()), true);
+            all_changes.push(json!({"updates": changes.updates, "removals": changes.removals}));
+        }
+    }
+    let (text, reasoning) = (reply.text.clone(), reply.reasoning.clone());
+    let rest = [("changes".to_owned(), all_changes.into())].into_iter().collect();
+    Record { text, calls, reasoning, rest, ..Record::default() }
 }

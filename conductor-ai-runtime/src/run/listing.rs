@@ -7,9 +7,10 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::keys::domain_of;
-use super::reading::{conclude, outcome_of};
+use super::reading::conclude;
 use super::{AgentClient, RunQuery, RunSummary};
 use crate::client::{Found, PAGE_SIZE, Search, time_at};
+use crate::earlier::outcome_of;
 use crate::error::if_found;
 use crate::protocol::sealed::unseal;
 use crate::protocol::stamp::Stamp;

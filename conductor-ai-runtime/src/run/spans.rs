@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use conductor_ai::{Message, ModelReply, ToolCall, ToolResult};
+use conductor_ai::ModelReply;
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
@@ -13,16 +13,10 @@ use tokio::sync::Mutex;
 use super::patience::patiently;
 use super::pulse::until_ended;
 use super::reading::conclude;
-use crate::client::{Api, Execution, TaskRecord, TaskStatus, milliseconds, time_at};
-use crate::protocol::failure::server_model_of;
-use crate::protocol::history::{answered, hosted_reply, requested_calls, server_usage};
-use crate::protocol::leg::{self, agent_of};
-use crate::protocol::note::Note;
-use crate::protocol::outputs::result_of;
-use crate::protocol::payload::{Starter, output};
-use crate::protocol::sealed::NOTHING;
-use crate::protocol::step::MODEL_TASK;
-use crate::protocol::turn::Turn;
+use super::stretches::{self, Ended};
+use crate::client::{Api, Execution, milliseconds, time_at};
+use crate::earlier::Earlier;
+use crate::protocol::payload::Starter;
 use crate::trace::{Scope, Span, Tracer, kind_of, stand_in_parent};
 use crate::{Error, Result, RunResult};
 
@@ -101,7 +95,7 @@ impl RunTrace {
         // A second start with the same idempotency key has only found the run.
         let is_first = Starter::of(&execution.input).trace.is_none_or(|trace| trace == parent);
         if (is_first || self.steps.since.is_some())
-            && let Err(error) = self.steps.report(&execution.id, &parent).await
+            && let Err(error) = Box::pin(self.steps.report(execution, &parent)).await
         {
             tracing::warn!(%error, "the trace lacks some of the steps that the server has run");
         }
@@ -153,149 +147,14 @@ impl Drop for OpenTrace {
 }
 
 impl Steps {
-    async fn report(&self, execution: &str, parent: &str) -> Result<()> {
-        let mut turn = Turn::default();
-        for task in &self.api.all_tasks_from(execution, 0).await?.results {
-            let call = turn.follow(task);
-            if Note::News.sealed(task).is_some() {
-                turn = Turn::default();
-            }
-            let ended = match &task.sub_workflow_id {
-                // A task that a retry has revived keeps the time of its first end.
-                Some(id) if self.since.is_some() => self.api.status(id).await?.end_time.unwrap_or(0),
-                _ => task.end_time,
-            };
-            if ended < self.since.unwrap_or(1) {
-                continue;
-            }
-            let began = if task.start_time == 0 { task.scheduled_time } else { task.start_time };
-            let (began, ended) = (time_at(began.max(self.since.unwrap_or(0))), time_at(ended));
-            let scope = Scope {
-                parent: Some(parent),
-                agent: agent_of(&task.workflow_type),
-                session: self.session.as_deref(),
-                began,
-            };
-            let span = match call {
-                _ if task.output_data[output::TRACED] == true => None,
-                Some(call) => {
-                    self.tracer.tool_call(scope, &call.call).map(|span| with_result(span, &call.kind, task))
-                }
-                None => self.model_call(scope, task),
-            };
-            if let Some(id) = &task.sub_workflow_id {
-                let parent = span.as_ref().map_or_else(|| parent.to_owned(), Span::traceparent);
-                Box::pin(self.report_below(id, task, Scope { parent: Some(&parent), ..scope }, ended))
-                    .await?;
-            }
-            if let Some(mut span) = span {
-                span.set_run(&self.run);
-                span.end(ended);
-            }
-        }
+    async fn report(&self, execution: &Execution, parent: &str) -> Result<()> {
+        let Earlier { entries, untraced, .. } =
+            Earlier::timed(&self.api, execution, self.tracer.has_content, self.since.is_some()).await?;
+        let (agent, session) = (&execution.agent_name, self.session.as_deref());
+        let scope = Scope { parent: Some(parent), agent, session, began: SystemTime::now() };
+        let ended = Ended { id: &self.run, entries: &entries, untraced: &untraced };
+        // A task that has not ended has the time 0.
+        stretches::report(&self.tracer, &ended, scope, self.since.unwrap_or(1));
         Ok(())
     }
-
-    /// The execution `id` is a leg, or the run of another agent.
-    async fn report_below(
-        &self,
-        id: &str,
-        task: &TaskRecord,
-        scope: Scope<'_>,
-        ended: SystemTime,
-    ) -> Result<()> {
-        if leg::goes_on(task, &task.workflow_type) {
-            return self.report(id, scope.parent.unwrap_or_default()).await;
-        }
-        let agent = task.input_data["subWorkflowName"].as_str().unwrap_or_default();
-        let Some(mut span) = self.tracer.agent(Scope { agent, ..scope }) else { return Ok(()) };
-        span.set_run(&self.run);
-        note_failure(&mut span, task);
-        let reported = self.report(id, &span.traceparent()).await;
-        span.end(ended);
-        reported
-    }
-
-    fn model_call(&self, scope: Scope<'_>, task: &TaskRecord) -> Option<Span> {
-        if let Some(answered) = answered(task) {
-            let mut span = self.tracer.model_call(scope, &answered.model, &[])?;
-            span.set_usage(answered.usage);
-            if let Some(record) = hosted_reply(task) {
-                span.set_reply(
-                    &reply(&record.text, record.calls.into_iter().map(|made| made.call)),
-                    record.end.map(|_| "length"),
-                );
-            }
-            return Some(span);
-        }
-        if task.task_type != MODEL_TASK {
-            return None;
-        }
-        let messages = if self.tracer.has_content { sent_by_server(&task.input_data) } else { Vec::new() };
-        let mut span = self.tracer.model_call(scope, &server_model_of(task), &messages)?;
-        note_failure(&mut span, task);
-        if task.status == TaskStatus::Completed {
-            let cut_short = match task.output_data["finishReason"].as_str() {
-                Some("LENGTH" | "MAX_TOKENS") => Some("length"),
-                Some("CONTENT_FILTER") => Some("content_filter"),
-                _ => None,
-            };
-            span.set_reply(&reply(&text_of(&task.output_data["result"]), requested_calls(task)), cut_short);
-            span.set_usage(server_usage(task));
-        }
-        Some(span)
-    }
-}
-
-fn with_result(mut span: Span, kind: &str, task: &TaskRecord) -> Span {
-    match result_of(kind, task) {
-        Some(result) => span.set_result(&result),
-        None => note_failure(&mut span, task),
-    }
-    span
-}
-
-fn note_failure(span: &mut Span, task: &TaskRecord) {
-    if task.status != TaskStatus::Completed {
-        span.fail("Failed", task.reason_for_incompletion.as_deref().unwrap_or_default());
-    }
-}
-
-fn reply(text: &str, calls: impl Iterator<Item = ToolCall>) -> ModelReply {
-    let mut reply = ModelReply::new(text);
-    reply.tool_calls = calls.collect();
-    reply
-}
-
-fn text_of(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.replace(NOTHING, ""),
-        Value::Array(parts) => parts.iter().map(text_of).collect::<Vec<_>>().join("\n"),
-        other => other.to_string(),
-    }
-}
-
-/// The messages in the input of the server's model task.
-fn sent_by_server(input: &Value) -> Vec<Message> {
-    let call = |made: &Value| {
-        ToolCall::new(
-            text_of(&made["taskReferenceName"]),
-            text_of(&made["name"]),
-            made["inputParameters"].clone(),
-        )
-    };
-    let read = |message: &Value| {
-        let (text, calls) =
-            (text_of(&message["message"]), message["toolCalls"].as_array().into_iter().flatten());
-        match message["role"].as_str().unwrap_or_default() {
-            "system" => vec![Message::system(text)],
-            "user" => vec![Message::user(text)],
-            "tool" => calls
-                .map(|made| Message::tool(&call(made), ToolResult::Value(made["output"].clone())))
-                .collect(),
-            _ => vec![Message::Assistant(reply(&text, calls.map(call)))],
-        }
-    };
-    input["messages"].as_array().into_iter().flatten().flat_map(read).collect()
 }

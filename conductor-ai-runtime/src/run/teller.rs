@@ -1,29 +1,24 @@
-//! Makes events of a run's tasks.
+//! Tells a run on Conductor as its tasks are shown, with its live text, progress and waits, and keeps the position of the reader.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::SystemTime;
 
-use conductor_ai::{CompletedCall, ToolResult};
-
 use super::live::Replies;
+use super::narrator::Narrator;
 use super::position::Position;
 use super::progress::Progresses;
 use super::watch::{Listener, Shown};
 use super::{Event, TimedEvent, Wait};
 use crate::Result;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus, time_at};
-use crate::protocol::held::Held;
-use crate::protocol::history::{
-    answered, compacted, completed_calls, hosted_reply, is_agents_model_call, news_of, retries, start_in,
-    unreadable,
-};
+use crate::earlier::{Adapter, Book};
+use crate::journal::ROOT;
+use crate::machine::{Env, Run};
+use crate::protocol::history::{answered, hosted_reply, is_agents_model_call, retries, start_in, unreadable};
 use crate::protocol::leg::agent_of;
-use crate::protocol::limits::NO_ROOM;
 use crate::protocol::live::{Heard, Retrying, Sent, call_id};
-use crate::protocol::note::Note;
-use crate::protocol::outputs::result_of;
+use crate::protocol::meter::ModelNames;
 use crate::protocol::step::is_call;
-use crate::protocol::turn::Turn;
 
 /// Among the events of one task, that of its beginning has this number, and those of its end follow.
 const BEGINNING: usize = 0;
@@ -44,18 +39,17 @@ pub(super) struct Teller {
     waits: HashMap<String, Option<(Vec<usize>, SystemTime)>>,
 }
 
-/// What has been read of one execution.
-#[derive(Default)]
+/// What has been read of one execution, as a run of its own.
 struct Story {
     agent: String,
     tells_answer: bool,
     /// The references of the steps that have been reported as begun, and as ended.
     begun: HashSet<String>,
     ended: HashSet<String>,
-    turn: Turn,
-    /// By the index of each of the turn's calls whose result has been told: whether that was for lack of room.
-    told: HashMap<usize, bool>,
-    held: Held,
+    adapter: Adapter,
+    book: Book,
+    run: Run,
+    narrator: Narrator,
 }
 
 impl Teller {
@@ -167,42 +161,31 @@ impl Teller {
 }
 
 impl Story {
+    fn of(workflow: &str) -> Self {
+        // In format 1, a router's model call is a workflow of its own.
+        let agent = agent_of(workflow).trim_end_matches("_router_wf").to_owned();
+        let (adapter, book) = (Adapter::new(ROOT, agent_of(workflow)), Book::of(&agent));
+        let (tells_answer, begun, ended, run, narrator) = Default::default();
+        Self { agent, tells_answer, begun, ended, adapter, book, run, narrator }
+    }
+
+    /// The event of a task that is shown for the first time.
+    fn beginning(&mut self, task: &TaskRecord) -> Option<Event> {
+        self.adapter.begin(task, &mut self.book);
+        self.new_events().pop()
+    }
+
     /// The events of a task that has ended, the first time that it is shown so.
     fn ending(&mut self, task: &TaskRecord) -> serde_json::Result<Vec<Event>> {
-        let agent = || self.agent.clone();
-        let (mut events, no_room) = (Vec::new(), ToolResult::Error(NO_ROOM.to_owned()));
-        if let Some(ended) = self.turn.take_ended(task).filter(|ended| ended.is_final)
-            && let Some(result) = result_of(&ended.kind, task)
-        {
-            self.told.insert(ended.index, result == no_room);
-            events.push(Event::ToolResult { agent: agent(), call: CompletedCall::new(ended.call, result) });
-        }
-        if task.status != TaskStatus::Completed {
-            return Ok(events);
-        }
         self.tells_answer |= self.ended.len() == 1 && start_in(task).is_some_and(|start| start.tells_answer);
-        events.extend(compacted(task).map(|done| Event::Compacted {
-            agent: agent(),
-            tokens_before: done.before,
-            tokens_after: done.after,
-            summary: done.summary,
-        }));
-        events.extend(self.turn.note(task).into_iter().map(|call| Event::ToolCall { agent: agent(), call }));
-        // One that the turn had no room for is told again, since the model gets that error.
-        let is_news = |(index, call): &(usize, CompletedCall)| {
-            self.told.get(index).is_none_or(|&was_no_room| !was_no_room && call.result == no_room)
-        };
-        let news = news_of(task, &mut self.held)?;
-        events.extend(
-            completed_calls(&news)
-                .enumerate()
-                .filter(is_news)
-                .map(|(_, call)| Event::ToolResult { agent: agent(), call }),
-        );
-        if Note::News.sealed(task).is_some() {
-            (self.turn, self.told) = Default::default();
-        }
-        Ok(events)
+        // No event names the server's model.
+        self.adapter.end(task, &ModelNames::new(), &mut self.book)?;
+        Ok(self.new_events())
+    }
+
+    fn new_events(&mut self) -> Vec<Event> {
+        let entries = self.book.entries.drain(..);
+        entries.flat_map(|entry| self.narrator.tell(&mut self.run, Env::unknown(), &entry)).collect()
     }
 }
 
@@ -223,21 +206,17 @@ impl Listener for Teller {
                 self.hear(sent);
             }
         }
-        let mut story = self.stories.remove(execution).unwrap_or_else(|| Story {
-            // In format 1, a router's model call is a workflow of its own.
-            agent: agent_of(workflow).trim_end_matches("_router_wf").to_owned(),
-            ..Story::default()
-        });
+        let mut story = self.stories.remove(execution).unwrap_or_else(|| Story::of(workflow));
         let (reference, began) = (&task.reference_task_name, time_at(task.scheduled_time));
         let (reply_id, is_model_call) =
             (call_id(execution, reference), is_agents_model_call(task, agent_of(workflow)));
-        if story.begun.insert(reference.clone()) {
+        if story.begun.insert(reference.clone())
+            && let Some(event) = story.beginning(task)
+        {
+            self.tell(path, BEGINNING, began, event);
             if is_model_call {
-                self.tell(path, BEGINNING, began, Event::ModelCall { agent: story.agent.clone() });
                 let heard = self.replies.announce(&reply_id, &story.agent);
                 self.push_all(SystemTime::now(), heard);
-            } else if let Some(call) = story.turn.note_lone_call(task) {
-                self.tell(path, BEGINNING, began, Event::ToolCall { agent: story.agent.clone(), call });
             }
         }
         let retries = retries(task);

@@ -6,7 +6,7 @@ use std::path::Path;
 use syn::{Item, UseTree};
 
 /// Each imports only from those after it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "dev",
     "mcp_server",
     "run",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 14] = [
     "deploy",
     "workflow",
     "host",
+    "earlier",
     "machine",
     "journal",
     "model",

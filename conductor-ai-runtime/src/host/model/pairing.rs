@@ -3,7 +3,7 @@
 
 use conductor_ai::{Message, ToolCall, ToolResult};
 
-use crate::model::result_text;
+use crate::protocol::prompts::result_text;
 
 const NO_RESULT: &str = "The result of this call is not known.";
 const NO_START: &str = "(The start of this conversation is left out.)";

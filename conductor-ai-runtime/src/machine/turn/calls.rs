@@ -71,7 +71,7 @@ impl<'a> View<'a> {
 
     pub(in crate::machine) fn awaits_check_of_result(self, call: &Call) -> bool {
         match call.stage {
-            Stage::Returned(_) => self.program.checks_result(self.tool_of(call)),
+            Stage::Returned(_) => self.program.is_unknown || self.program.checks_result(self.tool_of(call)),
             // The reason why a call did not run is no output of its tool.
             Stage::Withheld(_) => self.program.checks_result(None),
             _ => false,

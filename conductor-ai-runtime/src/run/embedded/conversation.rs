@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use conductor_ai::Message;
 
-use super::result::{addition_of, conversation_after};
 use crate::embedded::{Draft, Engine, RunRow};
 use crate::error::still_running;
 use crate::protocol::payload::InConversation;
 use crate::run::refusals::busy;
+use crate::run::result::{addition_of, conversation_after};
 use crate::{Deployment, Result, RunInput};
 
 #[derive(Clone)]
@@ -39,7 +39,8 @@ impl EmbeddedConversation {
     pub async fn messages(&self) -> Result<Vec<Message>> {
         let mut messages = Vec::new();
         for id in self.run_ids().await? {
-            messages.extend(addition_of(&self.engine.load_current(&id).await?, messages.is_empty()));
+            let journal = self.engine.load_current(&id).await?;
+            messages.extend(addition_of(&journal.run, journal.env(), messages.is_empty()));
         }
         Ok(messages)
     }
@@ -70,8 +71,11 @@ impl EmbeddedConversation {
         if last.run.ending().is_none() {
             return Err(busy(&last.row.id));
         }
-        let input =
-            input.after(InConversation::alone(), conversation_after(&last), last.run.latest_state())?;
+        let input = input.after(
+            InConversation::alone(),
+            conversation_after(&last.run, last.env()),
+            last.run.latest_state(),
+        )?;
         Ok(Draft { after: Some((last.row.number, last.run.length)), ..input.to_draft(deployment)? })
     }
 }

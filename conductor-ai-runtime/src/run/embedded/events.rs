@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use futures_util::stream::{self, BoxStream, StreamExt};
 
 use super::EmbeddedRun;
+use super::handle::conclude;
 use super::position::Position;
-use super::result::conclude;
 use super::teller::Teller;
 use crate::client::time_at;
 use crate::embedded::{Journal, Watch, not_found};

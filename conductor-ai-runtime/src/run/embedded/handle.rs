@@ -7,7 +7,6 @@ use conductor_ai::Agent;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::result::conclude;
 use super::waits::waits_of;
 use crate::embedded::{Engine, Journal, RunRow, Watch};
 use crate::error::still_running;
@@ -16,7 +15,8 @@ use crate::machine::{Mail, Refused};
 use crate::run::follow::{Follow, Reached};
 use crate::run::mailing::check_mail;
 use crate::run::refusals::{MAX_SIGNAL_BYTES, too_late};
-use crate::{Error, ErrorKind, Result, Status, Wait};
+use crate::run::result::{finished, progress};
+use crate::{Error, ErrorKind, Result, RunResult, Status, Wait};
 
 /// A run whose step cannot be stored is given this long before those who follow it are told.
 const PATIENCE_WITH_DISK: Duration = Duration::from_secs(2);
@@ -29,6 +29,12 @@ pub(crate) struct EmbeddedRun {
     pub(super) agent: Option<Agent>,
     /// It is cancelled once the run's span has been handed over.
     pub(super) traced: Option<CancellationToken>,
+}
+
+/// `None` while it is open.
+pub(super) fn conclude(journal: &Journal) -> Option<Result<RunResult>> {
+    let (run, env) = (&journal.run, journal.env());
+    run.ending().map(|_| finished(progress(&journal.row.id, run, env), run, env))
 }
 
 impl EmbeddedRun {

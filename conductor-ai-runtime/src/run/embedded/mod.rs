@@ -1,4 +1,4 @@
-//! Handles, results, events and conversations as folds over a journal, which is how the embedded engine's runs are read.
+//! The client, the handles and the conversations of the embedded engine.
 
 mod check;
 mod client;
@@ -6,9 +6,7 @@ mod conversation;
 mod events;
 mod handle;
 mod position;
-mod result;
 mod retry;
-mod stretches;
 mod teller;
 mod trace;
 mod waits;

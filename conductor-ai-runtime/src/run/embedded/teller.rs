@@ -1,14 +1,16 @@
-//! Turns the entries of a journal into events. Each entry gives every reader the same ones, so a position can count them.
+//! Tells a journal as it grows, with its live text, progress and waits, and keeps the position of the reader.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::position::Position;
 use super::waits::wait_at;
 use crate::client::time_at;
 use crate::embedded::{Engine, Journal, Posted};
-use crate::journal::{Awaited, Bulletin, Entry, Fact, Failure, Id, ModelUse, Output, Retry, Task};
+use crate::journal::{Bulletin, Entry, Fact, Id, ModelUse, Output, Task};
+use crate::machine::Env;
+use crate::run::narrator::{Narrator, name_of};
 use crate::{Event, TimedEvent};
 
 pub(super) struct Teller {
@@ -18,20 +20,14 @@ pub(super) struct Teller {
     has_positions: bool,
     /// By its step, what each open reply has written so far: its attempt, its text and its reasoning.
     drafts: BTreeMap<Id, (String, [String; 2])>,
-    /// The agent and the index of the calls in open turns that have been told of, and of those whose results have.
-    calls: BTreeSet<(Id, usize)>,
-    results: BTreeSet<(Id, usize)>,
+    narrator: Narrator,
     waits: BTreeSet<Id>,
-}
-
-fn name_of(journal: &Journal, agent: Id) -> String {
-    journal.run.agents.get(&agent).map(|agent| agent.name().to_owned()).unwrap_or_default()
 }
 
 impl Teller {
     pub fn new(engine: Arc<Engine>, position: Position, has_positions: bool) -> Self {
-        let (ready, drafts, calls, results, waits) = Default::default();
-        Self { ready, engine, position, has_positions, drafts, calls, results, waits }
+        let (ready, drafts, narrator, waits) = Default::default();
+        Self { ready, engine, position, has_positions, drafts, narrator, waits }
     }
 
     pub fn push(&mut self, time: SystemTime, event: Event) {
@@ -116,13 +112,16 @@ impl Teller {
         });
         if let Some((agent, call_id)) = call.filter(|_| self.position.progress.get(&step) < Some(&number)) {
             self.position.progress.insert(step, number);
-            self.push(SystemTime::now(), Event::Progress { agent: name_of(journal, agent), call_id, text });
+            self.push(
+                SystemTime::now(),
+                Event::Progress { agent: name_of(&journal.run, agent), call_id, text },
+            );
         }
     }
 
     /// Tells what the reader lacks of a reply's text and reasoning, as `whole` as they are by now.
     fn tell_text(&mut self, journal: &Journal, reply: Id, agent: Id, whole: [&str; 2], time: SystemTime) {
-        let named = || (name_of(journal, agent), format!("{}-{reply}", journal.row.id));
+        let named = || (name_of(&journal.run, agent), format!("{}-{reply}", journal.row.id));
         let told = self.position.replies.get(&reply).copied().unwrap_or_default();
         if told.iter().zip(whole).any(|(told, whole)| !told.begins(whole)) {
             self.position.replies.remove(&reply);
@@ -159,14 +158,17 @@ impl Teller {
         if is_new && let Some((reply, whole)) = over.zip(final_text(journal, entry)) {
             self.tell_text(journal, reply, entry.agent, whole, time);
         }
-        let mut events = self.events_before(journal, entry);
-        let concerned = calls_in(journal, entry);
-        journal.run.apply(entry);
-        events.extend(self.events_of_calls(journal, entry.agent, concerned));
+        let wait = match entry.fact {
+            Fact::Finished { step, .. } => wait_at(&self.engine, journal, step),
+            _ => None,
+        };
+        let env = Env { program: &journal.program, now: entry.time, seed: &journal.row.id };
+        let told = self.narrator.tell(&mut journal.run, env, entry);
+        let events = wait.map(|wait| Event::WaitEnded { wait }).into_iter().chain(told);
         if !is_new {
             return;
         }
-        for (slot, event) in events.into_iter().enumerate().skip(self.position.told.1) {
+        for (slot, event) in events.enumerate().skip(self.position.told.1) {
             self.position.told.1 = slot + 1;
             if self.has_positions || !matches!(event, Event::WaitEnded { .. }) {
                 self.push(time, event);
@@ -177,71 +179,6 @@ impl Teller {
             self.position.replies.remove(&step);
             self.position.progress.remove(&step);
         }
-    }
-
-    /// Those that need the run as it was before the `entry`.
-    fn events_before(&mut self, journal: &Journal, entry: &Entry) -> Vec<Event> {
-        let agent = name_of(journal, entry.agent);
-        match &entry.fact {
-            Fact::Began(Task::Model(_)) => vec![Event::ModelCall { agent }],
-            Fact::Finished { step, .. } => wait_at(&self.engine, journal, *step)
-                .map(|wait| Event::WaitEnded { wait })
-                .into_iter()
-                .collect(),
-            Fact::AttemptFailed { failure, .. } => match &**failure {
-                Failure {
-                    model_error: Some(error),
-                    spent: Some((model, _)),
-                    retry: Some(Retry { pause, model: Some(next), .. }),
-                    ..
-                } => {
-                    let (model, error, next_model) = (model.clone(), error.clone(), next.clone());
-                    vec![Event::Retrying {
-                        agent,
-                        model,
-                        error,
-                        next_model,
-                        pause: Duration::from_millis(*pause),
-                    }]
-                }
-                _ => Vec::new(),
-            },
-            Fact::Compacted(done) => {
-                let (tokens_before, tokens_after) = (done.tokens_before, done.tokens_after);
-                vec![Event::Compacted { agent, tokens_before, tokens_after, summary: done.summary.clone() }]
-            }
-            // The calls that have not run have their results told last.
-            Fact::TurnEnded { .. } => {
-                let results = journal.run.final_results(entry.agent, journal.env()).into_iter();
-                let untold = results.filter(|(index, _)| !self.results.contains(&(entry.agent, *index)));
-                let events =
-                    untold.map(|(_, call)| Event::ToolResult { agent: agent.clone(), call }).collect();
-                for told in [&mut self.calls, &mut self.results] {
-                    told.retain(|(owner, _)| *owner != entry.agent);
-                }
-                events
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    fn events_of_calls(&mut self, journal: &Journal, agent: Id, concerned: Vec<usize>) -> Vec<Event> {
-        let mut events = Vec::new();
-        for index in concerned {
-            let call = journal.run.agents.get(&agent).and_then(|agent| agent.call(index));
-            if let Some(call) = call.filter(|call| call.has_begun())
-                && self.calls.insert((agent, index))
-            {
-                events.push(Event::ToolCall { agent: name_of(journal, agent), call: call.call.clone() });
-            }
-            if self.calls.contains(&(agent, index))
-                && let Some(call) = journal.run.final_result(agent, index, journal.env())
-                && self.results.insert((agent, index))
-            {
-                events.push(Event::ToolResult { agent: name_of(journal, agent), call });
-            }
-        }
-        events
     }
 }
 
@@ -259,23 +196,5 @@ fn final_text<'a>(journal: &'a Journal, entry: &'a Entry) -> Option<[&'a str; 2]
         }
         Fact::AttemptFailed { .. } | Fact::Finished { output: Output::TooLong, .. } => Some(["", ""]),
         _ => None,
-    }
-}
-
-/// The calls of its agent that the `entry` may start or end.
-fn calls_in(journal: &Journal, entry: &Entry) -> Vec<usize> {
-    let of_task = |task: &Task| match task {
-        Task::Call(call) | Task::Wait(Awaited::Question(call) | Awaited::Message(call)) => vec![*call],
-        Task::CheckResults(calls) => calls.clone(),
-        _ => Vec::new(),
-    };
-    match &entry.fact {
-        Fact::Began(task) => of_task(task),
-        Fact::Finished { step, .. } => {
-            journal.run.steps.get(step).map(|step| of_task(&step.task)).unwrap_or_default()
-        }
-        Fact::Opened(opening) => opening.call.into_iter().collect(),
-        Fact::CallSettled { call, .. } | Fact::MessagesTaken { call, .. } => vec![*call],
-        _ => Vec::new(),
     }
 }

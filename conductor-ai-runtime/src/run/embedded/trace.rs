@@ -1,17 +1,19 @@
 //! A run's own span. Those of its model calls and its tools are made by whoever does them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{EmbeddedRun, stretches};
+use super::EmbeddedRun;
 use crate::Result;
 use crate::client::time_at;
 use crate::embedded::{Engine, Journal};
 use crate::journal::{Fact, Millis, now};
 use crate::run::follow::{Follow, Reached};
 use crate::run::spans::{describe_end, fail};
+use crate::run::stretches::{self, Ended};
 use crate::trace::{Scope, Span, stand_in_parent};
 
 pub(super) struct RunSpan {
@@ -90,6 +92,7 @@ async fn report_parts(run: &EmbeddedRun, parent: &str, since: Option<Millis>) {
             session: row.session.as_deref(),
             began: time_at(row.started),
         };
-        stretches::report(&run.engine.config.tracer, &run.id, &entries, scope, since.unwrap_or(0));
+        let ended = Ended { id: &run.id, entries: &entries, untraced: &BTreeMap::new() };
+        stretches::report(&run.engine.config.tracer, &ended, scope, since.unwrap_or(0));
     }
 }

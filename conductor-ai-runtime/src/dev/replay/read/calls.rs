@@ -9,6 +9,7 @@ use crate::client::TaskRecord;
 use crate::dev::replay::file::{self, Step};
 use crate::dev::replay::request::{self, Turn};
 use crate::dev::replay::wildcard::ANY;
+use crate::machine::{AgentRun, Run};
 use crate::protocol::asked::{hash_of_change, items, place, remove};
 use crate::protocol::history::{answered, compacted, hosted_reply, requested_calls};
 use crate::protocol::limits::OUT_OF_TOKENS;
@@ -22,7 +23,8 @@ use crate::protocol::step::{self, MODEL_TASK};
 /// An agent's conversation, before its next turn.
 #[derive(Default)]
 pub(super) struct Conversation {
-    pub entries: Vec<Entry>,
+    /// Without the runs below it.
+    pub run: Run,
     /// Those of a hosted model. The server's has them in its task.
     pub tools: Vec<OfferedTool>,
     /// The task of the server's model has only those settings that its provider takes.
@@ -68,8 +70,12 @@ impl Conversation {
         Ok(())
     }
 
+    pub fn entries(&self) -> &[Entry] {
+        self.run.root().map_or(&[], AgentRun::conversation)
+    }
+
     fn messages(&self) -> Vec<Message> {
-        self.entries.iter().map(|entry| entry.message.clone()).collect()
+        self.entries().iter().map(|entry| entry.message.clone()).collect()
     }
 }
 

@@ -8,16 +8,16 @@ use super::{Reader, add_credentials, check_format, refused};
 use crate::client::{Execution, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::dev::replay::file::{DECIDED, Step, WAIT};
 use crate::dev::replay::request;
+use crate::earlier::{Adapter, Book, Earlier};
+use crate::journal::ROOT;
 use crate::protocol::asked::remove;
-use crate::protocol::held::Held;
-use crate::protocol::history::{news_of, open_or_compact, unreadable};
+use crate::protocol::history::unreadable;
 use crate::protocol::leg::{agent_of, goes_on};
 use crate::protocol::meter::{ModelNames, server_models};
 use crate::protocol::note::Note;
 use crate::protocol::payload::{ANSWER_ID, output};
 use crate::protocol::sealed::unseal;
 use crate::protocol::step::{self, MODEL_TASK};
-use crate::protocol::tally::tally;
 use crate::protocol::waits::{DECISIONS, IS_EDITED};
 use crate::{Result, Wait};
 
@@ -29,6 +29,7 @@ struct Run {
     agent: String,
     models: ModelNames,
     is_random: bool,
+    book: Book,
     conversation: Conversation,
     signals: usize,
     /// The number of its latest call to a model.
@@ -58,6 +59,7 @@ impl Reader<'_> {
             agent: agent_of(&execution.agent_name).to_owned(),
             models: server_models(self.api, execution).await?,
             is_random: metadata["agentDef"]["strategy"] == "random",
+            book: Book::of(&execution.agent_name),
             conversation: Conversation::of(&metadata["agentDef"]),
             ..Run::default()
         };
@@ -72,7 +74,7 @@ impl Reader<'_> {
     }
 
     async fn add_execution(&mut self, run: &mut Run, execution: &Execution) -> Result<()> {
-        let (tasks, mut held) = (self.tasks_of(execution).await?, Held::default());
+        let (tasks, mut adapter) = (self.tasks_of(execution).await?, Adapter::new(ROOT, &run.agent));
         for (index, task) in tasks.iter().enumerate() {
             let later = &tasks[index + 1..];
             // It was done afresh.
@@ -83,7 +85,7 @@ impl Reader<'_> {
                 let below = self.api.execution(id).await?;
                 let was_cancelled = below.status == WorkflowStatus::Terminated
                     && execution.status == WorkflowStatus::Completed
-                    && !tally(self.api, &below).await?.has_failed;
+                    && !Earlier::read(self.api, &below).await?.has_failed();
                 if was_cancelled || below.status == WorkflowStatus::TimedOut {
                     return Err(refused(&format!(
                         "the run of `{}` in it was cancelled, or timed out",
@@ -98,7 +100,7 @@ impl Reader<'_> {
             } else if task.task_type == MESSAGES_TASK && run.latest_call.is_none() {
                 return Err(refused(&format!("the plan of `{}` has waited for a message", run.agent)));
             } else if task.status == TaskStatus::Completed {
-                let added = self.add_task(run, task, later, &mut held);
+                let added = self.add_task(run, task, later, &mut adapter);
                 added.map_err(|error| unreadable(&execution.id, &error))?;
             } else if ["HUMAN", MESSAGES_TASK].contains(&&*task.task_type) {
                 return Err(refused(&format!("a wait of `{}` has had no answer in time", run.agent)));
@@ -114,10 +116,8 @@ impl Reader<'_> {
 
     /// With the inputs that a recording needs.
     async fn tasks_of(&self, execution: &Execution) -> Result<Vec<TaskRecord>> {
-        let mut tasks = self.api.all_tasks_from(&execution.id, 0).await?.results;
-        for (task, outline) in tasks.iter_mut().zip(&execution.tasks) {
-            task.output_data = outline.output_data.clone();
-            task.sub_workflow_id.clone_from(&outline.sub_workflow_id);
+        let mut tasks = self.api.whole_tasks(execution).await?;
+        for task in &mut tasks {
             if (calls::is_call(task) || task.task_type == "HUMAN")
                 && let Some(moved) = self.api.moved_input(task).await?
             {
@@ -133,10 +133,11 @@ impl Reader<'_> {
         run: &mut Run,
         task: &TaskRecord,
         later: &[TaskRecord],
-        held: &mut Held,
+        adapter: &mut Adapter,
     ) -> serde_json::Result<()> {
         let conversation = &mut run.conversation;
-        open_or_compact(&mut conversation.entries, task)?;
+        adapter.end(task, &run.models, &mut run.book)?;
+        run.book.entries.drain(..).for_each(|entry| conversation.run.apply(&entry));
         if let Some(tools) = Note::Tools.read(task).filter(|_| Note::Opening.sealed(task).is_some()) {
             conversation.tools = tools?;
         }
@@ -162,7 +163,7 @@ impl Reader<'_> {
                 ..Step::default()
             });
         }
-        self.add_news(run, task, held)
+        self.add_news(run, task)
     }
 
     fn add_call(&mut self, run: &mut Run, Call { mut step, is_turn }: Call) {
@@ -189,19 +190,19 @@ impl Reader<'_> {
     }
 
     /// If `task` has ended a turn. Its signals are the last of its news.
-    fn add_news(&mut self, run: &mut Run, task: &TaskRecord, held: &mut Held) -> serde_json::Result<()> {
-        let news = news_of(task, held)?;
+    fn add_news(&mut self, run: &mut Run, task: &TaskRecord) -> serde_json::Result<()> {
         if let Some(counts) = Note::News.sealed(task).and(Note::Context.read::<Counts>(task)).transpose()? {
             if let Some(call) = run.refused_call.take_if(|_| counts.is_too_long) {
                 self.add_call(run, call);
             }
-            let signals = &news[news.len().saturating_sub(counts.signals.saturating_sub(run.signals))..];
+            let said = run.conversation.entries();
+            let signals = &said[said.len().saturating_sub(counts.signals.saturating_sub(run.signals))..];
+            let signals: Vec<Value> = signals.iter().map(|entry| json!(entry.message.text())).collect();
             if let Some(step) = self.latest_call(run) {
-                step.signals.extend(signals.iter().map(|entry| json!(entry.message.text())));
+                step.signals.extend(signals);
             }
             (run.signals, run.conversation.loaded) = (counts.signals, counts.loaded);
         }
-        run.conversation.entries.extend(news);
         Ok(())
     }
 

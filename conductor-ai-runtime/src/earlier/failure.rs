@@ -3,13 +3,13 @@
 use conductor_ai::{ModelError, ModelErrorKind};
 use serde::Deserialize;
 
-use super::history::end_of;
-use super::leg;
-use super::payload::output;
-use super::record::Record;
-use super::sealed::{NOTHING, unseal};
-use super::step::{self, MODEL_TASK, Step};
 use crate::client::{Api, Execution, LOST_STEP, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::protocol::history::{end_of, server_model_of};
+use crate::protocol::leg;
+use crate::protocol::payload::output;
+use crate::protocol::record::Record;
+use crate::protocol::sealed::unseal;
+use crate::protocol::step::{self, MODEL_TASK, Step};
 use crate::{BudgetLimit, Result};
 
 /// What stands before a status in the reason that one of the server's providers gives.
@@ -128,14 +128,6 @@ pub(super) async fn of_run(api: &Api, execution: &Execution) -> Result<Option<Mo
         }
     }
     Ok(None)
-}
-
-/// From the input of the server's model task.
-pub(crate) fn server_model_of(task: &TaskRecord) -> String {
-    ["llmProvider", "model"]
-        .map(|key| task.input_data[key].as_str().unwrap_or_default())
-        .join("/")
-        .replace(NOTHING, "")
 }
 
 fn from_reason(reason: &str) -> ModelError {
