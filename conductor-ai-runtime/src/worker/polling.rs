@@ -7,6 +7,7 @@ use backon::BackoffBuilder;
 use metrics::{Counter, counter};
 use tokio::time::Instant;
 
+use super::in_flight::Brought;
 use super::queue::{Queue, Slot};
 use super::supervise::{TaskMetrics, supervise};
 use super::{Handler, Shared};
@@ -24,17 +25,22 @@ impl<H: Handler> Queue<H> {
         let queue = Arc::new(self);
         let (own, worker) = (Arc::clone(&queue), Arc::clone(shared));
         queue.track(shared, async move {
-            let mut batch_limit = MAX_BATCH;
+            let (mut batch_limit, mut brought) = (MAX_BATCH, Brought::default());
             while own.stop.run_until_cancelled(own.wake.notified()).await.is_some() {
                 // Boxed, so that a queue that is idle holds next to no memory.
-                Box::pin(own.take_tasks(&worker, &mut batch_limit)).await;
+                Box::pin(own.take_tasks(&worker, &mut batch_limit, &mut brought)).await;
             }
         });
         queue
     }
 
     /// Polls until the queue is empty or closed.
-    async fn take_tasks(self: &Arc<Self>, shared: &Arc<Shared<H>>, batch_limit: &mut usize) {
+    async fn take_tasks(
+        self: &Arc<Self>,
+        shared: &Arc<Shared<H>>,
+        batch_limit: &mut usize,
+        brought: &mut Brought,
+    ) {
         let polls: Counter = counter!("conductor_ai_polls_total", "task" => self.task.clone());
         let metrics = Arc::new(TaskMetrics::new(&self.task));
         let (mut pauses, mut caller) = (patient_backoff().build(), shared.contact.caller());
@@ -49,14 +55,14 @@ impl<H: Handler> Queue<H> {
                 .collect();
             let asked = slots.len();
             polls.increment(1);
-            let began = Instant::now();
+            let (began, earlier) = (Instant::now(), brought.in_flight());
             // A poll is never dropped: the server would still hand it a task.
             let polled = shared.api.poll(&self.task, self.domain.as_deref(), &shared.id, asked, wait).await;
             let is_quick = polled.is_ok() && began.elapsed() < SLOW_POLL;
             *batch_limit = if is_quick { batch * 2 } else { batch / 4 }.clamp(1, MAX_BATCH);
             caller.note(polled.as_ref().err());
             let Ok(tasks) = polled else {
-                drop(slots);
+                drop((slots, earlier));
                 self.stop.run_until_cancelled(tokio::time::sleep(pauses.next().unwrap_or(LONG_POLL))).await;
                 continue;
             };
@@ -64,8 +70,10 @@ impl<H: Handler> Queue<H> {
             let received = tasks.len();
             for task in tasks {
                 let (worker, queue, metrics) = (Arc::clone(shared), Arc::clone(self), Arc::clone(&metrics));
-                self.track(shared, supervise(worker, queue, metrics, task, began, slots.pop()));
+                let flight = brought.add(&shared.in_flight, &task.id);
+                self.track(shared, supervise(worker, queue, metrics, task, flight, began, slots.pop()));
             }
+            drop(earlier);
             if received > 0 {
                 shared.pace.note_tasks();
             }

@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::in_flight::{Fate, Flight};
 use super::lease::{Lease, MAX_RENEWAL_INTERVAL};
 use super::queue::{Queue, Slot};
 use super::{Attempt, Handler, LAST_CHANCE, Report, Shared};
@@ -47,19 +48,21 @@ pub(super) async fn supervise<H: Handler>(
     queue: Arc<Queue<H>>,
     metrics: Arc<TaskMetrics>,
     task: Task,
+    flight: Arc<Flight>,
     polled_at: Instant,
     mut slot: Option<Slot>,
 ) {
-    let _entry = if let Some(entry) = shared.in_flight.try_enter(&task.id) {
-        entry
+    let mut fate = if let Ok(fate) = flight.fate.try_lock() {
+        fate
     } else {
         // The first copy may need the slot for its next attempt.
         slot = None;
-        let entry = shared.in_flight.enter(&task.id).await;
-        if Box::pin(is_dealt_with(&shared, &task.id)).await {
-            return;
-        }
-        entry
+        flight.fate.lock().await
+    };
+    let ended = match std::mem::replace(&mut *fate, Fate::Begun) {
+        Fate::Begun if Box::pin(is_dealt_with(&shared, &task.id)).await => return,
+        Fate::New | Fate::Begun => None,
+        Fate::Ended(update) => Some(update),
     };
     let span = tracing::info_span!(
         "task",
@@ -107,6 +110,7 @@ pub(super) async fn supervise<H: Handler>(
     let life = async {
         let update = tokio::select! {
             biased;
+            Some(update) = std::future::ready(ended) => update,
             report = run => {
                 metrics.duration.record(began.elapsed());
                 update_for(report, unchanged.clone(), &queue.task, &metrics)
@@ -123,11 +127,14 @@ pub(super) async fn supervise<H: Handler>(
         };
         deliver(&shared, &queue, &lease, &update).await;
         shared.pace.note_result();
+        if update.status.is_final() {
+            *fate = Fate::Ended(update);
+        }
     };
     life.instrument(span).await;
 }
 
-/// Whether the copy that came first has ended the task, or put it back in its queue.
+/// Whether the copy that came first has lost the task, or put it back in its queue.
 async fn is_dealt_with<H>(shared: &Shared<H>, id: &str) -> bool {
     let task = tokio::time::timeout(MAX_RENEWAL_INTERVAL, shared.api.task(id)).await;
     matches!(task, Ok(Ok(task)) if task.status != TaskStatus::InProgress)

@@ -47,12 +47,32 @@ async fn p32_another_worker_finishes_the_call_of_one_that_was_killed() {
 
 #[tokio::test]
 async fn a_task_that_is_handed_out_twice_runs_once() {
-    let url = proxy(async |request: Passing| {
-        if !request.is_to("/poll/") {
-            return request.forward().await;
+    hand_out_twice(false).await;
+}
+
+#[tokio::test]
+async fn a_task_that_is_handed_out_twice_runs_once_though_its_copy_has_undone_its_result() {
+    hand_out_twice(true).await;
+}
+
+async fn hand_out_twice(loses_first_result: bool) {
+    let ended = Log::<Value>::default();
+    let url = proxy(move |request: Passing| {
+        let update: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let is_first = update["status"] == "COMPLETED" && !ended.entries().contains(&update["taskId"]);
+        if is_first {
+            ended.push(update["taskId"].clone());
         }
-        let tasks: Vec<Value> = serde_json::from_value(request.forward_json().await).unwrap();
-        Json([tasks.clone(), tasks].concat()).into_response()
+        async move {
+            if is_first && loses_first_result {
+                return StatusCode::OK.into_response();
+            }
+            if !request.is_to("/poll/") {
+                return request.forward().await;
+            }
+            let tasks: Vec<Value> = serde_json::from_value(request.forward_json().await).unwrap();
+            Json([tasks.clone(), tasks].concat()).into_response()
+        }
     })
     .await;
     let (scene, log) = (Scene::calling("counted", json!({})), Log::<()>::default());
@@ -64,7 +84,7 @@ async fn a_task_that_is_handed_out_twice_runs_once() {
     let runtime = AgentRuntime::new(behind(url, &scene)).unwrap();
     in_time(runtime.run(&scene.agent().tool(counted).build().unwrap(), "go")).await.unwrap();
     in_time(runtime.shutdown()).await;
-    assert_eq!(log.entries().len(), 1);
+    assert_eq!((log.entries().len(), scene.requests().len()), (1, 2));
 }
 
 #[tokio::test]

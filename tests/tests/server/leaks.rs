@@ -82,7 +82,7 @@ async fn a_run_with_the_id_of_a_deleted_one_has_an_empty_folder() {
         let agent = scene.agent().tools(workspace.clone());
         let old = scene.try_run(agent.clone(), input.clone()).await.unwrap();
         let folder = workspace.path(old.execution_id());
-        assert!(folder.join("old").exists());
+        assert!(folder.join("old").exists(), "{:?} after {:?}", old.tool_calls(), scene.requests());
         scene.runtime.handle(old.execution_id()).delete().await.unwrap();
 
         let read = || json!({"path": "old"});
