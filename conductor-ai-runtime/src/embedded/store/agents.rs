@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Json, Store, Stored};
+use super::{Json, Store, Stored, json};
 use crate::machine::Program;
 
 impl Store {
@@ -16,7 +16,7 @@ impl Store {
         let version = self.highest_version(agent)?.map_or(1, |highest| highest + 1);
         self.execute(
             "INSERT INTO versions VALUES (?, ?, ?, ?)",
-            params![agent, version, fingerprint, Json(program)],
+            params![agent, version, fingerprint, json(program)?],
         )?;
         Ok(version)
     }

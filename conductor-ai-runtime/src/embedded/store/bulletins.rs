@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Json, Store, Stored, int, natural};
+use super::{Json, Store, Stored, int, json, natural};
 use crate::journal::{Bulletin, Entry, Fact, Id, Millis, now};
 
 /// After its step has ended, for a reader who is a little behind.
@@ -21,7 +21,7 @@ impl Store {
     pub fn post(&self, run: i64, claim: &str, step: Id, bulletin: &Bulletin) -> Stored<()> {
         self.execute("DELETE FROM bulletins WHERE expires < ?", [int(now())])?;
         let sql = "INSERT INTO bulletins SELECT NULL, number, ?, length, NULL, ? FROM runs WHERE number = ? AND claim = ?";
-        self.execute(sql, params![int(step), Json(bulletin), run, claim]).map(drop)
+        self.execute(sql, params![int(step), json(bulletin)?, run, claim]).map(drop)
     }
 
     /// Those after the one with the id `seen`.

@@ -3,7 +3,7 @@
 use rusqlite::ToSql;
 
 use super::runs::{COLUMNS, read_row, word_for};
-use super::{Json, RunRow, Store, Stored, int};
+use super::{RunRow, Store, Stored, int, json};
 use crate::Status;
 use crate::journal::Millis;
 
@@ -30,7 +30,7 @@ impl Store {
             Filter { is_unanswered: true, .. } => "INDEXED BY unanswered_runs",
             _ => "",
         };
-        let statuses = Json(filter.statuses.iter().copied().map(word_for).collect::<Vec<_>>());
+        let statuses = json(&filter.statuses.iter().copied().map(word_for).collect::<Vec<_>>())?;
         let (since, before) = (filter.since.map(int), filter.before.map(int));
         let conditions: [(&str, Option<&dyn ToSql>); 7] = [
             ("number < ?", Some(&below)),

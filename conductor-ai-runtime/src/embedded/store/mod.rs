@@ -10,8 +10,8 @@ mod schedules;
 
 use std::fmt;
 
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode, Params, Row, ToSql};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ErrorCode, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -87,11 +87,10 @@ impl fmt::Display for Problem {
 /// A column that holds JSON.
 struct Json<T>(T);
 
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        let text = serde_json::to_string(&self.0);
-        text.map(Into::into).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
-    }
+/// What such a column is given. `ToSql` differs between the versions of rusqlite that we allow.
+fn json(value: &impl Serialize) -> Stored<String> {
+    serde_json::to_string(value)
+        .map_err(|error| Problem::lasting(format!("a row cannot be written as JSON: {error}")))
 }
 
 impl<T: DeserializeOwned> FromSql for Json<T> {

@@ -55,11 +55,11 @@ impl Store {
             return Err(error.into());
         }
         let path = path.canonicalize()?;
-        let connection = Connection::open_with_flags(
+        let mut connection = Connection::open_with_flags(
             &path,
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
         )?;
-        wait_for_locks(&connection)?;
+        wait_for_locks(&mut connection)?;
         let store = Self { connection, owners: Some(Owners::beside(&path)) };
         store.has_tables()?;
         // Of two that switch a new file at once, one is refused without a wait.
@@ -78,10 +78,10 @@ impl Store {
     }
 
     /// A reader that takes long must not hold up all runs. The log is then overwritten as it is used.
-    pub(in crate::embedded) fn empty_log(&self) {
+    pub(in crate::embedded) fn empty_log(&mut self) {
         drop(self.connection.busy_timeout(PATIENCE_WITH_READERS));
         drop(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"));
-        drop(wait_for_locks(&self.connection));
+        drop(wait_for_locks(&mut self.connection));
     }
 
     /// `false` for an empty database.
@@ -101,8 +101,9 @@ impl Store {
 }
 
 /// SQLite's own waits grow to 100 ms, in which a busy process would take the lock a hundred times.
-fn wait_for_locks(connection: &Connection) -> rusqlite::Result<()> {
-    connection.busy_handler(Some(|tries| {
+/// Later versions of rusqlite need the `mut`.
+fn wait_for_locks(connection: &mut Connection) -> rusqlite::Result<()> {
+    connection.busy_handler(Some(|tries: i32| {
         std::thread::sleep(BETWEEN_TRIES);
         BETWEEN_TRIES * tries.unsigned_abs() < PATIENCE
     }))

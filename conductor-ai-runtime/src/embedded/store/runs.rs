@@ -2,7 +2,7 @@
 
 use rusqlite::{Row, named_params, params};
 
-use super::{Json, Store, Stored, int, natural};
+use super::{Json, Store, Stored, int, json, natural};
 use crate::journal::{Entry, Millis};
 use crate::machine::{Env, Run};
 use crate::{Outcome, Status};
@@ -206,7 +206,7 @@ impl Store {
                 ":id": row.id, ":agent": row.agent, ":version": row.version, ":domain": row.domain, ":session": row.session,
                 ":conversation": row.conversation, ":key": key, ":build": build, ":is_stateful": row.is_stateful,
                 ":started": int(row.started), ":length": int(*length), ":status": word_for(*status),
-                ":outcome": outcome.as_ref().map(Json), ":ended": ended.map(int), ":wake": wake.map(int),
+                ":outcome": outcome.as_ref().map(json).transpose()?, ":ended": ended.map(int), ":wake": wake.map(int),
                 ":deadline": deadline.map(int), ":owner": claim.map(|_| self.own_name()).transpose()?, ":claim": claim,
             },
         )?;
@@ -216,8 +216,11 @@ impl Store {
 
     fn add_entries(&self, run: i64, first: usize, entries: &[Entry]) -> Stored<()> {
         (first..).zip(entries).try_for_each(|(position, entry)| {
-            self.execute("INSERT INTO facts VALUES (NULL, ?, ?, ?)", params![run, int(position), Json(entry)])
-                .map(drop)
+            self.execute(
+                "INSERT INTO facts VALUES (NULL, ?, ?, ?)",
+                params![run, int(position), json(entry)?],
+            )
+            .map(drop)
         })
     }
 
@@ -242,7 +245,10 @@ impl Store {
             let claim = taken.as_ref().filter(|_| ended.is_none());
             let owner = claim.map(|_| self.own_name()).transpose()?;
             let sql = "UPDATE runs SET outcome = ?, ended = ?, owner = ?, claim = ? WHERE number = ?";
-            self.execute(sql, params![outcome.as_ref().map(Json), ended.map(int), owner, claim, run])?;
+            self.execute(
+                sql,
+                params![outcome.as_ref().map(json).transpose()?, ended.map(int), owner, claim, run],
+            )?;
         }
         self.retire_bulletins(*run, entries, ended.is_some()).map(|()| Appended::Done)
     }
@@ -299,7 +305,7 @@ impl Store {
              ORDER BY wake LIMIT :limit",
             named_params! {
                 ":agent": wanted.agent, ":domain": wanted.domain, ":version": wanted.version, ":build": wanted.build,
-                ":is_current_build": is_current_build, ":is_current": is_current, ":covered": Json(&wanted.covered),
+                ":is_current_build": is_current_build, ":is_current": is_current, ":covered": json(&wanted.covered)?,
                 ":stranded": int(stranded), ":limit": int(limit),
             },
         )

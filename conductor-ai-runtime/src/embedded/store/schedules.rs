@@ -2,7 +2,7 @@
 
 use rusqlite::{Row, params};
 
-use super::{Json, Store, Stored, int, natural};
+use super::{Json, Store, Stored, int, json, natural};
 use crate::journal::{Millis, Opening};
 
 pub(crate) struct ScheduleRow {
@@ -46,7 +46,7 @@ impl Store {
 
     pub fn put_schedule(&self, row: &ScheduleRow) -> Stored<()> {
         let ScheduleRow { name, cron, is_paused, next, agent, version, domain, opening } = row;
-        let values = params![name, cron, is_paused, int(*next), agent, version, domain, Json(opening)];
+        let values = params![name, cron, is_paused, int(*next), agent, version, domain, json(opening)?];
         self.execute("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
