@@ -43,6 +43,8 @@ pub const LANGGRAPH: Contestant = Contestant {
     command: &["target/langgraph/bin/python", "contestants/langgraph/main.py"],
     is_tuned: false,
 };
+pub const RESTATE: Contestant =
+    Contestant { name: "Restate", command: &["target/release/restate"], is_tuned: false };
 pub const RUST: Contestant = Contestant { name: "Rust SDK", command: RUST_SDK, is_tuned: false };
 pub const RUST_TUNED: Contestant = Contestant { name: "Rust SDK, tuned", command: RUST_SDK, is_tuned: true };
 pub const ALL: [Contestant; 5] = [
@@ -88,7 +90,7 @@ impl Contestant {
             .envs(
                 [("OPENAI_BASE_URL", model), ("OPENAI_API_KEY", "dummy")]
                     .into_iter()
-                    .filter(|_| [HOSTED, RELEASED, EMBEDDED, LANGGRAPH].contains(&self)),
+                    .filter(|_| [HOSTED, RELEASED, EMBEDDED, LANGGRAPH, RESTATE].contains(&self)),
             )
             .env("BENCH_AGENT", &agent)
             .env("BENCH_TOOLS", tools.count.to_string())

@@ -1,4 +1,4 @@
-//! The embedded engine, beside LangGraph and beside its floor. No Conductor server runs meanwhile.
+//! The embedded engine, beside LangGraph, Restate and its floor. No Conductor server runs meanwhile.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use conductor_ai_runtime::{AgentClient, Config, RunQuery};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use crate::contestant::{Contestant, EMBEDDED, LANGGRAPH, Running, Tools};
+use crate::contestant::{Contestant, EMBEDDED, LANGGRAPH, RESTATE, Running, Tools};
 use crate::report::figure;
 use crate::stage::respond;
 
@@ -21,8 +21,8 @@ const TURNS: usize = 100;
 const RESULT_BYTES: usize = 2000;
 const IDLE: Duration = Duration::from_secs(10);
 
-/// The samples of each measure, for ours, LangGraph and the floor.
-type Samples = [Vec<f64>; 3];
+/// The samples of each measure, for ours, LangGraph, Restate and the floor.
+type Samples = [Vec<f64>; 4];
 
 fn median(samples: &[f64]) -> f64 {
     let mut sorted = samples.to_vec();
@@ -57,33 +57,40 @@ fn stored_bytes(file: &Path) -> Result<f64> {
 
 /// Prints a table of its own, since it has other columns.
 pub async fn compare() -> Result<()> {
-    let [mut alone, mut together, mut cpu, mut long, mut stored, mut memory]: [Samples; 6] = Default::default();
+    let [mut alone, mut together, mut cpu, mut long, mut stored, mut memory]: [Samples; 6] =
+        Default::default();
     for round in 1..=ROUNDS {
         eprintln!("embedded: round {round} of {ROUNDS}");
-        for (index, who) in [EMBEDDED, LANGGRAPH].into_iter().enumerate() {
+        for (index, who) in [EMBEDDED, LANGGRAPH, RESTATE].into_iter().enumerate() {
             let short = model()?;
             let (mut running, _) = enter(who, &short, 0).await?;
             running.run(4, 5, 1).await?;
             alone[index].extend(running.run(1, 20, 1).await?.iter().map(|seconds| seconds * 1000.0));
-            let (began, before) = (Instant::now(), running.exact_cpu_seconds()?);
+            let (began, before) = (Instant::now(), running.cpu_seconds()?);
             let runs = running.run(LANES, 20, 1).await?.len() as f64;
             together[index].push(runs / began.elapsed().as_secs_f64());
-            cpu[index].push((running.exact_cpu_seconds()? - before) * 1000.0 / runs);
+            cpu[index].push((running.cpu_seconds()? - before) * 1000.0 / runs);
             drop(running);
 
             let model = model()?;
             let (mut running, file) = enter(who, &model, RESULT_BYTES).await?;
             running.run(1, 1, 1).await?;
-            let before = stored_bytes(&file)?;
+            // Restate has files of another kind.
+            let before = file.exists().then(|| stored_bytes(&file)).transpose()?;
             long[index].extend(running.run(1, 1, TURNS).await?);
-            let conversation = model.requests("bench").pop().map(|last| json!(last.messages).to_string().len());
-            stored[index].push((stored_bytes(&file)? - before) / conversation.unwrap_or(0) as f64);
-            memory[index].push(running.peak_mib()?);
+            let conversation =
+                model.requests("bench").pop().map(|last| json!(last.messages).to_string().len());
+            if let Some((before, conversation)) = before.zip(conversation) {
+                stored[index].push((stored_bytes(&file)? - before) / conversation as f64);
+            }
+            memory[index].push(running.peak_mib()?.max(running.resident_mib()?));
         }
-        alone[2].extend(floor(1, 0, 20).await?.iter().map(|seconds| seconds * 1000.0));
-        long[2].extend(floor(TURNS, RESULT_BYTES, 1).await?);
+        alone[3].extend(floor(1, 0, 20).await?.iter().map(|seconds| seconds * 1000.0));
+        long[3].extend(floor(TURNS, RESULT_BYTES, 1).await?);
     }
-    println!("| Measure | Embedded | LangGraph | Ratio | Floor |\n|---|---|---|---|---|");
+    println!(
+        "| Measure | Embedded | LangGraph | Ratio | Restate | Ratio | Floor |\n|---|---|---|---|---|---|---|"
+    );
     for (title, samples) in [
         ("One-tool run, ms", alone),
         ("16 runs at once, runs/s", together),
@@ -92,9 +99,12 @@ pub async fn compare() -> Result<()> {
         ("What they store, as a multiple of the conversation", stored),
         ("Peak memory for them, MiB", memory),
     ] {
-        let [ours, peer, floor] = samples.each_ref().map(|samples| median(samples));
-        let floor = if floor.is_nan() { String::new() } else { figure(floor) };
-        println!("| {title} | {} | {} | {:.2} | {floor} |", figure(ours), figure(peer), ours / peer);
+        let [ours, langgraph, restate, floor] = samples.each_ref().map(|samples| median(samples));
+        let shown = |value: f64| if value.is_nan() { String::new() } else { figure(value) };
+        let ratio = |peer: f64| if peer.is_nan() { String::new() } else { format!("{:.2}", ours / peer) };
+        let cells =
+            [shown(ours), shown(langgraph), ratio(langgraph), shown(restate), ratio(restate), shown(floor)];
+        println!("| {title} | {} |", cells.join(" | "));
     }
     println!("\nIdle while it serves: {:.2}% of a core\n", idle().await? * 100.0);
     crowded().await
@@ -116,11 +126,15 @@ async fn floor(turns: usize, result_bytes: usize, runs: usize) -> Result<Vec<f64
         // Each request follows the sync of a prompt or a result, and each reply has a sync of its own.
         for turn in 0..=turns {
             file.execute("INSERT INTO steps VALUES (?)", [&result])?;
-            let sent = http.post(format!("{}/v1/chat/completions", model.url())).json(&request).send().await?;
+            let sent =
+                http.post(format!("{}/v1/chat/completions", model.url())).json(&request).send().await?;
             sent.error_for_status()?.bytes().await?;
             file.execute("INSERT INTO steps VALUES ('a reply')", [])?;
             let call = json!({"id": format!("c{turn}"), "type": "function", "function": {"name": "weather", "arguments": "{}"}});
-            let said = [json!({"role": "assistant", "tool_calls": [call]}), json!({"role": "tool", "tool_call_id": call["id"], "content": result})];
+            let said = [
+                json!({"role": "assistant", "tool_calls": [call]}),
+                json!({"role": "tool", "tool_call_id": call["id"], "content": result}),
+            ];
             if let Value::Array(messages) = &mut request["messages"] {
                 messages.extend(said);
             }
@@ -147,7 +161,10 @@ async fn crowded() -> Result<()> {
     for (file, runs) in [(first.with_extension("small"), 1000), (first, 100_000)] {
         let client = AgentClient::new(Config::embedded(file))?;
         client.deploy(&agent).await?;
-        stream::iter(0..runs).map(Ok).try_for_each_concurrent(500, async |_| client.start_deployed("crowd", "go").await.map(drop)).await?;
+        stream::iter(0..runs)
+            .map(Ok)
+            .try_for_each_concurrent(500, async |_| client.start_deployed("crowd", "go").await.map(drop))
+            .await?;
         clients.push(client);
     }
     let [mut starts, mut pages]: [[Vec<f64>; 2]; 2] = Default::default();

@@ -38,7 +38,8 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
             runs::scale(&stage).await?;
         }
     }
-    if wants("embedded") {
+    // `bench/embedded` asks for it by itself.
+    if !chosen.is_empty() && wants("embedded") {
         embedded::compare().await?;
     }
     if wants("build") {

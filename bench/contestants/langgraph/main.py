@@ -22,7 +22,8 @@ async def main() -> None:
     """Run the agent as often as each line of the input says."""
     path = os.environ["CONDUCTOR_SERVER_URL"].removeprefix("sqlite:")
     async with AsyncSqliteSaver.from_conn_string(path) as store:
-        agent = create_agent(ChatOpenAI(model="bench", use_responses_api=False), [weather], checkpointer=store)
+        model = ChatOpenAI(model="bench", base_url=f"{os.environ['OPENAI_BASE_URL']}/v1", use_responses_api=False)
+        agent = create_agent(model, [weather], checkpointer=store)
 
         async def lane(runs: int, turns: int) -> None:
             for _ in range(runs):

@@ -23,6 +23,16 @@ pub(super) fn read(body: Value) -> ModelRequest {
     ModelRequest::new(transcript, body, "parameters")
 }
 
+pub(super) fn write(reply: &Reply, calls: &[ToolCall]) -> Value {
+    let described = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}});
+    let mut message = json!({"role": "assistant", "content": reply.text});
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.iter().map(described).collect();
+    }
+    let choice = json!({"index": 0, "message": message, "finish_reason": finish_reason(reply, calls)});
+    json!({"object": "chat.completion", "choices": [choice], "usage": usage(reply)})
+}
+
 pub(super) fn stream(reply: &Reply, calls: &[ToolCall]) -> Vec<Frame> {
     let chunk = |delta: Value, reason: Option<&str>| {
         Frame::event(&json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}))
@@ -38,20 +48,27 @@ pub(super) fn stream(reply: &Reply, calls: &[ToolCall]) -> Vec<Frame> {
             chunk(json!({"tool_calls": [rest]}), None).piece(),
         ]);
     }
-    let reason = match reply.ending {
+    frames.push(chunk(json!({}), Some(finish_reason(reply, calls))));
+    let usage = json!({"choices": [], "usage": usage(reply)});
+    frames.extend([Frame::event(&usage), Frame::raw("data: [DONE]\n\n")]);
+    frames
+}
+
+fn finish_reason(reply: &Reply, calls: &[ToolCall]) -> &'static str {
+    match reply.ending {
         Ending::CutOff => "length",
         Ending::Filtered => "content_filter",
         Ending::Whole if calls.is_empty() => "stop",
         Ending::Whole => "tool_calls",
-    };
-    let usage = json!({
-        "prompt_tokens": reply.usage.input,
-        "completion_tokens": reply.usage.output,
-        "total_tokens": reply.usage.input.saturating_add(reply.usage.output),
-        "prompt_tokens_details": {"cached_tokens": reply.usage.cached},
-        "completion_tokens_details": {"reasoning_tokens": reply.usage.reasoning},
-    });
-    frames.push(chunk(json!({}), Some(reason)));
-    frames.extend([Frame::event(&json!({"choices": [], "usage": usage})), Frame::raw("data: [DONE]\n\n")]);
-    frames
+    }
+}
+
+fn usage(Reply { usage, .. }: &Reply) -> Value {
+    json!({
+        "prompt_tokens": usage.input,
+        "completion_tokens": usage.output,
+        "total_tokens": usage.input.saturating_add(usage.output),
+        "prompt_tokens_details": {"cached_tokens": usage.cached},
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
+    })
 }

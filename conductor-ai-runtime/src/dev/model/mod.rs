@@ -88,9 +88,12 @@ impl ScriptedModel {
     pub fn start() -> Result<Self> {
         let (stage, stop) = (Arc::new(Stage::default()), CancellationToken::new());
         let shared = Router::new()
-            .route("/v1/responses", chat(openai::read, Some(openai::write), openai::stream))
-            .route("/v1/chat/completions", chat(chat_completions::read, None, chat_completions::stream))
-            .route("/v1/messages", chat(anthropic::read, Some(anthropic::write), anthropic::stream));
+            .route("/v1/responses", chat(openai::read, openai::write, openai::stream))
+            .route(
+                "/v1/chat/completions",
+                chat(chat_completions::read, chat_completions::write, chat_completions::stream),
+            )
+            .route("/v1/messages", chat(anthropic::read, anthropic::write, anthropic::stream));
         // Azure and Bedrock have those under a prefix.
         let routes = media::routes()
             .nest("/openai", shared.clone())
@@ -98,7 +101,7 @@ impl ScriptedModel {
             .merge(shared)
             .route("/publishers/anthropic/models/{method}", post(chat_as_claude_on_vertex))
             .route("/publishers/google/models/{method}", post(chat_as_gemini))
-            .route("/api/chat", chat(chat_completions::read, Some(ollama::write), chat_completions::stream))
+            .route("/api/chat", chat(chat_completions::read, ollama::write, chat_completions::stream))
             .route("/v1beta/models/{method}", post(chat_as_gemini))
             .layer(DefaultBodyLimit::disable())
             .with_state(Arc::clone(&stage));
@@ -171,14 +174,13 @@ fn serve(routes: Router, stop: CancellationToken) -> std::io::Result<String> {
 
 type Write<T> = fn(&Reply, &[ToolCall]) -> T;
 
-/// An API without `whole` is always streamed.
 fn chat(
     read: fn(Value) -> ModelRequest,
-    whole: Option<Write<Value>>,
+    whole: Write<Value>,
     streamed: Write<Vec<Frame>>,
 ) -> MethodRouter<Arc<Stage>> {
     post(async move |State(stage): State<Arc<Stage>>, Json(body): Json<Value>| {
-        let whole = whole.filter(|_| body["stream"] != true);
+        let whole = (body["stream"] != true).then_some(whole);
         respond(&stage.reply_to(stage.record(body, read)).await, whole, streamed)
     })
 }
