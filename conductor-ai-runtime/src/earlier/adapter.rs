@@ -224,19 +224,33 @@ impl Adapter {
     }
 
     fn dispatch(&mut self, plan: Vec<Option<Planned>>, pen: &mut Pen<'_>) {
+        self.fit_reply(&plan, pen);
         for (index, planned) in plan.into_iter().enumerate() {
             let Some(Planned { call: Some(call), reference, kind, is_final, .. }) = planned else { continue };
-            // A script may have read the reply otherwise, as when it gives a call another id.
-            if self.reply.tool_calls.get(index).is_none_or(|made| made.id != call.id) {
-                let calls = &mut self.reply.tool_calls;
-                calls.resize(calls.len().max(index + 1), ToolCall::new("", "", Value::Null));
-                calls[index] = call.clone();
-                pen.import(Imported::Turn { reply: self.reply.clone(), results: BTreeMap::new() });
-            }
             pen.add(Fact::CallChanged { call: index, arguments: call.arguments });
             let step = pen.add(Fact::Began(Task::Call(index)));
             self.running
                 .extend(reference.map(|reference| (reference, Running { index, step, kind, is_final })));
+        }
+    }
+
+    /// A script may have given a call another id, and no task shows the reply that a fork begins with.
+    /// A last call without an id stands for what is not known of that.
+    fn fit_reply(&mut self, plan: &[Option<Planned>], pen: &mut Pen<'_>) {
+        let calls = &mut self.reply.tool_calls;
+        let mut has_changed = calls.len() < plan.len();
+        if has_changed {
+            calls.resize(plan.len() + 1, ToolCall::new("", "", Value::Null));
+        }
+        for (made, planned) in calls.iter_mut().zip(plan) {
+            if let Some(call) =
+                planned.as_ref().and_then(|planned| planned.call.as_ref()).filter(|call| call.id != made.id)
+            {
+                (*made, has_changed) = (call.clone(), true);
+            }
+        }
+        if has_changed {
+            pen.import(Imported::Turn { reply: self.reply.clone(), results: BTreeMap::new() });
         }
     }
 

@@ -260,7 +260,8 @@ impl AgentRun {
                 let mut turn = Turn::new(reply.clone());
                 let known = self.take_turn().map(|turn| turn.calls).unwrap_or_default();
                 for (call, known) in turn.calls.iter_mut().zip(known) {
-                    if call.call.id == known.call.id {
+                    // A hook may have mended a garbled call.
+                    if call.call.id == known.call.id && (!known.is_garbled || call.call == known.call) {
                         *call = Call { call: call.call.clone(), ..known };
                     }
                 }

@@ -3,7 +3,7 @@
 use conductor_ai::Message;
 
 use super::{Env, Run};
-use crate::journal::{Entry, Fork, Id, Kept, Opening, Said};
+use crate::journal::{Entry, Fact, Fork, Id, Kept, Opening, Said};
 
 /// What a new run begins with, to make that call again.
 pub(crate) struct Moment {
@@ -12,16 +12,18 @@ pub(crate) struct Moment {
 }
 
 impl Run {
-    /// Of several calls with this id, it takes the last.
+    /// Of several calls with this id, it takes the last to end.
     pub fn moment_before(entries: &[Entry], call_id: &str, env: Env<'_>) -> Option<Moment> {
         let (mut run, mut found) = (Self::default(), None);
         for entry in entries {
-            if entry.fact.ends_turn() {
+            if entry.fact.ends_turn() || matches!(entry.fact, Fact::Ended(_)) {
                 found = run.moment_of(entry.agent, call_id, env).or(found);
             }
             run.apply(entry);
         }
-        run.agents.keys().rev().find_map(|agent| run.moment_of(*agent, call_id, env)).or(found)
+        // A call that an agent answers ends after that one's own.
+        let mut unended = run.agents.iter().filter(|(_, agent)| agent.ending().is_none());
+        unended.find_map(|(agent, _)| run.moment_of(*agent, call_id, env)).or(found)
     }
 
     fn moment_of(&self, id: Id, call_id: &str, env: Env<'_>) -> Option<Moment> {
@@ -55,5 +57,37 @@ impl Run {
             kept: kept.collect(),
         };
         Some(Moment { opening, fork })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use conductor_ai::ToolCall;
+    use serde_json::json;
+
+    use super::*;
+    use crate::Outcome;
+    use crate::journal::End;
+
+    #[test]
+    fn an_id_that_an_agent_shares_with_one_that_it_calls_names_the_callers_call() {
+        let opened = |name: &str, call| {
+            Fact::Opened(Box::new(Opening { name: name.into(), call, ..Opening::default() }))
+        };
+        let calling = || Fact::Proposed(vec![ToolCall::new("call_1_0", "ask", json!({}))]);
+        let failed = Fact::Ended(Some(End::new(Outcome::Failed, "")));
+        let facts = [
+            (0, opened("boss", None)),
+            (0, calling()),
+            (0, opened("clerk", Some(0))),
+            (2, calling()),
+            (2, failed),
+            (0, Fact::TurnEnded { signals: 0 }),
+        ];
+        let entries = facts.map(|(agent, fact)| Entry { time: 0, agent, fact });
+        for length in 4..=entries.len() {
+            let moment = Run::moment_before(&entries[..length], "call_1_0", Env::unknown());
+            assert_eq!(moment.unwrap().opening.name, "boss", "after {length} entries");
+        }
     }
 }

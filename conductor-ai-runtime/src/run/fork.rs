@@ -49,8 +49,12 @@ impl AgentRuntime {
         let execution = client.api.execution(id).await.map_err(|error| error.of_run(id))?;
         check_readable(&client.api, id, &execution, start_of(&execution).as_ref()).await?;
         let entries = Earlier::read(&client.api, &execution).await?.entries;
-        let moment =
-            Run::moment_before(&entries, call_id, Env::unknown()).ok_or_else(|| no_such_call(id, call_id))?;
+        // The record has only part of a fork's first reply, until that turn has ended.
+        let is_whole =
+            |moment: &Moment| moment.fork.reply.tool_calls.last().is_some_and(|call| !call.id.is_empty());
+        let moment = Run::moment_before(&entries, call_id, Env::unknown())
+            .filter(is_whole)
+            .ok_or_else(|| no_such_call(id, call_id))?;
         let files = attachments_in(&execution.input).to_vec();
         if let Some(problem) = problem(agent, &moment, &files, client.config.amendments) {
             return Err(Error::invalid(format!("run {id} cannot be forked: {problem}")).of_run(id));

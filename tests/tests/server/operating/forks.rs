@@ -4,7 +4,7 @@ use conductor_ai::{Compaction, Gates, Message, Strategy, ToolContext, ToolDef, T
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, RunInput};
 use conductor_ai_tests::long::{read, reader};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, model, value};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, model, tests_embedded, value};
 use serde_json::json;
 
 use super::{Word, note, noting, sorted};
@@ -98,6 +98,40 @@ async fn a_fork_from_a_turn_that_never_ended_asks_for_approval_again() {
     let fork = scene.runtime.fork(&agent.build().unwrap(), handle.execution_id(), &call.id).await.unwrap();
     in_time(fork.next_wait()).await.unwrap().unwrap().approve("").await.unwrap();
     assert_eq!(in_time(fork.result()).await.unwrap().tool_calls()[0].result, value("a after []"));
+}
+
+#[tokio::test]
+async fn a_fork_that_was_cut_short_in_its_first_turn_is_forked_whole_or_not_at_all() {
+    let (scene, log) = (Scene::new([noting(&["a", "b"]), done(), done()]), Log::default());
+    let agent = scene.agent().tool(note(&log));
+    let first = scene.run(agent.clone()).await;
+    let call = &first.tool_calls()[0].call.id;
+    let failing = agent.clone().on_tool_end(async |_, _| Err(ToolError::terminal("down"))).build().unwrap();
+    let fork = scene.runtime.fork(&failing, first.execution_id(), call).await.unwrap();
+    in_time(fork.result()).await.unwrap_err();
+
+    let again = scene.runtime.fork(&agent.build().unwrap(), fork.execution_id(), call).await;
+    if tests_embedded() {
+        assert_eq!(in_time(again.unwrap().result()).await.unwrap().tool_calls(), first.tool_calls());
+    } else {
+        assert_eq!(again.unwrap_err().kind(), ErrorKind::NotFound);
+    }
+    assert_eq!(log.entries().iter().filter(|word| *word == "b").count(), 1);
+}
+
+#[tokio::test]
+async fn a_garbled_call_that_a_hook_has_mended_is_made_again() {
+    let replies = [Reply::call("note", json!(r#"{"word": "ha"#)), done(), done()];
+    let (scene, log) = (Scene::hosted("openai/qwen3-32b", replies), Log::default());
+    let agent = scene.agent().tool(note(&log)).on_model_end(async |mut reply, _| {
+        reply.tool_calls.iter_mut().for_each(|call| call.arguments = json!({"word": "half"}));
+        Ok(Some(reply))
+    });
+    let first = scene.run(agent.clone()).await;
+    let (agent, call) = (agent.build().unwrap(), &first.tool_calls()[0].call.id);
+    let fork = scene.runtime.fork(&agent, first.execution_id(), call).await.unwrap();
+    in_time(fork.result()).await.unwrap();
+    assert_eq!(log.entries(), ["half", "half"]);
 }
 
 #[tokio::test]
