@@ -36,6 +36,8 @@ pub const HOSTED: Contestant =
 /// With a hosted model.
 pub const RELEASED: Contestant =
     Contestant { name: "Last release", command: &["target/release/released"], is_tuned: false };
+/// With the server's model.
+pub const RELEASED_SERVER: Contestant = Contestant { name: "Release, server", ..RELEASED };
 pub const EMBEDDED: Contestant =
     Contestant { name: "Embedded", command: &["target/release/embedded"], is_tuned: false };
 pub const LANGGRAPH: Contestant = Contestant {
@@ -64,6 +66,8 @@ pub struct Tools {
     pub count: usize,
     pub wait: Duration,
     pub result_bytes: usize,
+    /// For ours: `guarded` adds both tool hooks and an approval, and `team` makes three agents in a row.
+    pub shape: &'static str,
 }
 
 /// A contestant's process, and those that it has started. Dropping it kills them.
@@ -77,7 +81,12 @@ pub struct Running {
 impl Contestant {
     /// `model` is the URL of the provider.
     pub async fn start(self, server: &str, model: &str, tools: Tools) -> Result<Running> {
-        let agent = format!("{}{}", self.name.to_lowercase().replace([' ', ',', '-'], ""), tools.count);
+        let agent = format!(
+            "{}{}{}",
+            self.name.to_lowercase().replace([' ', ',', '-'], ""),
+            tools.shape,
+            tools.count
+        );
         let tuning = [
             ("CONDUCTOR_WORKER_ALL_THREAD_COUNT", "32"),
             ("CONDUCTOR_WORKER_ALL_POLL_INTERVAL_MILLIS", "10"),
@@ -96,6 +105,7 @@ impl Contestant {
             .env("BENCH_TOOLS", tools.count.to_string())
             .env("BENCH_WAIT_MS", tools.wait.as_millis().to_string())
             .env("BENCH_RESULT_BYTES", tools.result_bytes.to_string())
+            .env("BENCH_SHAPE", tools.shape)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

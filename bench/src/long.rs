@@ -1,7 +1,7 @@
 //! Runs of many turns, beside the last release.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use conductor_ai_runtime::AgentClient;
@@ -11,14 +11,12 @@ use crate::contestant::{Contestant, HOSTED, OURS, RELEASED, Running, Tools};
 use crate::report::figure;
 use crate::stage::{ANSWER, Stage, respond};
 
-const ROUNDS: usize = 3;
-
 /// Prints a table of its own, since each row has other columns.
 pub async fn compare(stage: &Stage) -> Result<()> {
     for who in [RELEASED, OURS, HOSTED] {
         enter(stage, who, 2000).await?.run(4, 1, 30).await?;
     }
-    let rows = [hundred_turns(stage).await?, stored_bytes(stage).await?, vec![thousand_turns(stage).await?]];
+    let rows = [stored_bytes(stage).await?, vec![thousand_turns(stage).await?]];
     println!("| Work | Figures | Ratio | Target |\n|---|---|---|---|\n{}\n", rows.concat().join("\n"));
     Ok(())
 }
@@ -39,24 +37,6 @@ fn row(work: &str, [own, other]: [f64; 2], unit: &str, at_most: Option<f64>) -> 
     )
 }
 
-async fn hundred_turns(stage: &Stage) -> Result<Vec<String>> {
-    let mut times = [HOSTED, OURS, RELEASED].map(|who| (who, Vec::new()));
-    for round in 1..=ROUNDS {
-        eprintln!("100 turns: round {round} of {ROUNDS}");
-        for (who, times) in &mut times {
-            times.extend(enter(stage, *who, 2000).await?.run(1, 1, 100).await?);
-        }
-    }
-    let [hosted, ours, released] = times.map(|(_, mut times)| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
-    });
-    Ok(vec![
-        row("100 turns of 2 KB: hosted, and the last release", [hosted, released], "s", Some(1.0)),
-        row("The same with the server's model", [ours, released], "s", None),
-    ])
-}
-
 async fn stored_bytes(stage: &Stage) -> Result<Vec<String>> {
     let mut rows = Vec::new();
     for (who, work, target) in [
@@ -65,31 +45,27 @@ async fn stored_bytes(stage: &Stage) -> Result<Vec<String>> {
         (RELEASED, "The same with the last release", None),
     ] {
         let running = enter(stage, who, 20_000).await?;
+        let since = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis();
         let result = AgentClient::new(stage.server.config())?
             .start_deployed(&running.agent, "turns=30")
             .await?
             .result()
             .await?;
         ensure!(result.text() == ANSWER, "{} got a wrong answer", running.agent);
-        let bytes = [
-            size_of_records(stage, result.execution_id()).await?,
-            json!(result.messages()).to_string().len(),
-        ];
+        let bytes = [size_of_records(stage, since).await?, json!(result.messages()).to_string().len()];
         rows.push(row(work, bytes.map(|bytes| bytes as f64 / 1e6), "MB", target));
     }
     Ok(rows)
 }
 
-/// Those of a run and of all the executions below it, as the server's API gives them: without the payloads that it has moved.
-async fn size_of_records(stage: &Stage, run: &str) -> Result<usize> {
-    let (mut bytes, mut ids) = (0, vec![run.to_owned()]);
-    while let Some(id) = ids.pop() {
-        let record =
-            stage.http.get(format!("{}/workflow/{id}", stage.server.url())).send().await?.bytes().await?;
-        bytes += record.len();
-        let record: Value = serde_json::from_slice(&record)?;
-        let tasks = record["tasks"].as_array().context("a record has no tasks")?;
-        ids.extend(tasks.iter().filter_map(|task| Some(task["subWorkflowId"].as_str()?.to_owned())));
+/// Those of all the executions that have begun `since` that millisecond, as the server's API gives them.
+async fn size_of_records(stage: &Stage, since: u128) -> Result<usize> {
+    let (url, mut bytes) = (stage.server.url(), 0);
+    let search = stage.http.get(format!("{url}/workflow/search?size=1000&query=startTime%3E{since}"));
+    let found: Value = search.send().await?.error_for_status()?.json().await?;
+    for execution in found["results"].as_array().context("the search has no results")? {
+        let id = execution["workflowId"].as_str().context("an execution has no id")?;
+        bytes += stage.http.get(format!("{url}/workflow/{id}")).send().await?.bytes().await?.len();
     }
     Ok(bytes)
 }

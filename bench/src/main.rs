@@ -8,6 +8,7 @@ mod long;
 mod models;
 mod report;
 mod runs;
+mod shapes;
 mod stage;
 mod worker;
 
@@ -15,14 +16,17 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 7] = ["runs", "models", "tasks", "idle", "scale", "embedded", "build"];
+const PARTS: [&str; 8] = ["runs", "shapes", "models", "tasks", "idle", "scale", "embedded", "build"];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    if PARTS[..5].iter().any(|part| wants(part)) {
+    if PARTS[..6].iter().any(|part| wants(part)) {
         let stage = Stage::start().await?;
         if wants("runs") {
             rows.extend(runs::compare(&stage).await?);
+        }
+        if wants("shapes") {
+            shapes::compare(&stage).await?;
         }
         if wants("models") {
             rows.extend(models::compare(&stage).await?);

@@ -9,7 +9,7 @@ use conductor_ai_runtime::{AgentClient, Event};
 use futures_util::StreamExt;
 use serde_json::json;
 
-use crate::contestant::{HOSTED, OURS, RELEASED};
+use crate::contestant::{HOSTED, RELEASED};
 use crate::report::{Row, Target};
 use crate::stage::{ANSWER, Stage, respond};
 
@@ -20,7 +20,7 @@ const SLOW_MODEL: Duration = Duration::from_secs(2);
 const CROWD: usize = 200;
 
 pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
-    for who in [HOSTED, RELEASED, OURS] {
+    for who in [HOSTED, RELEASED] {
         stage.enter(who, 1).await?.run(16, 4, 1).await?;
     }
     let rows = vec![first_token(stage).await?, crowd(stage).await?];
@@ -65,8 +65,8 @@ async fn crowd(stage: &Stage) -> Result<Row> {
         std::thread::sleep(SLOW_MODEL);
         respond(request)
     });
-    let mut row = Row::of_hosted("200 runs of a 2 s model, runs/s", Target::AtLeast(5.0, &[OURS]));
-    for who in [HOSTED, OURS, HOSTED, HOSTED] {
+    let mut row = Row::of_hosted("200 runs of a 2 s model, runs/s", Target::AtLeast(1.0, &[RELEASED]));
+    for who in [HOSTED, RELEASED].repeat(3) {
         let mut running = stage.enter(who, 1).await?;
         let began = Instant::now();
         running.run(CROWD, 1, 0).await?;

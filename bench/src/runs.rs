@@ -52,8 +52,9 @@ pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
         Row::new("The same, back to back, ms", Target::AtMost(0.7, peers)).hosted(Target::AtMost(0.5, peers));
     let mut elsewhere =
         Row::of_hosted("Started elsewhere, worker idle, ms", Target::AtMost(0.7, &[RUST_TUNED]));
-    let mut together =
-        Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, peers)).hosted(Target::AtLeast(1.5, peers));
+    let mut together = Row::new("16 runs at once, runs/s", Target::AtLeast(1.25, peers))
+        .hosted(Target::AtLeast(2.0, peers))
+        .hosted(Target::AtLeast(2.2, &[RELEASED]));
     let start = async |who: Contestant| stage.enter(who, 1).await;
     for who in [RUST_TUNED, RELEASED, HOSTED, OURS] {
         run(stage, who, &mut start(who).await?, LANES, 8).await?;

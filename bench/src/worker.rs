@@ -28,7 +28,7 @@ async fn until(condition: impl Fn() -> bool) -> Result<()> {
 
 async fn start(stage: &Stage, who: Contestant, tools: usize, wait: Duration) -> Result<(Arc<Fake>, Running)> {
     let (fake, url) = Fake::start(stage).await?;
-    let running = who.start(&url, &url, Tools { count: tools, wait, result_bytes: 0 }).await?;
+    let running = who.start(&url, &url, Tools { count: tools, wait, ..Tools::default() }).await?;
     until(|| fake.known_queues() >= tools).await?;
     Ok((fake, running))
 }

@@ -17,8 +17,6 @@ const DEFAULT_SERVER_URL: &str = "http://localhost:8080/api";
 const SQLITE: &str = "sqlite:";
 #[cfg(feature = "embedded")]
 const IN_MEMORY: &str = ":memory:";
-pub(crate) const DEFAULT_TURNS_PER_EXECUTION: u32 = 25;
-const MAX_TURNS_PER_EXECUTION: u32 = 200;
 const MAX_SLOTS: usize = 1_000_000;
 
 /// By the name of the credential that each gives.
@@ -50,12 +48,10 @@ pub struct Config {
     #[cfg(feature = "models")]
     pub(crate) model_http_client: Option<reqwest::Client>,
     pub(crate) domain: Option<String>,
-    pub(crate) amendments: bool,
     pub(crate) max_tasks: usize,
     pub(crate) max_tasks_per_tool: usize,
     pub(crate) lease: Duration,
     pub(crate) shutdown_grace: Duration,
-    pub(crate) turns_per_execution: u32,
     pub(crate) values: Values,
     pub(crate) tracer: Tracer,
     pub(crate) resolvers: Resolvers,
@@ -99,12 +95,10 @@ impl Config {
             #[cfg(feature = "models")]
             model_http_client: None,
             domain: None,
-            amendments: true,
             max_tasks: 512,
             max_tasks_per_tool: 128,
             lease: Duration::from_secs(10),
             shutdown_grace: Duration::from_secs(25),
-            turns_per_execution: DEFAULT_TURNS_PER_EXECUTION,
             values: Values::default(),
             tracer: Tracer::default(),
             resolvers: Resolvers::new(),
@@ -190,13 +184,6 @@ impl Config {
         self
     }
 
-    /// With `false`, the workflow that the server compiles runs in place of ours, and whatever that
-    /// cannot do is refused.
-    pub fn amendments(mut self, amend: bool) -> Self {
-        self.amendments = amend;
-        self
-    }
-
     /// The most tasks that run at once. The default is 512.
     pub fn max_tasks(mut self, limit: usize) -> Self {
         self.max_tasks = limit;
@@ -209,9 +196,9 @@ impl Config {
         self
     }
 
-    /// How long the server waits to hear from a worker before it hands the task to another.
+    /// How long a server waits to hear from the process that has a run, before it hands that to another.
     ///
-    /// It is renewed while a task runs. It is in whole seconds, and the default is 10 s.
+    /// It is renewed while the run has work. It is in whole seconds, and the default is 10 s.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.lease = lease;
         self
@@ -223,11 +210,9 @@ impl Config {
         self
     }
 
-    /// After how many turns, at the latest, a run goes on in a fresh execution on the server. The default is 25.
-    ///
-    /// It is still one run to you. This is part of what is deployed, and may be from 1 to 200.
-    pub fn turns_per_execution(mut self, turns: u32) -> Self {
-        self.turns_per_execution = turns;
+    /// Does nothing.
+    #[deprecated = "a run of any length has one execution on the server; remove the call"]
+    pub fn turns_per_execution(self, _turns: u32) -> Self {
         self
     }
 
@@ -250,7 +235,7 @@ impl Config {
         self
     }
 
-    /// Names this program's code, such as by its commit, for the embedded engine. The default comes from the executable.
+    /// Names this program's code, such as by its commit. The default comes from the executable.
     ///
     /// A run is served only by the build that it was started for, or by the one that has last begun to serve its agent.
     pub fn build_id(mut self, id: impl AsRef<str>) -> Self {
@@ -366,11 +351,6 @@ impl Config {
             format!("`max_tasks` and `max_tasks_per_tool` must be from 1 to {MAX_SLOTS}")
         } else if self.lease.subsec_nanos() != 0 || !(1..=3600).contains(&self.lease.as_secs()) {
             "`lease` must be whole seconds, from 1 to 3600".to_owned()
-        } else if !(1..=MAX_TURNS_PER_EXECUTION).contains(&self.turns_per_execution) {
-            format!("`turns_per_execution` must be from 1 to {MAX_TURNS_PER_EXECUTION}")
-        } else if self.build_id.is_some() && !self.is_embedded() {
-            "a Conductor server gives a task to any worker, so `build_id` takes no effect there; remove it"
-                .to_owned()
         } else if self.build_id.as_ref().is_some_and(String::is_empty) {
             "`build_id` is empty; leave it out to have that of the executable".to_owned()
         } else {

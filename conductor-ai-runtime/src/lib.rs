@@ -1,31 +1,23 @@
-//! Runs [`conductor_ai`] agents on a Conductor server.
+//! Runs [`conductor_ai`] agents, on a SQLite file or on a Conductor server.
 //!
-//! The server runs an agent's loop and stores every step. [`AgentRuntime`] deploys the agent and
-//! serves its tools, hooks and guardrails as workers, and calls its hosted models.
-//! [`AgentClient`] starts and steers runs, and runs none of your code. The feature `dev` adds a local server and a
-//! scripted model, for tests, and `mcp-server` serves tools to MCP clients.
+//! Either engine stores every step of a run. [`AgentRuntime`] deploys an agent, runs its loop, calls its hosted models
+//! and hosts its tools, hooks and guardrails. [`AgentClient`] starts and steers runs, and runs none of your code. The
+//! feature `dev` adds a local server and a scripted model, for tests, and `mcp-server` serves tools to MCP clients.
 
 mod client;
 mod config;
 mod deploy;
 #[cfg(feature = "dev")]
 pub mod dev;
-mod earlier;
-#[cfg(feature = "embedded")]
-mod embedded;
+mod engine;
 mod error;
 mod host;
-#[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine stores it"))]
 mod journal;
-#[cfg_attr(
-    not(feature = "embedded"),
-    expect(dead_code, unused_imports, reason = "only that engine runs it, and the rest reads")
-)]
 mod machine;
 mod mask;
 #[cfg(feature = "mcp-server")]
 mod mcp_server;
-#[cfg(feature = "models")]
+#[cfg_attr(not(feature = "models"), expect(dead_code, reason = "only a hosted model needs all of it"))]
 mod model;
 mod outcome;
 #[cfg(any(feature = "cli", feature = "sandbox"))]

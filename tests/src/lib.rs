@@ -13,6 +13,8 @@ pub mod notebook;
 pub mod peers;
 #[cfg(unix)]
 pub mod postgres;
+pub mod soak;
+mod stage;
 pub mod web;
 pub mod workshop;
 
@@ -23,8 +25,10 @@ use std::time::Duration;
 
 use conductor_ai::{Agent, AgentBuilder, Model, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, ModelRequest, Reply, ScriptedModel};
-use conductor_ai_runtime::{AgentRuntime, Config, RunHandle, RunInput, RunResult, Wait};
+use conductor_ai_runtime::{AgentRuntime, Config, Health, RunHandle, RunInput, RunResult, Wait, Workflow};
 use serde_json::{Value, json};
+
+pub use crate::stage::{Stage, plain_tool};
 
 /// The manual, so that its examples are compiled.
 #[cfg(doctest)]
@@ -167,12 +171,6 @@ pub fn as_it_arrives(written: &str) -> String {
     if tests_hosted_models() { written.to_owned() } else { written.replace(' ', "") }
 }
 
-/// With `CONDUCTOR_AI_TEST_LEGS` set, every turn has an execution of its own.
-fn config(domain: &str) -> Config {
-    let config = engine().domain(domain);
-    if std::env::var_os("CONDUCTOR_AI_TEST_LEGS").is_some() { config.turns_per_execution(1) } else { config }
-}
-
 /// One name for a test's agent, model script and task domain.
 #[derive(Debug)]
 pub struct Scene {
@@ -219,7 +217,7 @@ impl Scene {
     pub fn with(make_model: impl FnOnce(&str) -> Model, replies: impl IntoIterator<Item = Reply>) -> Self {
         static SCENES: AtomicUsize = AtomicUsize::new(0);
         let name = format!("scene{}", SCENES.fetch_add(1, Ordering::SeqCst));
-        let runtime = AgentRuntime::new(config(&name)).unwrap();
+        let runtime = AgentRuntime::new(engine().domain(&name)).unwrap();
         let scene = Self { runtime, model: make_model(&name), name };
         model().script(scene.script(), replies);
         scene
@@ -243,7 +241,7 @@ impl Scene {
 
     /// The settings of another process in the same deployment.
     pub fn config(&self) -> Config {
-        config(&self.name)
+        engine().domain(&self.name)
     }
 
     /// The scene's agent, with its model.
@@ -270,6 +268,17 @@ impl Scene {
         input: impl Into<RunInput>,
     ) -> conductor_ai_runtime::Result<RunResult> {
         in_time(self.runtime.run(&agent.build().unwrap(), input)).await
+    }
+
+    /// Gives what `work` does, while its runtime serves `agent`.
+    pub async fn serving<T>(&self, agent: &Agent, work: impl Future<Output = T>) -> T {
+        let mut done = None;
+        let working = async {
+            eventually(async || self.runtime.health() == Health::Serving).await;
+            done = Some(work.await);
+        };
+        in_time(self.runtime.serve([agent], working)).await.unwrap();
+        done.unwrap()
     }
 
     /// Starts `agent`, and waits until it waits.
@@ -306,7 +315,7 @@ pub fn done() -> Reply {
     Reply::text("done")
 }
 
-/// The model of the soaks. It has its prompt doubled in one call, and then the next two numbers together.
+/// The model of a soak. It has its prompt doubled in one call, and then the next two numbers together.
 pub fn doubling(request: &ModelRequest) -> Reply {
     let n: u64 = request.prompt().parse().unwrap();
     match request.tool_results().as_slice() {
@@ -374,6 +383,20 @@ pub async fn stored(execution_id: &str) -> String {
     file.query_row(query, [execution_id], |row| row.get(0)).unwrap()
 }
 
+/// The tasks of a run's steps on the server, oldest first.
+pub async fn tasks_of(execution_id: &str) -> Vec<Value> {
+    let records = long::records(&server().url(), execution_id).await;
+    let steps = records.iter().filter(|record| record["workflowName"] == "conductor_ai_step");
+    steps.flat_map(|step| step["tasks"].as_array().unwrap().clone()).collect()
+}
+
+/// Waits until the server shows a run with this status, without the SDK, and gives what it shows.
+pub async fn until_shown(execution_id: &str, status: &str) -> Value {
+    let shown = async || get(&format!("agent/{execution_id}/status")).await;
+    eventually(async || shown().await["status"] == status).await;
+    shown().await
+}
+
 /// Has the server look at a run now, without the SDK, and says whether it agreed.
 pub async fn decide(execution_id: &str) -> bool {
     let deciding = web::client().put(format!("{}/workflow/decide/{execution_id}", server().url()));
@@ -395,6 +418,12 @@ pub async fn post(path: &str, body: &Value) -> String {
     let (status, text) = (reply.status(), reply.text().await.unwrap());
     assert!(status.is_success(), "{text}");
     text
+}
+
+/// Has the server compile `agent` to a workflow of its own, as other SDKs do. That is its version 1.
+pub async fn deploy_as_another_sdk(agent: &Agent) {
+    let ours: Value = serde_json::from_str(&Workflow::of(agent).unwrap().to_json()).unwrap();
+    post("agent/deploy", &json!({"agentConfig": ours["metadata"]["agentDef"]})).await;
 }
 
 /// What user code saw, for the test to look at.

@@ -1,5 +1,7 @@
 //! An agent that reads page after page, and what the server has stored of its run.
 
+use std::collections::BTreeMap;
+
 use conductor_ai::{AgentBuilder, Compaction, ToolResult, tool};
 use conductor_ai_runtime::RunResult;
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
@@ -75,14 +77,14 @@ pub fn assert_read(result: &RunResult, pages: usize, bytes: usize) {
     assert_eq!((result.tool_calls().len(), wrong), (pages, None));
 }
 
-/// The full records of a run and of every execution below it, from the server at `url`.
+/// The full records of all that the server at `url` has of a run: its execution, pages, parts and steps, and those below.
 ///
 /// It fails if the server has moved a payload, which a restart would lose.
 pub async fn records(url: &str, execution_id: &str) -> Vec<Value> {
-    let (mut records, mut ids) = (Vec::new(), vec![execution_id.to_owned()]);
+    let (client, mut records, mut ids) = (web::client(), Vec::new(), vec![execution_id.to_owned()]);
     while let Some(id) = ids.pop() {
         let record: Value =
-            web::client().get(format!("{url}/workflow/{id}")).send().await.unwrap().json().await.unwrap();
+            client.get(format!("{url}/workflow/{id}")).send().await.unwrap().json().await.unwrap();
         let tasks = record["tasks"].as_array().unwrap();
         for holder in tasks.iter().chain([&record]) {
             let paths = ["externalInputPayloadStoragePath", "externalOutputPayloadStoragePath"];
@@ -93,7 +95,36 @@ pub async fn records(url: &str, execution_id: &str) -> Vec<Value> {
             );
         }
         ids.extend(tasks.iter().rev().filter_map(|task| Some(task["subWorkflowId"].as_str()?.to_owned())));
+        if record["workflowDefinition"]["metadata"]["conductor_ai"]["program"].is_string() {
+            ids.extend(belongings(url, &record).await.into_iter().rev());
+        }
         records.push(record);
     }
     records
+}
+
+/// The ids of the executions whose correlation ids tie them to the run of `root`, oldest first.
+async fn belongings(url: &str, root: &Value) -> Vec<String> {
+    const BATCH: usize = 100;
+    let extras = root["input"]["context"]["conductor-ai:input"].as_str().unwrap_or("null");
+    let extras: Value = serde_json::from_str(extras).unwrap();
+    let of_others = || format!("{:x}-0", root["createTime"].as_u64().unwrap());
+    let nonce = extras["conversation"]["nonce"].as_str().map_or_else(of_others, str::to_owned);
+    let (unique, mut found) = (format!("{}-{nonce}", root["workflowId"].as_str().unwrap()), Vec::new());
+    for name in ["conductor_ai_journal", "conductor_ai_step", "conductor_ai_part"] {
+        for first in (0..).step_by(BATCH) {
+            let numbered = (first..first + BATCH).map(|number| format!("{unique}-{number}"));
+            let ids: Vec<_> = numbered.chain((first == 0).then(|| unique.clone())).collect();
+            let asking = web::client().post(format!("{url}/workflow/{name}/correlated?includeClosed=true"));
+            let lists: BTreeMap<String, Vec<Value>> =
+                asking.json(&ids).send().await.unwrap().json().await.unwrap();
+            let before = found.len();
+            found.extend(lists.into_values().flatten());
+            if found.len() == before {
+                break;
+            }
+        }
+    }
+    found.sort_by_key(|record| record["createTime"].as_u64());
+    found.iter().map(|record| record["workflowId"].as_str().unwrap().to_owned()).collect()
 }

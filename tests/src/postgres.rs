@@ -72,6 +72,7 @@ impl Postgres {
             ("conductor.queue.type", "postgres"),
             ("conductor.indexing.type", "postgres"),
             ("conductor.workflow-execution-lock.type", "postgres"),
+            ("conductor.app.lockLeaseTime", "10s"),
             ("spring.datasource.url", &self.url()),
             ("spring.datasource.username", "postgres"),
             ("spring.datasource.hikari.maximum-pool-size", "20"),

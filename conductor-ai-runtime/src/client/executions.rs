@@ -13,7 +13,6 @@ use sse_stream::{Sse, SseStream};
 use super::{Api, REQUEST_TIMEOUT, TaskStatus, TaskUpdate};
 use crate::{Error, ErrorKind, Result};
 
-const SWEEPERS_NAP: Duration = Duration::from_millis(100);
 const TASKS_PER_PAGE: usize = 200;
 const OPENED: &str = "opened";
 const PROD_TIMEOUT: Duration = Duration::from_secs(2);
@@ -21,10 +20,10 @@ const PROD_TIMEOUT: Duration = Duration::from_secs(2);
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(500);
 const MAX_WAITS_FOR_LOCK: usize = 6;
 
-pub(crate) const MESSAGES_ARE_OFF: &str =
+const MESSAGES_ARE_OFF: &str =
     "the server takes no messages; start it with `conductor.workflow-message-queue.enabled=true`";
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Start {
     pub name: String,
@@ -84,6 +83,47 @@ impl Execution {
     }
 }
 
+/// An execution with its definition and all of its tasks.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Record {
+    #[serde(rename = "workflowId")]
+    pub id: String,
+    #[serde(rename = "workflowDefinition", default)]
+    pub definition: Value,
+    pub status: WorkflowStatus,
+    #[serde(default)]
+    pub create_time: u64,
+    #[serde(default)]
+    pub end_time: u64,
+    #[serde(default)]
+    pub last_retried_time: u64,
+    #[serde(default, deserialize_with = "super::if_readable")]
+    pub input: Value,
+    #[serde(default, deserialize_with = "super::if_readable")]
+    pub output: Value,
+    pub reason_for_incompletion: Option<String>,
+    #[serde(default)]
+    pub task_to_domain: BTreeMap<String, String>,
+    #[serde(default)]
+    pub tasks: Vec<TaskRecord>,
+    pub(super) external_input_payload_storage_path: Option<String>,
+}
+
+impl Record {
+    pub fn name(&self) -> &str {
+        self.definition["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn version(&self) -> u32 {
+        u32::deserialize(&self.definition["version"]).unwrap_or(0)
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.input["session_id"].as_str().filter(|id| !id.is_empty())
+    }
+}
+
 /// A task of a run. The list in an [`Execution`] has no ids, inputs, reasons or times.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -107,12 +147,29 @@ pub(crate) struct TaskRecord {
     pub start_time: u64,
     #[serde(default)]
     pub end_time: u64,
+    #[serde(default)]
+    pub update_time: u64,
+    #[serde(default)]
+    pub callback_after_seconds: u64,
+    /// Its pass of a loop, from 1.
+    #[serde(default)]
+    pub iteration: usize,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub input_data: Value,
     #[serde(default, deserialize_with = "super::if_readable")]
     pub output_data: Value,
     pub external_input_payload_storage_path: Option<String>,
     pub external_output_payload_storage_path: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Correlated {
+    #[serde(rename = "workflowId")]
+    pub id: String,
+    pub status: WorkflowStatus,
+    #[serde(default, deserialize_with = "super::if_readable")]
+    pub input: Value,
 }
 
 /// How many of an execution's tasks have each status. That changes with every step.
@@ -139,25 +196,57 @@ impl ServerEvent {
 }
 
 impl Api {
-    /// Safe to repeat, since the start has an idempotency key.
+    /// Safe to repeat, since the start has an idempotency key. The server leaves the first decision to its sweeper.
     pub async fn start(&self, start: &Start) -> Result<String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Started {
             execution_id: String,
         }
-        let began = Instant::now();
-        let id = self.post(&["agent", "start"], start).json::<Started>().await?.execution_id;
-        // A start with a key is left to the sweeper, which naps unless the server is busy.
-        if began.elapsed() < SWEEPERS_NAP {
-            self.prod(&id).await;
-        }
-        Ok(id)
+        Ok(self.post(&["agent", "start"], start).json::<Started>().await?.execution_id)
     }
 
     /// Starts a workflow that the request defines. Sent once, since that route ignores an idempotency key.
     pub async fn start_defined(&self, request: &Value) -> Result<String> {
         self.text_of(self.post(&["workflow"], request).send().await?).await
+    }
+
+    /// Has an ended execution begin afresh, with its id and its input.
+    pub async fn rerun(&self, id: &str) -> Result<()> {
+        self.post(&["workflow", id, "rerun"], &Map::new()).done_once().await
+    }
+
+    /// The executions of this `name` that have any of these correlation ids, without their tasks.
+    pub async fn correlated(&self, name: &str, ids: &[String]) -> Result<Vec<Correlated>> {
+        let request = self.post(&["workflow", name, "correlated"], &ids).query("includeClosed", "true");
+        Ok(request.json::<BTreeMap<String, Vec<Correlated>>>().await?.into_values().flatten().collect())
+    }
+
+    /// The ids of an agent's executions that have not ended. A server on SQL gives those of all its versions.
+    pub async fn open_executions(&self, name: &str, version: u32) -> Result<Vec<String>> {
+        self.get(&["workflow", "running", name]).query("version", &version.to_string()).json_once().await
+    }
+
+    pub async fn record(&self, id: &str) -> Result<Record> {
+        self.with_input(self.get(&["workflow", id]).json().await?).await
+    }
+
+    /// The same without its tasks, or `None` if the server does not have it.
+    pub async fn brief_record(&self, id: &str) -> Result<Option<Record>> {
+        match self.get(&["workflow", id]).query("includeTasks", "false").json_if_found().await? {
+            Some(record) => self.with_input(record).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Completes the open task with this reference, and is an error if there is none.
+    pub async fn complete(&self, id: &str, reference: &str, output: &Map<String, Value>) -> Result<()> {
+        self.post(&["tasks", id, reference, "COMPLETED"], output).done_once().await
+    }
+
+    /// For one that an operator has paused.
+    pub async fn resume(&self, id: &str) -> Result<()> {
+        self.request(Method::PUT, &["agent", id, "resume"]).done().await
     }
 
     /// Runs an ended execution's failed and cancelled tasks again, and revives the executions above it.
@@ -257,11 +346,6 @@ impl Api {
             all.results.extend(page.results);
         }
         Ok(all)
-    }
-
-    /// As [`workflow_record`](Self::workflow_record), with `None` for a run that the server does not have.
-    pub async fn record_if_found(&self, id: &str) -> Result<Option<Value>> {
-        self.get(&["workflow", id]).query("includeTasks", "false").json_if_found().await
     }
 
     /// The run's variables and its workflow's definition.

@@ -1,19 +1,12 @@
-//! The routes that compile and store definitions.
+//! The routes that store definitions.
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::Api;
 use crate::Result;
 
 impl Api {
-    /// The server's own workflow for an agent. It stores nothing.
-    pub async fn compile(&self, config: &Value) -> Result<Value> {
-        let mut reply: Map<String, Value> =
-            self.post(&["agent", "compile"], &json!({"agentConfig": config})).json().await?;
-        Ok(reply.remove("workflowDef").unwrap_or_default())
-    }
-
     /// Highest first.
     pub async fn workflow_versions(&self, name: &str) -> Result<Vec<u32>> {
         #[derive(Deserialize)]

@@ -5,6 +5,7 @@ mod database;
 mod executions;
 mod metadata;
 mod moved;
+mod patience;
 mod search;
 mod server;
 mod tasks;
@@ -26,8 +27,9 @@ use self::auth::Tokens;
 pub(crate) use self::database::LOST_STEP;
 use self::database::refusal_in;
 pub(crate) use self::executions::{
-    Counts, Execution, MESSAGES_ARE_OFF, ServerEvent, Start, TaskRecord, WorkflowStatus,
+    Correlated, Counts, Execution, Record, ServerEvent, Start, TaskRecord, WorkflowStatus,
 };
+pub(crate) use self::patience::patiently;
 pub(crate) use self::search::{Found, PAGE_SIZE, Search, milliseconds, time_at};
 pub(crate) use self::server::ProviderStatus;
 pub(crate) use self::tasks::{Task, TaskStatus, TaskUpdate};

@@ -4,7 +4,7 @@ use reqwest::{Method, Url};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Api, Execution, Request, Task, TaskRecord, TaskStatus, WorkflowStatus};
+use super::{Api, Execution, Record, Request, Task, TaskRecord, TaskStatus, WorkflowStatus};
 use crate::{Error, ErrorKind, Result};
 
 /// No reader needs the outputs of these, of which most only repeat those of other tasks.
@@ -56,16 +56,6 @@ impl Api {
         Ok(execution)
     }
 
-    /// The tasks of an `execution`, with their inputs and times too.
-    pub async fn whole_tasks(&self, execution: &Execution) -> Result<Vec<TaskRecord>> {
-        let mut tasks = self.all_tasks_from(&execution.id, 0).await?.results;
-        for (task, outline) in tasks.iter_mut().zip(&execution.tasks) {
-            task.output_data = outline.output_data.clone();
-            task.sub_workflow_id.clone_from(&outline.sub_workflow_id);
-        }
-        Ok(tasks)
-    }
-
     /// The output of the task at `index`, from its full record. `None` unless that has been moved, and is needed.
     pub async fn moved_output(&self, task: &TaskRecord, index: usize) -> Result<Option<Value>> {
         let path = task.external_output_payload_storage_path.as_ref().filter(|_| is_read(task, index));
@@ -85,6 +75,13 @@ impl Api {
         let Some(path) = &task.external_input_payload_storage_path else { return Ok(None) };
         let what = format!("the input of the step `{}`", task.reference_task_name);
         Ok(Some(self.moved(path, "TASK_INPUT", &what).await?.into()))
+    }
+
+    pub(super) async fn with_input(&self, mut record: Record) -> Result<Record> {
+        if let Some(path) = &record.external_input_payload_storage_path {
+            record.input = Box::pin(self.moved(path, "WORKFLOW_INPUT", "an execution's input")).await?.into();
+        }
+        Ok(record)
     }
 
     /// That of a task which has been handed to us.

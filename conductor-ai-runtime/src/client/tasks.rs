@@ -36,6 +36,12 @@ pub(crate) struct Task {
     pub response_timeout_seconds: u64,
     #[serde(default)]
     pub queue_wait_time: i64,
+    /// How many tasks it stands in place of, whose workers went silent.
+    #[serde(default)]
+    pub retry_count: u32,
+    /// Its pass of a loop, from 1.
+    #[serde(default)]
+    pub iteration: usize,
     #[serde(default)]
     #[serde(rename = "workflowTask")]
     pub step: Described,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use conductor_ai::__runtime::{AgentSpec, TaskKind, agent_spec, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, agent_spec, tool_spec};
 use conductor_ai::Agent;
 use serde_json::{Value, json};
 
@@ -14,10 +14,7 @@ use crate::client::Api;
 use crate::config::Resolvers;
 use crate::protocol::limits::MAX_PAYLOAD_BYTES;
 
-/// Just past the server's default limit for a script.
-const SLOW_SCRIPT_MILLISECONDS: u32 = 4500;
-/// The server runs a probe's script before it answers. Its first one also loads the engine, and may take a minute.
-const SCRIPT_TIMEOUT: Duration = Duration::from_secs(180);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What [`check_server`](crate::AgentClient::check_server) has found. It prints as a line for each finding.
 #[derive(Clone, Debug)]
@@ -28,7 +25,7 @@ pub struct ServerCheck(pub(crate) Vec<Finding>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Such as `version`, `scripts` or `secret GITHUB_TOKEN`.
+    /// Such as `version`, `index` or `secret GITHUB_TOKEN`.
     pub subject: String,
     /// How much it matters.
     pub severity: Severity,
@@ -101,9 +98,8 @@ pub(crate) async fn check_server(api: &Api, agents: &[Agent], resolvers: &Resolv
         "it is missing",
         NO_AGENT_API,
     );
-    let mut findings = vec![version(api).await, agent_api, message_queue(api, &all).await?];
-    let large = run_script(api, "$.text", &"a ".repeat(MAX_PAYLOAD_BYTES / 2)).await?;
-    findings.extend([scripts(api).await?, payloads(large.as_ref()), indexes(api).await?]);
+    let large = run_with(api, &"a ".repeat(MAX_PAYLOAD_BYTES / 2)).await?;
+    let mut findings = vec![version(api).await, agent_api, payloads(large.as_ref()), index(api).await?];
     findings.extend(secrets(api, &all, resolvers).await?);
     if let Some(id) = large.as_ref().and_then(|record| record["workflowId"].as_str()) {
         findings.push(deleting(api, id).await);
@@ -121,46 +117,6 @@ async fn version(api: &Api) -> Finding {
         &format!("{version} is untested"),
         &remedy,
     )
-}
-
-async fn message_queue(api: &Api, agents: &[&AgentSpec]) -> Result<Finding> {
-    let is_needed =
-        agents.iter().flat_map(|agent| &agent.tools).any(|tool| tool_spec(tool).is_task(TaskKind::Messages));
-    let is_on = api.has_message_queue().await?;
-    let finding =
-        Finding::fine("message queue", if is_on { "it is on" } else { "it is off, and no agent needs it" });
-    let remedy = "set `conductor.workflow-message-queue.enabled=true`";
-    Ok(finding.or_else(
-        is_on || !is_needed,
-        Severity::Problem,
-        "it is off, and an agent waits for messages",
-        remedy,
-    ))
-}
-
-async fn scripts(api: &Api) -> Result<Finding> {
-    let finding = Finding::fine("scripts", "they run, and may take over 4 s");
-    let slow = format!(
-        "(end => {{ while (Date.now() < end); return true; }})(Date.now() + {SLOW_SCRIPT_MILLISECONDS})"
-    );
-    let remedy = "start the server with CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS=60";
-    Ok(if run_script(api, &slow, "").await?.is_some() {
-        finding
-    } else if run_script(api, "true", "").await?.is_some() {
-        finding.or_else(
-            false,
-            Severity::Warning,
-            "they are ended within 4 s, which a busy server can pass",
-            remedy,
-        )
-    } else {
-        finding.or_else(
-            false,
-            Severity::Problem,
-            "they fail",
-            "use a server with the `graaljs` evaluator; its log has the cause",
-        )
-    })
 }
 
 /// `record` is that of a run with a payload of our largest size.
@@ -191,24 +147,12 @@ async fn deleting(api: &Api, run: &str) -> Finding {
     )
 }
 
-async fn indexes(api: &Api) -> Result<Finding> {
-    let finding = Finding::fine("index", "it finds runs, and refuses no step");
-    if !api.has_index().await? {
-        return Ok(finding.or_else(
-            false,
-            Severity::Warning,
-            "there is none, so no run can be listed",
-            "set `conductor.indexing.enabled=true`",
-        ));
-    }
-    let refuses_nul = run_script(api, "String.fromCharCode(0)", "").await?.is_none()
-        && run_script(api, "true", "").await?.is_some();
-    let detail = "it refuses a step that holds a NUL or very many words, which ends that run";
-    Ok(finding.or_else(
-        !refuses_nul,
+async fn index(api: &Api) -> Result<Finding> {
+    Ok(Finding::fine("index", "it finds runs").or_else(
+        api.has_index().await?,
         Severity::Warning,
-        detail,
-        "set `conductor.app.taskIndexingEnabled=false`",
+        "there is none, so no run can be listed",
+        "set `conductor.indexing.enabled=true`",
     ))
 }
 
@@ -240,13 +184,13 @@ async fn secrets(api: &Api, agents: &[&AgentSpec], resolvers: &Resolvers) -> Res
     Ok(findings)
 }
 
-/// The record of a run whose one script is given `text`, unless the server has refused or failed it.
-async fn run_script(api: &Api, expression: &str, text: &str) -> Result<Option<Value>> {
+/// The record of a run whose one step is given `text` and gives as much, unless the server has refused or failed it.
+async fn run_with(api: &Api, text: &str) -> Result<Option<Value>> {
+    // Its output has the result twice.
     let inputs =
-        json!({"evaluatorType": "graaljs", "expression": expression, "text": "${workflow.input.text}"});
-    let step =
-        json!({"name": "probe", "taskReferenceName": "probe", "type": "INLINE", "inputParameters": inputs});
-    match api.probe(&[step], &json!({"text": text}), SCRIPT_TIMEOUT).await {
+        json!({"text": "${workflow.input.text}", "queryExpression": format!(".text[:{}]", text.len() / 2)});
+    let step = json!({"name": "probe", "taskReferenceName": "probe", "type": "JSON_JQ_TRANSFORM", "inputParameters": inputs});
+    match api.probe(&[step], &json!({"text": text}), PROBE_TIMEOUT).await {
         Ok(record) => Ok(Some(record).filter(|record| record["status"] == "COMPLETED")),
         Err(error) if matches!(error.status(), Some(400 | 413 | 500)) => Ok(None),
         Err(error) => Err(error),

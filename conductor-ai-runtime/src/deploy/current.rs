@@ -15,14 +15,19 @@ use crate::{Error, ErrorKind, Result, hex};
 const KEY: &str = "conductor_ai_current";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Choice {
+pub(crate) struct Choice {
     pub version: u32,
     /// Tells the version from one that has taken its number since it was deleted.
     pub fingerprint: Option<String>,
+    /// The one that has last begun to serve the agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
 }
 
-pub(super) async fn set(api: &Api, agent: &str, domain: Option<&str>, choice: &Choice) -> Result<()> {
-    if read(api, agent, domain).await?.as_ref() == Some(choice) {
+pub(super) async fn set(api: &Api, agent: &str, domain: Option<&str>, mut choice: Choice) -> Result<()> {
+    let stored = read(api, agent, domain).await?;
+    choice.build = choice.build.or_else(|| stored.as_ref()?.build.clone());
+    if stored.as_ref() == Some(&choice) {
         return Ok(());
     }
     let place =
@@ -51,7 +56,7 @@ pub(super) async fn set(api: &Api, agent: &str, domain: Option<&str>, choice: &C
 
 /// The workflow that was last deployed in `domain`, or else the highest version.
 pub(super) async fn workflow(api: &Api, agent: &str, domain: Option<&str>) -> Result<Option<Value>> {
-    if let Some(Choice { version, fingerprint }) = read(api, agent, domain).await?
+    if let Some(Choice { version, fingerprint, .. }) = read(api, agent, domain).await?
         && let Some(workflow) = api.workflow(agent, Some(version)).await?
         && Stamp::of(&workflow).fingerprint == fingerprint
     {
@@ -60,7 +65,7 @@ pub(super) async fn workflow(api: &Api, agent: &str, domain: Option<&str>) -> Re
     api.workflow(agent, None).await
 }
 
-async fn read(api: &Api, agent: &str, domain: Option<&str>) -> Result<Option<Choice>> {
+pub(crate) async fn read(api: &Api, agent: &str, domain: Option<&str>) -> Result<Option<Choice>> {
     let definition = api.workflow(&name(agent, domain), Some(1)).await?.unwrap_or_default();
     Ok(Choice::deserialize(&definition["metadata"][KEY]).ok())
 }

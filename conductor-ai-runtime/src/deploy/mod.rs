@@ -5,21 +5,17 @@ mod current;
 mod providers;
 mod register;
 mod support;
-mod unamended;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Weak};
+use std::collections::BTreeSet;
 
-use conductor_ai::__runtime::{AgentSpec, Job, agent_spec};
+use conductor_ai::__runtime::{AgentSpec, agent_spec};
 use conductor_ai::Agent;
-use futures_util::future::BoxFuture;
-use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
 pub(crate) use self::check::check_server;
 pub use self::check::{Finding, ServerCheck, Severity};
-use self::current::Choice;
+pub(crate) use self::current::{Choice, read as current_choice};
 use self::providers::Providers;
 #[cfg(feature = "dev")]
 pub(crate) use self::support::TESTED_VERSIONS;
@@ -27,7 +23,7 @@ pub(crate) use self::support::TESTED_VERSIONS;
 pub(crate) use self::support::check_model_keys;
 use crate::client::Api;
 use crate::protocol::stamp::Stamp;
-use crate::workflow::{self, Deployed, Resolved};
+use crate::workflow::root;
 use crate::{Config, Error, ErrorKind, Result};
 
 /// An agent's workflow on the server.
@@ -42,8 +38,6 @@ pub struct Deployment {
     /// The tasks of its runs that are left to other processes.
     pub(crate) external_tasks: BTreeSet<String>,
     fingerprint: Option<String>,
-    /// The agents that were deployed with it, as its tools at any depth.
-    below: BTreeMap<String, Choice>,
 }
 
 impl Deployment {
@@ -57,7 +51,11 @@ impl Deployment {
         self.version
     }
 
-    fn new(name: &str, version: u32, stamp: Stamp) -> Self {
+    pub(crate) fn fingerprint(&self) -> &str {
+        self.fingerprint.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn new(name: &str, version: u32, stamp: Stamp) -> Self {
         Self {
             name: name.to_owned(),
             version,
@@ -66,7 +64,6 @@ impl Deployment {
             takes_attachments: stamp.attachments,
             external_tasks: stamp.tasks,
             fingerprint: stamp.fingerprint,
-            below: BTreeMap::new(),
         }
     }
 
@@ -78,134 +75,67 @@ impl Deployment {
             Stamp { format: Some(crate::protocol::FORMAT), plans, attachments: true, ..Stamp::default() },
         )
     }
-
-    fn choice(&self) -> (String, Choice) {
-        (self.name.clone(), Choice { version: self.version, fingerprint: self.fingerprint.clone() })
-    }
 }
 
 pub(crate) struct Deployer {
     api: Api,
     config: Config,
-    /// Held during a deploy too, so that runs that start together deploy once.
-    known: Mutex<Vec<(Weak<AgentSpec>, Deployment)>>,
+    /// Held during a deploy, so that runs which start together do not race for a version.
+    turn: Mutex<()>,
     server_checked: OnceCell<()>,
     providers: Providers,
 }
 
 impl Deployer {
     pub fn new(api: Api, config: Config) -> Self {
-        Self {
-            api,
-            config,
-            known: Mutex::default(),
-            server_checked: OnceCell::new(),
-            providers: Providers::default(),
-        }
+        let (turn, server_checked, providers) = Default::default();
+        Self { api, config, turn, server_checked, providers }
     }
 
-    /// Unless `afresh`, an agent that this process has deployed costs no request.
-    pub async fn deploy(&self, agent: &Agent, afresh: bool) -> Result<Deployment> {
-        if agent_spec(agent).external {
-            return Err(refused(
-                agent_spec(agent),
-                "it is external; run it with `AgentClient::start_deployed`",
-            ));
+    /// An unchanged agent keeps its version.
+    pub async fn register(&self, agent: &Agent) -> Result<Deployment> {
+        let (agent, _turn) = (agent_spec(agent), self.turn.lock().await);
+        if agent.external {
+            return Err(refused(agent, "it is external; run it with `AgentClient::start_deployed`"));
         }
-        let spec = Arc::downgrade(agent_spec(agent));
-        let mut known = self.known.lock().await;
-        known.retain(|(other, _)| other.strong_count() > 0 && !(afresh && other.ptr_eq(&spec)));
-        if let Some((_, deployment)) = known.iter().find(|(other, _)| other.ptr_eq(&spec)) {
-            return Ok(deployment.clone());
-        }
-        let deployment = self.upload(agent_spec(agent)).await?;
-        known.push((spec, deployment.clone()));
-        Ok(deployment)
-    }
-
-    /// Makes these the versions that a start by name runs in our domain.
-    pub async fn make_current(&self, deployments: &[Deployment]) -> Result<()> {
-        let below = deployments.iter().flat_map(|deployment| deployment.below.clone());
-        let choices: BTreeMap<_, _> = below.chain(deployments.iter().map(Deployment::choice)).collect();
-        for (agent, choice) in &choices {
-            current::set(&self.api, agent, self.config.domain.as_deref(), choice).await?;
-        }
-        Ok(())
-    }
-
-    /// The workflow of a run that is forked from another. It is not registered, but all that it names is.
-    pub async fn fork(&self, agent: &Agent) -> Result<(Deployment, Value)> {
-        let deployment = self.deploy(agent, true).await?;
-        let mut resolved = Resolved::new(self.config.turns_per_execution);
-        self.prepare(agent_spec(agent), &mut resolved, &mut BTreeMap::new()).await?;
-        let mut workflow = workflow::compile_fork(agent_spec(agent), &resolved).to_json();
-        workflow["version"] = deployment.version.into();
-        Ok((deployment, workflow))
-    }
-
-    fn upload<'a>(&'a self, agent: &'a AgentSpec) -> BoxFuture<'a, Result<Deployment>> {
-        Box::pin(async move {
-            if agent.external {
-                return find(&self.api, &agent.name, Wanted::Current(self.config.domain.as_deref())).await;
+        let mut tasks_below = BTreeSet::new();
+        for part in agent.tree() {
+            if part.external {
+                let found = find(&self.api, &part.name, self.config.domain.as_deref()).await?;
+                tasks_below.extend(found.external_tasks);
+            } else if let Some(problem) = self.problem(part).await? {
+                return Err(refused(part, &problem));
             }
-            let mut resolved = Resolved::new(self.config.turns_per_execution);
-            let mut below = BTreeMap::new();
-            self.prepare(agent, &mut resolved, &mut below).await?;
-            let mut workflow = if self.config.amendments {
-                let mut definition = workflow::compile(agent, &resolved);
-                for companion in definition.companions() {
-                    register::companion(&self.api, &companion).await?;
-                }
-                definition.to_json()
-            } else {
-                unamended::compile(&self.api, agent).await?
-            };
-            if matches!(self.api.storable(&workflow.to_string()).await, Cow::Owned(_)) {
-                let problem = "its instructions or a description hold a NUL character, which this server's database cannot store; remove it";
-                return Err(refused(agent, problem));
+            for warning in part.warnings() {
+                tracing::warn!(agent = part.name, "{warning}");
             }
-            register::add_fingerprint(&mut workflow);
-            let (jobs, mut stamp) = (agent.jobs(), Stamp::of(&workflow));
-            register::task_definitions(&self.api, &jobs, self.config.lease).await?;
-            let version = register::workflow(&self.api, &agent.name, workflow).await?;
-            stamp.tasks.retain(|task| !jobs.iter().any(|job| job.is_local() && job.task == *task));
-            Ok(Deployment { below, ..Deployment::new(&agent.name, version, stamp) })
-        })
+        }
+        let mut workflow = root::definition(agent);
+        if matches!(self.api.storable(&workflow.to_string()).await, Cow::Owned(_)) {
+            let problem = "its instructions or a description hold a NUL character, which this server's database cannot store; remove it";
+            return Err(refused(agent, problem));
+        }
+        register::add_fingerprint(&mut workflow);
+        let mut stamp = Stamp::of(&workflow);
+        stamp.tasks.extend(tasks_below);
+        let external: Vec<_> = agent.jobs().into_iter().filter(|job| !job.is_local()).collect();
+        register::task_definitions(&self.api, &external, self.config.lease).await?;
+        Ok(Deployment::new(&agent.name, register::workflow(&self.api, &agent.name, workflow).await?, stamp))
     }
 
-    /// Checks an agent and the members whose workflows are inside its own. Deploys the agents that
-    /// are their tools, and looks up their external members.
-    async fn prepare(
-        &self,
-        agent: &AgentSpec,
-        resolved: &mut Resolved,
-        deployed: &mut BTreeMap<String, Choice>,
-    ) -> Result<()> {
-        if let Some(problem) = self.problem(agent).await? {
-            return Err(refused(agent, &problem));
-        }
-        for warning in agent.warnings() {
-            tracing::warn!(agent = agent.name, "{warning}");
-        }
-        let members = agent.team.iter().flat_map(|team| &team.members);
-        let (external, inline): (Vec<_>, Vec<_>) = members.partition(|member| agent_spec(member).external);
-        for below in agent.children().chain(external) {
-            let deployment = self.upload(agent_spec(below)).await?;
-            deployed.extend((!agent_spec(below).external).then(|| deployment.choice()));
-            let Deployment { version, format, external_tasks, below: further, .. } = deployment;
-            deployed.extend(further);
-            resolved.insert(below.clone(), Deployed { version: Some(version), format, external_tasks });
-        }
-        for member in inline {
-            Box::pin(self.prepare(agent_spec(member), resolved, deployed)).await?;
-        }
-        Ok(())
+    /// For the workflows of others, which name these tasks and bring no definitions for them.
+    pub async fn define_tasks(&self, agent: &Agent) -> Result<()> {
+        register::task_definitions(&self.api, &agent_spec(agent).jobs(), self.config.lease).await
+    }
+
+    /// Makes it the version that a start by name runs in our domain. Only a process that serves it names its `build`.
+    pub async fn make_current(&self, deployment: &Deployment, build: Option<String>) -> Result<()> {
+        let choice =
+            Choice { version: deployment.version, fingerprint: deployment.fingerprint.clone(), build };
+        current::set(&self.api, &deployment.name, self.config.domain.as_deref(), choice).await
     }
 
     async fn problem(&self, agent: &AgentSpec) -> Result<Option<String>> {
-        if let (false, Err(problem)) = (self.config.amendments, unamended::check(agent)) {
-            return Ok(Some(problem));
-        }
         if let Some(problem) = support::check_resolvers(agent, &self.config.resolvers) {
             return Ok(Some(problem));
         }
@@ -213,22 +143,12 @@ impl Deployer {
         if let Some(problem) = self.providers.problem(&self.api, agent).await {
             return Ok(Some(problem));
         }
-        support::check_agent(&self.api, agent).await
+        Ok(support::check_agent(&self.api, agent).await)
     }
 }
 
 fn refused(agent: &AgentSpec, problem: &str) -> Error {
     Error::new(ErrorKind::Deploy, format!("agent `{}` cannot be deployed: {problem}", agent.name))
-}
-
-/// Every task that a run of `agent` can hand to a worker.
-pub(crate) fn jobs(agent: &Agent) -> Vec<Job> {
-    agent_spec(agent).jobs()
-}
-
-/// Those, and the ones that only its earlier runs hand out.
-pub(crate) fn served_jobs(agent: &Agent) -> Vec<Job> {
-    [jobs(agent), agent_spec(agent).jobs_of_earlier_runs()].concat()
 }
 
 /// Which version of an agent is looked for.
@@ -239,9 +159,9 @@ pub(crate) enum Wanted<'a> {
     Version(u32),
 }
 
-/// An agent that any process may start.
-pub(crate) async fn find(api: &Api, name: &str, wanted: Wanted<'_>) -> Result<Deployment> {
-    let (version, stamp) = look_up(api, name, wanted).await?;
+/// An external agent, as this `domain` starts it.
+pub(crate) async fn find(api: &Api, name: &str, domain: Option<&str>) -> Result<Deployment> {
+    let (version, stamp) = look_up(api, name, Wanted::Current(domain)).await?;
     if stamp.stateful {
         return Err(stateful_elsewhere(name));
     }

@@ -64,27 +64,6 @@ pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Resu
     }
 }
 
-/// Stores the workflow of an agent's legs or their relay, whose version is taken from its content.
-pub(super) async fn companion(api: &Api, workflow: &Value) -> Result<()> {
-    let (name, version) = (workflow["name"].as_str().unwrap_or_default(), version_of(workflow));
-    let mut races = 0;
-    loop {
-        if let Some(stored) = api.workflow(name, version).await? {
-            if Stamp::of(&stored).fingerprint == Stamp::of(workflow).fingerprint {
-                return Ok(());
-            }
-            let problem = format!(
-                "the server has another workflow as this version of `{name}`; change any detail of the agent, such as its `max_turns`"
-            );
-            return Err(Error::new(ErrorKind::Deploy, problem));
-        }
-        match api.create_workflow(workflow).await {
-            Err(error) if races < MAX_RACES && is_race(&error) => races += 1,
-            created => return created,
-        }
-    }
-}
-
 pub(super) fn version_of(workflow: &Value) -> Option<u32> {
     workflow["version"].as_u64()?.try_into().ok()
 }

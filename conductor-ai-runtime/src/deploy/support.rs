@@ -1,8 +1,8 @@
 //! Whether this build and this server can run an agent at all.
 
-use conductor_ai::__runtime::{AgentSpec, TaskKind, ToolKind, tool_spec};
+use conductor_ai::__runtime::{AgentSpec, ToolKind, tool_spec};
 
-use crate::client::{Api, MESSAGES_ARE_OFF};
+use crate::client::Api;
 use crate::config::Resolvers;
 use crate::{Error, ErrorKind, Result};
 
@@ -50,16 +50,16 @@ pub(crate) fn check_model_keys(agent: &AgentSpec, resolvers: &Resolvers) -> Opti
 }
 
 /// What is missing, if anything is.
-pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<String>> {
+pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Option<String> {
     for model in agent.models() {
         if let Some(name) = model.credential()
             && matches!(api.has_credential(name).await, Ok(false))
         {
-            return Ok(Some(format!(
+            return Some(format!(
                 "the key of `{}` is the credential `{name}`, which is missing; add it to the server's secrets, such as by \
                  `CONDUCTOR_SECRET_{name}`",
                 model.name
-            )));
+            ));
         }
     }
     for tool in agent.tools.iter().map(tool_spec) {
@@ -67,13 +67,10 @@ pub(super) async fn check_agent(api: &Api, agent: &AgentSpec) -> Result<Option<S
             format!("the tool `{}` needs the `{feature}` feature of conductor-ai-runtime", tool.name)
         };
         match &tool.kind {
-            ToolKind::Cli(_) if !cfg!(feature = "cli") => return Ok(Some(needs("cli"))),
-            ToolKind::Mcp(mcp) if mcp.hosted && !cfg!(feature = "mcp") => return Ok(Some(needs("mcp"))),
-            _ if tool.is_task(TaskKind::Messages) && !api.has_message_queue().await? => {
-                return Ok(Some(MESSAGES_ARE_OFF.to_owned()));
-            }
+            ToolKind::Cli(_) if !cfg!(feature = "cli") => return Some(needs("cli")),
+            ToolKind::Mcp(mcp) if mcp.hosted && !cfg!(feature = "mcp") => return Some(needs("mcp")),
             _ => {}
         }
     }
-    Ok(None)
+    None
 }

@@ -251,7 +251,7 @@ impl Launch {
     fn apply(&self, java: &mut Command, directory: &Path, port: u16) {
         java.current_dir(directory).env_clear().env("HOME", directory);
         java.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        // The first script also loads the engine, which on a busy machine outlasts the usual 4 s.
+        // Earlier formats and other SDKs have scripts. The first loads their engine, which can outlast the usual 4 s.
         java.env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "60");
         java.envs(self.builder.environment.iter().map(|(name, value)| (name, value.expose())));
         // It does little work, so the optimising compiler would cost more than it saves.

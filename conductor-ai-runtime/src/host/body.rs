@@ -13,14 +13,14 @@ use crate::trace::Span;
 
 /// What a tool keeps open from one call to the next.
 #[derive(Default)]
-pub(super) struct Connections {
+pub(crate) struct Connections {
     http: super::http::Client,
     #[cfg(feature = "mcp")]
     mcp: std::sync::Arc<super::mcp::Session>,
 }
 
 /// Gives its result, masked. `arguments` are decoded, and `ctx` holds the credentials that are `declared`.
-pub(super) async fn run(
+pub(crate) async fn run(
     harness: &Harness,
     connections: &Connections,
     tool: &ToolSpec,
@@ -87,8 +87,7 @@ async fn run_once(
 }
 
 /// For a tool that Conductor would have run by itself.
-#[cfg(feature = "embedded")]
-pub(super) fn as_hosted(tool: &ToolSpec) -> ToolSpec {
+pub(crate) fn as_hosted(tool: &ToolSpec) -> ToolSpec {
     let mut hosted = tool.clone();
     hosted.add_hosted_defaults();
     hosted

@@ -6,7 +6,7 @@ use conductor_ai::{HookContext, ToolError};
 use super::harness::{Harness, blame};
 
 /// Runs the user code of one task.
-pub(super) struct Chain<'a> {
+pub(crate) struct Chain<'a> {
     pub harness: &'a Harness,
     pub ctx: HookContext,
     pub position: Position,

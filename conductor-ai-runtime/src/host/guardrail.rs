@@ -4,39 +4,19 @@ use conductor_ai::__runtime::{Check, GuardrailSpec, Pattern, narrowed};
 use conductor_ai::{HookContext, ToolError, Verdict};
 use serde_json::{Map, Value};
 
+use super::Harness;
 use super::chain::Chain;
 use super::harness::blame;
-use super::{Harness, Output, Visit, entry, open};
 use crate::mask::insert_apart;
-use crate::protocol::record::Record;
 
-/// The task of one of an agent's own guardrails. The workflow acts on the verdict.
-pub(super) async fn serve(
-    visit: &Visit<'_>,
-    guardrail: &GuardrailSpec,
-    input: Map<String, Value>,
-) -> Result<Output, ToolError> {
-    let (input, ctx) = visit.step(input).await?;
-    let record: Record = open(input.record.as_deref().unwrap_or_default())?;
-    let verdict = ask(&visit.harness, ctx.into(), guardrail, record.text).await?;
-    let mut output = entry("passed", verdict == Verdict::Pass);
-    if let Verdict::Fail { reason, replacement, .. } = verdict {
-        let mask = visit.harness.mask();
-        let (reason, replacement) = (mask.text(&reason), replacement.map(|text| mask.text(&text)));
-        output
-            .extend([("message".to_owned(), reason.into()), ("fixed_output".to_owned(), replacement.into())]);
-    }
-    Ok(output)
-}
-
-pub(super) enum Judgement {
+pub(crate) enum Judgement {
     Passed,
     Replaced(Value),
     Refused(String),
 }
 
 /// Judges a tool's arguments or result.
-pub(super) async fn judge(
+pub(crate) async fn judge(
     chain: &Chain<'_>,
     guardrail: &GuardrailSpec,
     content: &Value,
@@ -61,7 +41,7 @@ pub(super) async fn judge(
 }
 
 /// `None` if the guardrail is no pattern.
-pub(super) fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Option<Judgement> {
+pub(crate) fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Option<Judgement> {
     let Check::Pattern { pattern: Ok(pattern), must_match } = &guardrail.check else { return None };
     Some(match &guardrail.replacement {
         _ if matches(pattern, content, !must_match) == *must_match => Judgement::Passed,
@@ -70,7 +50,7 @@ pub(super) fn judge_by_pattern(guardrail: &GuardrailSpec, content: &Value) -> Op
     })
 }
 
-pub(super) async fn ask(
+pub(crate) async fn ask(
     harness: &Harness,
     ctx: HookContext,
     guardrail: &GuardrailSpec,
@@ -122,7 +102,7 @@ mod tests {
     use crate::protocol::cases::{list, section, text};
 
     #[test]
-    fn we_judge_by_patterns_as_the_scripts_do() {
+    fn a_pattern_passes_replaces_or_refuses() {
         for case in list(&section("verdicts")) {
             let new =
                 if case["mustMatch"] == true { Guardrail::require_pattern } else { Guardrail::deny_pattern };

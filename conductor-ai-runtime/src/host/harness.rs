@@ -10,7 +10,7 @@ use crate::lock;
 use crate::mask::Mask;
 use crate::worker::Attempt;
 
-pub(super) struct Harness {
+pub(crate) struct Harness {
     pub kit: Arc<Kit>,
     pub attempt: Attempt,
     /// Those that the engine has.
@@ -76,6 +76,6 @@ impl Harness {
 }
 
 /// The same error, saying whose it is.
-pub(super) fn blame(culprit: &str, error: &ToolError) -> ToolError {
+pub(crate) fn blame(culprit: &str, error: &ToolError) -> ToolError {
     reworded(error, format!("{culprit} failed: {error}"))
 }

@@ -6,11 +6,8 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Harness, Visit};
-use crate::protocol::leg::agent_of;
+use super::Harness;
 use crate::protocol::limits::MAX_PROGRESS_CHARS;
-use crate::protocol::live::{self, Heard, Progress, call_id};
-use crate::protocol::record::Origin;
 
 /// What comes meanwhile is sent as one event, of which the server keeps 200.
 const BETWEEN_EVENTS: Duration = Duration::from_millis(100);
@@ -19,7 +16,7 @@ const MAX_NOTES: usize = 20;
 
 /// The latest texts, each after its number.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Notes(watch::Sender<VecDeque<(u64, String)>>);
+pub(crate) struct Notes(watch::Sender<VecDeque<(u64, String)>>);
 
 impl Notes {
     pub fn add(&self, text: String) {
@@ -66,15 +63,4 @@ impl Notes {
         };
         tokio::join!(call, sending).0
     }
-}
-
-/// Nothing depends on it, so a failure is left at that.
-pub(super) async fn send(visit: &Visit<'_>, origin: &Origin, id: &str, notes: Vec<(u64, String)>) {
-    let progress = Progress {
-        call: call_id(&visit.task.workflow_instance_id, &visit.task.reference_task_name),
-        agent: agent_of(&visit.task.workflow_type).to_owned(),
-        id: id.to_owned(),
-        notes,
-    };
-    drop(live::send(&visit.host.kit.api, origin, Heard::Progress(progress)).await);
 }

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::step::{
-    Answer, Awaited, CallCheck, Changes, Discovered, Failure, ModelUse, Objection, Output, Question, Reply,
-    ResultCheck, Retry, ShownCall, Task, Verdict,
+    Answer, Awaited, CallCheck, Changes, Delegated, Discovered, Failure, ModelUse, Objection, Output,
+    Question, Reply, ResultCheck, Retry, ShownCall, Task, Verdict,
 };
 use crate::Outcome;
 
@@ -228,7 +228,7 @@ impl End {
 }
 
 /// What a running step says before it has finished. It is kept for a short while, and is no part of the journal.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Bulletin {
     /// More of a reply's text and of its reasoning, each after its offset.

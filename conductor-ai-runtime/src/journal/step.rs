@@ -6,7 +6,7 @@ use conductor_ai::{ModelError, ModelReply, TokenUsage, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Millis;
+use super::{End, Millis};
 
 /// It names what it works on, which the facts before it hold. A call is named by its index in its turn.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub(crate) enum Task {
     Test(Question),
     /// A router that is a function.
     Route,
+    /// All the work of an agent that is deployed by itself.
+    Delegate,
     Wait(Awaited),
 }
 
@@ -103,6 +105,17 @@ pub(crate) enum Output {
     ResultsChecked(Vec<ResultCheck>),
     Held(bool),
     Answered(Answer),
+    Delegated(Box<Delegated>),
+}
+
+/// What an external agent has made of its prompt.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Delegated {
+    pub ending: Result<String, End>,
+    /// Another SDK's gives none back.
+    pub state: Option<Map<String, Value>>,
+    /// By the name of each model.
+    pub usage: BTreeMap<String, TokenUsage>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -59,6 +59,10 @@ pub(crate) enum Work {
     },
     /// From this transcript.
     Route(String),
+    Delegate {
+        prompt: String,
+        media: Vec<String>,
+    },
 }
 
 /// A call, and what is known of it.
@@ -98,19 +102,15 @@ pub(crate) enum ModelChoice {
 
 #[cfg(feature = "replay")]
 impl ModelChoice {
-    /// As a recording names the step, on either engine.
+    /// As a recording names the step.
     pub fn step_name(&self) -> String {
-        use crate::protocol::step::{Part, Step};
-
         match self {
-            Self::Agent(ModelUse::Reply) => Step::Model.to_string(),
-            Self::Agent(ModelUse::Summary { .. }) => Step::SummaryModel.to_string(),
-            Self::Agent(ModelUse::Route) => Step::RouterModel.to_string(),
-            Self::Agent(ModelUse::SumUp) => Step::FinalModel.to_string(),
-            Self::Judge { is_prompt: true, index, .. } => {
-                format!("{}_{}", Step::InputGuardrail(*index), Part::Judge.name())
-            }
-            Self::Judge { index, .. } => format!("{}_{}", Step::OutputGuardrail(*index), Part::Judge.name()),
+            Self::Agent(ModelUse::Reply) => "llm".to_owned(),
+            Self::Agent(ModelUse::Summary { .. }) => "summarise".to_owned(),
+            Self::Agent(ModelUse::Route) => "router_llm".to_owned(),
+            Self::Agent(ModelUse::SumUp) => "final".to_owned(),
+            Self::Judge { is_prompt: true, index, .. } => format!("input_guardrail_{index}_judge"),
+            Self::Judge { index, .. } => format!("output_guardrail_{index}_judge"),
         }
     }
 }
@@ -201,6 +201,10 @@ impl View<'_> {
             }
             Task::Test(question) => self.test(question)?,
             Task::Route => Work::Route(self.transcript()),
+            Task::Delegate => Work::Delegate {
+                prompt: self.agent.prompt().to_owned(),
+                media: self.agent.opening.media.clone(),
+            },
             Task::Wait(_) => return None,
         })
     }

@@ -136,6 +136,9 @@ impl Run {
         if let Output::Replied(reply) | Output::Judged(_, Some(reply)) = output {
             self.spend(agent, &reply.model, reply.usage, reply.estimate);
         }
+        if let Output::Delegated(done) = output {
+            done.usage.iter().for_each(|(model, usage)| self.spend(agent, model, *usage, None));
+        }
         self.change(agent, |agent| agent.finish(&task, output));
     }
 
@@ -185,8 +188,8 @@ impl AgentRun {
             refusals: BTreeMap::new(),
             signals: [].into(),
             held: BTreeMap::new(),
-            used: crate::protocol::meter::Used::default(),
-            reported: crate::protocol::meter::Used::default(),
+            used: crate::protocol::usage::Used::default(),
+            reported: crate::protocol::usage::Used::default(),
             team: super::state::TeamRun::default(),
             opening,
         }
@@ -321,6 +324,10 @@ impl AgentRun {
                         call.check_result(check);
                     }
                 }
+            }
+            (_, Output::Delegated(done)) => {
+                done.state.iter().for_each(|state| self.state.clone_from(state));
+                done.ending.iter().for_each(|answer| self.say(Message::assistant(answer), false));
             }
             (Task::Test(question), Output::Held(holds)) => _ = self.held.insert(question.clone(), *holds),
             _ => {}

@@ -64,6 +64,7 @@ impl<'a> View<'a> {
             Phase::Working | Phase::Turn(_) if !self.is_prepared() => {
                 (!self.run.is_busy(self.id)).then(|| self.prepare())
             }
+            Phase::Working if self.program.is_external => Some(self.begin_if_affordable(Task::Delegate)),
             Phase::Working => match &self.program.team {
                 Some(team) => self.next_for_team(team),
                 None => Some(self.ask_model()),

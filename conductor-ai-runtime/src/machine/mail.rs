@@ -20,8 +20,8 @@ pub(crate) enum Mail {
     Resume,
     Cancel(String),
     Retry,
-    /// From an engine that has nobody to serve the run.
-    Fail(String),
+    /// From an engine that cannot go on with the run.
+    Halt(End),
 }
 
 /// Why mail has had no effect.
@@ -65,7 +65,7 @@ impl Run {
             (Mail::Pause, _) => of_run(Fact::Paused),
             (Mail::Resume, _) if self.is_paused => of_run(Fact::Resumed),
             (Mail::Resume, _) => Ok(Vec::new()),
-            (Mail::Fail(reason), _) => of_run(Fact::Halted(End::new(Outcome::Failed, reason))),
+            (Mail::Halt(end), _) => of_run(Fact::Halted(end)),
             (Mail::Cancel(reason), _) => of_run(Fact::Halted(End::new(Outcome::Cancelled, reason))),
         };
         Ok(self.record(facts?, env.now))
@@ -92,7 +92,10 @@ impl View<'_> {
     }
 
     fn will_read_signal(self) -> bool {
-        self.program.team.is_none() && self.is_before_answer() && self.may_go_on()
+        self.program.team.is_none()
+            && !self.program.is_external
+            && self.is_before_answer()
+            && self.may_go_on()
     }
 
     /// A condition that has yet to be tested may leave no member to read it.

@@ -24,6 +24,7 @@ const POSITIONS: [Position; 6] = [
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
+#[expect(clippy::struct_excessive_bools, reason = "none depends on another")]
 pub(crate) struct Program {
     pub name: String,
     pub description: Option<String>,
@@ -50,6 +51,9 @@ pub(crate) struct Program {
     pub compact_above: Option<u32>,
     pub budget: Option<BudgetSpec>,
     pub is_stateful: bool,
+    /// It is deployed by itself, and only its name is known here.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_external: bool,
     /// It stands for all the agents of a run that has kept none. Any of them may have checks.
     #[serde(skip)]
     pub is_unknown: bool,
@@ -199,7 +203,7 @@ impl Program {
             output_guardrails: guardrails(&agent.output_guardrails, agent.output_scope()),
             tools: agent.tools.iter().map(|tool| Tool::of(tool_spec(tool))).collect(),
             team: Team::of(agent),
-            questions: conditions(agent).into_iter().map(|(question, _)| question).collect(),
+            questions: conditions(agent).into_iter().map(|condition| condition.question).collect(),
             until_tools: until.iter().flat_map(|test| test.tools()).map(str::to_owned).collect(),
             models: agent.models().map(|model| model.name.clone()).collect(),
             credentials: declared
@@ -214,6 +218,7 @@ impl Program {
             compact_above: agent.compacts_above(),
             budget: agent.budget.clone(),
             is_stateful: agent.is_stateful(),
+            is_external: agent.external,
             is_unknown: false,
         }
     }
@@ -251,11 +256,16 @@ impl Program {
         self.team.as_ref().is_some_and(|team| matches!(team.shape, Shape::Talk(Picker::Random(_))))
     }
 
+    pub fn has_external_agent(&self) -> bool {
+        self.is_external || self.agents_below().any(Self::has_external_agent)
+    }
+
     fn agents_below(&self) -> impl Iterator<Item = &Self> {
         self.members().iter().chain(self.tools.iter().filter_map(Tool::agent))
     }
 
     /// The names that it and all below it declare.
+    #[cfg(feature = "embedded")]
     pub fn credentials(&self) -> BTreeSet<&str> {
         self.credentials
             .iter()
@@ -303,11 +313,19 @@ impl Program {
     }
 }
 
-/// The conditions of `agent`, as tasks whose duty holds their code.
-pub(crate) fn conditions(agent: &AgentSpec) -> Vec<(Question, conductor_ai::__runtime::Test)> {
+/// One of an agent's conditions, with its code and the name of its task.
+pub(crate) struct Condition {
+    pub question: Question,
+    pub test: conductor_ai::__runtime::Test,
+    pub task: String,
+}
+
+pub(crate) fn conditions(agent: &AgentSpec) -> Vec<Condition> {
     use conductor_ai::__runtime::Question as Asked;
 
-    let mut all = Vec::from_iter(agent.until.clone().map(|test| (Question::Until, test)));
+    let own =
+        |test| Condition { question: Question::Until, test, task: agent.hook_task(Position::AfterTool) };
+    let mut all = Vec::from_iter(agent.until.clone().map(own));
     for task in agent.team.iter().flat_map(|team| team.tasks(&agent.name)) {
         let Duty::Condition { test, .. } = task.duty else { continue };
         let question = match task.question {
@@ -315,7 +333,7 @@ pub(crate) fn conditions(agent: &AgentSpec) -> Vec<(Question, conductor_ai::__ru
             Asked::Handoff(_) => Question::Handoff(all.len()),
             _ => Question::Until,
         };
-        all.push((question, test));
+        all.push(Condition { question, test, task: task.name });
     }
     all
 }

@@ -45,6 +45,10 @@ impl View<'_> {
             }
             (Task::Route, Output::Text(name)) => self.routed_to(name.clone()),
             (Task::Model(purpose), Output::Replied(reply)) => self.after_reply(purpose, reply),
+            (_, Output::Delegated(done)) => match &done.ending {
+                Ok(answer) => self.says([Fact::Answered(answer.clone())]),
+                Err(end) => self.end(Some(end.clone())),
+            },
             _ => Vec::new(),
         }
     }

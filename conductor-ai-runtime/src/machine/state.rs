@@ -11,8 +11,8 @@ use crate::journal::{
     Changes, Discovered, End, Failure, Id, Millis, Objection, Opening, Question, ROOT, Refusal, Retry, Task,
     Transfer,
 };
-use crate::protocol::meter::Used;
 use crate::protocol::record::Entry;
+use crate::protocol::usage::Used;
 
 #[derive(Default)]
 pub(crate) struct Run {

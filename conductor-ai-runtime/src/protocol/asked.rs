@@ -5,26 +5,16 @@ use conductor_ai::Message;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::payload::attachment_index;
 use crate::hex;
 
 const FILE: &str = "(a file of the input)";
-
-/// The agent of a model's task, and the name of its step.
-#[cfg(feature = "replay")]
-pub(crate) fn place(workflow: &str, reference: &str, is_summary: bool) -> (String, String) {
-    let agent = super::leg::agent_of(workflow);
-    // Each reference begins with the agent's name, in another spelling of the same length.
-    let name = super::step::first_attempt(reference).get(agent.len() + 1..).unwrap_or(reference);
-    (agent.to_owned(), if is_summary { super::step::Step::SummaryModel.to_string() } else { name.to_owned() })
-}
 
 /// Without the ids of calls and a model's reasoning, which are the provider's, and without the bytes of files.
 pub(crate) fn comparable(message: &Message) -> Value {
     let mut message = json!(message);
     remove(&mut message, &["call_id", "reasoning"]);
     items(&mut message, "tool_calls").for_each(|call| remove(call, &["id"]));
-    let is_file = |url: &str| attachment_index(url).is_some() || split_data_url(url).is_some();
+    let is_file = |url: &str| split_data_url(url).is_some();
     for url in items(&mut message, "media").filter(|url| url.as_str().is_some_and(is_file)) {
         *url = FILE.into();
     }

@@ -2,7 +2,7 @@
 
 use conductor_ai::__runtime::BudgetSpec;
 
-use super::meter::Used;
+use super::usage::Used;
 use crate::BudgetLimit;
 
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! Shortens a hosted model's conversation. `workflow/scripts/lib/compaction.js` does the same for the server's.
+//! Shortens a model's conversation.
 
 use conductor_ai::{Message, ToolResult};
 use serde::{Deserialize, Serialize};
@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
 use crate::protocol::images;
-use crate::protocol::meter::{CHARACTERS_PER_TOKEN, tokens_in};
 use crate::protocol::record::Entry;
+use crate::protocol::usage::{CHARACTERS_PER_TOKEN, tokens_in};
 
 /// A provider counts a picture by its area, which it caps, and not by its bytes.
 const CHARACTERS_PER_IMAGE: usize = 1500 * CHARACTERS_PER_TOKEN;
@@ -180,7 +180,7 @@ mod tests {
     use crate::protocol::cases::{list, section};
 
     #[test]
-    fn we_decide_on_a_compaction_as_the_scripts_do() {
+    fn a_compaction_is_due_by_the_tokens_in_a_conversation() {
         for case in list(&section("compaction")["decisions"]) {
             let entries = Vec::<Weighed>::deserialize(&case["entries"]).unwrap();
             let threshold = usize::deserialize(&case["threshold"]).unwrap();
@@ -194,7 +194,7 @@ mod tests {
     }
 
     #[test]
-    fn we_compact_as_the_scripts_do() {
+    fn a_compaction_clears_or_summarises_the_old_turns() {
         let cases = section("compaction");
         let entries = |json: &Value| Vec::<Entry>::deserialize(json).unwrap();
         for case in list(&cases["results"]) {

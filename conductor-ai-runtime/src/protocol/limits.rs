@@ -1,4 +1,4 @@
-//! The limits that both our worker and the scripts keep.
+//! How much a run may hold.
 
 use serde_json::{Value, json};
 
@@ -8,21 +8,8 @@ pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
 /// The server moves a payload of 3 MiB out of its database, by default to a place that a restart loses.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 3_000_000;
 
-/// A larger result is [held](super::held) by its task.
-pub(crate) const MAX_INLINE_BYTES: usize = 1024;
-
-/// What all the copies of a reply may take of a loop, which an earlier turn may have filled in part.
-pub(crate) const REPLY_ROOM: usize = 2_250_000;
-
-/// The largest reply that takes a shortcut, of which a loop holds three copies at most.
-#[cfg(any(test, feature = "models"))]
-pub(crate) const MAX_SHORTCUT_BYTES: usize = REPLY_ROOM / 3;
-
 /// The most that a run may begin with, of which its first steps hold two copies beside the instructions.
 pub(crate) const MAX_INPUT_BYTES: usize = (MAX_PAYLOAD_BYTES - 100_000) / 2;
-
-/// The largest text that a later hook may return: a reply, an answer, or all the messages for the server's model.
-pub(crate) const MAX_HOOK_BYTES: usize = REPLY_ROOM / 2;
 
 /// What is passed on of a tool's error, and of a note of its progress.
 pub(crate) const MAX_ERROR_CHARS: usize = 8000;
@@ -40,6 +27,9 @@ pub(crate) const UNCHECKED: &str = "The call has run, but the run ended before i
 /// With the layers that it is wrapped in, a deeper result could not be read back.
 pub(crate) const MAX_RESULT_DEPTH: usize = 100;
 
+/// The same for an answer or a message.
+pub(crate) const MAX_MAIL_DEPTH: usize = MAX_RESULT_DEPTH - 10;
+
 /// How often a task whose worker went silent is handed to another. A failure of the tool itself is
 /// retried by the worker, and does not count.
 pub(crate) const REDELIVERIES: u32 = 10;
@@ -54,7 +44,6 @@ pub(crate) const MAX_REPLY_BYTES: usize = 1024 * 1024;
 
 pub(crate) const OUT_OF_TOKENS: &str = "the reply reached the token limit; raise `max_tokens`";
 
-#[cfg(feature = "models")]
 pub(crate) fn reply_too_large() -> conductor_ai::ModelError {
     let message = format!("the reply is over {MAX_REPLY_BYTES} bytes; lower `max_tokens`");
     conductor_ai::ModelError::new(conductor_ai::ModelErrorKind::Other, message)
@@ -86,14 +75,14 @@ mod tests {
     use crate::protocol::cases::{list, section, text};
 
     #[test]
-    fn we_measure_text_as_the_scripts_do() {
+    fn text_is_measured_as_the_server_stores_it() {
         for case in list(&section("sizes")) {
             assert_eq!(stored_size(text(case, "text")), case["stored"], "{case}");
         }
     }
 
     #[test]
-    fn we_limit_results_as_the_scripts_do() {
+    fn a_result_past_a_limit_is_an_error_for_the_model() {
         for case in list(&section("limits")) {
             let count = |field| usize::try_from(case[field].as_u64().unwrap()).unwrap();
             let innermost = json!(text(case, "text").repeat(count("times")));

@@ -1,6 +1,5 @@
-//! The input and the output of a hosted model's task.
+//! What a model is asked with, and what is known of its attempts.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use conductor_ai::__runtime::adapt_schema;
@@ -9,113 +8,29 @@ use conductor_ai::{ModelError, TokenUsage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// What the workflow asks of each call at one step.
-#[derive(Default, Clone, Serialize, Deserialize)]
+#[derive(Default, Clone, Deserialize)]
 pub(crate) struct Settings {
     pub max_tokens: u32,
     /// Whether the user has left that unset, so that a provider's own limit may take its place.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
+    #[cfg_attr(not(feature = "models"), expect(dead_code, reason = "only a hosted model needs it"))]
     pub has_default_limit: bool,
     pub tuning: Tuning,
     pub timeout: Duration,
     pub answer_schema: Option<Value>,
-    /// The agent whose live text it is. A router or a judge has none.
-    pub speaker: Option<String>,
     /// Those of a question.
     pub instructions: Option<String>,
-    pub shortcuts: Shortcuts,
-    pub max_bytes: ReplyLimits,
-    /// The tokens above which the conversation is compacted.
-    pub compact_above: Option<u32>,
-    /// If the agent has `on_model_start`: the credentials that it gets.
-    pub hook_credentials: Option<BTreeSet<String>>,
 }
 
-/// The most bytes of a reply that takes no shortcut, which each step of the turn stores again.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct ReplyLimits {
-    pub answer: usize,
-    pub calls: usize,
+/// More of a reply's text or reasoning.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Span {
+    /// How many bytes come before it.
+    pub offset: usize,
+    pub content: String,
 }
 
-/// The turns that need none of the other steps.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Shortcuts {
-    /// The tools that have a step standing ready for a lone call, in the order of those steps.
-    pub ready: Vec<String>,
-    /// Whether an answer is such a turn.
-    pub has_answer: bool,
-}
-
-/// The case for an answer that takes a shortcut.
-pub(crate) const ANSWER: &str = "answer";
-/// The case for a pass that has compacted the conversation, and has no reply.
-pub(crate) const AGAIN: &str = "again";
-/// The same for one whose request was refused as too long.
-pub(crate) const TOO_LONG: &str = "too_long";
-/// What the switch says when no shortcut applies.
-pub(crate) const FULL_TURN: &str = "none";
-
-/// The texts are sealed, unless they say otherwise.
-#[cfg(feature = "models")]
-#[derive(Deserialize)]
-pub(crate) struct ModelInput {
-    pub settings: String,
-    /// A [`Place`], for a call that may be sent live.
-    pub context: Option<String>,
-    /// The same for any other, if the agent may have a budget.
-    pub metered: Option<String>,
-    /// Of a question: plain text.
-    pub text: Option<String>,
-    /// Of a question: the [`Answered::position`] that this step has had before.
-    pub position: Option<usize>,
-    /// Of a first turn: the opening entries.
-    pub opening: Option<String>,
-    /// Of a first turn: each [`OfferedTool`].
-    pub tools: Option<String>,
-    /// Of a later pass in the same execution: what the one before has added.
-    #[serde(flatten)]
-    pub latest: Part,
-    /// The results that its news refers to.
-    pub held: Option<Vec<String>>,
-}
-
-/// What one pass of the loop has added to a conversation, as the step that ends it says.
-#[cfg(feature = "models")]
-#[derive(Default, Deserialize)]
-pub(crate) struct Part {
-    pub news: Option<String>,
-    /// A [`Compacted`](super::compaction::Compacted), which comes before the news.
-    pub compaction: Option<String>,
-    /// The [`Place::part`] that it follows, as plain text.
-    pub after: Option<String>,
-}
-
-/// What a model's task reads of its run's context.
-#[cfg(feature = "models")]
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Place {
-    pub session: Option<String>,
-    pub turn: usize,
-    /// Those of the loop so far.
-    pub passes: usize,
-    /// Tells the latest of them from one that is run again.
-    pub part: Option<String>,
-    pub origin: Option<super::record::Origin>,
-    pub leg: Option<super::leg::Leg>,
-    /// The input tokens of the latest reply, and its [`Answered::position`].
-    pub tokens: u64,
-    pub position: usize,
-    /// The provider has refused this turn's request as too long.
-    pub is_too_long: bool,
-    /// The latest pass has only compacted.
-    pub is_compacted: bool,
-    /// See [`Loaded`](super::on_demand::Loaded).
-    pub loaded: Vec<String>,
-}
-
-/// A tool, as the workflow offers it.
+/// A tool, as a model is offered it.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct OfferedTool {
@@ -131,20 +46,23 @@ pub(crate) struct OfferedTool {
 }
 
 impl OfferedTool {
+    /// With what the server's model task is told of every tool.
+    pub fn for_server(name: &str, description: &str, input_schema: &Value) -> Value {
+        json!({
+            "name": name,
+            "description": description,
+            "inputSchema": input_schema,
+            "type": "SIMPLE",
+            "selfDescribing": true,
+            "configParams": {"selfDescribing": true},
+        })
+    }
+
     /// As the provider of `model` takes it.
     pub fn schema_for(&self, model: &str) -> Value {
         let schema = self.input_schema.clone();
         if self.is_portable { adapt_schema(schema, model) } else { schema }
     }
-}
-
-/// `tool`, with what the server's model task is told of every one.
-pub(crate) fn with_settings(tool: impl Serialize) -> Value {
-    let mut tool = json!(tool);
-    tool["type"] = json!("SIMPLE");
-    tool["selfDescribing"] = json!(true);
-    tool["configParams"] = json!({"selfDescribing": true});
-    tool
 }
 
 /// Who has replied, beside the reply.

@@ -1,81 +1,10 @@
-//! The records that steps pass to each other, as far as Rust reads or writes them.
+//! A reply, its calls and the lines of a conversation, as recordings and the tasks of earlier formats hold them.
 
-use std::collections::BTreeMap;
-
-use conductor_ai::{Message, Reasoning, ToolCall, ToolResult};
-use serde::de::IgnoredAny;
+use conductor_ai::{CompletedCall, Message, Reasoning, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::FIRST_FORMAT;
-use super::leg::Leg;
-
-/// What every step can know of its run.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Context {
-    pub session: Option<String>,
-    pub state: Map<String, Value>,
-    pub leg: Option<Leg>,
-    /// Format 1 has none.
-    pub origin: Option<Origin>,
-    /// In an agent's loop: the number of this turn.
-    pub turn: u32,
-}
-
-/// The run that a caller has started, above this one or the same.
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Origin {
-    pub root: String,
-    /// A hook or a guardrail may change what this run's models write.
-    #[cfg(feature = "models")]
-    pub is_hidden: bool,
-    /// The W3C `traceparent` of its span.
-    pub trace: Option<String>,
-    /// Its [nonce](super::nonce), if its id can be used again: in a conversation, or with an idempotency key.
-    pub nonce: Option<String>,
-    /// Those of this run and of all above it, outermost first.
-    #[serde(default)]
-    pub budgets: Vec<RunBudget>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct RunBudget {
-    pub run: String,
-    /// A sealed `BudgetSpec`, whose numbers no script may round.
-    pub limits: String,
-}
-
-/// What a team's context also says of the latest turn.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct LatestTurn {
-    pub turns: u32,
-    pub speaker: String,
-    pub execution: String,
-}
-
-/// The first record of a run, by which a reader knows that the run is ours.
-#[derive(Deserialize)]
-pub(crate) struct Start {
-    /// Format 1 did not name itself.
-    #[serde(default = "first_format")]
-    pub format: u32,
-    #[expect(dead_code, reason = "it tells this record from any other JSON")]
-    history: IgnoredAny,
-    pub state: Map<String, Value>,
-    /// The name of the model at each step at which the server calls one. Format 1 has none.
-    pub models: Option<BTreeMap<String, String>>,
-    /// Whether a reader gives the answer as one piece of text, since it was not sent live.
-    #[serde(default, rename = "tellsAnswer")]
-    pub tells_answer: bool,
-    pub origin: Option<Origin>,
-}
-
-fn first_format() -> u32 {
-    FIRST_FORMAT
-}
+use crate::Outcome;
 
 /// What passes from step to step: the prompt before the loop, a reply in it, the answer after it.
 #[derive(Default, Serialize, Deserialize)]
@@ -117,7 +46,7 @@ pub(crate) struct Progress {
     /// A call that has one before the fork does not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<ToolResult>,
-    /// The task that [holds](super::held) the real result.
+    /// The task that holds the real result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<String>,
     /// The size of that.
@@ -198,6 +127,40 @@ pub(crate) enum EndKind {
     Failed,
 }
 
+impl End {
+    /// As a team of an earlier format reads the end of a member.
+    pub fn of(outcome: &Outcome, reason: &str) -> Self {
+        let (kind, guardrail, text) = match outcome.clone() {
+            Outcome::Rejected => (EndKind::Rejected, None, None),
+            Outcome::Refused { guardrail } => (EndKind::Refused, Some(guardrail), None),
+            Outcome::InvalidAnswer { text } => (EndKind::Refused, None, Some(text)),
+            Outcome::TurnLimit => (EndKind::TurnLimit, None, None),
+            Outcome::CutOff => (EndKind::CutOff, None, None),
+            Outcome::Stopped => (EndKind::Stopped, None, None),
+            Outcome::TimedOut => (EndKind::TimedOut, None, None),
+            Outcome::Failed | Outcome::Cancelled | Outcome::OverBudget { .. } => {
+                (EndKind::Failed, None, None)
+            }
+        };
+        Self { kind, reason: reason.to_owned(), guardrail: guardrail.unwrap_or_default(), text }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        if let Some(text) = &self.text {
+            return Outcome::InvalidAnswer { text: text.clone() };
+        }
+        match self.kind {
+            EndKind::Rejected => Outcome::Rejected,
+            EndKind::Refused => Outcome::Refused { guardrail: self.guardrail.clone() },
+            EndKind::TurnLimit => Outcome::TurnLimit,
+            EndKind::CutOff => Outcome::CutOff,
+            EndKind::Stopped => Outcome::Stopped,
+            EndKind::TimedOut => Outcome::TimedOut,
+            EndKind::Failed => Outcome::Failed,
+        }
+    }
+}
+
 /// A message in a run's log.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -209,7 +172,7 @@ pub(crate) struct Entry {
     /// From an earlier run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seeded: bool,
-    /// The task that [holds](super::held) the real result.
+    /// The task that holds the real result.
     #[serde(default, skip_serializing)]
     pub at: Option<String>,
 }
@@ -220,26 +183,15 @@ impl Entry {
     }
 }
 
-/// What has been done with one call, before the fork.
-#[derive(Deserialize)]
-pub(crate) struct Planned {
-    /// Absent if it was not set running.
-    pub call: Option<ToolCall>,
-    /// Whether the server had parsed one of its string arguments as JSON.
-    #[serde(default)]
-    pub parsed: bool,
-    /// The step that runs it, and the `ToolKind` of `scripts/records.d.ts`.
-    pub reference: Option<String>,
-    #[serde(default)]
-    pub kind: String,
-    /// Whether no hook or guardrail may change its result. Format 1 does not say.
-    #[serde(default, rename = "isFinal")]
-    pub is_final: bool,
-}
-
-/// A tool of an MCP server, and the entry in the agent that it comes from.
-#[derive(Deserialize)]
-pub(crate) struct Discovered {
-    pub name: String,
-    pub source: String,
+/// The calls among a turn's news. Their results follow them in the same order.
+pub(crate) fn completed_calls(news: &[Entry]) -> impl Iterator<Item = CompletedCall> {
+    let (mut calls, mut results) = (Vec::new(), Vec::new());
+    for entry in news {
+        match &entry.message {
+            Message::Assistant(reply) => calls.extend(&reply.tool_calls),
+            Message::Tool { result, .. } => results.push(result),
+            _ => {}
+        }
+    }
+    calls.into_iter().zip(results).map(|(call, result)| CompletedCall::new(call.clone(), result.clone()))
 }

@@ -1,8 +1,8 @@
 //! Keeps text as text, and numbers exact, on their way through a workflow.
 //!
-//! The server fills in `${workflow.secrets.NAME}` wherever it stands in a task's input, and its
-//! scripts hold every number as a float. So values travel sealed: as JSON text without a `$`, in
-//! which the numbers that a float would change are tagged. `workflow/scripts/lib` has the other half.
+//! The server fills in `${workflow.secrets.NAME}` wherever it stands in a task's input, and the
+//! scripts of earlier formats hold every number as a float. So values travel sealed: as JSON text without a `$`, in
+//! which the numbers that a float would change are tagged.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,13 +13,6 @@ const MAX_SAFE_INTEGER: u128 = (1 << 53) - 1;
 
 /// A reference to a secret that no server has, which it replaces with nothing.
 pub(crate) const NOTHING: &str = "${workflow.secrets.CONDUCTOR_AI_NOTHING}";
-
-/// The same text in every build, whether or not `serde_json` keeps the order of keys.
-pub(crate) fn seal_sorted(value: &impl Serialize) -> String {
-    let mut value = json!(value);
-    value.sort_all_objects();
-    seal(&value)
-}
 
 pub(crate) fn seal(value: &impl Serialize) -> String {
     tagged(json!(value)).to_string().replace('$', "\\u0024")
@@ -51,7 +44,16 @@ pub(crate) fn untagged(value: Value) -> Value {
     }
 }
 
-/// Takes out the word joiner that a team of format 1 puts between each `$` and `{`.
+/// For a workflow that would fill in what a text names. A word joiner stands between each `$` and `{`.
+pub(crate) fn to_inert(text: &str) -> String {
+    let mut parts = text.split('$');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        text + if part.trim_start_matches('\u{2060}').starts_with('{') { "$\u{2060}" } else { "$" } + part
+    })
+}
+
+/// Takes that out again.
 pub(crate) fn from_inert(text: &str) -> String {
     let mut parts = text.split("$\u{2060}");
     let start = parts.next().unwrap_or_default().to_owned();
@@ -64,11 +66,6 @@ pub(crate) fn from_inert(text: &str) -> String {
 pub(crate) fn guarded(value: Value) -> Value {
     // That pass removes this marker and nothing else.
     map_texts(value, &|text| text.replace("${workflow.secrets.", &format!("${{workflow.{NOTHING}secrets.")))
-}
-
-/// Makes every string in a workflow's definition reach its task as it is written.
-pub(crate) fn literal(value: Value) -> Value {
-    map_texts(guarded(value), &|text| text.replace("${", "$${"))
 }
 
 pub(crate) fn map_texts(value: Value, change: &dyn Fn(&str) -> String) -> Value {
@@ -92,7 +89,7 @@ mod tests {
     use crate::protocol::cases::{list, section, text};
 
     #[test]
-    fn we_seal_as_the_scripts_do() {
+    fn a_sealed_value_has_its_stored_form() {
         for case in list(&section("sealing")) {
             let value: Value = serde_json::from_str(text(case, "json")).unwrap();
             assert_eq!(seal(&value), text(case, "sealed"));
@@ -101,14 +98,14 @@ mod tests {
     }
 
     #[test]
-    fn we_guard_as_the_scripts_do() {
+    fn guarded_text_has_nothing_to_fill_in() {
         for case in list(&section("guarding")) {
             assert_eq!(guarded(case["text"].clone()), case["guarded"]);
         }
     }
 
     #[test]
-    fn we_read_inert_text_as_the_scripts_do() {
+    fn inert_text_has_its_stored_form() {
         for case in list(&section("inert")) {
             assert_eq!(from_inert(text(case, "inert")), text(case, "text"));
         }

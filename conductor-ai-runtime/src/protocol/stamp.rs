@@ -23,6 +23,9 @@ pub(crate) struct Stamp {
     /// Whether its models can be shown files from memory.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub attachments: bool,
+    /// The agent's `Program`, [encoded](super::codec). A workflow of an earlier format has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
 }
 
 impl Stamp {

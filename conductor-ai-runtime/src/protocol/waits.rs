@@ -1,41 +1,10 @@
-//! What a step waits for, and the decisions that it takes.
+//! The calls of a wait for approval, and the decisions on them.
+
+use std::collections::BTreeMap;
 
 use conductor_ai::ToolCall;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-
-use super::sealed::seal;
-use crate::client::Api;
-
-/// In the answer to an approval: each [`CallDecision`], sealed.
-pub(crate) const DECISIONS: &str = "_agent_decisions";
-/// Beside that: whether any has other arguments.
-pub(crate) const IS_EDITED: &str = "_agent_is_edited";
-
-/// What a HUMAN step waits for, in its input `wait`.
-#[derive(Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum Awaited {
-    Approval {
-        calls: Vec<ShownCall>,
-        reasons: Vec<String>,
-        /// By how many bytes changed arguments may grow, or must shrink. A workflow that takes no [`CallDecision`] does not say.
-        room: Option<isize>,
-    },
-    Review {
-        guardrail: String,
-        reason: String,
-        content: String,
-    },
-    Question {
-        call: ToolCall,
-    },
-    /// In format 1 the transcript is the step's input `conversation`, as inert text.
-    Selection {
-        agents: Vec<String>,
-        transcript: Option<String>,
-    },
-}
+use serde_json::Value;
 
 #[derive(Deserialize)]
 pub(crate) struct ShownCall {
@@ -63,9 +32,14 @@ pub(crate) struct CallDecision {
     pub arguments: Option<Value>,
 }
 
-/// The part of an approval's answer that carries `decisions`.
-pub(crate) async fn answer_with(api: &Api, decisions: &[CallDecision]) -> Map<String, Value> {
-    let is_edited = decisions.iter().any(|decision| decision.arguments.is_some());
-    let sealed = api.storable(&seal(&decisions)).await.into();
-    Map::from_iter([(DECISIONS.to_owned(), sealed), (IS_EDITED.to_owned(), is_edited.into())])
+impl CallDecision {
+    /// From the denials and the new arguments, by the index of each call.
+    pub fn all(denials: &BTreeMap<usize, String>, arguments: &BTreeMap<usize, Value>) -> Vec<Self> {
+        let decision = |index: &usize| Self {
+            index: *index,
+            denial: denials.get(index).cloned(),
+            arguments: arguments.get(index).cloned(),
+        };
+        denials.keys().chain(arguments.keys()).map(decision).collect()
+    }
 }

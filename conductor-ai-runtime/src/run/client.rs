@@ -1,27 +1,24 @@
 //! The client that hosts none of the user's code.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use conductor_ai::__runtime::{BoxFuture, Job};
+use conductor_ai::__runtime::{Job, agent_spec};
 use conductor_ai::Agent;
 
-#[cfg(feature = "embedded")]
-use super::embedded::{EmbeddedClient, EmbeddedRun};
 use super::follow::Follow;
-use super::handle::to_its_end;
-use super::hosting::Workers;
-use super::input::make_storable;
-use super::keys::{Key, may_be_in};
-use super::spans::RunTrace;
-use super::{RunHandle, RunInput};
-use crate::client::{Api, Start};
-use crate::deploy::{self, Deployer, Wanted};
+use super::starting::{self, Beginning};
+use super::{Conversation, RunHandle, RunInput, earlier};
+use crate::client::Api;
+use crate::engine::conductor::Conductor;
 #[cfg(feature = "embedded")]
-use crate::embedded::{Database, Engine};
+use crate::engine::embedded::{self, Database, Embedded};
+use crate::engine::{Engine, Site, Version};
 use crate::host::Kit;
-use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck, lock};
+use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck, deploy, lock};
+
+const MAX_VERSIONS_KEPT: usize = 32;
 
 /// Deploys agents, and starts and steers runs, without serving their tools, hooks or guardrails.
 ///
@@ -36,15 +33,9 @@ use crate::{Config, Deployment, Error, ErrorKind, Result, RunResult, ServerCheck
 /// ```
 #[derive(Clone)]
 pub struct AgentClient {
-    pub(super) api: Api,
-    pub(super) config: Arc<Config>,
-    pub(super) deployer: Arc<Deployer>,
-    pub(super) workers: Workers,
-    /// With one, it has no server.
-    #[cfg(feature = "embedded")]
-    pub(super) embedded: Option<EmbeddedClient>,
-    /// By their names, the agents without local work that it has deployed, each with its version.
-    deployed: Arc<Mutex<HashMap<String, (u32, Agent)>>>,
+    pub(super) engine: Engine,
+    /// By their names and versions, the agents without local work that it has deployed.
+    deployed: Arc<Mutex<HashMap<String, BTreeMap<u32, Agent>>>>,
 }
 
 impl AgentClient {
@@ -56,24 +47,14 @@ impl AgentClient {
     pub(super) fn with_kit(config: Config, change: impl FnOnce(&mut Kit)) -> Result<Self> {
         config.check()?;
         let api = Api::new(&config)?;
-        let mut kit = Kit::new(api.clone(), &config);
+        let mut kit = Kit::new(&api, &config);
         change(&mut kit);
-        let (workers, shared) = (Workers::new(api.clone(), config.clone(), kit), Arc::new(config.clone()));
-        Ok(Self {
-            #[cfg(feature = "embedded")]
-            embedded: config.storage.as_ref().map(|storage| {
-                EmbeddedClient(Engine::new(
-                    Database::of(storage),
-                    Arc::clone(&shared),
-                    Arc::clone(&workers.kit),
-                ))
-            }),
-            workers,
-            deployed: Arc::default(),
-            deployer: Arc::new(Deployer::new(api.clone(), config)),
-            api,
-            config: shared,
-        })
+        let (site, deployed) = (Site::new(config, kit), Arc::default());
+        #[cfg(feature = "embedded")]
+        if let Some(database) = site.config.storage.as_ref().map(Database::of) {
+            return Ok(Self { engine: Engine::Embedded(Embedded::new(database, site)), deployed });
+        }
+        Ok(Self { engine: Engine::Conductor(Conductor::new(api, site, earlier::read_usage)), deployed })
     }
 
     /// With [`Config::from_env`].
@@ -81,31 +62,31 @@ impl AgentClient {
         Self::new(Config::from_env()?)
     }
 
-    /// Registers the agent's workflow and task definitions, and makes it the version that
+    /// Registers the agent, and makes it the version that
     /// [`start_deployed`](Self::start_deployed) starts in this domain.
     ///
     /// An unchanged agent keeps its version, so deploying the old code is a rollback. A changed one gets a new
     /// version, and runs in flight go on with the old.
     pub async fn deploy(&self, agent: &Agent) -> Result<Deployment> {
-        let deployment = self.make_current(agent).await?;
-        if !deploy::jobs(agent).iter().any(Job::is_local_work) {
-            lock(&self.deployed).insert(agent.name().to_owned(), (deployment.version, agent.clone()));
-        }
-        Ok(deployment)
+        Ok(self.make_current(agent).await?.deployment)
     }
 
-    async fn make_current(&self, agent: &Agent) -> Result<Deployment> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.deploy(agent).await;
+    pub(super) async fn make_current(&self, agent: &Agent) -> Result<Version> {
+        let version = self.engine.deploy(agent).await?;
+        if !agent_spec(agent).jobs().iter().any(Job::is_local_work) {
+            let mut deployed = lock(&self.deployed);
+            let versions = deployed.entry(agent.name().to_owned()).or_default();
+            if versions.len() >= MAX_VERSIONS_KEPT {
+                versions.pop_first();
+            }
+            versions.insert(version.number(), agent.clone());
         }
-        let deployment = self.deployer.deploy(agent, true).await?;
-        self.deployer.make_current(std::slice::from_ref(&deployment)).await.map(|()| deployment)
+        Ok(version)
     }
 
     /// Checks the server's version and settings, and the secrets that these agents declare.
     ///
-    /// It runs a few workflows named `conductor_ai_probe`, and takes about 5 s. The error is for a server that cannot be asked.
+    /// It runs a few workflows named `conductor_ai_probe`. The error is for a server that cannot be asked.
     ///
     /// ```no_run
     /// # async fn example(client: conductor_ai_runtime::AgentClient, agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {
@@ -115,18 +96,20 @@ impl AgentClient {
     /// ```
     pub async fn check_server<'a>(&self, agents: impl IntoIterator<Item = &'a Agent>) -> Result<ServerCheck> {
         let agents: Vec<Agent> = agents.into_iter().cloned().collect();
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return super::embedded::check_embedded(&embedded.0, &agents).await;
+        match &self.engine {
+            Engine::Conductor(own) => {
+                deploy::check_server(&own.api, &agents, &own.site.config.resolvers).await
+            }
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(own) => embedded::check_server(own, &agents).await,
         }
-        deploy::check_server(&self.api, &agents, &self.config.resolvers).await
     }
 
     /// Deploys and starts an agent that has no local work, such as a local tool or a hook.
     ///
-    /// This process calls the agent's hosted models, so the run goes on only while it is up.
+    /// This process runs its loop and calls its hosted models, so the run goes on only while it is up.
     pub async fn start(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunHandle> {
-        let jobs = deploy::jobs(agent);
+        let jobs = agent_spec(agent).jobs();
         if let Some(job) = jobs.iter().find(|job| job.is_local_work()) {
             let message = format!(
                 "agent `{}` needs a worker for `{}`, and a client hosts none; use `AgentRuntime`, or \
@@ -136,31 +119,20 @@ impl AgentClient {
             );
             return Err(Error::new(ErrorKind::NotServed, message));
         }
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return self.started(embedded.start(agent, input.into())).await;
-        }
-        let (client, agent, mut input) = (self.clone(), agent.clone(), input.into());
-        let trace = input.begin_trace(&self.api, &self.config.tracer, agent.name());
-        let starting: BoxFuture<_> = Box::pin(async move {
-            client.workers.check(&jobs).await?;
-            let start = |input| client.calling_models(&jobs, client.launch(&agent, input, None));
-            client.start_once(agent.name(), input, trace, start).await
-        });
-        to_its_end(starting).await
+        starting::start(&self.engine, agent, Beginning::Input(input.into())).await
     }
 
     /// Starts such an agent and waits for its answer. A wait for a person is an error.
     pub async fn run(&self, agent: &Agent, input: impl Into<RunInput>) -> Result<RunResult> {
-        self.start(agent, input).await?.finish(Follow::FromStartToWait).await
+        self.start(agent, input).await?.finish(Follow::ToWait).await
     }
 
     /// Starts an agent that another process serves: the version that was last deployed or served in this domain,
     /// or the highest if none was.
     ///
-    /// If it has no local work and this client has deployed it, this process calls its hosted models.
+    /// If it has no local work and this client has deployed it, this process runs its loop.
     pub async fn start_deployed(&self, name: &str, input: impl Into<RunInput>) -> Result<RunHandle> {
-        self.start_found(name.trim(), Wanted::Current(self.config.domain.as_deref()), input.into()).await
+        self.start_stored(name.trim(), None, input.into()).await
     }
 
     /// The same for one of its [`versions`](Self::versions), whichever was deployed last.
@@ -170,166 +142,30 @@ impl AgentClient {
         version: u32,
         input: impl Into<RunInput>,
     ) -> Result<RunHandle> {
-        self.start_found(name.trim(), Wanted::Version(version), input.into()).await
+        self.start_stored(name.trim(), Some(version), input.into()).await
     }
 
     /// The handle of a run that any process has started.
     pub fn handle(&self, execution_id: impl AsRef<str>) -> RunHandle {
-        let execution_id = execution_id.as_ref().trim().to_ascii_lowercase();
-        RunHandle {
-            api: self.api.clone(),
-            #[cfg(feature = "embedded")]
-            embedded: self.embedded.as_ref().map(|embedded| embedded.handle(&execution_id)),
-            execution_id,
-            hosting: None,
-            tracer: self.config.tracer.clone(),
-            trace: None,
-        }
+        RunHandle::new(&self.engine, execution_id.as_ref().trim().to_ascii_lowercase())
     }
 
-    /// The handle of the run that is `starting` on the embedded engine.
-    #[cfg(feature = "embedded")]
-    pub(super) fn started(
-        &self,
-        starting: impl Future<Output = Result<EmbeddedRun>> + Send + 'static,
-    ) -> BoxFuture<Result<RunHandle>> {
-        let client = self.clone();
-        Box::pin(to_its_end(async move {
-            let run = starting.await?;
-            Ok(RunHandle { embedded: Some(run.clone()), ..client.handle(&run.id) })
-        }))
+    /// The conversation with this id of the agent with this name, in this client's domain. One that nobody has begun is empty.
+    pub fn conversation(&self, agent: &str, id: &str) -> Conversation {
+        Conversation::new(&self.engine, agent, id)
     }
 
-    /// Has `start` make the run, with an idempotency key that no other domain's run has.
-    pub(super) async fn start_once<Fut: Future<Output = Result<RunHandle>>>(
-        &self,
-        agent: &str,
-        input: RunInput,
-        trace: Option<RunTrace>,
-        start: impl Fn(RunInput) -> Fut,
-    ) -> Result<RunHandle> {
-        let starting = async {
-            if let Some(id) = &input.conversation {
-                return self.conversation(agent, id).go_on(input.clone(), &start).await;
-            }
-            let Some(given) = input.idempotency_key.clone().filter(|key| !key.is_empty()) else {
-                return start(input).await;
-            };
-            let key = Key { agent, domain: self.config.domain.as_deref(), given: &given };
-            if key.is_free(&self.api).await? {
-                let handle = start(input.clone()).await?;
-                if may_be_in(&self.api.workflow_record(&handle.execution_id).await?, key.domain) {
-                    return Ok(handle);
-                }
-                handle.hosting.iter().for_each(|hosting| hosting.release());
-            }
-            start(input.idempotency_key(key.scoped())).await
-        };
-        let started = Box::pin(starting).await;
-        let trace = trace.and_then(|trace| trace.of_run(started.as_ref().map(RunHandle::execution_id)));
-        Ok(RunHandle { trace, ..started? })
-    }
-
-    /// Starts this process's own version of `agent`. A stateful run has an `own_domain` for its tasks.
-    pub(super) async fn launch(
-        &self,
-        agent: &Agent,
-        input: RunInput,
-        own_domain: Option<String>,
-    ) -> Result<RunHandle> {
-        let to_start = |deployment: &Deployment| {
-            let start = input.to_start(deployment, self.config.domain.as_deref())?;
-            Ok::<_, Error>(Start { run_id: own_domain.clone().or(start.run_id), ..start })
-        };
-        let deployment = self.deployer.deploy(agent, false).await?;
-        let start = to_start(&deployment)?;
-        for task in &deployment.external_tasks {
-            if !self.api.may_be_served(task, self.config.domain.as_deref()).await {
-                let place = self
-                    .config
-                    .domain
-                    .as_ref()
-                    .map(|domain| format!(" in the domain `{domain}`"))
-                    .unwrap_or_default();
-                let message = format!(
-                    "no worker has ever polled for the external task `{task}`{place}; start that worker first"
-                );
-                return Err(Error::new(ErrorKind::NotServed, message));
-            }
-        }
-        match self.send(start).await {
-            // The server has lost what we deployed.
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.send(to_start(&self.deployer.deploy(agent, true).await?)?).await
-            }
-            started => started,
-        }
-    }
-
-    async fn start_found(&self, name: &str, wanted: Wanted<'_>, mut input: RunInput) -> Result<RunHandle> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            let version = if let Wanted::Version(version) = wanted { Some(version) } else { None };
-            let own = lock(&self.deployed).get(name).cloned();
-            return self.started(embedded.start_stored(name, version, input, own)).await;
-        }
-        let (deployment, domain) =
-            (deploy::find(&self.api, name, wanted).await?, self.config.domain.as_deref());
-        let known =
-            lock(&self.deployed).get(name).cloned().filter(|(version, _)| *version == deployment.version);
-        let mut jobs = known.map(|(_, agent)| deploy::jobs(&agent)).unwrap_or_default();
-        // Only the workers may have the keys.
-        if self.workers.check(&jobs).await.is_err() {
-            jobs.clear();
-        }
-        let is_elsewhere = |task: &&String| !jobs.iter().any(|job| job.is_local() && job.task == **task);
-        self.warn_unless_served(
-            name,
-            deployment.external_tasks.iter().filter(is_elsewhere).cloned().collect(),
-        )
-        .await;
-        let trace = input.begin_trace(&self.api, &self.config.tracer, name);
-        let start = |input: RunInput| {
-            let start = input.to_start(&deployment, domain);
-            self.calling_models(&jobs, async { self.send(start?).await })
-        };
-        self.start_once(name, input, trace, start).await
-    }
-
-    /// Serves those of `jobs` that are ours to serve, from before `start` until its run has ended.
-    async fn calling_models(
-        &self,
-        jobs: &[Job],
-        start: impl Future<Output = Result<RunHandle>>,
-    ) -> Result<RunHandle> {
-        if !jobs.iter().any(Job::is_local) {
-            return start.await;
-        }
-        let crew = self.workers.crew(jobs.to_vec(), self.config.domain.clone())?;
-        let handle = start.await?;
-        Ok(RunHandle { hosting: Some(crew.host(&handle.execution_id)), ..handle })
-    }
-
-    pub(super) async fn warn_unless_served(&self, agent: &str, tasks: BTreeSet<String>) {
-        for task in tasks {
-            if !self.api.may_be_served(&task, self.config.domain.as_deref()).await {
-                tracing::warn!(
-                    agent,
-                    task,
-                    "no worker has polled for this task, so the run will wait for one; `serve` the agent, even if it has only a model"
-                );
-            }
-        }
-    }
-
-    async fn send(&self, mut start: Start) -> Result<RunHandle> {
-        make_storable(&self.api, &mut start.context).await;
-        Ok(self.handle(self.api.start(&start).await?))
+    async fn start_stored(&self, name: &str, version: Option<u32>, input: RunInput) -> Result<RunHandle> {
+        let own = lock(&self.deployed).get(name).cloned().unwrap_or_default();
+        starting::start_stored(&self.engine, name, version, input, own).await
     }
 }
 
 impl fmt::Debug for AgentClient {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("AgentClient").field("config", &self.config).finish_non_exhaustive()
+        formatter
+            .debug_struct("AgentClient")
+            .field("config", &self.engine.site().config)
+            .finish_non_exhaustive()
     }
 }

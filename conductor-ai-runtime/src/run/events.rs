@@ -1,23 +1,26 @@
-//! Reading a run's events.
-//!
-//! They come from the run's record, and not from the server's stream, which has no call ids, misses
-//! server-side tools and deeper agents, and shows internal tasks. So none is lost or repeated,
-//! whatever happens to the connection. Only live text and progress come from that stream, ahead of the record.
+//! Reads a journal as it grows, with the live text and the progress that come between its entries.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::collections::HashSet;
+use std::time::SystemTime;
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
+use super::handle::{conclude, next_look};
 use super::position::Position;
-use super::pulse::Pulse;
 use super::teller::Teller;
-use super::watch::Watch;
-use super::{Event, RunHandle, TimedEvent};
-use crate::Result;
-use crate::client::time_at;
+use super::{RunHandle, earlier};
+use crate::client::{patiently, time_at};
+use crate::engine::{Feed, Journal};
+use crate::{Event, Result, TimedEvent};
 
-/// While one member writes, another may do things that send no event.
-const LOOK_BESIDE_TEXT_AFTER: Duration = Duration::from_secs(5);
+struct Reader {
+    run: RunHandle,
+    teller: Teller,
+    /// From its first look on.
+    followed: Option<(Journal, Feed)>,
+    /// The ids of the waits of external agents that have been told.
+    outside: HashSet<String>,
+}
 
 impl RunHandle {
     /// Its events from the beginning, through any outage of the server, up to [`Event::Ended`].
@@ -38,10 +41,6 @@ impl RunHandle {
     /// # }
     /// ```
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
-        #[cfg(feature = "embedded")]
-        if let Some(events) = self.embedded.as_ref().and_then(|run| run.events(None).ok()) {
-            return events.map(|timed| timed.event).boxed();
-        }
         self.read(None).map(|timed| timed.event).boxed()
     }
 
@@ -64,34 +63,44 @@ impl RunHandle {
         &self,
         position: &str,
     ) -> Result<impl Stream<Item = TimedEvent> + Send + Unpin + use<>> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.events(Some(position));
+        if !earlier::is_position(position, &self.execution_id) {
+            Position::parse(position, &self.execution_id)?;
         }
-        Ok(self.read(Some(Position::parse(position, &self.execution_id)?)))
+        Ok(self.read(Some(position.to_owned())))
     }
 
-    fn read(&self, position: Option<Position>) -> stream::BoxStream<'static, TimedEvent> {
-        let pulse = Pulse::new(&self.api, &self.execution_id);
-        let watch = Watch::new(&self.api, &self.execution_id).patient();
-        let teller = Teller::new(&self.api, position);
-        let reader = Reader { handle: self.clone(), pulse, watch, teller, looked_at: None };
+    /// Only a reader with a `position` is told of the ends of waits, and is given positions.
+    fn read(&self, position: Option<String>) -> BoxStream<'static, TimedEvent> {
+        let run = self.clone();
+        let opening = async move {
+            let events = match patiently(|| run.earlier()).await {
+                Ok(Some(earlier)) => earlier.events(position.as_deref()),
+                Ok(None) => run.read_journal(position.as_deref()),
+                Err(error) => Err(error),
+            };
+            events.unwrap_or_else(|error| {
+                let (position, event) = (position.unwrap_or_default(), Event::Ended(Err(error)));
+                stream::iter([TimedEvent { time: SystemTime::now(), position, event }]).boxed()
+            })
+        };
+        stream::once(opening).flatten().fuse().boxed()
+    }
+
+    fn read_journal(&self, position: Option<&str>) -> Result<BoxStream<'static, TimedEvent>> {
+        let start = Position::parse(position.unwrap_or_default(), &self.execution_id)?;
+        let teller = Teller::new(self.engine.clone(), start, position.is_some());
         let next = async |reader: Option<Reader>| {
             let mut reader = reader?;
             let timed = reader.next().await;
             let is_last = matches!(timed.event, Event::Ended(_));
             Some((timed, (!is_last).then_some(reader)))
         };
-        stream::unfold(Some(reader), next).fuse().boxed()
+        Ok(stream::unfold(
+            Some(Reader { run: self.clone(), teller, followed: None, outside: HashSet::new() }),
+            next,
+        )
+        .boxed())
     }
-}
-
-struct Reader {
-    handle: RunHandle,
-    pulse: Pulse,
-    watch: Watch,
-    teller: Teller,
-    looked_at: Option<Instant>,
 }
 
 impl Reader {
@@ -100,31 +109,38 @@ impl Reader {
             if let Some(event) = self.teller.ready.pop_front() {
                 return event;
             }
-            // What led to a call is told before its text, so a call that is new needs a look.
-            if let Some(looked_at) = self.looked_at
-                && let Some(sent) = self.pulse.next_of_any_kind().await
-                && !self.teller.hear(sent)
-                && looked_at.elapsed() < LOOK_BESIDE_TEXT_AFTER
-            {
-                continue;
-            }
-            if let Err(error) = self.look().await {
+            if let Err(error) = Box::pin(self.look()).await {
                 self.teller.push(SystemTime::now(), Event::Ended(Err(error)));
             }
-            self.looked_at = Some(Instant::now());
         }
     }
 
     async fn look(&mut self) -> Result<()> {
-        let id = self.handle.id()?;
-        self.watch.look(Some(&mut self.teller)).await.map_err(|error| error.of_run(id))?;
-        self.pulse.note(&self.watch);
-        if self.watch.has_ended() {
-            let result = self.handle.result().await;
-            self.teller
-                .push(self.watch.end_time().map_or_else(SystemTime::now, time_at), Event::Ended(result));
+        let (id, is_first) = (&self.run.execution_id, self.followed.is_none());
+        let (journal, feed) = match &mut self.followed {
+            Some(followed) => followed,
+            none => none.insert(self.run.engine.follow(id).await?),
+        };
+        if is_first {
+            self.teller.position.pin(id, journal.row.nonce.as_deref())?;
+        } else {
+            feed.until_changed(next_look(journal)).await?;
         }
-        self.teller.tell_waits(self.watch.waits());
+        if journal.row.standing.deadline.is_some() {
+            feed.row().await?;
+        }
+        let (entries, bulletins);
+        (journal.row, entries, bulletins) = feed.read(journal.run.length).await?;
+        self.teller.tell(journal, &entries, bulletins, is_first);
+        for wait in patiently(|| self.run.waits_outside(journal)).await? {
+            if self.outside.insert(wait.id().to_owned()) {
+                self.teller.push(SystemTime::now(), Event::Waiting(wait));
+            }
+        }
+        if let Some(result) = conclude(journal) {
+            self.run.until_over(feed).await;
+            self.teller.push(time_at(journal.run.changed), Event::Ended(result));
+        }
         Ok(())
     }
 }

@@ -8,8 +8,6 @@ pub(crate) enum Follow {
     ToEnd,
     /// Or to the end, if that comes first.
     ToWait,
-    /// The same, for a run that is too new to be worth a first look.
-    FromStartToWait,
 }
 
 pub(crate) enum Reached {

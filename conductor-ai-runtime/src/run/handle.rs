@@ -4,23 +4,23 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use conductor_ai::Agent;
 use serde_json::Value;
-use tracing::Instrument;
+use tokio_util::sync::CancellationToken;
 
 use super::Wait;
+use super::earlier::{EarlierRun, Hosting};
 use super::follow::{Follow, Reached};
-use super::hosting::Hosting;
-use super::patience::patiently;
-use super::pulse::Pulse;
-use super::reading::conclude;
-use super::spans::OpenTrace;
-use super::watch::Watch;
-use crate::client::{Api, TaskRecord, TaskStatus, WorkflowStatus};
-use crate::protocol::history::retries;
-use crate::protocol::model_call::Retry;
-use crate::protocol::payload::output;
-use crate::trace::Tracer;
+use super::result::{finished, progress};
+use super::waits::waits_of;
+use crate::client::patiently;
+use crate::engine::{Engine, Feed, Journal};
+use crate::journal::{Bulletin, Millis, Task, now};
 use crate::{Error, ErrorKind, Result, RunResult, Status};
+
+/// The waits of an external agent are in its own run, which is looked at so often.
+const BETWEEN_LOOKS_OUTSIDE: Millis = 500;
+const TIME_FOR_HINT: Duration = Duration::from_secs(2);
 
 /// Follows and steers one run. It holds only the run's id, so any process can make one.
 ///
@@ -35,43 +35,59 @@ use crate::{Error, ErrorKind, Result, RunResult, Status};
 /// ```
 #[derive(Clone)]
 pub struct RunHandle {
-    pub(crate) api: Api,
-    #[cfg(feature = "embedded")]
-    pub(crate) embedded: Option<super::embedded::EmbeddedRun>,
+    pub(crate) engine: Engine,
     pub(super) execution_id: String,
+    /// What a retry is served with.
+    pub(super) agent: Option<Agent>,
+    /// It is cancelled once the run's span has been handed over.
+    pub(super) traced: Option<CancellationToken>,
+    /// The workers of a run that has no journal.
     pub(super) hosting: Option<Arc<Hosting>>,
-    pub(super) tracer: Tracer,
-    pub(super) trace: Option<Arc<OpenTrace>>,
+}
+
+/// `None` while it is open.
+pub(super) fn conclude(journal: &Journal) -> Option<Result<RunResult>> {
+    let (run, env) = (&journal.run, journal.env());
+    run.ending().map(|_| finished(progress(&journal.row.id, run, env), run, env))
+}
+
+/// When it may have changed, though nothing has been added to it.
+pub(super) fn next_look(journal: &Journal) -> Option<Millis> {
+    let has_delegate = journal.run.steps.values().any(|step| matches!(step.task, Task::Delegate));
+    journal.row.standing.deadline.into_iter().chain(has_delegate.then(|| now() + BETWEEN_LOOKS_OUTSIDE)).min()
 }
 
 impl RunHandle {
-    /// The run's id on the server.
+    pub(super) fn new(engine: &Engine, execution_id: String) -> Self {
+        Self { engine: engine.clone(), execution_id, agent: None, traced: None, hosting: None }
+    }
+
+    /// The run's id.
     pub fn execution_id(&self) -> &str {
         &self.execution_id
     }
 
     /// The prompt that it was started with, before any hook or guardrail.
     pub async fn prompt(&self) -> Result<String> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.prompt().await;
+        if let Some(earlier) = self.earlier().await? {
+            return earlier.prompt().await;
         }
-        let id = self.id()?;
-        let record = self.api.workflow_record(id).await.map_err(|error| error.of_run(id))?;
-        Ok(record["input"]["prompt"].as_str().unwrap_or_default().to_owned())
+        let journal = self.engine.load(&self.execution_id).await?;
+        Ok(journal.run.root().map(|root| root.opening.prompt.clone()).unwrap_or_default())
     }
 
     /// Where it stands now.
     pub async fn status(&self) -> Result<Status> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.status().await;
+        if let Some(earlier) = self.earlier().await? {
+            return Box::pin(earlier.status()).await;
         }
-        Ok(match self.api.standing(self.id()?).await?.status {
-            WorkflowStatus::Paused => Status::Paused,
-            WorkflowStatus::Running if self.waits().await?.is_empty() => Status::Running,
-            WorkflowStatus::Running => Status::Waiting,
-            _ => Status::Ended,
+        if self.engine.conductor().is_none() {
+            return Ok(self.engine.current_row(&self.execution_id).await?.standing.status);
+        }
+        let journal = self.engine.load(&self.execution_id).await?;
+        Ok(match journal.row.standing.status {
+            Status::Running if !self.waits_outside(&journal).await?.is_empty() => Status::Waiting,
+            status => status,
         })
     }
 
@@ -88,55 +104,72 @@ impl RunHandle {
         if let Ok(result) = tokio::time::timeout(limit, self.result()).await {
             return result;
         }
-        let (id, hint) = (&self.execution_id, Box::pin(self.hint()).await);
+        let (id, hint) =
+            (&self.execution_id, tokio::time::timeout(TIME_FOR_HINT, Box::pin(self.hint())).await);
+        let hint = hint.ok().flatten().map(|hint| format!("; {hint}")).unwrap_or_default();
         Err(Error::new(ErrorKind::Timeout, format!("run {id} has not ended after {limit:?}{hint}"))
             .of_run(id))
     }
 
-    /// What holds it up, as the end of a sentence.
-    async fn hint(&self) -> String {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.hint().await;
+    /// What holds it up.
+    async fn hint(&self) -> Option<String> {
+        if let Some(earlier) = self.earlier().await.ok()? {
+            return earlier.hint().await;
         }
-        let id = &self.execution_id;
-        let queued = async {
-            let mut watch = Watch::new(&self.api, id);
-            watch.look(None).await?;
-            self.api.open_tasks(watch.innermost().first().unwrap_or(id)).await
-        };
-        let queued = tokio::time::timeout(Duration::from_secs(2), queued).await;
-        let hint = |task: TaskRecord| {
-            if let Some(reason) = task.output_data[output::HANDED_BACK]["reason"].as_str() {
-                return Some(format!("; its task `{}` is handed back: {reason}", task.task_type));
-            }
-            if task.output_data.get(output::QUEUED).is_some() {
-                return Some(format!(
-                    "; its task `{}` waits for the model's `requests_per_minute`",
-                    task.task_type
-                ));
-            }
-            if let Some(Retry { error, next_model, pause, .. }) = retries(&task).pop() {
-                return Some(format!(
-                    "; a model call has failed, and goes to `{next_model}` after a pause of {pause:?}: {error}"
-                ));
-            }
-            let is_queued =
-                task.status == TaskStatus::Scheduled && task.task_type.contains(char::is_lowercase);
-            is_queued.then(|| format!("; no worker has taken its task `{}`", task.task_type))
-        };
-        queued.into_iter().flatten().flatten().find_map(hint).unwrap_or_default()
+        let (mut journal, mut feed) = self.engine.follow(&self.execution_id).await.ok()?;
+        let (row, entries, bulletins) = feed.read(0).await.ok()?;
+        for entry in &entries {
+            journal.run.apply(entry);
+        }
+        if let Some((error, model, pause)) =
+            journal.run.steps.values().find_map(|step| step.failed_model_call())
+        {
+            return Some(format!(
+                "a model call has failed, and goes to `{model}` after a pause of {pause:?}: {error}"
+            ));
+        }
+        if bulletins.iter().any(|posted| matches!(posted.bulletin, Bulletin::Queued(until) if until > now()))
+        {
+            return Some("a call waits for its model's `requests_per_minute`".to_owned());
+        }
+        if let Some(conductor) = self.engine.conductor()
+            && let Some(hint) = conductor.hint(&journal).await
+        {
+            return Some(hint);
+        }
+        (row.claim.is_none() && journal.run.work().any(|(_, due)| due <= now())).then(|| {
+            format!(
+                "no worker has taken it, so `serve` the agent `{}`, with the code of version {}",
+                row.agent, row.version
+            )
+        })
     }
 
     /// What it waits for now, at any depth of sub-agent.
     pub async fn waits(&self) -> Result<Vec<Wait>> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.waits().await;
+        if let Some(earlier) = self.earlier().await? {
+            return Box::pin(earlier.waits()).await;
         }
-        let mut watch = Watch::new(&self.api, self.id()?);
-        watch.look(None).await?;
-        Ok(watch.waits())
+        let journal = self.engine.load(&self.execution_id).await?;
+        Ok([waits_of(&self.engine, &journal), self.waits_outside(&journal).await?].concat())
+    }
+
+    /// Those of the external agents that work for it.
+    pub(super) fn waits_outside<'a>(
+        &'a self,
+        journal: &'a Journal,
+    ) -> futures_util::future::BoxFuture<'a, Result<Vec<Wait>>> {
+        Box::pin(async move {
+            let (Some(conductor), mut waits) = (self.engine.conductor(), Vec::new()) else {
+                return Ok(Vec::new());
+            };
+            for id in conductor.delegates(journal).await? {
+                waits.extend(
+                    crate::error::if_found(Self::new(&self.engine, id).waits().await)?.into_iter().flatten(),
+                );
+            }
+            Ok(waits)
+        })
     }
 
     /// The wait with this [id](Wait::id), for an answer that comes in a later request or another process.
@@ -190,48 +223,67 @@ impl RunHandle {
         }
     }
 
-    async fn follow(&self, how: Follow) -> Result<Reached> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return Box::pin(run.follow(how)).await;
-        }
-        let id = self.id()?;
+    pub(super) async fn follow(&self, how: Follow) -> Result<Reached> {
         let following = async {
-            let mut pulse = Pulse::new(&self.api, id);
-            let mut watch = Watch::new(&self.api, id).patient();
-            let mut hint = None;
-            if how == Follow::FromStartToWait {
-                pulse = pulse.unhurried();
-                hint = pulse.next_milestone().await;
-            }
-            loop {
-                if hint.as_deref() == Some("done")
-                    || patiently(|| self.api.standing(id)).await?.status.has_ended()
-                {
-                    let execution = patiently(|| self.api.execution(id)).await?;
-                    if execution.status.has_ended() {
-                        self.hosting.iter().for_each(|hosting| hosting.release());
-                        let result = patiently(|| Box::pin(conclude(&self.api, id, &execution))).await;
-                        if let Some(trace) = &self.trace {
-                            Box::pin(trace.finish(&execution, &result)).await;
-                        }
-                        return Ok(Reached::End(result));
-                    }
-                } else if how == Follow::ToEnd {
-                    pulse.find_stalls(&mut watch).await;
-                } else {
-                    watch.look(None).await?;
-                    pulse.note(&watch);
-                    if let Some(wait) = watch.waits().into_iter().next() {
-                        return Ok(Reached::Wait(wait));
-                    }
-                }
-                hint = pulse.next_milestone().await;
+            match patiently(|| self.earlier()).await? {
+                Some(earlier) => Box::pin(earlier.follow(how)).await,
+                None => Box::pin(self.follow_journal(how)).await,
             }
         };
-        let reached: Result<Reached> =
-            Box::pin(following).instrument(tracing::info_span!("run", execution_id = id)).await;
-        reached.map_err(|error| error.of_run(id))
+        following.await.map_err(|error| error.of_run(&self.execution_id))
+    }
+
+    async fn follow_journal(&self, how: Follow) -> Result<Reached> {
+        let (mut journal, mut feed) = self.engine.follow(&self.execution_id).await?;
+        let may_delegate = how == Follow::ToWait && journal.program.has_external_agent();
+        loop {
+            journal.row = feed.row().await?;
+            let status = journal.row.standing.status;
+            if status == Status::Ended || (how == Follow::ToWait && status != Status::Running) || may_delegate
+            {
+                let (row, entries, _) = feed.read(journal.run.length).await?;
+                journal.row = row;
+                for entry in &entries {
+                    journal.run.apply(entry);
+                }
+                if let Some(result) = conclude(&journal) {
+                    self.until_over(&mut feed).await;
+                    return Ok(Reached::End(result));
+                }
+                let mut waits = waits_of(&self.engine, &journal);
+                if may_delegate {
+                    waits.extend(patiently(|| self.waits_outside(&journal)).await?);
+                }
+                if let Some(wait) = waits.into_iter().next().filter(|_| how == Follow::ToWait) {
+                    return Ok(Reached::Wait(wait));
+                }
+            }
+            feed.until_changed(next_look(&journal)).await?;
+        }
+    }
+
+    /// For a run that has ended: the process may exit once this completes.
+    pub(super) async fn until_over(&self, feed: &mut Feed) {
+        feed.until_settled().await;
+        if let Some(traced) = &self.traced {
+            traced.cancelled().await;
+        }
+    }
+
+    /// `None` if it has a journal.
+    pub(super) async fn earlier(&self) -> Result<Option<EarlierRun>> {
+        let Some(conductor) = self.engine.conductor() else { return Ok(None) };
+        let id = self.execution_id.as_str();
+        // Any other text could name another route.
+        if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+            return Err(Error::new(ErrorKind::NotFound, format!("{id:?} is not an execution id")));
+        }
+        Ok((!conductor.has_journal(id).await?).then(|| EarlierRun::new(conductor, id, self.hosting.clone())))
+    }
+
+    #[cfg(feature = "replay")]
+    pub(crate) async fn has_journal(&self) -> Result<bool> {
+        Ok(self.earlier().await?.is_none())
     }
 
     async fn only_wait(&self) -> Result<Wait> {
@@ -247,15 +299,6 @@ impl RunHandle {
                     .of_run(id))
             }
         }
-    }
-
-    /// The id, unless it is text that could name another route.
-    pub(super) fn id(&self) -> Result<&str> {
-        let id = self.execution_id.as_str();
-        if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            return Err(Error::new(ErrorKind::NotFound, format!("{id:?} is not an execution id")));
-        }
-        Ok(id)
     }
 }
 

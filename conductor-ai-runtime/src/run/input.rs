@@ -3,24 +3,21 @@
 use std::fmt;
 use std::time::Duration;
 
-use conductor_ai::__runtime::{IMAGE_TYPES, data_url, split_data_url};
+use conductor_ai::__runtime::{IMAGE_TYPES, data_url, is_too_deep, split_data_url};
 use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::shedding::make_room;
-use super::spans::RunTrace;
-use crate::client::{Api, Start, whole_seconds};
+use crate::engine::Draft;
+use crate::journal::Opening;
+use crate::machine::millis;
 use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
-use crate::protocol::payload::{
-    ATTACHMENTS, EXTRAS, InConversation, MEDIA_TYPE, PACKED, attachment_reference, media_of, split_media_type,
-};
-use crate::protocol::sealed::{seal, tagged};
-use crate::trace::Tracer;
-use crate::{Deployment, Error, Result, random_id};
+use crate::protocol::payload::{ATTACHMENTS, EXTRAS, MEDIA_TYPE, PACKED, media_of, split_media_type};
+use crate::protocol::sealed::seal;
+use crate::{Deployment, Error, Result};
 
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
-#[cfg(feature = "embedded")]
 const MAX_INPUT_DEPTH: usize = 120;
 const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
 
@@ -43,16 +40,8 @@ pub struct RunInput {
     history: Vec<Message>,
     plan: Option<Plan>,
     pub(super) idempotency_key: Option<String>,
-    /// Whether that key was chosen and not drawn, so that a deleted run may have had it.
-    has_chosen_key: bool,
     pub(super) conversation: Option<String>,
-    /// Tells it from another start for the same place in that, which has the same idempotency key.
-    pub(super) own_key: Option<String>,
-    /// Its place in that, once the start has found it.
-    place: Option<InConversation>,
     timeout: Option<Duration>,
-    /// The `traceparent` of the run's span.
-    trace: Option<String>,
     /// The first mistake, held until the start.
     problem: Option<String>,
 }
@@ -69,12 +58,8 @@ impl RunInput {
             history: Vec::new(),
             plan: None,
             idempotency_key: None,
-            has_chosen_key: false,
             conversation: None,
-            own_key: None,
-            place: None,
             timeout: None,
-            trace: None,
             problem: None,
         }
     }
@@ -104,7 +89,7 @@ impl RunInput {
         self
     }
 
-    /// Goes on from the last answer in the [conversation](crate::Conversation) with this id, with its messages and its state.
+    /// Goes on from the last run of the [conversation](crate::Conversation) with this id, with its messages and its state.
     ///
     /// Entries that [`state`](Self::state) gives replace those. If another of its runs has not ended, the start is an
     /// error of the kind [`ConversationBusy`](crate::ErrorKind::ConversationBusy).
@@ -148,7 +133,7 @@ impl RunInput {
 
     /// Attaches a PNG, JPEG, GIF, WebP or PDF file from memory, which only a hosted model can be shown.
     ///
-    /// A run's files may take 2 MiB together. As base64, they and twice the rest of its input may take 2.9 MB.
+    /// A run's files may take 2 MiB together.
     ///
     /// ```no_run
     /// let input = conductor_ai_runtime::RunInput::new("What is this?").attach(std::fs::read("cat.png")?, "image/png");
@@ -170,11 +155,10 @@ impl RunInput {
     /// Once that run is deleted, the key starts a new one, which has the same execution id and nothing else of it.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.idempotency_key = Some(key.into());
-        self.has_chosen_key = true;
         self
     }
 
-    /// Has the server end the run after this long, rounded up to whole seconds.
+    /// Ends the run after this long.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
         self
@@ -185,13 +169,8 @@ impl RunInput {
         self.idempotency_key.is_some() || self.timeout.is_some() || self.conversation.is_some()
     }
 
-    /// Puts it at `place` in its conversation, after these `messages` and on top of this `state`.
-    pub(super) fn after(
-        mut self,
-        mut place: InConversation,
-        mut messages: Vec<Message>,
-        mut state: Map<String, Value>,
-    ) -> Result<Self> {
+    /// Puts it after these `messages` and on top of this `state`.
+    pub(super) fn after(mut self, mut messages: Vec<Message>, mut state: Map<String, Value>) -> Result<Self> {
         if !messages.is_empty() && !self.history.is_empty() {
             return Err(Error::invalid(
                 "the conversation has messages already; give a `history` only with its first",
@@ -200,7 +179,7 @@ impl RunInput {
         state.extend(self.state.to_map());
         self.state = State::default();
         self = state.iter().fold(self, |input, (key, value)| input.state(key, value));
-        // As `check_stored_size` counts them at most.
+        // A run of an earlier format counts them so.
         let files: usize = self.media.iter().map(String::len).sum();
         let own = stored_size(&seal(&self.prompt)) * 3 / 2 + stored_size(&seal(&state)) + files / 2;
         if !make_room(&mut messages, MAX_PROMPT_BYTES, MAX_INPUT_BYTES.saturating_sub(own + 1000)) {
@@ -209,43 +188,15 @@ impl RunInput {
             ));
         }
         self.history.extend(messages);
-        place.seeded = self.history.len();
-        Ok(Self { place: Some(place), ..self })
+        Ok(self)
     }
 
-    /// Begins the run's span, as a child of the current one.
-    pub(super) fn begin_trace(&mut self, api: &Api, tracer: &Tracer, agent: &str) -> Option<RunTrace> {
-        let trace = RunTrace::begin(api, tracer, agent, self.session_id.as_deref())?;
-        self.trace = Some(trace.traceparent());
-        Some(trace)
-    }
-
-    /// `domain` is that of the process that starts it, and of its tasks.
-    pub(super) fn to_start(&self, deployment: &Deployment, domain: Option<&str>) -> Result<Start> {
-        let mut input = self.clone();
-        let files = if deployment.takes_attachments { input.take_files() } else { Vec::new() };
-        input.check(deployment)?;
-        if deployment.format.is_some() {
-            input.check_stored_size(&files, deployment)?;
-        }
-        let mut start = input.into_start(deployment, domain);
-        if !files.is_empty() {
-            start.context.insert(ATTACHMENTS.to_owned(), files.into());
-        }
-        Ok(start)
-    }
-
-    #[cfg(feature = "embedded")]
     pub(super) fn session(&self) -> Option<&str> {
         self.session_id.as_deref()
     }
 
-    /// The same for the embedded engine.
-    #[cfg(feature = "embedded")]
-    pub(super) fn to_draft(&self, deployment: &Deployment) -> Result<crate::embedded::Draft> {
-        let mut without_files = self.clone();
-        without_files.take_files();
-        without_files.check(deployment)?;
+    pub(super) fn to_draft(&self, deployment: &Deployment) -> Result<Draft> {
+        self.check(deployment)?;
         let Self {
             prompt,
             session_id,
@@ -258,7 +209,7 @@ impl RunInput {
             timeout,
             ..
         } = self.clone();
-        let opening = crate::journal::Opening {
+        let opening = Opening {
             name: deployment.name.clone(),
             prompt,
             media,
@@ -266,87 +217,34 @@ impl RunInput {
             state: state.to_map(),
             plan,
             session: session_id.filter(|id| !id.is_empty()),
-            timeout: timeout.map(crate::machine::millis),
-            ..Default::default()
+            timeout: timeout.map(millis),
+            ..Opening::default()
         };
         let bytes =
-            json!((&opening.prompt, &opening.history, &opening.plan, &opening.state)).to_string().len();
+            json!((&opening.prompt, &opening.plan, &opening.state)).to_string().len() + self.history_bytes();
         if bytes > MAX_INPUT_BYTES {
             return Err(Error::invalid(format!(
                 "the prompt, history, plan and state take {bytes} bytes, and a run has room for {MAX_INPUT_BYTES}; shorten them"
             )));
         }
         // What cannot be read back must not be acknowledged.
-        if conductor_ai::__runtime::is_too_deep(&json!(opening), MAX_INPUT_DEPTH) {
+        if is_too_deep(&json!(opening), MAX_INPUT_DEPTH) {
             return Err(Error::invalid(format!(
                 "the history or the plan is over {MAX_INPUT_DEPTH} levels deep; flatten it"
             )));
         }
-        Ok(crate::embedded::Draft {
-            opening,
-            key,
-            conversation: conversation.unwrap_or_default(),
-            ..Default::default()
-        })
+        Ok(Draft { opening, key, conversation: conversation.unwrap_or_default(), ..Draft::default() })
     }
 
-    fn check_stored_size(&self, files: &[String], deployment: &Deployment) -> Result<()> {
-        let prompt = stored_size(&seal(&(&self.prompt, &self.media)));
-        let text = prompt + stored_size(&seal(&(&self.history, &self.plan, self.state.to_map())));
-        // One step holds the files too. For the server's model, another holds a prompt after a history once more.
-        let is_pinned = !self.history.is_empty() && !deployment.takes_attachments;
-        let beside = if is_pinned { prompt } else { files.iter().map(String::len).sum() };
-        let limit = MAX_INPUT_BYTES.saturating_sub(beside / 2);
-        if text <= limit {
-            return Ok(());
-        }
-        let remedy = if files.is_empty() { "shorten them" } else { "shorten them, or shrink its files" };
-        Err(Error::invalid(format!(
-            "the prompt, history, plan and state take {text} bytes as stored, and this run has room for {limit}; {remedy}"
-        )))
-    }
-
-    /// Takes the files from memory out of the prompt and the history, and leaves references to them.
-    fn take_files(&mut self) -> Vec<String> {
-        let mut files = Vec::new();
-        for url in self.history.iter_mut().flat_map(media_of).chain(&mut self.media) {
-            if split_data_url(url).is_some() {
-                files.push(std::mem::replace(url, attachment_reference(files.len())));
-            }
-        }
-        files
-    }
-
-    fn into_start(self, deployment: &Deployment, domain: Option<&str>) -> Start {
-        let state = self.state.to_map().into_iter();
-        let exact = |(key, value): (String, Value)| {
-            (key, if deployment.format.is_some() { tagged(value) } else { value })
-        };
-        let mut extras =
-            json!({"history": self.history, "plan": self.plan, "domain": domain.unwrap_or_default()});
-        // A leg cannot see the run's timeout.
-        if let Some(timeout) = self.timeout {
-            extras["timeout"] = whole_seconds(timeout).into();
-        }
-        if let Some(place) = self.place.or_else(|| self.has_chosen_key.then(InConversation::alone)) {
-            extras["conversation"] = json!(place);
-        }
-        if let Some(trace) = self.trace {
-            extras["trace"] = trace.into();
-        }
-        let extras = deployment.format.map(|_| (EXTRAS.to_owned(), seal(&extras).into()));
-        Start {
-            name: deployment.name.clone(),
-            version: deployment.version,
-            prompt: self.prompt,
-            media: self.media,
-            context: state.map(exact).chain(extras).collect(),
-            session_id: self.session_id,
-            // With a key, a start whose reply was lost can be sent again.
-            idempotency_key: self.idempotency_key.unwrap_or_else(random_id),
-            run_id: domain.map(str::to_owned),
-            timeout_seconds: self.timeout.map(whole_seconds),
-        }
+    /// Without its files from memory.
+    fn history_bytes(&self) -> usize {
+        let mut history = self.history.clone();
+        history
+            .iter_mut()
+            .flat_map(media_of)
+            .filter(|url| split_data_url(url).is_some())
+            .for_each(String::clear);
+        json!(history).to_string().len()
     }
 
     fn check(&self, deployment: &Deployment) -> Result<()> {
@@ -373,7 +271,7 @@ impl RunInput {
             "the prompt is empty; say what the agent should do".to_owned()
         } else if self.prompt.len() > MAX_PROMPT_BYTES {
             format!("the prompt is over {MAX_PROMPT_BYTES} bytes; let a tool fetch the text in parts")
-        } else if json!(self.history).to_string().len() > MAX_PROMPT_BYTES {
+        } else if self.history_bytes() > MAX_PROMPT_BYTES {
             format!("the history is over {MAX_PROMPT_BYTES} bytes; leave out its oldest messages")
         } else if json!(self.plan).to_string().len() > MAX_PROMPT_BYTES {
             format!("the plan is over {MAX_PROMPT_BYTES} bytes; let a tool fetch its data")
@@ -385,14 +283,6 @@ impl RunInput {
             "the idempotency key is empty; leave it out to have none".to_owned()
         } else if self.conversation.as_ref().is_some_and(|id| id.trim().is_empty()) {
             "the conversation's id is empty; leave it out to have none".to_owned()
-        } else if deployment.format.is_none()
-            && (self.session_id.is_some()
-                || self.timeout.is_some()
-                || !self.history.is_empty()
-                || self.place.is_some())
-        {
-            "a session id, timeout, conversation or history cannot take effect on the server's own workflow; turn amendments on"
-                .to_owned()
         } else {
             return Ok(());
         };
@@ -414,13 +304,6 @@ fn unpaired(history: &[Message]) -> Option<&str> {
         }
     }
     open.pop()
-}
-
-/// The client sees to a NUL in plain text, but not to one that is sealed.
-pub(super) async fn make_storable(api: &Api, context: &mut Map<String, Value>) {
-    if let Some(Value::String(sealed)) = context.get_mut(EXTRAS) {
-        *sealed = api.storable(sealed).await.into_owned();
-    }
 }
 
 impl<T: Into<String>> From<T> for RunInput {

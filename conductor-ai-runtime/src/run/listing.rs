@@ -1,19 +1,18 @@
-//! Finding runs. The server's index narrows the search, and each run's own record decides.
+//! Finding runs. A server's index narrows the search, and each run's own record decides.
 
 use std::collections::HashSet;
-use std::time::SystemTime;
+use std::sync::Arc;
 
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use serde_json::Value;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 
-use super::keys::domain_of;
-use super::reading::conclude;
+use super::earlier::EarlierRun;
 use super::{AgentClient, RunQuery, RunSummary};
-use crate::client::{Found, PAGE_SIZE, Search, time_at};
-use crate::earlier::outcome_of;
+use crate::client::{Api, Found, PAGE_SIZE, Record, Search, WorkflowStatus, time_at};
+use crate::engine::Engine;
+use crate::engine::conductor::keys::domain_of;
+use crate::engine::conductor::{Conductor, JOURNAL, has_journal};
 use crate::error::if_found;
-use crate::protocol::sealed::unseal;
-use crate::protocol::stamp::Stamp;
 use crate::{Error, ErrorKind, Outcome, Result, Status};
 
 const PARALLEL_READS: usize = 8;
@@ -44,105 +43,132 @@ impl AgentClient {
     /// # Ok(()) }
     /// ```
     pub fn runs(&self, query: RunQuery) -> impl Stream<Item = Result<RunSummary>> + Send + Unpin + use<> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.runs(query);
+        match &self.engine {
+            Engine::Conductor(conductor) => on_server(Arc::clone(conductor), query),
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(embedded) => in_file(Arc::clone(embedded), query),
         }
-        let first = Pages { search: query.search(), seen: HashSet::new(), skipped: 0, is_first: true };
-        let (client, reader) = (self.clone(), self.clone());
-        let pages = stream::try_unfold(Some(first), move |pages| {
-            let client = client.clone();
-            async move {
-                Ok::<_, Error>(if let Some(pages) = pages {
-                    Some(client.next_page(pages).await?)
-                } else {
-                    None
-                })
-            }
-        });
-        let found = pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten();
-        let summaries = found.map_ok(move |found| {
-            let (client, query) = (reader.clone(), query.clone());
-            async move { client.summary(&found, &query).await }
-        });
-        summaries
-            .try_buffered(PARALLEL_READS)
-            .try_filter_map(|summary| std::future::ready(Ok(summary)))
-            .boxed()
     }
+}
 
-    async fn next_page(&self, mut pages: Pages) -> Result<(Vec<Found>, Option<Pages>)> {
-        let mut page = self.api.search(&pages.search, pages.skipped).await?;
-        if page.is_empty() && pages.is_first && !self.api.has_index().await? {
-            let message =
-                "the server keeps no index, so it cannot list runs; set `conductor.indexing.enabled=true`";
-            return Err(Error::new(ErrorKind::Server, message));
+#[cfg(feature = "embedded")]
+fn in_file(
+    engine: Arc<crate::engine::embedded::Embedded>,
+    query: RunQuery,
+) -> BoxStream<'static, Result<RunSummary>> {
+    const PAGE_SIZE: usize = 100;
+    let summary_of = |row: crate::engine::RunRow| RunSummary {
+        execution_id: row.id,
+        agent: row.agent,
+        version: row.version,
+        domain: Some(row.domain).filter(|domain| !domain.is_empty()),
+        session_id: row.session.filter(|id| !id.is_empty()),
+        status: row.standing.status,
+        outcome: row.standing.outcome,
+        started: time_at(row.started),
+        ended: row.standing.ended.map(time_at),
+    };
+    let filter = query.to_filter();
+    let pages = stream::try_unfold(Some(i64::MAX), move |below| {
+        let (engine, filter) = (Arc::clone(&engine), filter.clone());
+        async move {
+            let Some(below) = below else { return Ok::<_, Error>(None) };
+            let page = engine.list(filter, below, PAGE_SIZE).await?;
+            let next = page.last().filter(|_| page.len() == PAGE_SIZE).map(|last| last.number);
+            Ok(Some((stream::iter(page).map(move |row| Ok(summary_of(row))), next)))
         }
-        let before =
-            page.last().filter(|_| page.len() == PAGE_SIZE).and_then(Found::started).map(|last| last + 1);
-        let at_edge: Vec<String> = page
-            .iter()
-            .filter(|found| found.started().map(|time| time + 1) == before)
-            .map(|found| found.id.clone())
-            .collect();
-        page.retain(|found| !pages.seen.contains(&found.id));
-        if before == pages.search.before {
-            pages.skipped += PAGE_SIZE;
-        } else {
-            (pages.search.before, pages.skipped, pages.seen) = (before, 0, HashSet::new());
+    });
+    pages.try_flatten().try_filter(move |run| std::future::ready(query.matches_standing(run))).boxed()
+}
+
+fn on_server(engine: Arc<Conductor>, query: RunQuery) -> BoxStream<'static, Result<RunSummary>> {
+    let (first, api) = (
+        Pages { search: query.search(), seen: HashSet::new(), skipped: 0, is_first: true },
+        engine.api.clone(),
+    );
+    let pages = stream::try_unfold(Some(first), move |pages| {
+        let api = api.clone();
+        async move {
+            let Some(pages) = pages else { return Ok::<_, Error>(None) };
+            next_page(&api, pages).await.map(Some)
         }
-        pages.seen.extend(at_edge);
-        Ok((page, before.map(|_| Pages { is_first: false, ..pages })))
+    });
+    let found = pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten();
+    let summaries = found.map_ok(move |found| {
+        let (engine, query) = (Arc::clone(&engine), query.clone());
+        async move { summary(&engine, &found, &query).await }
+    });
+    summaries.try_buffered(PARALLEL_READS).try_filter_map(|summary| std::future::ready(Ok(summary))).boxed()
+}
+
+async fn next_page(api: &Api, mut pages: Pages) -> Result<(Vec<Found>, Option<Pages>)> {
+    let mut page = api.search(&pages.search, pages.skipped).await?;
+    if page.is_empty() && pages.is_first && !api.has_index().await? {
+        let message =
+            "the server keeps no index, so it cannot list runs; set `conductor.indexing.enabled=true`";
+        return Err(Error::new(ErrorKind::Server, message));
     }
-
-    /// `None` unless it matches.
-    async fn summary(&self, found: &Found, query: &RunQuery) -> Result<Option<RunSummary>> {
-        if !query.may_match(found) {
-            return Ok(None);
-        }
-        let Some(record) = self.api.record_if_found(&found.id).await? else { return Ok(None) };
-        let time = |key: &str| record[key].as_u64().filter(|time| *time > 0).map(time_at);
-        let mut run = RunSummary {
-            execution_id: found.id.clone(),
-            agent: found.agent.clone(),
-            version: record["workflowVersion"]
-                .as_u64()
-                .and_then(|version| version.try_into().ok())
-                .unwrap_or(0),
-            domain: domain_of(&record),
-            session_id: record["input"]["session_id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned),
-            status: Status::Ended,
-            outcome: None,
-            started: time("createTime").unwrap_or(SystemTime::UNIX_EPOCH),
-            ended: None,
-        };
-        if !query.matches_input(&run) {
-            return Ok(None);
-        }
-        let Some(standing) = if_found(self.standing(&found.id, &record).await)? else { return Ok(None) };
-        (run.status, run.outcome) = standing;
-        run.ended = time("endTime").filter(|_| run.status == Status::Ended);
-        Ok(query.matches_standing(&run).then_some(run))
+    let before =
+        page.last().filter(|_| page.len() == PAGE_SIZE).and_then(Found::started).map(|last| last + 1);
+    let at_edge: Vec<String> = page
+        .iter()
+        .filter(|found| found.started().map(|time| time + 1) == before)
+        .map(|found| found.id.clone())
+        .collect();
+    page.retain(|found| !pages.seen.contains(&found.id));
+    if before == pages.search.before {
+        pages.skipped += PAGE_SIZE;
+    } else {
+        (pages.search.before, pages.skipped, pages.seen) = (before, 0, HashSet::new());
     }
+    pages.seen.extend(at_edge);
+    Ok((page, before.map(|_| Pages { is_first: false, ..pages })))
+}
 
-    async fn standing(&self, id: &str, record: &Value) -> Result<(Status, Option<Outcome>)> {
-        let is_ours = Stamp::of(&record["workflowDefinition"]).format.is_some();
-        let end = record["output"]["end"].as_str().and_then(|sealed| unseal(sealed).ok());
-        let outcome = match (record["status"].as_str().unwrap_or_default(), end) {
-            ("PAUSED", _) => return Ok((Status::Paused, None)),
-            ("RUNNING", _) if self.handle(id).waits().await?.is_empty() => {
-                return Ok((Status::Running, None));
-            }
-            ("RUNNING", _) => return Ok((Status::Waiting, None)),
-            ("COMPLETED", _) if is_ours => None,
-            ("FAILED", Some(end)) => Some(outcome_of(&end)),
-            // It may be a member that has ended it.
-            _ => match Box::pin(conclude(&self.api, id, &self.api.execution(id).await?)).await {
-                Ok(_) => None,
-                Err(error) if error.is_retryable() => return Err(error),
-                Err(error) => Some(error.outcome().cloned().unwrap_or(Outcome::Failed)),
-            },
-        };
-        Ok((Status::Ended, outcome))
+/// `None` unless it matches.
+async fn summary(engine: &Arc<Conductor>, found: &Found, query: &RunQuery) -> Result<Option<RunSummary>> {
+    if found.agent == JOURNAL || !query.may_match(found) {
+        return Ok(None);
+    }
+    let Some(record) = engine.api.brief_record(&found.id).await? else { return Ok(None) };
+    let mut run = RunSummary {
+        execution_id: found.id.clone(),
+        agent: found.agent.clone(),
+        version: record.version(),
+        domain: domain_of(&record),
+        session_id: record.session().map(str::to_owned),
+        status: Status::Ended,
+        outcome: None,
+        started: time_at(record.create_time),
+        ended: None,
+    };
+    if !query.matches_input(&run) {
+        return Ok(None);
+    }
+    let Some(standing) = if_found(Box::pin(standing(engine, &record)).await)? else { return Ok(None) };
+    (run.status, run.outcome) = standing;
+    let ended = if record.status.has_ended() { record.end_time } else { crate::journal::now() };
+    run.ended = (run.status == Status::Ended).then(|| time_at(ended));
+    Ok(query.matches_standing(&run).then_some(run))
+}
+
+async fn standing(engine: &Arc<Conductor>, record: &Record) -> Result<(Status, Option<Outcome>)> {
+    if !has_journal(record) {
+        return EarlierRun::new(engine, &record.id, None).standing(record).await;
+    }
+    if record.status == WorkflowStatus::Completed {
+        return Ok((Status::Ended, None));
+    }
+    match Engine::Conductor(Arc::clone(engine)).current_row(&record.id).await {
+        Ok(row) => Ok((row.standing.status, row.standing.outcome)),
+        // One that cannot be read must not hide the others.
+        Err(error) if error.kind() == ErrorKind::Server && !error.is_retryable() => {
+            Ok(if record.status.has_ended() {
+                (Status::Ended, Some(Outcome::Failed))
+            } else {
+                (Status::Running, None)
+            })
+        }
+        Err(error) => Err(error),
     }
 }

@@ -1,4 +1,4 @@
-//! The events that facts give by themselves. Live text, progress and waits are added by each engine's reader.
+//! The events that facts give by themselves. Live text, progress and waits are added by whoever reads them.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

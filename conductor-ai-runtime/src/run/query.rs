@@ -22,7 +22,7 @@ pub struct RunQuery {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunSummary {
-    /// Its id on the server.
+    /// Its id.
     pub execution_id: String,
     /// The agent's name.
     pub agent: String,
@@ -36,9 +36,9 @@ pub struct RunSummary {
     pub status: Status,
     /// How it has ended, if that was without an answer.
     pub outcome: Option<Outcome>,
-    /// By the server's clock.
+    /// When it was started.
     pub started: SystemTime,
-    /// The same, once it has ended.
+    /// When it has ended, if it has.
     pub ended: Option<SystemTime>,
 }
 
@@ -86,10 +86,10 @@ impl RunQuery {
     }
 
     #[cfg(feature = "embedded")]
-    pub(super) fn to_filter(&self) -> crate::embedded::Filter {
+    pub(super) fn to_filter(&self) -> crate::engine::embedded::Filter {
         let Self { agent, domain, session, statuses, outcomes, since, before } = self.clone();
         let (since, before) = (since.map(milliseconds), before.map(milliseconds));
-        crate::embedded::Filter {
+        crate::engine::embedded::Filter {
             agent,
             domain,
             session,
@@ -103,7 +103,7 @@ impl RunQuery {
     pub(super) fn search(&self) -> Search {
         let of_status = |status: &Status| match status {
             Status::Running | Status::Waiting => &["RUNNING"][..],
-            Status::Paused => &["PAUSED"],
+            Status::Paused => &["RUNNING", "PAUSED"],
             Status::Ended => &["COMPLETED", "FAILED", "TERMINATED", "TIMED_OUT"],
         };
         let statuses = match self.outcomes[..] {

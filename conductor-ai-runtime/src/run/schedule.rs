@@ -1,15 +1,17 @@
 //! Runs that the server starts by itself.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use conductor_ai::__runtime::agent_spec;
 use conductor_ai::Agent;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::input::make_storable;
+use super::starting::warn_unless_served;
 use super::{AgentClient, RunInput};
+use crate::client::Api;
+use crate::engine::Engine;
+#[cfg(feature = "embedded")]
+use crate::engine::embedded::{Embedded, ScheduleRow};
 use crate::{Error, ErrorKind, Result, deploy};
 
 const MAX_NAME_LENGTH: usize = 128;
@@ -42,7 +44,7 @@ impl Stored {
 }
 
 #[cfg(feature = "embedded")]
-fn schedule_of(row: crate::embedded::ScheduleRow) -> Schedule {
+fn schedule_of(row: ScheduleRow) -> Schedule {
     Schedule { name: row.name, cron: row.cron, paused: row.is_paused }
 }
 
@@ -50,7 +52,7 @@ impl AgentClient {
     /// Deploys `agent`, and has the server start this version of it whenever `cron` matches, in UTC.
     ///
     /// `cron` has five fields, or six with the seconds first. A schedule of the same name is
-    /// replaced, and stays paused if it was. Local work needs a process that serves the agent.
+    /// replaced, and stays paused if it was. Its runs need a process that serves the agent.
     ///
     /// ```no_run
     /// # async fn example(client: conductor_ai_runtime::AgentClient, agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {
@@ -73,86 +75,74 @@ impl AgentClient {
                 "a schedule takes no idempotency key, conversation or timeout; set the timeout on the agent",
             ));
         }
-        let cron = self.checked_cron(cron).await?;
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.schedule(name, cron, agent, &input).await.map(schedule_of);
+        let (cron, version) = (self.checked_cron(cron).await?, self.make_current(agent).await?);
+        let opening = input.to_draft(&version.deployment)?.opening;
+        warn_unless_served(&self.engine, &version.deployment, true).await?;
+        match &self.engine {
+            Engine::Conductor(own) => {
+                let replaced: Option<Stored> =
+                    own.api.get(&["scheduler", "schedules", name]).json_if_found().await?;
+                let schedule = json!({
+                    "name": name,
+                    "cronExpression": cron,
+                    "zoneId": "UTC",
+                    "paused": replaced.is_some_and(|replaced| replaced.paused),
+                    "startWorkflowRequest": own.scheduled_start(&version, &opening)?,
+                });
+                own.api.post(&["scheduler", "schedules"], &schedule).json().await.map(Stored::into_schedule)
+            }
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(own) => own.schedule(name, cron, &version, opening).await.map(schedule_of),
         }
-        let deployment = self.deploy(agent).await?;
-        let mut start = input.to_start(&deployment, self.config.domain.as_deref())?;
-        make_storable(&self.api, &mut start.context).await;
-        let tasks = deploy::jobs(agent).into_iter().map(|job| job.task).chain(deployment.external_tasks);
-        let tasks: BTreeSet<String> = tasks.collect();
-        self.warn_unless_served(agent.name(), tasks.clone()).await;
-        let domains: BTreeMap<_, _> =
-            tasks.into_iter().filter_map(|task| Some((task, self.config.domain.as_ref()?))).collect();
-        let replaced: Option<Stored> =
-            self.api.get(&["scheduler", "schedules", name]).json_if_found().await?;
-        let schedule = json!({
-            "name": name,
-            "cronExpression": cron,
-            "zoneId": "UTC",
-            "paused": replaced.is_some_and(|replaced| replaced.paused),
-            "startWorkflowRequest": {
-                "name": start.name,
-                "version": start.version,
-                "taskToDomain": domains,
-                "input": {"prompt": start.prompt, "media": start.media, "context": start.context, "session_id": start.session_id},
-            },
-        });
-        self.api.post(&["scheduler", "schedules"], &schedule).json().await.map(Stored::into_schedule)
     }
 
     /// The schedules of the agent with this name.
     pub async fn schedules(&self, agent: &str) -> Result<Vec<Schedule>> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return Ok(embedded.schedules(agent).await?.into_iter().map(schedule_of).collect());
+        match &self.engine {
+            Engine::Conductor(own) => {
+                let request = own.api.get(&["scheduler", "schedules"]).query("workflowName", agent.trim());
+                Ok(request.json::<Vec<Stored>>().await?.into_iter().map(Stored::into_schedule).collect())
+            }
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(own) => {
+                Ok(own.schedules(agent.trim()).await?.into_iter().map(schedule_of).collect())
+            }
         }
-        let stored: Vec<Stored> =
-            self.api.get(&["scheduler", "schedules"]).query("workflowName", agent.trim()).json().await?;
-        Ok(stored.into_iter().map(Stored::into_schedule).collect())
     }
 
     /// Keeps a schedule from firing. Runs that it has started go on.
     pub async fn pause_schedule(&self, name: &str) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.0.set_paused(checked(name)?, true).await;
-        }
-        let schedule = self.find_schedule(name).await?;
-        self.api.request(Method::PUT, &["scheduler", "schedules", &schedule.name, "pause"]).done().await
+        self.set_paused(checked(name)?, true).await
     }
 
     /// Lets a schedule fire again. One that is not paused is left as it is.
     pub async fn resume_schedule(&self, name: &str) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.0.set_paused(checked(name)?, false).await;
-        }
-        match self.find_schedule(name).await? {
-            Stored { name, paused: true, .. } => {
-                self.api.request(Method::PUT, &["scheduler", "schedules", &name, "resume"]).done().await
-            }
-            _ => Ok(()),
-        }
+        self.set_paused(checked(name)?, false).await
     }
 
     /// Removes a schedule. The agent stays deployed.
     pub async fn delete_schedule(&self, name: &str) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.0.delete_schedule(checked(name)?).await;
+        let name = checked(name)?;
+        match &self.engine {
+            Engine::Conductor(own) => {
+                find(&own.api, name).await?;
+                own.api.request(Method::DELETE, &["scheduler", "schedules", name]).done().await
+            }
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(own) => own.delete_schedule(name).await,
         }
-        let schedule = self.find_schedule(name).await?;
-        self.api.request(Method::DELETE, &["scheduler", "schedules", &schedule.name]).done().await
     }
 
-    async fn find_schedule(&self, name: &str) -> Result<Stored> {
-        let found = self.api.get(&["scheduler", "schedules", checked(name)?]).json_if_found().await?;
-        found.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("the server has no schedule `{}`", name.trim()))
-        })
+    async fn set_paused(&self, name: &str, is_paused: bool) -> Result<()> {
+        match &self.engine {
+            Engine::Conductor(own) if find(&own.api, name).await?.paused == is_paused => Ok(()),
+            Engine::Conductor(own) => {
+                let route = ["scheduler", "schedules", name, if is_paused { "pause" } else { "resume" }];
+                own.api.request(Method::PUT, &route).done().await
+            }
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(own) => own.set_paused(name, is_paused).await,
+        }
     }
 
     /// The server stores any expression, and never fires one that it cannot read.
@@ -169,21 +159,24 @@ impl AgentClient {
         let never = Error::invalid(format!(
             "`{cron}` is not a cron expression that ever matches; write one such as `30 9 * * MON-FRI`"
         ));
-        #[cfg(feature = "embedded")]
-        if self.embedded.is_some() {
-            return if crate::embedded::Engine::ever_matches(&cron) { Ok(cron) } else { Err(never) };
-        }
-        let request = self
-            .api
-            .get(&["scheduler", "nextFewSchedules"])
-            .query("cronExpression", &cron)
-            .query("limit", "1");
+        let api = match &self.engine {
+            Engine::Conductor(own) => &own.api,
+            #[cfg(feature = "embedded")]
+            Engine::Embedded(_) => return if Embedded::ever_matches(&cron) { Ok(cron) } else { Err(never) },
+        };
+        let request =
+            api.get(&["scheduler", "nextFewSchedules"]).query("cronExpression", &cron).query("limit", "1");
         match request.json_once::<Vec<Value>>().await {
             Ok(times) if !times.is_empty() => Ok(cron),
             Err(error) if !matches!(error.status(), Some(400 | 500)) => Err(error),
             _ => Err(never),
         }
     }
+}
+
+async fn find(api: &Api, name: &str) -> Result<Stored> {
+    let found = api.get(&["scheduler", "schedules", name]).json_if_found().await?;
+    found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("the server has no schedule `{name}`")))
 }
 
 /// The server stores any name, even one that no route can then reach.

@@ -1,98 +1,46 @@
 //! Changing the course of a run from outside.
 
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::refusals::{MAX_SIGNAL_BYTES, too_late};
-use super::wait::SETTLING_TIME;
-use super::{RunHandle, WaitKind, legs};
-#[cfg(feature = "embedded")]
+use super::RunHandle;
+use super::handle::to_its_end;
+use super::refusals::{MAX_SIGNAL_BYTES, check_mail, refusal};
+use super::trace::RunSpan;
 use crate::machine::Mail;
-use crate::protocol::payload::variable;
-use crate::protocol::sealed::{seal, unseal};
-use crate::protocol::stamp::{Stamp, is_team};
-use crate::{Error, ErrorKind, Result};
-
-const MAX_WRITES: usize = 10;
-
-/// What the leg that a run is in must be told too.
-#[derive(Clone, Copy)]
-enum Order<'a> {
-    Pause,
-    Stop,
-    /// With the run's signals before it.
-    Signal(&'a str, &'a [String]),
-}
+use crate::{Error, Result, deploy};
 
 impl RunHandle {
     /// Holds it before its next step. Tasks that are running still finish.
     pub async fn pause(&self) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.send(Mail::Pause).await;
-        }
-        self.order(Order::Pause).await
+        self.send(Mail::Pause).await
     }
 
     /// Lets it go on. A run that is not paused is left as it is.
     pub async fn resume(&self) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.send(Mail::Resume).await;
-        }
-        let (run, resume) = (self.id()?, |id| self.api.request(Method::PUT, &["agent", id, "resume"]));
-        let leg = legs::current(&self.api, run).await?;
-        if leg != run {
-            let resumed = resume(&leg).done().await;
-            resumed.or_else(|error| if error.status() == Some(409) { Ok(()) } else { Err(error) })?;
-        }
-        match resume(run).done().await {
-            Err(error) if error.status() == Some(409) => self.open_record().await.map(drop),
-            resumed => resumed,
-        }
+        self.send(Mail::Resume).await
     }
 
     /// Ends it at once, with its sub-agents. Running tools are told through their context.
     pub async fn cancel(&self, reason: &str) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.send(Mail::Cancel(reason.to_owned())).await;
-        }
-        self.steered(self.api.cancel(self.id()?, reason).await)
+        self.send(Mail::Cancel(reason.to_owned())).await
     }
 
     /// Ends it once the current turn is over, unless that turn gives the answer.
     pub async fn stop(&self) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.send(Mail::Stop).await;
-        }
-        self.lone_agents_record().await?;
-        self.order(Order::Stop).await
+        self.send(Mail::Stop).await
     }
 
     /// Tells the model something, as a user's message, once the current turn is over.
     ///
-    /// If that turn gives an answer, the model is asked again, unless it has no turn left.
-    /// Signals do not reach sub-agents.
+    /// If that turn gives an answer, the model is asked again, unless it has no turn left. In a team it goes to the
+    /// members that are speaking, and it does not reach an agent that is a tool.
     pub async fn signal(&self, text: &str) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.signal(text).await;
-        }
-        let record = self.lone_agents_record().await?;
-        if Stamp::of(&record["workflowDefinition"]).format.is_none() {
-            return Err(Error::invalid(
-                "a signal cannot take effect as text on the server's own workflow; turn amendments on",
-            ));
-        }
-        let earlier = signals_in(&record["variables"][variable::SIGNALS]);
-        if text.trim().is_empty() || seal(&(&earlier, text)).len() > MAX_SIGNAL_BYTES {
+        if text.trim().is_empty() || text.len() > MAX_SIGNAL_BYTES {
             return Err(Error::invalid(format!(
-                "a signal must have text, and all of a run's may take {MAX_SIGNAL_BYTES} bytes"
+                "a signal must have text, of up to {MAX_SIGNAL_BYTES} bytes"
             )));
         }
-        self.order(Order::Signal(text, &earlier)).await
+        self.send(Mail::Signal(text.to_owned())).await
     }
 
     /// Sends a message to its `wait_for_message` tool, now or when it next asks.
@@ -100,135 +48,59 @@ impl RunHandle {
     /// If a sub-agent is the one that waits, it gets the message. What is not an object arrives as
     /// `{"message": ..}`.
     pub async fn send_message(&self, message: impl Into<Value>) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if let Some(run) = &self.embedded {
-            return run.send_message(message.into()).await;
-        }
-        let (waits, message) = (self.waits().await?, message.into());
-        let waits: Vec<_> =
-            waits.iter().filter(|wait| matches!(wait.kind(), WaitKind::Message { .. })).collect();
-        let run = if let [only] = waits[..] { &only.run } else { self.id()? };
-        let mut refused_by = None;
-        loop {
-            let execution = legs::current(&self.api, run).await?;
-            match self.api.send_message(&execution, message.clone()).await {
-                Ok(id) if legs::has_kept(&self.api, &execution, id.trim()).await? => return Ok(()),
-                Ok(_) => {}
-                // A leg may have just ended. One that refuses twice is paused.
-                Err(error)
-                    if error.status() == Some(409)
-                        && execution != run
-                        && refused_by.as_ref() != Some(&execution) =>
-                {
-                    refused_by = Some(execution);
-                }
-                Err(error) => return self.steered(Err(error)),
-            }
-        }
+        let message = message.into();
+        check_mail(&message, "a message")?;
+        self.send(Mail::Message(message)).await
     }
 
-    /// Tells the run, and then the leg that it is in, until one has been told before it has handed over.
-    async fn order(&self, order: Order<'_>) -> Result<()> {
-        let run = self.id()?;
-        let mut told = run.to_owned();
-        self.tell(run, order).await?;
-        loop {
-            let current = legs::current(&self.api, run).await?;
-            if current == told || current == run {
-                return Ok(());
-            }
-            match self.tell(&current, order).await {
-                Err(error) if error.kind() != ErrorKind::NotRunning => return Err(error),
-                _ => told = current,
-            }
+    /// Takes a run on from the step at which it failed, timed out or was cancelled. No finished call is repeated.
+    ///
+    /// It keeps its id. Follow it with the handle that this gives, which serves it if this one did.
+    ///
+    /// ```no_run
+    /// # async fn example(runtime: conductor_ai_runtime::AgentRuntime, agent: conductor_ai::Agent, id: &str) -> conductor_ai_runtime::Result<()> {
+    /// let handle = runtime.attach(&agent, id).await?.retry().await?;
+    /// println!("{}", handle.result().await?.text());
+    /// # Ok(()) }
+    /// ```
+    pub async fn retry(&self) -> Result<Self> {
+        let handle = self.clone();
+        to_its_end(async move { handle.go_on().await })
+            .await
+            .map_err(|error| error.of_run(&self.execution_id))
+    }
+
+    /// Deletes a run that has ended, with all that is stored of it and of its sub-agents.
+    pub async fn delete(&self) -> Result<()> {
+        match self.earlier().await? {
+            Some(earlier) => Box::pin(earlier.delete()).await,
+            None => self.engine.delete(&self.execution_id).await,
         }
     }
 
-    async fn tell(&self, id: &str, order: Order<'_>) -> Result<()> {
-        match order {
-            Order::Pause => self.steered(self.api.request(Method::PUT, &["agent", id, "pause"]).done().await),
-            Order::Stop => {
-                let is_told = |record: &Value| {
-                    record["variables"][variable::STOP] == true || record["input"]["carry"]["stop"] == true
-                };
-                self.write(id, "stop", |record| (!is_told(record)).then(|| json!({}))).await
-            }
-            Order::Signal(text, earlier) => {
-                let missing = |record: &Value| {
-                    let lists =
-                        [&record["variables"][variable::SIGNALS], &record["input"]["carry"]["signals"]];
-                    let [own, carried] = lists.map(signals_in);
-                    let now = with_all_of(if own.len() < carried.len() { carried } else { own }, earlier);
-                    let is_missing = !now.iter().skip(earlier.len()).any(|signal| signal == text);
-                    is_missing.then(|| json!({"message": seal(&[now, vec![text.to_owned()]].concat())}))
-                };
-                self.write(id, "signal", missing).await
-            }
+    async fn go_on(&self) -> Result<Self> {
+        if let Some(earlier) = self.earlier().await? {
+            return Ok(Self { hosting: Box::pin(earlier.retry()).await?, ..self.clone() });
+        }
+        let (engine, id) = (&self.engine, &self.execution_id);
+        let served = match &self.agent {
+            Some(agent) => Some(engine.prepare(agent).await?),
+            None => None,
+        };
+        let row = engine.current_row(id).await?;
+        if row.is_stateful && served.is_none() {
+            return Err(deploy::stateful_elsewhere(&row.agent));
+        }
+        let span = RunSpan::resume(engine, id).await;
+        let retried = engine.retry(id, served.as_ref()).await?;
+        RunSpan::follow(span, retried.map(|()| self.clone()).map_err(|refused| refusal(id, &refused)))
+    }
+
+    async fn send(&self, mail: Mail) -> Result<()> {
+        let id = &self.execution_id;
+        match self.earlier().await? {
+            Some(earlier) => Box::pin(earlier.send(mail)).await,
+            None => self.engine.send(id, mail).await?.map_err(|refused| refusal(id, &refused)),
         }
     }
-
-    /// The server writes a variable without a lock, so it is sent until it is found to have stayed.
-    async fn write(&self, id: &str, route: &str, missing: impl Fn(&Value) -> Option<Value>) -> Result<()> {
-        for _ in 0..MAX_WRITES {
-            let record = self.api.workflow_record(id).await?;
-            let Some(mut body) = missing(&record) else { return Ok(()) };
-            if let Some(Value::String(sealed)) = body.get_mut("message") {
-                *sealed = self.api.storable(sealed).await.into_owned();
-            }
-            self.check_open(&record)?;
-            self.api.post(&["agent", id, route], &body).done().await?;
-            tokio::time::sleep(SETTLING_TIME).await;
-            // A decision that began before the write puts the old variables back when it ends.
-            self.api.let_decision_end(id).await;
-        }
-        Err(Error::new(ErrorKind::Server, format!("the server did not keep the {route}; send it again"))
-            .of_run(&self.execution_id))
-    }
-
-    async fn lone_agents_record(&self) -> Result<Value> {
-        let record = self.open_record().await?;
-        if is_team(&record["workflowDefinition"]) {
-            return Err(Error::invalid("a team takes no `signal` or `stop`; use `pause` or `cancel`"));
-        }
-        Ok(record)
-    }
-
-    async fn open_record(&self) -> Result<Value> {
-        let record = self.api.workflow_record(self.id()?).await?;
-        self.check_open(&record).map(|()| record)
-    }
-
-    fn check_open(&self, record: &Value) -> Result<()> {
-        if record["status"] == "RUNNING" || record["status"] == "PAUSED" {
-            Ok(())
-        } else {
-            Err(self.too_late())
-        }
-    }
-
-    fn steered(&self, result: Result<()>) -> Result<()> {
-        result.map_err(|error| if error.status() == Some(409) { self.too_late() } else { error })
-    }
-
-    fn too_late(&self) -> Error {
-        too_late(&self.execution_id)
-    }
-}
-
-/// We keep a sealed list of all signals in the variable. Any other client puts one text there.
-fn signals_in(variable: &Value) -> Vec<String> {
-    let text = variable.as_str().filter(|text| !text.is_empty());
-    text.map(|text| unseal(text).unwrap_or_else(|_| vec![text.to_owned()])).unwrap_or_default()
-}
-
-/// Adds those of `wanted` that the list lacks. Its order stays, since the run counts how many it has read.
-fn with_all_of(mut list: Vec<String>, wanted: &[String]) -> Vec<String> {
-    let mut unmatched = list.clone();
-    for signal in wanted {
-        match unmatched.iter().position(|other| other == signal) {
-            Some(index) => drop(unmatched.swap_remove(index)),
-            None => list.push(signal.clone()),
-        }
-    }
-    list
 }

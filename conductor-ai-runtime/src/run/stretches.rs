@@ -1,27 +1,18 @@
-//! The spans that no traced process has seen whole, from a run's entries: sub-agents, calls that wait, and what the
-//! server or an untraced worker has done.
+//! The spans that no process has seen whole, from a run's entries: those of sub-agents, and of calls that wait.
 
 use std::collections::BTreeMap;
 
 use conductor_ai::{ToolCall, ToolResult};
 
 use crate::client::time_at;
-use crate::earlier::Untraced;
-use crate::journal::{Awaited, End, Entry, Fact, Failure, Id, Millis, Output, ROOT, Task};
+use crate::journal::{Awaited, End, Entry, Fact, Id, Millis, Output, ROOT, Task};
 use crate::machine::{AgentRun, Run};
 use crate::trace::{Scope, Span, Tracer, kind_of};
-
-/// A run that has ended.
-pub(super) struct Ended<'a> {
-    pub id: &'a str,
-    pub entries: &'a [Entry],
-    pub untraced: &'a BTreeMap<Id, Untraced>,
-}
 
 struct Stretch<'a> {
     /// The agent that it is part of.
     within: Id,
-    /// A member has no call, and a call that waits has no agent. A call to a model has neither.
+    /// A member has no call, and a call that waits has no agent.
     call: Option<ToolCall>,
     agent: Option<&'a str>,
     began: Millis,
@@ -29,22 +20,18 @@ struct Stretch<'a> {
 }
 
 /// By the entries that began them.
-fn stretches<'a>(ended: &Ended<'a>, run: &mut Run) -> BTreeMap<Id, Stretch<'a>> {
+fn stretches<'a>(entries: &'a [Entry], run: &mut Run) -> BTreeMap<Id, Stretch<'a>> {
     let mut all = BTreeMap::<Id, Stretch<'a>>::new();
-    for (id, entry) in ended.entries.iter().enumerate() {
-        let untraced = ended.untraced.get(&id);
+    for (id, entry) in entries.iter().enumerate() {
         let mut begin = |call: Option<usize>, agent| {
             let call = call.and_then(|index| Some(run.agents.get(&entry.agent)?.call(index)?.call.clone()));
-            let began = untraced.map_or(entry.time, |untraced| untraced.began);
-            all.insert(id, Stretch { within: entry.agent, call, agent, began, end: None });
+            all.insert(id, Stretch { within: entry.agent, call, agent, began: entry.time, end: None });
         };
         match &entry.fact {
             Fact::Opened(opening) if id != ROOT => begin(opening.call, Some(&*opening.name)),
             Fact::Began(Task::Wait(Awaited::Question(call) | Awaited::Message(call))) => {
                 begin(Some(*call), None)
             }
-            Fact::Began(Task::Call(call)) if untraced.is_some() => begin(Some(*call), None),
-            Fact::Began(_) if untraced.is_some() => begin(None, None),
             Fact::Finished { step, .. } | Fact::AttemptFailed { step, .. } => end(all.get_mut(step), entry),
             Fact::Ended(_) => end(all.get_mut(&entry.agent), entry),
             _ => {}
@@ -61,10 +48,10 @@ fn end<'a>(stretch: Option<&mut Stretch<'a>>, entry: &'a Entry) {
 }
 
 /// As far as they lie after `since`. `scope` is that of the run's own span.
-pub(super) fn report(tracer: &Tracer, whole: &Ended<'_>, scope: Scope<'_>, since: Millis) {
+pub(super) fn report(tracer: &Tracer, id: &str, entries: &[Entry], scope: Scope<'_>, since: Millis) {
     let (mut run, mut parents) = (Run::default(), BTreeMap::<Id, String>::new());
-    let last = whole.entries.iter().map(|entry| entry.time).max().unwrap_or(0);
-    for (own, Stretch { within, call, agent, began, end }) in stretches(whole, &mut run) {
+    let last = entries.iter().map(|entry| entry.time).max().unwrap_or(0);
+    for (own, Stretch { within, call, agent, began, end }) in stretches(entries, &mut run) {
         let (ended, fact) = (end.map_or(last, |entry| entry.time), end.map(|entry| &entry.fact));
         let Some(above) = run.agents.get(&within).filter(|_| ended >= since) else { continue };
         let span_above = parents.get(&within).cloned();
@@ -78,10 +65,8 @@ pub(super) fn report(tracer: &Tracer, whole: &Ended<'_>, scope: Scope<'_>, since
         let of_agent = agent
             .and_then(|agent| tracer.agent(Scope { parent: caller.as_deref().or(parent), agent, ..scope }));
         parents.extend(of_agent.as_ref().map(|span| (own, span.traceparent())));
-        let of_model =
-            whole.untraced.get(&own).zip(fact).and_then(|(call, fact)| model_call(tracer, scope, call, fact));
-        for mut span in [of_agent, of_call, of_model].into_iter().flatten() {
-            span.set_run(whole.id);
+        for mut span in [of_agent, of_call].into_iter().flatten() {
+            span.set_run(id);
             if let Some(end) = failure_of(&run, fact) {
                 span.fail(&kind_of(&end.outcome), &end.reason);
             }
@@ -105,23 +90,5 @@ fn result_of(agent: Option<&AgentRun>, end: Option<&Fact>) -> Option<ToolResult>
         Fact::Finished { output: Output::Returned(result, _), .. } => Some(result.clone())
             .filter(|result| !matches!(result, ToolResult::Value(value) if value.is_null())),
         _ => Some(ToolResult::Value(agent?.ending()?.ok()?.into())),
-    }
-}
-
-fn model_call(tracer: &Tracer, scope: Scope<'_>, call: &Untraced, end: &Fact) -> Option<Span> {
-    match end {
-        Fact::Finished { output: Output::Replied(made) | Output::Judged(_, Some(made)), .. } => {
-            let mut span = tracer.model_call(scope, &made.model, &call.sent)?;
-            span.set_reply(&made.reply, made.cut_off.as_deref());
-            span.set_usage(made.usage);
-            Some(span)
-        }
-        Fact::AttemptFailed { failure, .. } => {
-            let Failure { message, spent, .. } = &**failure;
-            let mut span = tracer.model_call(scope, &spent.as_ref()?.0, &call.sent)?;
-            span.fail("Failed", message);
-            Some(span)
-        }
-        _ => None,
     }
 }

@@ -1,264 +1,214 @@
-//! Tells a run on Conductor as its tasks are shown, with its live text, progress and waits, and keeps the position of the reader.
+//! Tells a journal as it grows, with its live text, progress and waits, and keeps the position of the reader.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::SystemTime;
 
-use super::live::Replies;
-use super::narrator::Narrator;
+use super::narrator::{Narrator, name_of};
 use super::position::Position;
-use super::progress::Progresses;
-use super::watch::{Listener, Shown};
-use super::{Event, TimedEvent, Wait};
-use crate::Result;
-use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus, time_at};
-use crate::earlier::{Adapter, Book};
-use crate::journal::ROOT;
-use crate::machine::{Env, Run};
-use crate::protocol::history::{answered, hosted_reply, is_agents_model_call, retries, start_in, unreadable};
-use crate::protocol::leg::agent_of;
-use crate::protocol::live::{Heard, Retrying, Sent, call_id};
-use crate::protocol::meter::ModelNames;
-use crate::protocol::step::is_call;
-
-/// Among the events of one task, that of its beginning has this number, and those of its end follow.
-const BEGINNING: usize = 0;
+use super::waits::wait_at;
+use crate::client::time_at;
+use crate::engine::{Engine, Journal, Posted};
+use crate::journal::{Bulletin, Entry, Fact, Id, ModelUse, Output, Task};
+use crate::machine::Env;
+use crate::{Event, TimedEvent};
 
 pub(super) struct Teller {
     pub ready: VecDeque<TimedEvent>,
-    api: Api,
-    /// Only a stream whose events have times and positions has one.
-    position: Option<Position>,
-    replies: Replies,
-    progresses: Progresses,
-    nonce: Option<String>,
-    /// What has come with a nonce before the run's own was known.
-    early: Vec<Sent>,
-    /// By the id of each open execution.
-    stories: HashMap<String, Story>,
-    /// The path and the beginning of each wait, by its id, until it has been told.
-    waits: HashMap<String, Option<(Vec<usize>, SystemTime)>>,
+    engine: Engine,
+    pub position: Position,
+    has_positions: bool,
+    /// By the steps of the open replies.
+    drafts: BTreeMap<Id, Draft>,
+    narrator: Narrator,
+    waits: BTreeSet<Id>,
 }
 
-/// What has been read of one execution, as a run of its own.
-struct Story {
-    agent: String,
-    tells_answer: bool,
-    /// The references of the steps that have been reported as begun, and as ended.
-    begun: HashSet<String>,
-    ended: HashSet<String>,
-    adapter: Adapter,
-    book: Book,
-    run: Run,
-    narrator: Narrator,
+/// What has been heard of a reply.
+#[derive(Default)]
+struct Draft {
+    attempt: String,
+    /// Its text and its reasoning.
+    written: [String; 2],
+    /// Whether an earlier attempt has been heard too.
+    is_another: bool,
 }
 
 impl Teller {
-    pub fn new(api: &Api, position: Option<Position>) -> Self {
-        let replies = position.as_ref().map(|position| Replies::after(&position.replies)).unwrap_or_default();
-        let progresses =
-            position.as_ref().map(|position| Progresses::after(&position.progress)).unwrap_or_default();
-        let (ready, nonce, early, stories, waits) = Default::default();
-        Self { ready, api: api.clone(), position, replies, progresses, nonce, early, stories, waits }
-    }
-
-    /// Takes in a piece of live text, a retry or a call's progress, and says whether its call is new.
-    pub fn hear(&mut self, sent: Sent) -> bool {
-        if self.nonce.is_none() && sent.nonce.is_some() {
-            self.early.push(sent);
-            return true;
-        }
-        match sent.heard {
-            _ if sent.nonce != self.nonce => false,
-            Heard::Piece(piece) => {
-                let is_new = !self.replies.knows(&piece.call);
-                let events = self.replies.hear(piece);
-                self.push_all(SystemTime::now(), events);
-                is_new
-            }
-            Heard::Progress(progress) => {
-                let call = progress.call.clone();
-                let is_new = self.progresses.hear(progress);
-                self.tell_progress(&call);
-                is_new
-            }
-            Heard::Retrying(Retrying { call, agent, retry }) => {
-                let is_new = self.progresses.hear_retries(&call, &agent, vec![retry]);
-                self.tell_progress(&call);
-                is_new
-            }
-        }
-    }
-
-    fn tell_progress(&mut self, call: &str) {
-        while let Some((number, event)) = self.progresses.next(call) {
-            if let Some(position) = &mut self.position {
-                position.progress.insert(call.to_owned(), number);
-            }
-            self.push(SystemTime::now(), event);
-        }
-    }
-
-    /// Tells of those among the `open` waits that are new.
-    pub fn tell_waits(&mut self, open: Vec<Wait>) {
-        for wait in open {
-            if let Some((path, time)) = self.waits.get_mut(wait.id()).and_then(Option::take) {
-                self.tell(&path, BEGINNING, time, Event::Waiting(wait));
-            }
-        }
+    pub fn new(engine: Engine, position: Position, has_positions: bool) -> Self {
+        let (ready, drafts, narrator, waits) = Default::default();
+        Self { ready, engine, position, has_positions, drafts, narrator, waits }
     }
 
     pub fn push(&mut self, time: SystemTime, event: Event) {
-        if let Some(Position { replies, .. }) = &mut self.position {
-            match &event {
-                Event::Text { reply_id, text, .. } | Event::Reasoning { reply_id, text, .. } => {
-                    let told = &mut replies.entry(reply_id.clone()).or_default()
-                        [usize::from(matches!(event, Event::Reasoning { .. }))];
-                    *told = told.and(text);
-                }
-                Event::Discard { reply_id, .. } => drop(replies.remove(reply_id)),
-                _ => {}
-            }
-        }
-        let position = self.position.as_ref().map(Position::to_text).unwrap_or_default();
+        let position = if self.has_positions { self.position.to_text() } else { String::new() };
         self.ready.push_back(TimedEvent { time, position, event });
     }
 
-    fn push_all(&mut self, time: SystemTime, events: Vec<Event>) {
-        for event in events {
-            self.push(time, event);
+    /// Applies the `entries` to the `journal`. One who `is_late` is not given the bulletins of steps that they finish.
+    pub fn tell(
+        &mut self,
+        journal: &mut Journal,
+        entries: &[Entry],
+        mut bulletins: Vec<Posted>,
+        is_late: bool,
+    ) {
+        if is_late {
+            let finished =
+                |entry: &Entry| if let Fact::Finished { step, .. } = entry.fact { Some(step) } else { None };
+            let finished: BTreeSet<Id> = entries.iter().filter_map(finished).collect();
+            bulletins.retain(|posted| !finished.contains(&posted.step));
         }
-    }
-
-    /// Unless an earlier stream has told it.
-    fn tell(&mut self, path: &[usize], slot: usize, time: SystemTime, event: Event) {
-        if self.position.as_mut().is_none_or(|position| position.advance(path, slot)) {
-            self.push(time, event);
+        let mut bulletins = bulletins.into_iter().peekable();
+        for entry in entries.iter().map(Some).chain([None]) {
+            let length = journal.run.length;
+            self.hear(journal, std::iter::from_fn(|| bulletins.next_if(|posted| posted.after <= length)));
+            if let Some(entry) = entry {
+                self.tell_entry(journal, entry);
+            }
         }
-    }
-
-    /// Tells what the pieces of a hosted model's reply have left out.
-    fn finish_reply(&mut self, shown: &Shown<'_>, id: &str, agent: &str) {
-        let is_live = answered(shown.task).is_some_and(|answered| answered.is_live);
-        if let Some(reply) = hosted_reply(shown.task).filter(|_| is_live) {
-            let rest = self.replies.finish(id, agent, &reply.text, &reply.reasoning.unwrap_or_default().text);
-            if self.wants(shown.path) {
-                self.push_all(time_at(shown.task.end_time), rest);
+        // A wait is told only while it is open, and so also to a reader who goes on from after it.
+        for (step, open) in journal.run.waits() {
+            if self.waits.insert(step)
+                && let Some(wait) = wait_at(&self.engine, journal, step)
+            {
+                self.push(time_at(open.since), Event::Waiting(wait));
             }
         }
     }
 
-    /// A task that has failed or was cancelled stays open, since a retry of the run may revive it.
-    fn close(&mut self, Shown { task, path, .. }: &Shown<'_>, reply_id: &str) {
-        let Some(position) = &mut self.position else { return };
-        if task.task_type == "DO_WHILE"
-            || matches!(task.status, TaskStatus::Completed | TaskStatus::CompletedWithErrors)
-        {
-            position.close(path);
-            position.progress.remove(reply_id);
-            position.replies.retain(|id, _| id != reply_id && Some(id) != task.sub_workflow_id.as_ref());
+    fn hear(&mut self, journal: &Journal, bulletins: impl Iterator<Item = Posted>) {
+        let is_new = journal.run.length >= self.position.told.0;
+        for Posted { step, bulletin, .. } in bulletins {
+            match bulletin {
+                Bulletin::Wrote { attempt, pieces } => self.add_to_draft(step, attempt, pieces),
+                Bulletin::Progress(number, text) if is_new => self.tell_progress(journal, step, number, text),
+                Bulletin::Progress(..) | Bulletin::Queued(_) => {}
+            }
+        }
+        let mut drafts = std::mem::take(&mut self.drafts);
+        drafts.retain(|step, _| journal.run.steps.contains_key(step));
+        for (step, Draft { written: [text, reasoning], is_another, .. }) in drafts.iter().filter(|_| is_new) {
+            // A reader who goes on from a position hears the pieces from their beginning.
+            let told = self.position.replies.get(step).copied().unwrap_or_default();
+            if !is_another && (text.len() < told[0].len() || reasoning.len() < told[1].len()) {
+                continue;
+            }
+            self.tell_text(
+                journal,
+                *step,
+                journal.run.steps[step].agent,
+                [text, reasoning],
+                SystemTime::now(),
+            );
+        }
+        self.drafts = drafts;
+    }
+
+    fn add_to_draft(&mut self, step: Id, attempt: String, pieces: [(usize, String); 2]) {
+        let draft = self.drafts.entry(step).or_default();
+        if draft.attempt != attempt {
+            *draft = Draft { attempt, is_another: !draft.attempt.is_empty(), ..Draft::default() };
+        }
+        for (written, (offset, content)) in draft.written.iter_mut().zip(pieces) {
+            // After a piece that was lost, the rest comes with the whole reply.
+            if written.is_char_boundary(offset) {
+                written.replace_range(offset.., &content);
+            }
+        }
+    }
+
+    fn tell_progress(&mut self, journal: &Journal, step: Id, number: u64, text: String) {
+        let call = journal.run.steps.get(&step).and_then(|open| match open.task {
+            Task::Call(index) => {
+                Some((open.agent, journal.run.agents.get(&open.agent)?.call(index)?.call.id.clone()))
+            }
+            _ => None,
+        });
+        if let Some((agent, call_id)) = call.filter(|_| self.position.progress.get(&step) < Some(&number)) {
+            self.position.progress.insert(step, number);
+            self.push(
+                SystemTime::now(),
+                Event::Progress { agent: name_of(&journal.run, agent), call_id, text },
+            );
+        }
+    }
+
+    /// Tells what the reader lacks of a reply's text and reasoning, as `whole` as they are by now.
+    fn tell_text(&mut self, journal: &Journal, reply: Id, agent: Id, whole: [&str; 2], time: SystemTime) {
+        let named = || (name_of(&journal.run, agent), format!("{}-{reply}", journal.row.unique()));
+        let told = self.position.replies.get(&reply).copied().unwrap_or_default();
+        if told.iter().zip(whole).any(|(told, whole)| !told.begins(whole)) {
+            self.position.replies.remove(&reply);
+            let (agent, reply_id) = named();
+            self.push(time, Event::Discard { agent, reply_id });
+        }
+        for part in [1, 0] {
+            let told = self.position.replies.get(&reply).copied().unwrap_or_default()[part];
+            let text = whole[part].get(told.len()..).unwrap_or_default().to_owned();
+            if !text.is_empty() {
+                self.position.replies.entry(reply).or_default()[part] = told.and(&text);
+                let (agent, reply_id) = named();
+                self.push(
+                    time,
+                    if part == 0 {
+                        Event::Text { agent, reply_id, text }
+                    } else {
+                        Event::Reasoning { agent, reply_id, text }
+                    },
+                );
+            }
+        }
+    }
+
+    fn tell_entry(&mut self, journal: &mut Journal, entry: &Entry) {
+        let (index, time) = (journal.run.length, time_at(entry.time));
+        let is_new = index >= self.position.told.0;
+        let over = match &entry.fact {
+            Fact::Finished { step, .. } | Fact::AttemptFailed { step, .. } => Some(*step),
+            Fact::Ended(_) => Some(entry.agent),
+            _ => None,
+        };
+        over.and_then(|step| self.drafts.remove(&step));
+        if is_new && let Some((reply, whole)) = over.zip(final_text(journal, entry)) {
+            self.tell_text(journal, reply, entry.agent, whole, time);
+        }
+        let wait = match entry.fact {
+            Fact::Finished { step, .. } => wait_at(&self.engine, journal, step),
+            _ => None,
+        };
+        let env = Env { program: &journal.program, now: entry.time, seed: &journal.row.id };
+        let told = self.narrator.tell(&mut journal.run, env, entry);
+        let events = wait.map(|wait| Event::WaitEnded { wait }).into_iter().chain(told);
+        if !is_new {
+            return;
+        }
+        for (slot, event) in events.enumerate().skip(self.position.told.1) {
+            self.position.told.1 = slot + 1;
+            if self.has_positions || !matches!(event, Event::WaitEnded { .. }) {
+                self.push(time, event);
+            }
+        }
+        self.position.told = (index + 1, 0);
+        if let Some(step) = over.filter(|_| !matches!(entry.fact, Fact::AttemptFailed { .. })) {
+            self.position.replies.remove(&step);
+            self.position.progress.remove(&step);
         }
     }
 }
 
-impl Story {
-    fn of(workflow: &str) -> Self {
-        // In format 1, a router's model call is a workflow of its own.
-        let agent = agent_of(workflow).trim_end_matches("_router_wf").to_owned();
-        let (adapter, book) = (Adapter::new(ROOT, agent_of(workflow)), Book::of(&agent));
-        let (tells_answer, begun, ended, run, narrator) = Default::default();
-        Self { agent, tells_answer, begun, ended, adapter, book, run, narrator }
-    }
-
-    /// The event of a task that is shown for the first time.
-    fn beginning(&mut self, task: &TaskRecord) -> Option<Event> {
-        self.adapter.begin(task, &mut self.book);
-        self.new_events().pop()
-    }
-
-    /// The events of a task that has ended, the first time that it is shown so.
-    fn ending(&mut self, task: &TaskRecord) -> serde_json::Result<Vec<Event>> {
-        self.tells_answer |= self.ended.len() == 1 && start_in(task).is_some_and(|start| start.tells_answer);
-        // No event names the server's model.
-        self.adapter.end(task, &ModelNames::new(), &mut self.book)?;
-        Ok(self.new_events())
-    }
-
-    fn new_events(&mut self) -> Vec<Event> {
-        let entries = self.book.entries.drain(..);
-        entries.flat_map(|entry| self.narrator.tell(&mut self.run, Env::unknown(), &entry)).collect()
-    }
-}
-
-impl Listener for Teller {
-    fn needs_times(&self) -> bool {
-        self.position.is_some()
-    }
-
-    fn wants(&mut self, path: &[usize]) -> bool {
-        self.position.as_mut().is_none_or(|position| position.is_open(path))
-    }
-
-    fn task(&mut self, shown: &Shown<'_>) -> Result<()> {
-        let Shown { run, execution, workflow, path, task } = *shown;
-        if let Some(start) = (path == [0]).then(|| start_in(task)).flatten() {
-            self.nonce = start.origin.and_then(|origin| origin.nonce);
-            for sent in std::mem::take(&mut self.early) {
-                self.hear(sent);
-            }
+/// The text and the reasoning that the `entry` settles, if the reader is to have them. A failed attempt has none.
+fn final_text<'a>(journal: &'a Journal, entry: &'a Entry) -> Option<[&'a str; 2]> {
+    let (run, env) = (&journal.run, journal.env());
+    match &entry.fact {
+        Fact::Finished { step, output: Output::Replied(made) } => {
+            let speaks = matches!(run.steps.get(step)?.task, Task::Model(ModelUse::Reply | ModelUse::SumUp));
+            let reasoning = made.reply.reasoning.as_ref().map_or("", |reasoning| &reasoning.text);
+            (speaks && run.is_live(entry.agent, env)).then_some([&made.reply.text, reasoning])
         }
-        let mut story = self.stories.remove(execution).unwrap_or_else(|| Story::of(workflow));
-        let (reference, began) = (&task.reference_task_name, time_at(task.scheduled_time));
-        let (reply_id, is_model_call) =
-            (call_id(execution, reference), is_agents_model_call(task, agent_of(workflow)));
-        if story.begun.insert(reference.clone())
-            && let Some(event) = story.beginning(task)
-        {
-            self.tell(path, BEGINNING, began, event);
-            if is_model_call {
-                let heard = self.replies.announce(&reply_id, &story.agent);
-                self.push_all(SystemTime::now(), heard);
-            }
+        Fact::Ended(None) if run.shows_answer_whole(entry.agent, env) => {
+            Some([run.agents.get(&entry.agent)?.text(), ""])
         }
-        let retries = retries(task);
-        if is_call(reference) || is_model_call || !retries.is_empty() {
-            if self.wants(path) {
-                self.progresses.hear_retries(&reply_id, &story.agent, retries);
-            }
-            self.progresses.begin(&reply_id);
-            self.tell_progress(&reply_id);
-            if task.status == TaskStatus::Completed || (task.status.is_final() && is_call(reference)) {
-                self.progresses.end(&reply_id);
-            }
-        }
-        let wait = Wait::of(&self.api, run, execution, task);
-        if wait.is_some() {
-            self.waits.entry(task.task_id.clone()).or_insert_with(|| Some((path.to_vec(), began)));
-        }
-        // One that has failed may be followed by another attempt under the same reference.
-        let has_ended = matches!(task.status, TaskStatus::Completed | TaskStatus::CompletedWithErrors)
-            || (task.status.is_final() && is_call(reference));
-        if has_ended && story.ended.insert(reference.clone()) {
-            let over = wait.filter(|_| self.position.is_some()).map(|wait| Event::WaitEnded { wait });
-            let events = story.ending(task).map_err(|error| unreadable(execution, &error))?;
-            for (index, event) in over.into_iter().chain(events).enumerate() {
-                self.tell(path, BEGINNING + 1 + index, time_at(task.end_time), event);
-            }
-            if is_model_call {
-                self.finish_reply(shown, &reply_id, &story.agent);
-            }
-        }
-        self.close(shown, &reply_id);
-        self.stories.insert(execution.to_owned(), story);
-        Ok(())
-    }
-
-    fn ended(&mut self, execution: &str, end: &Execution) {
-        let Some(story) = self.stories.remove(execution).filter(|story| story.tells_answer) else { return };
-        if let Some(answer) =
-            end.output["result"].as_str().filter(|_| end.status == WorkflowStatus::Completed)
-        {
-            let rest = self.replies.finish(execution, &story.agent, answer, "");
-            self.push_all(end.end_time.map_or_else(SystemTime::now, time_at), rest);
-        }
+        Fact::AttemptFailed { .. } | Fact::Finished { output: Output::TooLong, .. } => Some(["", ""]),
+        _ => None,
     }
 }

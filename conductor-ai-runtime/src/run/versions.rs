@@ -3,10 +3,9 @@
 use futures_util::TryStreamExt;
 
 use super::{AgentClient, RunQuery, RunSummary};
-use crate::deploy::{self, Wanted};
 use crate::{Result, Status};
 
-/// One version of an agent on the server.
+/// One version of an agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AgentVersion {
@@ -22,7 +21,7 @@ impl AgentClient {
     /// The versions of the agent with this name, highest first.
     pub async fn versions(&self, name: &str) -> Result<Vec<AgentVersion>> {
         let name = name.trim();
-        let (current, all) = self.version_numbers(name).await?;
+        let (current, all) = (self.engine.current_version(name).await?, self.engine.versions(name).await?);
         let open = [Status::Running, Status::Waiting, Status::Paused]
             .into_iter()
             .fold(RunQuery::agent(name), RunQuery::status);
@@ -33,16 +32,5 @@ impl AgentClient {
             open_runs: open.iter().filter(|run| run.version == version).cloned().collect(),
         };
         Ok(all.into_iter().map(described).collect())
-    }
-
-    /// The current one, and all of them.
-    async fn version_numbers(&self, name: &str) -> Result<(u32, Vec<u32>)> {
-        #[cfg(feature = "embedded")]
-        if let Some(embedded) = &self.embedded {
-            return embedded.versions(name).await;
-        }
-        let (current, _) =
-            deploy::look_up(&self.api, name, Wanted::Current(self.config.domain.as_deref())).await?;
-        Ok((current, self.api.workflow_versions(name).await?))
     }
 }

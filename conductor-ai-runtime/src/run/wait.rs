@@ -1,29 +1,19 @@
 //! What a run waits for, and answering it.
 
 use std::fmt;
-use std::time::Duration;
+use std::sync::Arc;
 
 use conductor_ai::ToolCall;
+use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::decision::{Ballot, Decision, PendingCall};
-#[cfg(feature = "embedded")]
-use super::mailing::EmbeddedWait;
-use crate::client::{Api, TaskRecord, TaskStatus, TaskUpdate};
-#[cfg(feature = "embedded")]
+use super::refusals::check_mail;
 use crate::journal::Answer;
-use crate::protocol::leg::agent_of;
-use crate::protocol::payload::ANSWER_ID;
-use crate::protocol::sealed::{from_inert, unseal};
-use crate::protocol::waits::{Awaited, answer_with};
+use crate::protocol::waits::CallDecision;
 use crate::versioned::versioned;
-use crate::{Error, ErrorKind, Result, random_id};
-
-/// An answer that comes just as the wait opens can be overwritten within this time.
-pub(super) const SETTLING_TIME: Duration = Duration::from_millis(150);
-const MAX_SENDS: usize = 20;
-const MAX_LOOKS: usize = 200;
+use crate::{Error, ErrorKind, Result};
 
 /// One thing that a run, or one of its sub-agents, waits for.
 ///
@@ -44,17 +34,18 @@ const MAX_LOOKS: usize = 200;
 #[derive(Clone)]
 pub struct Wait {
     /// One that was deserialised has none.
-    api: Option<Api>,
-    /// In place of that.
-    #[cfg(feature = "embedded")]
-    embedded: Option<EmbeddedWait>,
-    /// That of the agent that waits, and the execution in which it does.
+    pub(super) recipient: Option<Arc<dyn Recipient>>,
     pub(super) run: String,
-    execution_id: String,
-    pub(super) task_id: String,
-    agent: String,
-    kind: WaitKind,
-    ballot: Ballot,
+    pub(super) id: String,
+    pub(super) agent: String,
+    pub(super) kind: WaitKind,
+    pub(super) ballot: Ballot,
+}
+
+/// Where the answer to a wait goes.
+pub(super) trait Recipient: Send + Sync {
+    /// Says whether the `wait` was still open.
+    fn take<'a>(&'a self, wait: &'a Wait, answer: Answer) -> BoxFuture<'a, Result<bool>>;
 }
 
 /// What a [`Wait`] is for.
@@ -113,46 +104,9 @@ pub enum WaitKind {
 }
 
 impl Wait {
-    /// `None` unless `task` is of a kind that waits. `run` is the id of its execution, unless that is a leg.
-    pub(crate) fn of(api: &Api, run: &str, execution_id: &str, task: &TaskRecord) -> Option<Self> {
-        let mut ballot = Ballot::default();
-        let kind = kind_of(task, &mut ballot)?;
-        Some(Self {
-            api: Some(api.clone()),
-            #[cfg(feature = "embedded")]
-            embedded: None,
-            run: run.to_owned(),
-            execution_id: execution_id.to_owned(),
-            task_id: task.task_id.clone(),
-            agent: agent_of(&task.workflow_type).to_owned(),
-            kind,
-            ballot,
-        })
-    }
-
-    #[cfg(feature = "embedded")]
-    pub(super) fn embedded(
-        place: EmbeddedWait,
-        run: &str,
-        id: String,
-        agent: &str,
-        kind: WaitKind,
-        ballot: Ballot,
-    ) -> Self {
-        let (run, execution_id, agent) = (run.to_owned(), run.to_owned(), agent.to_owned());
-        Self { api: None, embedded: Some(place), run, execution_id, task_id: id, agent, kind, ballot }
-    }
-
-    /// `None` unless it is a wait of the embedded engine.
-    #[cfg(feature = "embedded")]
-    pub(crate) async fn answer_embedded(&self, answer: Answer) -> Option<Result<()>> {
-        let was_open = Box::pin(self.embedded.as_ref()?.answer(&self.run, answer)).await;
-        Some(was_open.and_then(|was_open| if was_open { Ok(()) } else { Err(self.over()) }))
-    }
-
     /// Tells it from the run's other waits, past and future, in any process.
     pub fn id(&self) -> &str {
-        &self.task_id
+        &self.id
     }
 
     /// The name of the agent that waits, which may be a member or a tool of the run's.
@@ -168,12 +122,12 @@ impl Wait {
     /// Says yes. After an approval or a question the model is given the comment; after a review it
     /// stays in the run's record.
     pub async fn approve(&self, comment: &str) -> Result<()> {
-        self.say(true, comment).await
+        self.say(Answer::Approved(comment.to_owned())).await
     }
 
     /// Says no. After an approval or a review the run ends; after a question the model is told.
     pub async fn reject(&self, reason: &str) -> Result<()> {
-        self.say(false, reason).await
+        self.say(Answer::Rejected(reason.to_owned())).await
     }
 
     /// Answers an approval call by call, by their ids, and the run goes on.
@@ -201,7 +155,7 @@ impl Wait {
         let given = decisions.into_iter().map(|(id, decision)| (id.as_ref().to_owned(), decision)).collect();
         async move {
             let refused = |problem| Error::invalid(problem).of_run(&self.run);
-            self.check_answerable()?;
+            self.recipient()?;
             let WaitKind::Approval { calls, .. } = &self.kind else {
                 return Err(refused(format!("{self} is no approval, so it has no calls to `decide`")));
             };
@@ -209,150 +163,54 @@ impl Wait {
                 .ballot
                 .fill(calls, given)
                 .map_err(|problem| refused(format!("{self} is still open: {problem}")))?;
-            #[cfg(feature = "embedded")]
-            if let Some(answered) = self.answer_embedded(decided(&decisions)).await {
-                return answered;
-            }
-            let mut answer = answer_with(self.api()?, &decisions).await;
-            answer.insert("approved".to_owned(), true.into());
-            self.answer(answer.into()).await
+            self.answer(decided(&decisions)).await
         }
     }
 
     /// Gives the answer to a question, a message, a speaker's name, or the text that replaces the content of a review.
     pub async fn respond(&self, response: impl Into<Value>) -> Result<()> {
-        let response = response.into();
-        let answer = match (&self.kind, response.clone()) {
+        let response = match (&self.kind, response.into()) {
             (WaitKind::Approval { .. }, _) => {
-                return Err(Error::invalid("an approval takes `approve`, `reject` or `decide`"));
+                Err("an approval takes `approve`, `reject` or `decide`".to_owned())
             }
-            (WaitKind::Review { .. }, Value::String(text)) => {
-                json!({"approved": false, "edited_output": text})
+            (WaitKind::Review { .. }, text) if !text.is_string() => {
+                Err("a review takes the text that replaces its content".to_owned())
             }
-            (WaitKind::Review { .. }, _) => {
-                return Err(Error::invalid("a review takes the text that replaces its content"));
-            }
-            (WaitKind::Message { .. }, message) => message,
             (WaitKind::Selection { agents, .. }, name) => {
-                match agents.iter().find(|agent| name.as_str().map(str::trim) == Some(agent)) {
-                    Some(agent) => json!({"selected": agent}),
-                    None => {
-                        return Err(Error::invalid(format!(
-                            "the next speaker must be one of {}",
-                            agents.join(", ")
-                        )));
-                    }
-                }
+                let found = agents.iter().find(|agent| name.as_str().map(str::trim) == Some(agent));
+                found
+                    .map(|agent| agent.clone().into())
+                    .ok_or(format!("the next speaker must be one of {}", agents.join(", ")))
             }
-            (WaitKind::Other { .. }, object @ Value::Object(_)) => object,
-            (_, response) => json!({"response": response}),
+            (_, response) => Ok(response),
         };
-        #[cfg(feature = "embedded")]
-        if let Some(answered) = self.answer_embedded(Answer::Responded(self.tidied(response))).await {
-            return answered;
-        }
-        if matches!(self.kind, WaitKind::Message { .. }) {
-            self.deliver(answer).await
-        } else {
-            self.answer(answer).await
-        }
+        self.answer(Answer::Responded(response.map_err(Error::invalid)?)).await
     }
 
-    /// A speaker's name loses its stray spaces.
-    #[cfg(feature = "embedded")]
-    fn tidied(&self, response: Value) -> Value {
-        match (&self.kind, response.as_str()) {
-            (WaitKind::Selection { .. }, Some(name)) => name.trim().into(),
-            _ => response,
-        }
-    }
-
-    async fn say(&self, approved: bool, reason: &str) -> Result<()> {
+    async fn say(&self, answer: Answer) -> Result<()> {
         if matches!(self.kind, WaitKind::Message { .. } | WaitKind::Selection { .. }) {
             return Err(Error::invalid(format!("{self} takes `respond`")));
         }
-        #[cfg(feature = "embedded")]
-        if let Some(answered) = self
-            .answer_embedded(if approved { Answer::Approved } else { Answer::Rejected }(reason.to_owned()))
-            .await
-        {
-            return answered;
-        }
-        self.answer(json!({"approved": approved, "reason": reason})).await
+        self.answer(answer).await
     }
 
-    /// Returns once the tool has taken a message, so that this wait is not found a second time.
-    async fn deliver(&self, message: Value) -> Result<()> {
-        let api = self.api()?;
-        if !api.task(&self.task_id).await?.status.is_open() {
-            return Err(self.over());
-        }
-        api.send_message(&self.execution_id, message).await?;
-        for _ in 0..MAX_LOOKS {
-            tokio::time::sleep(SETTLING_TIME).await;
-            if !api.task(&self.task_id).await.is_ok_and(|task| task.status.is_open()) {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn check_answerable(&self) -> Result<()> {
-        #[cfg(feature = "embedded")]
-        if self.embedded.is_some() {
+    pub(crate) async fn answer(&self, answer: Answer) -> Result<()> {
+        check_mail(&serde_json::json!(answer), "an answer").map_err(|error| error.of_run(&self.run))?;
+        if self.recipient()?.take(self, answer).await? {
             return Ok(());
         }
-        self.api().map(drop)
+        let message = format!("{self} is over: it has been answered, or the run has ended");
+        Err(Error::new(ErrorKind::NothingWaiting, message).of_run(&self.run))
     }
 
-    fn api(&self) -> Result<&Api> {
+    fn recipient(&self) -> Result<&dyn Recipient> {
         let problem =
             "a wait that was deserialised cannot be answered; get it from its run's handle, with `wait(id)`";
-        self.api.as_ref().ok_or_else(|| Error::invalid(problem).of_run(&self.run))
-    }
-
-    fn over(&self) -> Error {
-        Error::new(
-            ErrorKind::NothingWaiting,
-            format!("{self} is over: it has been answered, or the run has ended"),
-        )
-        .of_run(&self.run)
-    }
-
-    /// The server's `respond` answers whichever wait is open by then, so the task is completed by its id.
-    pub(crate) async fn answer(&self, answer: Value) -> Result<()> {
-        let api = self.api()?;
-        let mut output_data: Map<String, Value> = answer.as_object().cloned().unwrap_or_default();
-        let answer_id = random_id();
-        output_data.insert(ANSWER_ID.to_owned(), answer_id.clone().into());
-        let update = TaskUpdate {
-            workflow_instance_id: self.execution_id.clone(),
-            task_id: self.task_id.clone(),
-            status: TaskStatus::Completed,
-            output_data,
-            ..TaskUpdate::default()
-        };
-        let mut failure = Error::new(ErrorKind::Server, "the server did not keep the answer; send it again");
-        for _ in 0..MAX_SENDS {
-            let task = api.task(&self.task_id).await?;
-            if task.output_data[ANSWER_ID] == *answer_id && !task.status.is_open() {
-                return Ok(());
-            }
-            if !task.status.is_open() {
-                return Err(self.over());
-            }
-            match api.update_task(&update).await {
-                Err(error) if error.is_retryable() => failure = error,
-                sent => sent?,
-            }
-            tokio::time::sleep(SETTLING_TIME).await;
-        }
-        Err(failure)
+        self.recipient.as_deref().ok_or_else(|| Error::invalid(problem).of_run(&self.run))
     }
 }
 
-#[cfg(feature = "embedded")]
-pub(crate) fn decided(decisions: &[crate::protocol::waits::CallDecision]) -> Answer {
+pub(crate) fn decided(decisions: &[CallDecision]) -> Answer {
     Answer::Decided {
         denials: decisions
             .iter()
@@ -363,40 +221,6 @@ pub(crate) fn decided(decisions: &[crate::protocol::waits::CallDecision]) -> Ans
             .filter_map(|decision| Some((decision.index, decision.arguments.clone()?)))
             .collect(),
     }
-}
-
-/// That of an approval also fills the `ballot` in.
-fn kind_of(task: &TaskRecord, ballot: &mut Ballot) -> Option<WaitKind> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    if task.task_type == "PULL_WORKFLOW_MESSAGES" && task.input_data["blocking"] != false {
-        return Some(WaitKind::Message { tool: text(&task.input_data["_agent_tool_name"]) });
-    }
-    if task.task_type != "HUMAN" {
-        return None;
-    }
-    Some(match task.input_data["wait"].as_str().and_then(|sealed| unseal(sealed).ok()) {
-        Some(Awaited::Approval { calls, reasons, room }) => {
-            let pending;
-            (*ballot, pending) = Ballot::of(&calls, room);
-            WaitKind::Approval {
-                calls: calls.into_iter().map(|shown| shown.call).collect(),
-                concerns: reasons,
-                pending,
-            }
-        }
-        Some(Awaited::Review { guardrail, reason, content }) => {
-            WaitKind::Review { guardrail, reason, content }
-        }
-        Some(Awaited::Question { call }) => {
-            WaitKind::Question { question: text(&call.arguments["question"]), call }
-        }
-        Some(Awaited::Selection { agents, transcript }) => {
-            let transcript =
-                transcript.unwrap_or_else(|| from_inert(&text(&task.input_data["conversation"])));
-            WaitKind::Selection { agents, transcript }
-        }
-        None => WaitKind::Other { input: task.input_data.clone() },
-    })
 }
 
 impl fmt::Display for Wait {
@@ -429,16 +253,10 @@ impl fmt::Debug for Wait {
 #[serde(remote = "Wait")]
 pub(super) struct WaitForm {
     #[serde(skip)]
-    api: Option<Api>,
-    #[cfg(feature = "embedded")]
-    #[serde(skip)]
-    embedded: Option<EmbeddedWait>,
+    recipient: Option<Arc<dyn Recipient>>,
     #[serde(rename = "execution_id")]
     run: String,
-    #[serde(skip)]
-    execution_id: String,
-    #[serde(rename = "id")]
-    task_id: String,
+    id: String,
     agent: String,
     #[serde(flatten)]
     kind: WaitKind,

@@ -28,23 +28,20 @@ struct Seat {
 }
 
 impl Attempt {
-    pub(super) fn new(slot: Arc<Option<Slot>>) -> Self {
-        let in_use = gauge!("conductor_ai_slots_in_use");
+    pub(super) fn new(slot: Arc<Option<Slot>>, is_counted: bool) -> Self {
+        let in_use = if is_counted { gauge!("conductor_ai_slots_in_use") } else { Gauge::noop() };
         in_use.increment(1);
         Self { cancellation: Cancellation::default(), seat: Arc::new(Seat { _slot: slot, in_use }) }
     }
 
-    /// For a step of the embedded engine, with its room under both limits.
-    #[cfg(feature = "embedded")]
+    /// For a step of the machine, with its room under both limits.
     pub fn holding(permits: [tokio::sync::OwnedSemaphorePermit; 2]) -> Self {
-        Self::new(Arc::new(Some(Slot { _permits: permits })))
+        Self::new(Arc::new(Some(Slot { _permits: permits })), true)
     }
 
-    /// For user code that no queue's task has asked for.
-    #[cfg(feature = "mcp-server")]
+    /// For work that no limit applies to.
     pub fn without_slot() -> Self {
-        let seat = Seat { _slot: Arc::new(None), in_use: Gauge::noop() };
-        Self { cancellation: Cancellation::default(), seat: Arc::new(seat) }
+        Self::new(Arc::new(None), false)
     }
 
     /// Runs `work` as a task of its own, so that neither a panic nor a blocked thread stops the lease.

@@ -13,6 +13,7 @@ mod queue;
 mod supervise;
 mod watcher;
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -35,14 +36,26 @@ use crate::{Config, lock, random_id};
 /// Once the grace period is over, delivery gets this much longer.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
 
-/// What serves the tasks of one queue. Two are equal if they are one implementation.
-pub(crate) trait Handler: PartialEq + Send + Sync + 'static {
+/// What serves the tasks of one queue.
+pub(crate) trait Handler: Any + Send + Sync {
+    /// Whether the two are one implementation, which a queue has only one of. `None` if it polls beside any other.
+    fn is_same_as(&self, _other: &dyn Any) -> Option<bool> {
+        None
+    }
+
+    /// Whether its tasks run the user's code, and so count towards the limits. Any other queue has `max_tasks` to itself.
+    fn is_work(&self) -> bool {
+        true
+    }
+
     fn handle(self: Arc<Self>, task: Arc<Task>, attempt: Attempt) -> BoxFuture<Report>;
 }
 
 /// How an attempt ended.
 pub(crate) enum Report {
     Done(Map<String, Value>),
+    /// The handler has seen to the task itself.
+    Kept,
     /// The same task comes back after `delay`, with this output.
     Retry {
         output: Map<String, Value>,
@@ -55,7 +68,6 @@ pub(crate) enum Report {
         delay: Duration,
     },
     /// It is not yet its turn. It comes back after `delay`, with this output, and holds no slot until then.
-    #[cfg_attr(not(feature = "models"), expect(dead_code, reason = "only a model has a rate"))]
     Postpone {
         output: Map<String, Value>,
         delay: Duration,
@@ -78,14 +90,14 @@ pub enum Health {
     Disconnected,
 }
 
-pub(crate) struct Worker<H>(Arc<Shared<H>>);
+pub(crate) struct Worker(Arc<Shared>);
 
-struct Shared<H> {
+struct Shared {
     api: Api,
     id: String,
     config: Config,
     slots: Arc<Semaphore>,
-    queues: Mutex<Queues<H>>,
+    queues: Mutex<Queues>,
     in_flight: InFlight,
     pace: Pace,
     /// Set while the server refuses to report its queues.
@@ -96,19 +108,19 @@ struct Shared<H> {
     tracker: TaskTracker,
 }
 
-struct Queues<H> {
-    /// By the server's name for the queue, with the number of claims on each.
-    open: BTreeMap<String, (Arc<Queue<H>>, usize)>,
+struct Queues {
+    /// By its key, with the number of claims on each.
+    open: BTreeMap<String, (Arc<Queue>, usize)>,
     is_watched: bool,
 }
 
 /// Keeps queues served until it is dropped.
-pub(crate) struct Claim<H> {
-    shared: Arc<Shared<H>>,
-    queues: Vec<Arc<Queue<H>>>,
+pub(crate) struct Claim {
+    shared: Arc<Shared>,
+    queues: Vec<Arc<Queue>>,
 }
 
-impl<H: Handler> Worker<H> {
+impl Worker {
     pub fn new(api: Api, config: Config) -> Self {
         Self(Arc::new(Shared {
             api,
@@ -126,15 +138,21 @@ impl<H: Handler> Worker<H> {
     }
 
     /// Serves each named task. The error is a name that another implementation is being served under.
-    pub fn claim(&self, domain: Option<&str>, handlers: Vec<(String, H)>) -> Result<Claim<H>, String> {
+    pub fn claim(
+        &self,
+        domain: Option<&str>,
+        handlers: Vec<(String, Arc<dyn Handler>)>,
+    ) -> Result<Claim, String> {
         let mut claim = Claim { shared: Arc::clone(&self.0), queues: Vec::new() };
         for (task, handler) in handlers {
             let wanted = Queue::new(task, domain, handler, &self.0);
             let mut queues = self.0.queues();
-            let (queue, claims) = match queues.open.get_mut(&wanted.name) {
-                Some((queue, _)) if queue.handler != wanted.handler => return Err(wanted.task),
+            let (queue, claims) = match queues.open.get_mut(&wanted.key) {
+                Some((queue, _)) if queue.handler.is_same_as(&*wanted.handler as &dyn Any) != Some(true) => {
+                    return Err(wanted.task);
+                }
                 Some(entry) => entry,
-                None => queues.open.entry(wanted.name.clone()).or_insert((wanted.spawn(&self.0), 0)),
+                None => queues.open.entry(wanted.key.clone()).or_insert((wanted.spawn(&self.0), 0)),
             };
             *claims += 1;
             claim.queues.push(Arc::clone(queue));
@@ -170,8 +188,8 @@ impl<H: Handler> Worker<H> {
     }
 }
 
-impl<H> Shared<H> {
-    fn queues(&self) -> MutexGuard<'_, Queues<H>> {
+impl Shared {
+    fn queues(&self) -> MutexGuard<'_, Queues> {
         lock(&self.queues)
     }
 
@@ -180,7 +198,7 @@ impl<H> Shared<H> {
     }
 }
 
-impl<H> Claim<H> {
+impl Claim {
     /// Polls each queue once, which tells the server, and so other processes, that it is served.
     pub fn announce(&self) {
         self.queues.iter().for_each(|queue| queue.wake.notify_one());
@@ -193,16 +211,16 @@ impl<H> Claim<H> {
         drain(&parts, self.shared.config.shutdown_grace).await;
     }
 
-    fn release(&mut self) -> Vec<Arc<Queue<H>>> {
+    fn release(&mut self) -> Vec<Arc<Queue>> {
         let mut queues = self.shared.queues();
         let mut closed = std::mem::take(&mut self.queues);
         closed.retain(|queue| {
-            match queues.open.get_mut(&queue.name).filter(|(open, _)| Arc::ptr_eq(open, queue)) {
+            match queues.open.get_mut(&queue.key).filter(|(open, _)| Arc::ptr_eq(open, queue)) {
                 Some((_, claims @ 2..)) => {
                     *claims -= 1;
                     false
                 }
-                Some(_) => queues.open.remove(&queue.name).is_some(),
+                Some(_) => queues.open.remove(&queue.key).is_some(),
                 None => true,
             }
         });
@@ -213,7 +231,7 @@ impl<H> Claim<H> {
     }
 }
 
-impl<H> Drop for Claim<H> {
+impl Drop for Claim {
     fn drop(&mut self) {
         self.release();
     }

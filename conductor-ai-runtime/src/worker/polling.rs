@@ -7,10 +7,10 @@ use backon::BackoffBuilder;
 use metrics::{Counter, counter};
 use tokio::time::Instant;
 
+use super::Shared;
 use super::in_flight::Brought;
 use super::queue::{Queue, Slot};
 use super::supervise::{TaskMetrics, supervise};
-use super::{Handler, Shared};
 use crate::client::patient_backoff;
 
 /// The slots that one poll reserves are lost to other queues while it lasts.
@@ -20,8 +20,8 @@ const MAX_BATCH: usize = 64;
 const SLOW_POLL: Duration = Duration::from_secs(1);
 const LONG_POLL: Duration = Duration::from_secs(1);
 
-impl<H: Handler> Queue<H> {
-    pub fn spawn(self, shared: &Arc<Shared<H>>) -> Arc<Self> {
+impl Queue {
+    pub fn spawn(self, shared: &Arc<Shared>) -> Arc<Self> {
         let queue = Arc::new(self);
         let (own, worker) = (Arc::clone(&queue), Arc::clone(shared));
         queue.track(shared, async move {
@@ -37,22 +37,19 @@ impl<H: Handler> Queue<H> {
     /// Polls until the queue is empty or closed.
     async fn take_tasks(
         self: &Arc<Self>,
-        shared: &Arc<Shared<H>>,
+        shared: &Arc<Shared>,
         batch_limit: &mut usize,
         brought: &mut Brought,
     ) {
         let polls: Counter = counter!("conductor_ai_polls_total", "task" => self.task.clone());
         let metrics = Arc::new(TaskMetrics::new(&self.task));
         let (mut pauses, mut caller) = (patient_backoff().build(), shared.contact.caller());
-        while let Some(Some(first)) = self.stop.run_until_cancelled(self.slot(shared)).await {
+        while let Some(Some(first)) = self.stop.run_until_cancelled(self.slot()).await {
             // A long poll holds back what it has until its batch is full, so it asks for one.
             let is_long = shared.uses_long_polls();
             let (batch, wait) = if is_long { (1, LONG_POLL) } else { (*batch_limit, Duration::ZERO) };
-            let mut slots: Vec<Slot> = [first]
-                .into_iter()
-                .chain(std::iter::from_fn(|| self.free_slot(shared)))
-                .take(batch)
-                .collect();
+            let mut slots: Vec<Slot> =
+                [first].into_iter().chain(std::iter::from_fn(|| self.free_slot())).take(batch).collect();
             let asked = slots.len();
             polls.increment(1);
             let (began, earlier) = (Instant::now(), brought.in_flight());
@@ -75,6 +72,7 @@ impl<H: Handler> Queue<H> {
             }
             drop(earlier);
             if received > 0 {
+                self.note_tasks();
                 shared.pace.note_tasks();
             }
             if received < asked && !is_long {
@@ -83,7 +81,7 @@ impl<H: Handler> Queue<H> {
         }
     }
 
-    fn track(&self, shared: &Shared<H>, future: impl Future<Output = ()> + Send + 'static) {
+    fn track(&self, shared: &Shared, future: impl Future<Output = ()> + Send + 'static) {
         shared.tracker.spawn(self.tracker.track_future(future));
     }
 }

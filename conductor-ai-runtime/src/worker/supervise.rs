@@ -12,7 +12,7 @@ use tracing::Instrument;
 use super::in_flight::{Fate, Flight};
 use super::lease::{Lease, MAX_RENEWAL_INTERVAL};
 use super::queue::{Queue, Slot};
-use super::{Attempt, Handler, LAST_CHANCE, Report, Shared};
+use super::{Attempt, LAST_CHANCE, Report, Shared};
 use crate::client::{Task, TaskStatus, TaskUpdate, patient_backoff};
 use crate::{Error, ErrorKind};
 
@@ -43,9 +43,9 @@ fn outcomes(task: &str, outcome: &'static str) -> Counter {
 }
 
 /// Without a `slot`, the server sent more than was asked for, and the task waits for one.
-pub(super) async fn supervise<H: Handler>(
-    shared: Arc<Shared<H>>,
-    queue: Arc<Queue<H>>,
+pub(super) async fn supervise(
+    shared: Arc<Shared>,
+    queue: Arc<Queue>,
     metrics: Arc<TaskMetrics>,
     task: Task,
     flight: Arc<Flight>,
@@ -85,8 +85,8 @@ pub(super) async fn supervise<H: Handler>(
     let run = async {
         let mut task = Arc::new(task);
         loop {
-            let slot = if slot.is_some() { slot.take() } else { queue.slot(&shared).await };
-            let attempt = Attempt::new(Arc::clone(kept.insert(Arc::new(slot))));
+            let slot = if slot.is_some() { slot.take() } else { queue.slot().await };
+            let attempt = Attempt::new(Arc::clone(kept.insert(Arc::new(slot))), queue.handler.is_work());
             match Arc::clone(&queue.handler).handle(Arc::clone(&task), attempt).await {
                 // The server queues a task again before it stores the output, so without a delay
                 // the count of attempts could come back one short.
@@ -112,6 +112,9 @@ pub(super) async fn supervise<H: Handler>(
             biased;
             Some(update) = std::future::ready(ended) => update,
             report = run => {
+                if matches!(report, Report::Kept) {
+                    return;
+                }
                 metrics.duration.record(began.elapsed());
                 update_for(report, unchanged.clone(), &queue.task, &metrics)
             }
@@ -135,7 +138,7 @@ pub(super) async fn supervise<H: Handler>(
 }
 
 /// Whether the copy that came first has lost the task, or put it back in its queue.
-async fn is_dealt_with<H>(shared: &Shared<H>, id: &str) -> bool {
+async fn is_dealt_with(shared: &Shared, id: &str) -> bool {
     let task = tokio::time::timeout(MAX_RENEWAL_INTERVAL, shared.api.task(id)).await;
     matches!(task, Ok(Ok(task)) if task.status != TaskStatus::InProgress)
 }
@@ -144,6 +147,7 @@ fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskM
     let brief = |reason: String| reason.chars().take(MAX_REASON_CHARS).collect::<String>();
     // A reason can quote arguments, so it goes to the server's record and not to our log.
     match report {
+        Report::Kept => unchanged,
         Report::Done(output_data) => {
             metrics.completed.increment(1);
             TaskUpdate { status: TaskStatus::Completed, output_data, ..unchanged }
@@ -179,7 +183,7 @@ fn update_for(report: Report, unchanged: TaskUpdate, task: &str, metrics: &TaskM
     }
 }
 
-async fn deliver<H>(shared: &Shared<H>, queue: &Queue<H>, lease: &Lease<'_>, update: &TaskUpdate) {
+async fn deliver(shared: &Shared, queue: &Queue, lease: &Lease<'_>, update: &TaskUpdate) {
     let offer = || async {
         if lease.secure().await? {
             return shared.api.update_task(update).await;

@@ -13,7 +13,7 @@ const FIRST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
 const MAX_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
 /// Runs until no queue is open.
-pub(super) async fn watch<H>(shared: Arc<Shared<H>>) {
+pub(super) async fn watch(shared: Arc<Shared>) {
     let mut caller = shared.contact.caller();
     let (mut ask_at, mut pause_after_refusal) = (Instant::now(), FIRST_PAUSE_AFTER_REFUSAL);
     while let Some(open) = open_queues(&shared) {
@@ -35,8 +35,9 @@ pub(super) async fn watch<H>(shared: Arc<Shared<H>>) {
                     tracing::info!("the server reports its queues again");
                     pause_after_refusal = FIRST_PAUSE_AFTER_REFUSAL;
                 }
-                let busy = open.iter().filter(|queue| sizes.get(&queue.name).is_some_and(|size| *size > 0));
-                busy.for_each(|queue| queue.wake.notify_one());
+                for queue in &open {
+                    queue.note_size(sizes.get(&queue.name).copied().unwrap_or(0));
+                }
                 shared.pace.pause().await;
             }
             Err(error)
@@ -60,7 +61,7 @@ pub(super) async fn watch<H>(shared: Arc<Shared<H>>) {
 }
 
 /// With none, the watch is over, and the next claim begins another.
-fn open_queues<H>(shared: &Shared<H>) -> Option<Vec<Arc<Queue<H>>>> {
+fn open_queues(shared: &Shared) -> Option<Vec<Arc<Queue>>> {
     let mut queues = shared.queues();
     queues.is_watched = !queues.open.is_empty();
     queues.is_watched.then(|| queues.open.values().map(|(queue, _)| Arc::clone(queue)).collect())

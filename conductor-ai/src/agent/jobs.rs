@@ -66,9 +66,9 @@ pub enum Duty {
     /// Asks a team's router for one of `members`.
     #[expect(missing_docs, reason = "the names say it")]
     Router { route: RouteFn, members: Vec<String> },
-    /// Checks the budgets that the task names.
+    /// Checks the budgets that a task of an earlier format names.
     Budget,
-    /// Ends a video task that the server would leave open.
+    /// Ends a video task of an earlier format, which the server would leave open.
     FinishVideo,
     /// Nothing: another process serves it.
     External,
@@ -97,6 +97,7 @@ impl Job {
     pub fn is_local_work(&self) -> bool {
         match &self.duty {
             Duty::Model { hooks, on_demand, .. } => hooks.has(Position::BeforeModel) || !on_demand.is_empty(),
+            Duty::Budget | Duty::FinishVideo => false,
             _ => self.is_local(),
         }
     }
@@ -224,7 +225,7 @@ impl AgentSpec {
         if self.team.is_some() { Scope::TeamOutput } else { Scope::AgentOutput }
     }
 
-    /// The agents that are its tools, which are deployed by themselves.
+    /// The agents that are its tools.
     pub fn children(&self) -> impl Iterator<Item = &Agent> {
         self.tools
             .iter()

@@ -31,11 +31,6 @@ impl<'a> ServerModel<'a> {
 }
 
 impl AgentSpec {
-    /// Its own model, if the server calls it. Some teams have none.
-    pub fn server_model(&self) -> Option<ServerModel<'_>> {
-        self.model.as_ref().filter(|model| !model.is_hosted()).map(|model| ServerModel::new(model.name()))
-    }
-
     /// Whether our worker calls its own model.
     pub fn has_hosted_model(&self) -> bool {
         self.model.as_ref().is_some_and(Model::is_hosted)

@@ -49,8 +49,6 @@ impl ToolDef {
     }
 
     /// A tool that returns the messages that a run's handle has sent.
-    ///
-    /// The server needs `conductor.workflow-message-queue.enabled=true`.
     pub fn wait_for_message(name: impl Into<String>, description: impl Into<String>, inbox: Inbox) -> Self {
         let is_valid = (1..=MAX_BATCH).contains(&inbox.batch);
         let task = TaskSpec {

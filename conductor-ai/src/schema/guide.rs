@@ -1,70 +1,63 @@
-//! The little of a shape that a workflow script needs to undo the server's rewriting.
+//! The outline of a shape: where it has text, which the server's model may rewrite, and which fields it needs.
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::is_json_text;
 use super::portable::merged;
-use super::shape::{Field, Kind, Node, Object, Origin, Shape};
+use super::shape::{Field, Kind, Node, Object, Shape};
 
-/// How to restore a value for a tool that our worker does not decode.
-#[derive(Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// What belongs in one place of a tool's arguments.
+#[derive(Debug, Default, PartialEq)]
 pub enum Guide {
-    /// Leave it as it is.
+    /// Anything else.
     #[default]
-    Keep,
+    Other,
     /// It is a string, even if it looks like JSON.
     Text,
     /// It was offered as JSON text.
     Json,
-    /// Restore each item.
+    /// A list of these.
     Items(Box<Guide>),
-    /// Give each field its own name.
+    /// An object.
     Fields {
         /// The fields.
         listed: Vec<FieldGuide>,
         /// Whether other keys are kept.
         open: bool,
     },
-    /// It is a string in some variants of an enum and not in others.
-    Ambiguous,
 }
 
 /// One field of a [`Guide`].
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
 pub struct FieldGuide {
     pub name: String,
     pub offered: String,
     pub needed: bool,
-    /// Whether null is a value, and not a way to leave it out.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub nullable: bool,
     pub guide: Guide,
 }
 
 impl Guide {
     /// For a tool's arguments, where an object without fields takes none.
     pub(crate) fn of(shape: &Shape) -> Self {
-        Self::of_node(&shape.root, shape.origin)
+        Self::of_node(&shape.root)
     }
 
-    fn of_node(node: &Node, origin: Origin) -> Self {
+    fn of_node(node: &Node) -> Self {
         let objects: Option<Vec<&Object>> = node.variants().iter().map(Node::as_object).collect();
         match (&node.kind, objects) {
             (Kind::Text(_), _) => Self::Text,
-            (Kind::List(list), _) => Self::Items(Box::new(Self::nested(&list.item, origin))),
+            (Kind::List(list), _) => Self::Items(Box::new(Self::nested(&list.item))),
             (_, Some(objects)) => Self::Fields {
-                listed: fields(&objects, origin),
+                listed: fields(&objects),
                 open: objects.iter().any(|object| object.rest.is_some()),
             },
-            _ => Self::Keep,
+            _ => Self::Other,
         }
     }
 
-    fn nested(node: &Node, origin: Origin) -> Self {
-        if is_json_text(node) { Self::Json } else { Self::of_node(node, origin) }
+    fn nested(node: &Node) -> Self {
+        if is_json_text(node) { Self::Json } else { Self::of_node(node) }
     }
 
     /// The fields, if it is for a struct or an enum of them.
@@ -90,20 +83,9 @@ impl Guide {
             _ => false,
         }
     }
-
-    /// The name of a field, at any depth, that a script could not restore.
-    pub(crate) fn ambiguous_field(&self) -> Option<&str> {
-        match self {
-            Self::Items(items) => items.ambiguous_field(),
-            _ => self.fields().iter().find_map(|field| match &field.guide {
-                Self::Ambiguous => Some(field.name.as_str()),
-                inner => inner.ambiguous_field(),
-            }),
-        }
-    }
 }
 
-fn fields(variants: &[&Object], origin: Origin) -> Vec<FieldGuide> {
+fn fields(variants: &[&Object]) -> Vec<FieldGuide> {
     let mut guides: Vec<FieldGuide> = Vec::new();
     for field in variants.iter().flat_map(|variant| &variant.fields) {
         if guides.iter().any(|known| known.name == field.name) {
@@ -117,11 +99,10 @@ fn fields(variants: &[&Object], origin: Origin) -> Vec<FieldGuide> {
             name: field.name.clone(),
             offered: field.offered_name.clone(),
             needed: namesakes.len() == variants.len() && namesakes.iter().all(|other| other.is_needed()),
-            nullable: origin != Origin::RustType && namesakes.iter().all(|other| other.node.nullable),
             guide: if field.is_shared_text && may_be_text {
-                Guide::Ambiguous
+                Guide::Other
             } else {
-                Guide::nested(&merged(&namesakes), origin)
+                Guide::nested(&merged(&namesakes))
             },
         });
     }

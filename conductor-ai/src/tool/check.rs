@@ -40,11 +40,6 @@ impl ToolSpec {
                 names.first().map_or("no schema".to_owned(), |name| format!("one required string, `{name}`"));
             (!fits).then(|| format!("this kind of tool takes {wanted}")).into_iter().collect()
         };
-        if let Some(field) = guide.ambiguous_field().filter(|_| !self.is_hosted()) {
-            return vec![format!(
-                "`{field}` is a string in only some variants, which only our worker can decode; give each its own name"
-            )];
-        }
         match &self.kind {
             ToolKind::Local(_) | ToolKind::External | ToolKind::Search | ToolKind::Transfer(_) => Vec::new(),
             ToolKind::Http(http) => http.problems(&guide, credentials),

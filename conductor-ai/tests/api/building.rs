@@ -66,10 +66,6 @@ fn a_tools_options_are_checked() {
         (idle::tool().with_timeout(Duration::ZERO), "the timeout is 0"),
         (idle::tool().with_retry_delay(Duration::from_millis(1500)), "whole seconds"),
         (ToolDef::external("t", "Do.").with_retry_count(1), "only our worker can enforce"),
-        (
-            ToolDef::external("t", "Do.").with_arguments::<crate::decoding::Shared>(),
-            "`c` is a string in only some variants",
-        ),
         (ToolDef::mcp("t", Mcp::stdio(["server"]).prefix("git.")), "the prefix must be 1 to 32 letters"),
         (untyped, "add `.with_input_schema(..)`"),
     ] {

@@ -1,6 +1,7 @@
-//! A worker process, for the tests that need one apart from their own. It serves the tool `work`
-//! in the domain that is its argument, until its input closes, and prints the key of each call.
-//! With a second argument, it serves an agent that is named after the domain and has that hosted model.
+//! A worker process, for the tests that need one apart from their own. In the domain that is its argument, it serves
+//! an agent of that name with the tool `work`, until its input closes. It prints the key of each call.
+//!
+//! A second argument names a hosted model. With `WORK_PROMPT` it serves nothing, but starts one run.
 
 use std::time::Duration;
 
@@ -8,26 +9,30 @@ use conductor_ai::{Agent, Model, ToolContext, tool};
 use conductor_ai_runtime::{AgentRuntime, Config};
 use tokio::io::AsyncReadExt;
 
+fn milliseconds_in(variable: &str) -> Option<Duration> {
+    std::env::var(variable).ok()?.parse().ok().map(Duration::from_millis)
+}
+
 /// Double a number.
 #[tool]
 async fn work(n: u64, ctx: &ToolContext) -> u64 {
     println!("{}", ctx.idempotency_key());
-    let milliseconds = std::env::var("WORK_MILLISECONDS").ok().and_then(|text| text.parse().ok());
-    tokio::time::sleep(Duration::from_millis(milliseconds.unwrap_or(0))).await;
+    tokio::time::sleep(milliseconds_in("WORK_MILLISECONDS").unwrap_or_default()).await;
     n * 2
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let domain = std::env::args().nth(1).unwrap_or_default();
-    let agent = match std::env::args().nth(2) {
-        Some(model) => Agent::builder(&domain).model(Model::hosted(model)),
-        // A call that dies with its server is made again only after this time.
-        None => Agent::builder("worker_process")
-            .model(Model::server("openai/unused"))
-            .model_timeout(Duration::from_secs(30)),
-    };
-    let agent = agent.tool(work::tool()).build()?;
-    let runtime = AgentRuntime::new(Config::from_env()?.domain(domain))?;
-    Ok(runtime.serve([&agent], tokio::io::stdin().read_u8()).await?)
+    let model =
+        std::env::args().nth(2).map_or_else(|| Model::server(format!("openai/{domain}")), Model::hosted);
+    let agent = Agent::builder(&domain).model(model).tool(work::tool()).build()?;
+    let config = Config::from_env()?.domain(domain);
+    let config = milliseconds_in("LEASE_MILLISECONDS").into_iter().fold(config, Config::lease);
+    let (runtime, mut input) = (AgentRuntime::new(config)?, tokio::io::stdin());
+    if let Ok(prompt) = std::env::var("WORK_PROMPT") {
+        runtime.start(&agent, prompt).await?;
+        return Ok(input.read_u8().await.map(drop)?);
+    }
+    Ok(runtime.serve([&agent], input.read_u8()).await?)
 }

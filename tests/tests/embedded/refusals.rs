@@ -2,7 +2,7 @@
 
 use conductor_ai::{Agent, Guardrail, Media, Model, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentRuntime, Config, ErrorKind, Outcome, RunQuery};
+use conductor_ai_runtime::{AgentRuntime, ErrorKind, Outcome, RunQuery};
 use conductor_ai_tests::{assert_error, assert_mentions, done};
 use futures_util::StreamExt;
 use serde_json::json;
@@ -66,12 +66,4 @@ async fn a_missing_secret_of_a_hook_or_a_model_names_the_remedy_to_the_caller() 
     let error = test.runtime().run(&keyed.build().unwrap(), "go").await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Invalid);
     assert_mentions(&error, "CONDUCTOR_SECRET_KEY");
-}
-
-#[test]
-fn a_build_id_is_refused_where_it_would_have_no_effect() {
-    assert_mentions(
-        &AgentRuntime::new(Config::new("http://127.0.0.1:1").build_id("v2")).unwrap_err(),
-        "build_id",
-    );
 }

@@ -6,15 +6,14 @@ use std::path::Path;
 use syn::{Item, UseTree};
 
 /// Each imports only from those after it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 14] = [
     "dev",
     "mcp_server",
     "run",
-    "embedded",
+    "engine",
     "deploy",
     "workflow",
     "host",
-    "earlier",
     "machine",
     "journal",
     "model",
@@ -107,7 +106,7 @@ impl Imports {
 #[test]
 fn no_siblings_import_each_other_in_a_circle() {
     let mut edges = Imports::of_runtime().between_siblings();
-    assert!(edges.contains(&("workflow::chain".to_owned(), "workflow::task".to_owned())), "{edges:?}");
+    assert!(edges.contains(&("run::handle".to_owned(), "run::waits".to_owned())), "{edges:?}");
     // An edge whose end imports nothing, or whose start nothing imports, is on no circle.
     loop {
         let (starts, ends): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();

@@ -87,7 +87,7 @@ async fn p20_rag_tools_index_and_search_within_their_namespace() {
 }
 
 #[tokio::test]
-async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() {
+async fn a_run_and_its_message_survive_a_crash_of_the_server_and_each_unfit_setting_is_named() {
     let model = ScriptedModel::start().unwrap();
     let builder =
         DevServer::builder().model(&model).setting("conductor.workflow-message-queue.enabled", "false");
@@ -98,19 +98,10 @@ async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() 
     let mut server = builder.start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
     let agent = || Agent::builder("survivor").model(conductor_ai::Model::server("openai/survivor"));
-    let inbox = agent().tool(ToolDef::wait_for_message("inbox", "Receive.", Inbox::one())).build().unwrap();
-    assert_mentions(
-        &runtime.deploy(&inbox).await.unwrap_err(),
-        "conductor.workflow-message-queue.enabled=true",
-    );
 
-    let check = runtime.client().check_server([&inbox]).await.unwrap();
+    let check = runtime.client().check_server([]).await.unwrap();
     let faults = check.findings().iter().filter(|finding| finding.remedy.is_some());
-    assert_eq!(
-        faults.map(|finding| &finding.subject).collect::<Vec<_>>(),
-        ["message queue", "payloads", "index"],
-        "{check}"
-    );
+    assert_eq!(faults.map(|finding| &finding.subject).collect::<Vec<_>>(), ["payloads", "index"], "{check}");
     assert!(!check.is_ready());
     assert_mentions(
         &runtime.client().runs(RunQuery::all()).next().await.unwrap().unwrap_err(),
@@ -124,13 +115,11 @@ async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() 
         let signal = Arc::clone(&signal);
         async move { Ok(signal.acquire().await.is_err()) }
     });
-    model.script("survivor", [Reply::call("step", json!({})), Reply::call("step", json!({})), done()]);
-    let handle = runtime.start(&agent().tool(step).build().unwrap(), "go").await.unwrap();
+    model.script("survivor", [Reply::call("step", json!({})), Reply::call("inbox", json!({})), done()]);
+    let inbox = ToolDef::wait_for_message("inbox", "Receive.", Inbox::one());
+    let handle = runtime.start(&agent().tools([step, inbox]).build().unwrap(), "go").await.unwrap();
     eventually(async || log.entries().len() == 1).await;
-    assert_mentions(
-        &handle.send_message("hello").await.unwrap_err(),
-        "conductor.workflow-message-queue.enabled=true",
-    );
+    handle.send_message("hello").await.unwrap();
 
     let finish_in_the_outage = async {
         eventually(async || runtime.health() == Health::Disconnected).await;
@@ -144,7 +133,7 @@ async fn a_run_survives_a_crash_of_the_server_and_each_unfit_setting_is_named() 
     restarted.unwrap();
     assert_eq!(
         result.unwrap().tool_calls().iter().map(|call| call.result.clone()).collect::<Vec<_>>(),
-        [value(true), value(true)]
+        [value(true), value(json!({"messages": [{"message": "hello"}]}))]
     );
 }
 

@@ -4,12 +4,14 @@ use conductor_ai::{
     Agent, AgentBuilder, Gates, Model, Strategy, ToolContext, ToolDef, ToolError, ToolResult,
 };
 use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
-use conductor_ai_runtime::{AgentRuntime, ErrorKind, Outcome, RunInput, Severity};
+use conductor_ai_runtime::{AgentRuntime, RunInput, Severity};
 use conductor_ai_tests::postgres::Postgres;
 use conductor_ai_tests::{assert_mentions, done, in_time, value};
 use serde_json::{Value, json};
 
 const TEXT: &str = "a\0b, and \\u0000 as a program has it";
+/// What stands for a NUL where the server reads text, as a user may type it.
+const LOOKALIKE: &str = "\u{2400}\u{fdd0}";
 
 fn tools() -> [ToolDef; 3] {
     let give = ToolDef::from_blocking_fn("give", "Give.", |given: Value, ctx: ToolContext| {
@@ -77,14 +79,12 @@ async fn a_nul_from_our_side_arrives(runtime: &AgentRuntime, model: &ScriptedMod
 #[tokio::test]
 async fn what_the_index_refuses_arrives_or_is_an_error_that_names_the_cause() {
     let (postgres, model) = (Postgres::start(), ScriptedModel::start().unwrap());
-    let builder = DevServer::builder().model(&model).env("CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS", "4");
+    let builder = DevServer::builder().model(&model);
     let server =
         postgres.under(builder.setting("conductor.app.taskIndexingEnabled", "true")).start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
     let check = runtime.client().check_server([]).await.unwrap();
-    let warnings = check.findings().iter().filter(|finding| finding.severity == Severity::Warning);
-    assert_eq!(warnings.map(|finding| &finding.subject).collect::<Vec<_>>(), ["scripts", "index"], "{check}");
-    assert!(check.is_ready(), "{check}");
+    assert!(check.findings().iter().all(|finding| finding.severity == Severity::Fine), "{check}");
 
     for is_hosted in [true, false] {
         a_nul_from_our_side_arrives(&AgentRuntime::new(server.config()).unwrap(), &model, is_hosted).await;
@@ -101,19 +101,19 @@ async fn what_the_index_refuses_arrives_or_is_an_error_that_names_the_cause() {
     let error = runtime.deploy(&plain().instructions(TEXT).build().unwrap()).await.unwrap_err();
     assert_mentions(&error, "NUL");
     // The server has its own model's reply before we can see to it.
-    for reply in [Reply::text(TEXT), Reply::call("give", json!({"text": TEXT}))] {
-        model.respond_with("plain", move |_| reply.clone());
-        let error = in_time(runtime.run(&plain().tools(tools()).build().unwrap(), "go")).await.unwrap_err();
-        assert_eq!(error.outcome(), Some(&Outcome::Failed), "{error}");
-        assert_mentions(&error, "NUL");
-    }
+    model.script("plain", [Reply::call("give", json!({"text": TEXT})), Reply::text(TEXT)]);
+    let result = in_time(runtime.run(&plain().tools(tools()).build().unwrap(), "go")).await.unwrap();
+    assert_eq!((result.text(), &result.tool_calls()[0].result), (TEXT, &value(TEXT)));
 
     model.respond_with("plain", |_| done());
     let (plain, long_key) = (plain().build().unwrap(), RunInput::new("go").idempotency_key("k".repeat(129)));
     let first = in_time(runtime.run(&plain, long_key.clone())).await.unwrap();
     assert_eq!(in_time(runtime.run(&plain, long_key)).await.unwrap().execution_id(), first.execution_id());
     let words: Vec<String> = (0..128_000).map(|index| format!("w{index:05x}")).collect();
-    let error = runtime.start(&plain, words.join(" ")).await.unwrap_err();
-    assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::Invalid, false), "{error}");
-    assert_mentions(&error, "distinct words");
+    let prompt = format!("{LOOKALIKE} {}", words.join(" "));
+    model.script("exact", [Reply::text(LOOKALIKE)]);
+    let exact = Agent::builder("exact").model(model.hosted("openai/exact")).build().unwrap();
+    let id = in_time(runtime.run(&exact, &*prompt)).await.unwrap().execution_id().to_owned();
+    let read = AgentRuntime::new(server.config()).unwrap().handle(id).result().await.unwrap();
+    assert!(read.text() == LOOKALIKE && read.messages()[0].text() == Some(&prompt));
 }

@@ -92,7 +92,7 @@ async fn unfinished_replies_are_errors(runtime: &AgentRuntime) {
     ] {
         let error = in_time(runtime.run(&on(model), finish_reason)).await.unwrap_err();
         assert_eq!(error.outcome(), Some(&outcome), "{error}");
-        assert_mentions(&error, &finish_reason.to_uppercase());
+        assert_mentions(&error, &finish_reason.replace("model_length", "context window is full"));
     }
 }
 

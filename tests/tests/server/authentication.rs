@@ -78,7 +78,7 @@ async fn an_expired_token_is_refreshed_once() {
 }
 
 #[tokio::test]
-async fn a_token_source_and_a_client_of_ones_own_serve_polls_updates_and_streams() {
+async fn a_token_source_and_a_client_of_ones_own_serve_polls_updates_and_pages() {
     let (epoch, paths) = (Arc::<AtomicUsize>::default(), Log::default());
     let current = Arc::clone(&epoch);
     let config = Config::new(gatekeeper("authorization", &epoch, &paths).await)
@@ -86,7 +86,7 @@ async fn a_token_source_and_a_client_of_ones_own_serve_polls_updates_and_streams
             std::future::ready(Ok(format!("token-{}", current.load(SeqCst))))
         });
     run_through_an_expiry(config, &epoch).await;
-    for route in ["/api/tasks/poll/", "/api/agent/stream/"] {
+    for route in ["/api/tasks/poll/", "/api/agent/start"] {
         assert!(paths.entries().iter().any(|path| path.starts_with(route)), "{route}");
     }
 

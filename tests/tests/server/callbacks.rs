@@ -9,7 +9,7 @@ use conductor_ai::{
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunInput};
 use conductor_ai_tests::{Log, PROVIDERS, Scene, TOKEN, assert_error, assert_mentions, done, get, value};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::tools::echo;
 
@@ -184,9 +184,8 @@ async fn p30_only_written_hooks_get_tasks_and_tool_guardrails_share_them() {
         .on_tool_start(async |_, _| Ok(None));
     let run = get(&format!("workflow/{}", scene.run(agent).await.execution_id())).await;
 
-    let is_model = |task: &Value| task["taskType"] == format!("{}_llm", scene.name);
-    let tasks = run["tasks"].as_array().unwrap().iter();
-    let tasks = tasks.filter(|task| task["workflowTask"]["type"] == "SIMPLE" && !is_model(task));
+    let tasks = conductor_ai_tests::tasks_of(run["workflowId"].as_str().unwrap()).await;
+    let tasks = tasks.iter().filter(|task| task["workflowTask"]["type"] == "SIMPLE");
     let expected =
         [format!("{}_before_tool", scene.name), "echo".to_owned(), format!("{}_after_agent", scene.name)];
     assert_eq!(tasks.map(|task| task["taskType"].as_str().unwrap()).collect::<Vec<_>>(), expected);

@@ -69,10 +69,15 @@ async fn an_argument_that_holds_a_method_does_not_rename_the_call() {
 }
 
 /// All bytes of the conversation, and those that are not a prefix of the request before.
-async fn bytes_over_ten_turns(amendments: bool) -> (usize, usize) {
-    let scene = Scene::on_server([]).configured(|config| config.amendments(amendments));
+async fn bytes_over_ten_turns(is_ours: bool) -> (usize, usize) {
+    let scene = Scene::on_server([]);
     model().script(&scene.name, (0..10).map(|_| Reply::call("bulk", json!({"bytes": 2000}))).chain([done()]));
-    scene.run(scene.agent().tool(bulk::tool())).await;
+    let agent = scene.agent().tool(bulk::tool()).build().unwrap();
+    if !is_ours {
+        conductor_ai_tests::deploy_as_another_sdk(&agent).await;
+    }
+    let run = async { scene.runtime.client().start_version(&scene.name, 1, "go").await?.result().await };
+    scene.serving(&agent, run).await.unwrap();
     let inputs: Vec<String> =
         scene.requests().iter().map(|request| request.body["input"].to_string()).collect();
     let shared = inputs

@@ -3,7 +3,7 @@
 use conductor_ai::{Secret, ToolContext, ToolDef, ToolError, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::{
-    Log, OTHER, Scene, TOKEN, assert_error, assert_mentions, done, get, stored, tests_embedded, value,
+    Log, OTHER, Scene, TOKEN, assert_error, assert_mentions, done, stored, tests_embedded, value,
 };
 use serde_json::json;
 
@@ -21,15 +21,9 @@ async fn p07_credentials_of_the_tool_and_its_agent_arrive() {
     let record = stored(result.execution_id()).await;
     assert!(!record.contains(TOKEN) && !record.contains(OTHER));
 
-    // The definition keeps the first agent's secret, which this agent's calls must not be shown.
+    // The first agent's secret is not shown to this agent's calls.
     let scene = Scene::calling("which_secrets", json!({}));
     scene.run(scene.agent().tool(which_secrets::tool())).await;
-    if !tests_embedded() {
-        assert_eq!(
-            get("metadata/taskdefs/which_secrets").await["runtimeMetadata"],
-            json!(["OTHER", "TOKEN"])
-        );
-    }
     assert_eq!(scene.results(), [value(json!([true, false]))]);
 }
 
@@ -50,9 +44,8 @@ async fn p08_a_missing_credential_fails_before_the_body_runs() {
     assert_error(&scene.results()[0], "the credential `CARGO_PKG_NAME` is missing");
     assert_eq!(log.entries().len(), 0);
     if !tests_embedded() {
-        let run = get(&format!("workflow/{}", result.execution_id())).await;
-        let tasks: Vec<_> =
-            run["tasks"].as_array().unwrap().iter().filter(|task| task["taskType"] == "needy").collect();
+        let mut tasks = conductor_ai_tests::tasks_of(result.execution_id()).await;
+        tasks.retain(|task| task["taskType"] == "needy");
         assert_eq!((tasks.len(), &tasks[0]["pollCount"]), (1, &json!(1)));
     }
     assert_mentions(&stored(result.execution_id()).await, "`CONDUCTOR_SECRET_CARGO_PKG_NAME`");

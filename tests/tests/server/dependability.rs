@@ -11,38 +11,15 @@ use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, Health};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, server, value};
+use conductor_ai_tests::{Log, Scene, done, eventually, get, in_time, value};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Child;
 
-use crate::elsewhere::{hosted_work, worker_process};
 use crate::steering::Gate;
 use crate::tools::echo;
 
 pub fn behind(url: String, scene: &Scene) -> Config {
     Config::new(url).domain(&scene.name)
-}
-
-async fn first_key(worker: &mut Child) -> String {
-    in_time(BufReader::new(worker.stdout.as_mut().unwrap()).lines().next_line()).await.unwrap().unwrap()
-}
-
-#[tokio::test]
-async fn p32_another_worker_finishes_the_call_of_one_that_was_killed() {
-    let scene = Scene::on_server([Reply::call("work", json!({"n": 4})), done()]);
-    scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
-    let mut first = worker_process(&server().url(), &scene.name, 600_000).await;
-    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
-    let key = first_key(&mut first).await;
-    first.kill().await.unwrap();
-    let killed = std::time::Instant::now();
-
-    let mut second = worker_process(&server().url(), &scene.name, 0).await;
-    in_time(handle.result()).await.unwrap();
-    println!("the run ended {:?} after the kill", killed.elapsed());
-    assert_eq!((scene.results(), first_key(&mut second).await), (vec![value(8)], key));
 }
 
 #[tokio::test]
@@ -93,7 +70,10 @@ async fn many_handles_take_turns_to_look_at_a_quiet_run() {
     let looks = Arc::new(AtomicUsize::new(0));
     let count = Arc::clone(&looks);
     let url = proxy(move |request: Passing| {
-        count.fetch_add(usize::from(request.is_to("/status")), SeqCst);
+        count.fetch_add(
+            usize::from(request.is_to("/api/workflow/") && request.parts.uri.query().is_none()),
+            SeqCst,
+        );
         request.forward()
     })
     .await;
@@ -104,16 +84,17 @@ async fn many_handles_take_turns_to_look_at_a_quiet_run() {
 
     let handle = AgentClient::new(behind(url, &scene)).unwrap().handle(id);
     let watching = async {
-        // Each looks once when it begins. Left to their own timers, all would have looked again.
-        eventually(async || looks.load(SeqCst) >= HANDLES).await;
-        tokio::time::sleep(Duration::from_secs(3)).await;
+        // Each looks a few times when it begins. Left to their own timers, all would go on with a look a second.
+        eventually(async || {
+            let before = looks.load(SeqCst);
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            before >= HANDLES && looks.load(SeqCst) - before < HANDLES
+        })
+        .await;
         gate.open();
-        looks.load(SeqCst)
     };
-    let (looks, results) =
-        tokio::join!(watching, in_time(try_join_all((0..HANDLES).map(|_| handle.result()))));
+    let ((), results) = tokio::join!(watching, in_time(try_join_all((0..HANDLES).map(|_| handle.result()))));
     assert_eq!(results.unwrap().len(), HANDLES);
-    assert!(looks < 2 * HANDLES, "{looks}");
 }
 
 #[tokio::test]
@@ -134,13 +115,14 @@ async fn an_event_stream_that_is_slow_to_open_is_asked_for_once() {
     .await;
     let (scene, gate) = (Scene::calling("slowly_watched_gate", json!({})), Gate::new());
     let agent = scene.agent().tool(gate.tool("slowly_watched_gate")).build().unwrap();
-    let runtime = AgentRuntime::new(behind(url, &scene)).unwrap();
+    let id = scene.runtime.start(&agent, "go").await.unwrap().execution_id().to_owned();
+    let handle = AgentClient::new(behind(url, &scene)).unwrap().handle(id);
     let release = async {
         gate.entered(1).await;
         eventually(async || opened.load(SeqCst) > 0).await;
         gate.open();
     };
-    tokio::join!(in_time(runtime.run(&agent, "go")), release).0.unwrap();
+    tokio::join!(in_time(handle.result()), release).0.unwrap();
     assert_eq!(asked.load(SeqCst), 1);
 }
 
@@ -153,7 +135,7 @@ async fn a_server_that_cannot_hand_out_a_large_batch_is_asked_for_less() {
             let mut parameters = request.parts.uri.query().unwrap_or_default().split('&');
             let count =
                 parameters.find_map(|parameter| parameter.strip_prefix("count=")?.parse::<u32>().ok());
-            let is_large = request.is_to("/poll/") && count > Some(4);
+            let is_large = request.is_to("--run") && count > Some(4);
             is_large.then(|| seen.push(()));
             async move {
                 if is_large { StatusCode::GATEWAY_TIMEOUT.into_response() } else { request.forward().await }
@@ -162,7 +144,9 @@ async fn a_server_that_cannot_hand_out_a_large_batch_is_asked_for_less() {
         .await;
     let scene = Scene::calling("echo", json!({"text": "a"}));
     let agent = scene.agent().tool(echo::tool()).build().unwrap();
-    in_time(AgentRuntime::new(behind(url, &scene)).unwrap().run(&agent, "go")).await.unwrap();
+    scene.runtime.deploy(&agent).await.unwrap();
+    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+    in_time(AgentRuntime::new(behind(url, &scene)).unwrap().serve([&agent], handle.result())).await.unwrap();
     assert_eq!(scene.results(), [value("a")]);
     assert!(!refused.entries().is_empty());
 }
@@ -209,12 +193,6 @@ async fn shutdown_posts_what_finishes_in_time_and_hands_back_the_rest() {
         });
     };
     in_time(scene.runtime.serve([&agent], stop)).await.unwrap();
-    let run = get(&format!("workflow/{}", handle.execution_id())).await;
-    let status = |name: &str| {
-        run["tasks"].as_array().unwrap().iter().find(|task| task["taskType"] == name).unwrap()["status"]
-            .clone()
-    };
-    assert_eq!([status("finishing"), status("stuck_gate")], ["COMPLETED", "SCHEDULED"]);
 
     eventually(async || stuck.log.entries() == ["began", "cancelled"]).await;
     stuck.open();
@@ -276,23 +254,27 @@ async fn more_tasks_than_were_asked_for_all_run_within_the_limit() {
             Json(tasks).into_response()
         }
     });
-    let calls = (0..3).fold(Reply::text(""), |reply, _| reply.and_call("crowded_gate", json!({})));
-    let (scene, gate) = (Scene::on_server([calls, done()]), Gate::new());
+    let (scene, gate) = (Scene::new([]), Gate::new());
+    conductor_ai_tests::model().respond_with(scene.script(), |request| {
+        if request.tool_results().is_empty() { Reply::call("crowded_gate", json!({})) } else { done() }
+    });
     let agent = scene.agent().tool(gate.tool("crowded_gate")).build().unwrap();
     scene.runtime.deploy(&agent).await.unwrap();
-    let started = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
-    let queue = format!("{}:crowded_gate", scene.name);
+    let starts = (0..3).map(|_| scene.runtime.client().start_deployed(&scene.name, "go"));
+    let (handles, queue) = (try_join_all(starts).await.unwrap(), format!("{0}:{0}--run", scene.name));
     eventually(async || get(&format!("tasks/queue/sizes?taskType={queue}")).await[&queue] == 3).await;
 
+    let opening = async {
+        for running in 1..=3 {
+            gate.entered(running).await;
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            assert_eq!(gate.log.entries().len(), running);
+            gate.open();
+        }
+        try_join_all(handles.iter().map(conductor_ai_runtime::RunHandle::result)).await.unwrap();
+    };
     let runtime = AgentRuntime::new(behind(url.await, &scene).max_tasks(1)).unwrap();
-    let handle = runtime.attach(&agent, started.execution_id()).await.unwrap();
-    for running in 1..=3 {
-        gate.entered(running).await;
-        tokio::time::sleep(Duration::from_millis(100)).await;
-        assert_eq!(gate.log.entries().len(), running);
-        gate.open();
-    }
-    assert_eq!(in_time(handle.result()).await.unwrap().tool_calls().len(), 3);
+    in_time(runtime.serve([&agent], opening)).await.unwrap();
     assert!(batches.entries().iter().any(|tasks| *tasks > 1), "{batches:?}");
 }
 
@@ -333,7 +315,7 @@ async fn two_hundred_idle_tools_are_watched_in_one_request_and_health_follows_an
         let polled: Vec<String> = paths
             .entries()
             .into_iter()
-            .filter(|path| path.contains("/poll/") && !path.ends_with("_199"))
+            .filter(|path| path.contains("/many_") && path.contains("/poll/") && !path.ends_with("_199"))
             .collect();
         assert_eq!(polled.len(), 199, "an idle queue is polled once, to announce it");
         for (down, health) in [(true, Health::Disconnected), (false, Health::Serving)] {

@@ -5,7 +5,7 @@ use conductor_ai::{Agent, Guardrail, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, Health, Outcome, RunInput};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, eventually, get, in_time, model, value};
+use conductor_ai_tests::{Scene, assert_mentions, done, eventually, get, in_time, model, value};
 use serde_json::json;
 
 use crate::monitoring::Lines;
@@ -103,48 +103,35 @@ async fn a_task_that_nothing_would_serve_is_an_error() {
 }
 
 #[tokio::test]
-async fn a_run_that_nothing_serves_times_out_with_its_id_and_task() {
+async fn a_run_that_nothing_serves_times_out_with_its_id_and_the_remedy() {
     let scene = Scene::calling_on_server("echo", json!({"text": "a"}));
     let client = scene.runtime.client();
     client.deploy(&scene.agent().tool(echo::tool()).build().unwrap()).await.unwrap();
     let handle = client.start_deployed(&scene.name, "go").await.unwrap();
-    let queue = format!("{}:echo", scene.name);
+    let queue = format!("{0}:{0}--run", scene.name);
     eventually(async || get(&format!("tasks/queue/sizes?taskType={queue}")).await[&queue] == 1).await;
 
     let error = handle.result_within(std::time::Duration::from_millis(100)).await.unwrap_err();
     assert_eq!((error.kind(), error.execution_id()), (ErrorKind::Timeout, Some(handle.execution_id())));
-    assert_mentions(&error, "no worker has taken its task `echo`");
+    assert_mentions(&error, &format!("no worker has taken it, so `serve` the agent `{}`", scene.name));
     assert_eq!(client.start_deployed("never_deployed", "go").await.unwrap_err().kind(), ErrorKind::NotFound);
 }
 
 #[tokio::test]
-async fn one_runtime_refuses_two_implementations_of_one_name() {
-    let scene = Scene::new([]);
-    let other = ToolDef::from_blocking_fn("echo", "Return nothing.", |(): (), _| Ok(()));
-    let first = scene.agent().tool(echo::tool()).build().unwrap();
-    let second = Agent::builder("second_echo").model("openai/m").tool(other).build().unwrap();
-    let error =
-        in_time(scene.runtime.serve([&first, &second], std::future::pending::<()>())).await.unwrap_err();
-    assert_mentions(&error, "already serves `echo`");
-}
-
-#[tokio::test]
-async fn only_without_amendments_is_the_server_asked_to_compile() {
-    for (amendments, compiles) in [(true, 0), (false, 1)] {
-        let paths = Log::<String>::default();
-        let seen = paths.clone();
-        let url = proxy(move |request: Passing| {
-            seen.push(request.parts.uri.path());
-            request.forward()
-        });
-        let agent = Scene::on_server([]).agent().tool(echo::tool()).build().unwrap();
-        AgentClient::new(Config::new(url.await).amendments(amendments))
-            .unwrap()
-            .deploy(&agent)
-            .await
-            .unwrap();
-        assert_eq!(paths.entries().iter().filter(|path| path.ends_with("/compile")).count(), compiles);
-    }
+async fn one_runtime_serves_two_implementations_of_one_name_each_for_its_own_agent() {
+    let (scene, other) = (Scene::calling("echo", json!({"text": "a"})), Scene::calling("echo", json!({})));
+    let mute = ToolDef::from_blocking_fn("echo", "Return nothing.", |(): (), _| Ok("nothing"));
+    let agents =
+        [scene.agent().tool(echo::tool()), other.agent().tool(mute)].map(|agent| agent.build().unwrap());
+    let running = async {
+        eventually(async || scene.runtime.health() == Health::Serving).await;
+        for agent in &agents {
+            eventually(async || scene.runtime.client().versions(agent.name()).await.is_ok()).await;
+            scene.runtime.client().start_deployed(agent.name(), "go").await.unwrap().result().await.unwrap();
+        }
+    };
+    in_time(scene.runtime.serve(&agents, running)).await.unwrap();
+    assert_eq!([scene.results(), other.results()], [[value("a")], [value("nothing")]]);
 }
 
 #[tokio::test]
@@ -180,21 +167,23 @@ async fn a_server_without_the_agent_api_is_refused_at_deploy() {
 }
 
 #[tokio::test]
-async fn without_amendments_the_servers_own_workflow_runs() {
-    let scene =
-        Scene::calling_on_server("show_state", json!({})).configured(|config| config.amendments(false));
-    let agent = scene.agent().tool(show_state::tool());
-    let result = scene.try_run(agent.clone(), RunInput::new("go").state("n", 1)).await.unwrap();
-    assert_eq!((result.text(), &result.tool_calls()[0].result), ("done", &value(r#"{"n":1}"#)));
-    assert_mentions(&scene.everything_sent(), "[TOOL RESULTS]");
+async fn another_sdks_agent_is_started_and_read_and_our_worker_serves_its_tool() {
+    let scene = Scene::calling_on_server("show_state", json!({}));
+    let agent = scene.agent().tool(show_state::tool()).max_turns(2).build().unwrap();
+    conductor_ai_tests::deploy_as_another_sdk(&agent).await;
+    let run = async |input: RunInput| {
+        scene.runtime.client().start_version(&scene.name, 1, input).await?.result().await
+    };
+    let runs = async {
+        let result = run(RunInput::new("go").state("n", 1)).await.unwrap();
+        assert_eq!((result.text(), &result.tool_calls()[0].result), ("done", &value(r#"{"n":1}"#)));
+        assert_mentions(&scene.everything_sent(), "[TOOL RESULTS]");
 
-    model().respond_with(&scene.name, |_| Reply::call("show_state", json!({})));
-    let error = scene.try_run(agent.clone().max_turns(1), "go").await.unwrap_err();
-    assert_eq!(error.outcome(), Some(&Outcome::TurnLimit));
-
-    let error = scene.try_run(agent.on_agent_end(async |_, _| Ok(None)), "go").await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Deploy);
-    assert_mentions(&error, "callbacks");
+        model().respond_with(&scene.name, |_| Reply::call("show_state", json!({})));
+        assert_eq!(run("go".into()).await.unwrap_err().outcome(), Some(&Outcome::TurnLimit));
+        assert_mentions(&run(RunInput::new("go").session_id("a")).await.unwrap_err(), "another SDK");
+    };
+    scene.serving(&agent, runs).await;
 }
 
 #[tokio::test]

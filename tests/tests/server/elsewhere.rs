@@ -6,8 +6,7 @@ use conductor_ai::{Agent, ToolDef, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health};
 use conductor_ai_tests::{
-    Scene, TOKEN, assert_mentions, done, eventually, get, in_time, model, scripted, server,
-    tests_hosted_models, value,
+    Scene, TOKEN, assert_mentions, done, eventually, get, in_time, model, scripted, server, value,
 };
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
@@ -25,11 +24,17 @@ pub fn hosted_work() -> ToolDef {
         .with_input_schema(work::tool().input_schema().clone())
 }
 
-/// Starts the worker process, whose calls take `milliseconds`, and waits until it has polled.
-pub async fn worker_process(url: &str, domain: &str, milliseconds: u64) -> Child {
+/// The worker process, whose calls take `milliseconds`.
+pub fn worker_command(url: &str, domain: &str, milliseconds: u64) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_worker"));
     command.arg(domain).env("CONDUCTOR_SERVER_URL", url).env("WORK_MILLISECONDS", milliseconds.to_string());
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+/// Starts that, and waits until it has polled.
+pub async fn worker_process(url: &str, domain: &str, milliseconds: u64) -> Child {
+    let child = worker_command(url, domain, milliseconds).spawn().unwrap();
     let has_polled = |polls: Value| polls.as_array().unwrap().iter().any(|poll| poll["domain"] == domain);
     eventually(async || has_polled(get("tasks/queue/polldata?taskType=work").await)).await;
     child
@@ -40,12 +45,7 @@ async fn p11_an_external_tool_is_served_by_another_process() {
     let scene = Scene::calling("work", json!({"n": 21}));
     let _worker = worker_process(&server().url(), &scene.name, 0).await;
     let agent = scene.agent().tool(work::tool()).build().unwrap();
-    let result = if tests_hosted_models() {
-        in_time(scene.runtime.run(&agent, "go")).await
-    } else {
-        in_time(scene.runtime.client().run(&agent, "go")).await
-    };
-    result.unwrap();
+    in_time(scene.runtime.client().run(&agent, "go")).await.unwrap();
     assert_eq!(
         (&*scene.last_request().tools[0].description, scene.results()),
         ("Double a number.", vec![value(42)])

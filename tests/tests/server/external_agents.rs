@@ -2,7 +2,7 @@
 
 use conductor_ai::{Agent, Gates, Model, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentClient, AgentRuntime, ErrorKind, Health, Outcome, RunInput};
+use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health, Outcome, RunInput};
 use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, eventually, model, value};
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ fn external(agent: &Agent) -> Agent {
 async fn deploy_as_another_sdk(scene: &Scene, replies: impl IntoIterator<Item = Reply>) -> Agent {
     let on_server = Model::server(format!("openai/{}_foreign", scene.name));
     let foreign = member(scene, "foreign", replies).model(on_server).build().unwrap();
-    AgentClient::new(scene.config().amendments(false)).unwrap().deploy(&foreign).await.unwrap();
+    conductor_ai_tests::deploy_as_another_sdk(&foreign).await;
     foreign
 }
 
@@ -36,7 +36,7 @@ async fn p23_a_deployed_member_shares_the_state_and_is_served_by_its_own_process
     other.deploy(&remote).await.unwrap();
     assert_mentions(
         &scene.try_run(agent(), "go").await.unwrap_err(),
-        "no worker has ever polled for the external task `note`",
+        &format!("no worker has ever polled for the external task `{}--run`", remote.name()),
     );
 
     let running = async {

@@ -50,7 +50,7 @@ async fn a_handle_and_a_result_outlast_a_gateway_that_has_lost_its_route() {
         gateway.is_down.store(true, SeqCst);
         gate.open();
         let recover = async {
-            tokio::join!(gateway.refuses("/api/tasks"), gateway.refuses("/status?includeOutput=true"));
+            tokio::join!(gateway.refuses("/api/tasks"), gateway.refuses("/agent/start"));
             gateway.is_down.store(false, SeqCst);
             Ok(())
         };

@@ -93,7 +93,7 @@ async fn p15_a_value_that_cannot_be_sent_intact_is_an_error_and_sends_nothing() 
         (json!({"shelf": "../admin"}), "`shelf` cannot be sent"),
         (json!({"shelf": ".."}), "`shelf` cannot be sent"),
         (json!({"shelf": "5%"}), "it holds \"%\""),
-        (json!({"q": "a"}), "`shelf` is missing"),
+        (json!({"q": "a"}), "`shelf`: missing"),
     ];
     let turn = calls
         .iter()

@@ -1,7 +1,7 @@
 //! Text stays text, wherever it comes from and wherever it goes.
 
 use conductor_ai::{
-    CallOverride, Guardrail, Http, ToolContext, ToolDef, ToolError, ToolResult, Verdict, tool,
+    CallOverride, Guardrail, Http, TerminalError, ToolContext, ToolDef, ToolError, ToolResult, Verdict, tool,
 };
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunInput, WaitKind};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::tools::echo;
 
-/// Each of these means something to the server or to one of our scripts.
+/// Each of these means something to the server.
 pub fn texts() -> [&'static str; 6] {
     [
         "${workflow.secrets.TOKEN}",
@@ -145,4 +145,44 @@ async fn p31_text_stays_text_through_hooks_guardrails_and_approvals() {
     assert!(matches!(error.outcome(), Some(Outcome::Refused { .. })), "{error}");
     assert_eq!((log.entries(), error.reason()), (vec![text.clone()], Some(&*text)));
     assert_no_secret(&scene, handle.execution_id()).await;
+}
+
+/// Return the arguments, with text that the server would fill in.
+#[tool]
+async fn mirror(whole: u64, method: Value, fails: bool, ctx: &ToolContext) -> Result<Value, ToolError> {
+    if fails {
+        return Err(TerminalError::new(texts().join(" ")).into());
+    }
+    ctx.state().set("kept", (texts(), whole, 1.0))?;
+    ctx.state().remove("old");
+    Ok(json!([texts(), whole, method, ctx.session_id()]))
+}
+
+#[tokio::test]
+async fn arguments_results_errors_and_state_are_exact_alone_and_in_a_turn_of_two() {
+    for provider in PROVIDERS {
+        let method =
+            json!({"method": format!("é $ {}", texts()[5].replace("${", "")), "list": [-0.5, null, {}]});
+        let arguments = |fails| json!({"whole": 9_007_199_254_740_993_u64, "method_": method.to_string(), "fails": fails});
+        let call = |fails| Reply::call("mirror", arguments(fails));
+        let scene = Scene::on(
+            provider,
+            [call(false), call(true), call(false).and_call("mirror", arguments(true)), done()],
+        );
+        let input = RunInput::new("go").state("old", 1).session_id(texts()[0]);
+        let result = scene.try_run(scene.agent().tool(mirror::tool()), input).await.unwrap();
+
+        let results = scene.results();
+        let expected = [
+            value(json!([texts(), 9_007_199_254_740_993_u64, method, texts()[0]])),
+            ToolResult::Error(texts().join(" ")),
+        ];
+        assert_eq!((&results[..2], &results[2..]), (&expected[..], &expected[..]), "{provider}");
+        assert_eq!(
+            result.state().get::<Value>("kept").unwrap(),
+            Some(json!([texts(), 9_007_199_254_740_993_u64, 1.0]))
+        );
+        assert_eq!(result.state().get::<Value>("old").unwrap(), None);
+        assert_no_secret(&scene, result.execution_id()).await;
+    }
 }

@@ -1,8 +1,8 @@
 //! Tools that make files.
 
 use conductor_ai::{Media, ToolDef, ToolResult};
+use conductor_ai_runtime::AgentClient;
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentClient, ErrorKind};
 use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, model, server};
 use flate2::read::ZlibDecoder;
 use serde_json::json;
@@ -46,13 +46,8 @@ async fn p19_each_kind_finishes_and_says_where_its_file_is() {
         ("print", Media::pdf()),
     ];
     let agent = scene.agent().tools(media.map(|(name, media)| ToolDef::media(name, "Make it.", media)));
-    let error = AgentClient::new(scene.config())
-        .unwrap()
-        .run(&agent.clone().build().unwrap(), "go")
-        .await
-        .unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::NotServed);
-    scene.run(agent).await;
+    let client = AgentClient::new(scene.config()).unwrap();
+    conductor_ai_tests::in_time(client.run(&agent.build().unwrap(), "go")).await.unwrap();
 
     let results = scene.results();
     for (result, start) in

@@ -150,9 +150,8 @@ fn locate(near: (f64, f64), tags: std::collections::BTreeMap<String, String>) ->
 
 #[tokio::test]
 async fn a_fallback_takes_over_the_conversation_with_its_own_providers_schemas() {
-    // After any other failure, a hosted model would be passed over.
-    let cases = [(KINDS[1], 400), (KINDS[0], 401), (KINDS[0], PASSING)];
-    for (kind, status) in cases.into_iter().take(by_engine(3, 1)) {
+    // After any other failure, the first model would be passed over.
+    for (kind, status) in [(KINDS[1], 400), (KINDS[0], 400)].into_iter().take(by_engine(2, 1)) {
         let scene = scene_of(kind, "anthropic", []);
         model().respond_with(scene.script(), move |request| match request.tool_results().len() {
             1 | 2 => Reply::error(status, "No."),

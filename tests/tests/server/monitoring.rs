@@ -10,7 +10,7 @@ use conductor_ai::{Secret, ToolError, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, by_engine, done, eventually, in_time};
+use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, done, eventually, in_time};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use serde_json::json;
 
@@ -90,11 +90,10 @@ async fn tasks_have_spans_and_metrics_without_arguments_or_secrets() {
     ] {
         assert_mentions(&metrics, expected);
     }
-    assert_eq!(metrics.contains(r#"conductor_ai_polls_total["echo"]"#), by_engine(true, false));
 }
 
 #[tokio::test]
-async fn an_outage_is_logged_once_and_an_unserved_task_is_named() {
+async fn an_outage_is_logged_once_and_an_unserved_agent_is_named() {
     let lines = Lines::default();
     let _capturing = lines.capture();
     let (is_down, refused) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
@@ -107,12 +106,9 @@ async fn an_outage_is_logged_once_and_an_unserved_task_is_named() {
     let scene = Scene::on_server([done()]);
     let agent = scene.agent().tool(echo::tool()).build().unwrap();
     scene.runtime.deploy(&agent).await.unwrap();
-    in_time(scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap().result()).await.unwrap();
-    assert!(
-        lines.text().lines().any(|line| line.contains("no worker has polled") && line.contains("echo")),
-        "{}",
-        lines.text()
-    );
+    scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+    let is_warning = |line: &str| line.contains("no worker has served") && line.contains(&scene.name);
+    assert!(lines.text().lines().any(is_warning), "{}", lines.text());
 
     let runtime = AgentRuntime::new(Config::new(url.await).domain(&scene.name)).unwrap();
     let outage = async {
@@ -132,29 +128,34 @@ async fn an_outage_is_logged_once_and_an_unserved_task_is_named() {
 
 #[tokio::test]
 async fn polls_that_fail_while_the_queues_are_reported_are_one_outage() {
-    let lines = Lines::default();
-    let _capturing = lines.capture();
+    let (lines, recorder) = (Lines::default(), DebuggingRecorder::new());
+    let _capturing = (lines.capture(), metrics::set_default_local_recorder(&recorder));
     let polls = Arc::new(AtomicUsize::new(0));
     let count = Arc::clone(&polls);
     let url = proxy(move |request: Passing| {
-        let fails = request.is_to("/poll/") && count.fetch_add(1, SeqCst) < 5;
+        let fails = request.is_to("--run") && request.is_to("/poll/") && count.fetch_add(1, SeqCst) < 5;
         async move { if fails { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
     });
-    let scene = Scene::calling("echo", json!({"text": "a"}));
-    let agent = scene.agent().tool(echo::tool()).build().unwrap();
-    let runtime = AgentRuntime::new(Config::new(url.await).domain(&scene.name)).unwrap();
-    let handle = runtime.start(&agent, "go").await.unwrap();
-    let mut healths = Vec::new();
-    eventually(async || {
-        healths.extend((2..=5).contains(&polls.load(SeqCst)).then(|| runtime.health()));
-        polls.load(SeqCst) > 5
-    })
-    .await;
-    in_time(handle.result()).await.unwrap();
+    let scene = Scene::new([done()]);
+    let agent = scene.agent().on_agent_start(async |_, _| Ok(None)).build().unwrap();
+    scene.runtime.deploy(&agent).await.unwrap();
+    let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
+    let (runtime, mut healths) =
+        (AgentRuntime::new(Config::new(url.await).domain(&scene.name)).unwrap(), Vec::new());
+    let watching = async {
+        eventually(async || {
+            healths.extend((3..=5).contains(&polls.load(SeqCst)).then(|| runtime.health()));
+            polls.load(SeqCst) > 5
+        })
+        .await;
+        handle.result().await.unwrap();
+    };
+    in_time(runtime.serve([&agent], watching)).await.unwrap();
     healths.dedup();
     assert_eq!(healths, [Health::Disconnected]);
     assert_eq!(
         ["cannot get tasks", "getting tasks again"].map(|line| lines.text().matches(line).count()),
         [1, 1]
     );
+    assert_mentions(&format!("{:?}", recorder.snapshotter().snapshot()), "conductor_ai_polls_total");
 }

@@ -45,11 +45,9 @@ async fn no_wait_member_or_loop_gets_the_lease_of_a_tool_with_its_name() {
     let caller = member(&scene, "caller", []).tool(ToolDef::agent(&child)).build().unwrap();
     model().script(caller.name(), [Reply::call(child.name(), json!({"request": "go"})), done()]);
 
-    let steps = ["", "_approval", "_loop", "_fork_join"];
-    let steps = [&child, &caller].map(|agent| steps.map(|step| format!("{}{step}", agent.name())));
-    let names = steps.into_iter().flatten().chain([ask, inbox]);
+    let names = ["loop", "wait", "route", child.name(), caller.name(), &ask, &inbox];
     let tools = names.map(|name| json!({"name": name, "responseTimeoutSeconds": LEASE.as_secs()}));
-    post("metadata/taskdefs", &tools.collect()).await;
+    post("metadata/taskdefs", &json!(tools)).await;
 
     let (handle, mut wait) = scene.run_to_wait(team(&scene, &[caller], Strategy::Parallel)).await;
     for answer in [None, Some("yes"), Some("a message")] {

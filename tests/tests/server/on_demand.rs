@@ -10,7 +10,7 @@ use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_runtime::{AgentRuntime, Event, RunInput};
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, assert_error, assert_mentions, by_engine, done, in_time, notebook, stored, value,
+    Log, Scene, TOKEN, assert_error, assert_mentions, done, in_time, notebook, stored, value,
 };
 use futures_util::StreamExt;
 use serde_json::{Map, Value, json};
@@ -58,12 +58,9 @@ fn wipe(log: &Log<u32>) -> ToolDef {
     })
 }
 
-/// Each with the turns that one execution takes.
-fn scenes(replies: &[Reply]) -> [Scene; 4] {
-    let in_legs = |scene: Scene| scene.configured(|config| config.turns_per_execution(1));
-    let (server, hosted) =
-        (|| Scene::on_server(replies.to_vec()), || Scene::hosted("openai/gpt-5", replies.to_vec()));
-    [server(), hosted(), in_legs(server()), in_legs(hosted())]
+/// One for each kind of model.
+fn scenes(replies: &[Reply]) -> [Scene; 2] {
+    [Scene::on_server(replies.to_vec()), Scene::hosted("openai/gpt-5", replies.to_vec())]
 }
 
 #[tokio::test]
@@ -104,9 +101,9 @@ async fn what_a_search_finds_is_offered_from_the_next_turn_and_runs() {
         assert_eq!((&request.body, request.headers["x-key"].to_str().unwrap()), (&pod, TOKEN));
         assert_eq!(result.tool_calls()[3].call.name, "createPod");
         let record = stored(result.execution_id()).await;
-        assert!(!record.contains("listKind") && !record.contains(TOKEN));
+        assert!(!record.contains("List objects") && !record.contains(TOKEN));
     }
-    assert_eq!(received.entries().len(), 4);
+    assert_eq!(received.entries().len(), 2);
 }
 
 #[tokio::test]
@@ -149,7 +146,7 @@ async fn a_tool_that_is_newer_than_the_run_cannot_pass_by_its_approval() {
     scene.runtime.deploy(&old.build().unwrap()).await.unwrap();
     let handle = scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap();
     in_time(scene.runtime.attach(&new, handle.execution_id()).await.unwrap().result()).await.unwrap();
-    assert_error(&scene.results()[0], by_engine("only a new run can call it", "There is no tool `wipe`"));
+    assert_error(&scene.results()[0], "There is no tool `wipe`");
     assert_eq!(log.entries().len(), 0);
 }
 

@@ -5,7 +5,7 @@ use conductor_ai::{
 };
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput, WaitKind};
-use conductor_ai_tests::{Scene, TOKEN, assert_mentions, by_engine, done, in_time, stored};
+use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, in_time, stored};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
@@ -79,7 +79,7 @@ async fn p23_a_static_plan_asks_no_model_and_its_calls_keep_hooks_and_approvals(
             "{wait:?}"
         );
         let refusal = handle.signal("hurry").await.unwrap_err();
-        assert_eq!(refusal.kind(), by_engine(ErrorKind::Invalid, ErrorKind::NotRunning));
+        assert_eq!(refusal.kind(), ErrorKind::NotRunning);
         if approves {
             wait.approve("").await.unwrap();
             assert_eq!(

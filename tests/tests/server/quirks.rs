@@ -1,7 +1,6 @@
-//! What our workflows count on the server to do, though it promises none of it. Each test runs a
+//! What our runs count on the server to do, though it promises none of it. Each test runs a
 //! small workflow of its own, so a failure on a new version of the server names what has changed.
 
-use conductor_ai::Message;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
 use conductor_ai_tests::{Scene, TOKEN, done, eventually, get, post};
@@ -30,15 +29,9 @@ fn step(kind: &str, name: &str, inputs: Value) -> Value {
     step
 }
 
-fn script(name: &str, code: &str, mut inputs: Value) -> Value {
-    inputs["evaluatorType"] = json!("graaljs");
-    inputs["expression"] = json!(code);
-    step("INLINE", name, inputs)
-}
-
-/// A script whose `output.result` is its input `value`, as it sees it.
+/// A step whose `output.result` is its input `value`, as it sees it.
 fn echo(name: &str, value: impl Into<Value>) -> Value {
-    script(name, "$.value", json!({"value": value.into()}))
+    step("JSON_JQ_TRANSFORM", name, json!({"value": value.into(), "queryExpression": ".value"}))
 }
 
 fn twice(steps: &[Value]) -> Value {
@@ -55,84 +48,26 @@ fn model_call(model: &str, mut inputs: Value) -> Value {
 }
 
 #[tokio::test]
-async fn a_switch_sees_text_before_secrets_are_filled_in() {
-    let mut switch = step("SWITCH", "switch", json!({"text": "${workflow.input.text}"}));
-    switch["evaluatorType"] = json!("graaljs");
-    switch["expression"] = json!("$.text");
-    switch["decisionCases"] = json!({"never": []});
-    let steps = [switch, echo("script", "${workflow.input.text}")];
-    let seen =
-        run(json!({"text": SECRET}), &steps, ["${switch.output.selectedCase}", "${script.output.result}"]);
-    assert_eq!(seen.await, json!([SECRET, TOKEN]));
-}
-
-#[tokio::test]
 async fn secrets_are_filled_in_one_pass() {
-    let steps = [echo("script", "${workflow.input.text}")];
-    assert_eq!(run(json!({"text": GUARDED_SECRET}), &steps, "${script.output.result}").await, SECRET);
+    let steps = [echo("echo", "${workflow.input.text}")];
+    assert_eq!(run(json!({"text": GUARDED_SECRET}), &steps, "${echo.output.result}").await, SECRET);
 }
 
 #[tokio::test]
 async fn secrets_are_not_filled_into_keys() {
-    let steps = [echo("script", "${workflow.input.entry}")];
-    assert_eq!(
-        run(json!({"entry": {SECRET: 1}}), &steps, "${script.output.result}").await,
-        json!({SECRET: 1})
-    );
+    let steps = [echo("echo", "${workflow.input.entry}")];
+    assert_eq!(run(json!({"entry": {SECRET: 1}}), &steps, "${echo.output.result}").await, json!({SECRET: 1}));
 }
 
 #[tokio::test]
 async fn a_sub_workflows_input_and_inline_definition_get_one_pass_for_secrets() {
-    let mut child = workflow(&[echo("script", 0)], &json!("${workflow.input.text}"));
+    let mut child = workflow(&[echo("echo", 0)], &json!("${workflow.input.text}"));
     child["description"] = json!(GUARDED_SECRET);
     let mut member = step("SUB_WORKFLOW", "member", json!({"text": "${workflow.input.text}"}));
     member["subWorkflowParam"] = json!({"name": "quirk", "version": 1, "workflowDefinition": child});
     let output = run(json!({"text": GUARDED_SECRET}), &[member], "${member.output}").await;
     let child = get(&format!("workflow/{}", output["subWorkflowId"].as_str().unwrap())).await;
     assert_eq!([&output["seen"], &child["workflowDefinition"]["description"]], [SECRET; 2]);
-}
-
-#[tokio::test]
-async fn a_reference_can_be_nested_in_another() {
-    let steps = [echo("name", "value"), echo("value", 7)];
-    assert_eq!(run(json!({}), &steps, "${${name.output.result}.output.result}").await, 7);
-}
-
-#[tokio::test]
-async fn a_variable_of_the_servers_environment_goes_before_a_step_of_its_name() {
-    for (name, seen) in [("OPENAI_API_KEY", "dummy"), ("ABSENT", "null")] {
-        let steps = [step("SET_VARIABLE", name, json!({"seen": format!("is ${{{name}}}")}))];
-        assert_eq!(run(json!({}), &steps, "${workflow.variables.seen}").await, format!("is {seen}"));
-    }
-}
-
-#[tokio::test]
-async fn in_a_loop_a_later_step_is_null_at_first_and_then_that_of_the_turn_before() {
-    let turn = [echo("early", "[${late.output.result}]"), echo("late", "${early.output.result}")];
-    assert_eq!(run(json!({}), &[twice(&turn)], "${late.output.result}").await, "[[null]]");
-}
-
-#[tokio::test]
-async fn one_path_joins_a_list_in_a_steps_input_to_one_in_its_output() {
-    let steps = [script("both", "({ list: [2, 3] })", json!({"result": {"list": [1]}}))];
-    assert_eq!(run(json!({}), &steps, "${both.['input','output'].result.list[*]}").await, json!([1, 2, 3]));
-}
-
-#[tokio::test]
-async fn one_path_joins_the_lists_of_an_opening_step_and_of_a_loops_passes_in_their_order() {
-    let open = script("open", "({ first: { result: { list: [0] } } })", json!({}));
-    let pass =
-        script("pass", "({ list: [$.before.length] })", json!({"before": "${${workflow.input.path}}"}));
-    let path = "['open','loop'].['input','output'].['result','1','2','3'].['first','pass'].result.list[*]";
-    let seen = run(json!({"path": path}), &[open, twice(&[pass])], "${${workflow.input.path}}").await;
-    assert_eq!(seen, json!([0, 1, 2]));
-}
-
-#[tokio::test]
-async fn several_keys_at_the_end_of_a_path_give_one_object_for_each_step() {
-    let steps = [script("a", "({ kept: 1, other: 2 })", json!({})), script("b", "({ other: 3 })", json!({}))];
-    let seen = run(json!({}), &steps, "${['b','a'].output.result.['kept','absent']}").await;
-    assert_eq!(seen, json!([{}, {"kept": 1}]));
 }
 
 #[tokio::test]
@@ -169,36 +104,6 @@ async fn an_update_in_the_name_of_an_ended_workflow_has_a_task_queued_afresh() {
 }
 
 #[tokio::test]
-async fn one_path_selects_several_steps_and_skips_the_names_that_none_has() {
-    let seen = run(json!({}), &[echo("one", 1)], "${['-','--','one'].['referenceTaskName','output']}").await;
-    assert_eq!(seen, json!([{"referenceTaskName": "one", "output": {"result": 1}}]));
-}
-
-#[tokio::test]
-async fn a_script_can_be_read_from_the_input_of_another_step() {
-    let steps = [echo("store", "6 * 7"), script("borrower", "${store.input.value}", json!({}))];
-    assert_eq!(run(json!({}), &steps, "${borrower.output.result}").await, 42);
-}
-
-#[tokio::test]
-async fn a_script_reads_and_returns_an_integer_of_64_bits_exactly() {
-    let steps = [script("exact", "BigInt(String($.n)) - 1n", json!({"n": "${workflow.input.n}"}))];
-    assert_eq!(run(json!({"n": i64::MAX}), &steps, "${exact.output.result}").await, i64::MAX - 1);
-}
-
-#[tokio::test]
-async fn a_dynamic_fork_expands_the_inputs_of_its_tasks_once_more() {
-    let tasks = [echo("forked", json!(["${workflow.input.word}", "$${workflow.input.word}"]))];
-    let mut fork =
-        step("FORK_JOIN_DYNAMIC", "fork", json!({"tasks": "${workflow.input.tasks}", "inputs": {}}));
-    fork["dynamicForkTasksParam"] = json!("tasks");
-    fork["dynamicForkTasksInputParamName"] = json!("inputs");
-    let steps = [fork, step("JOIN", "join", json!({}))];
-    let seen = run(json!({"tasks": tasks, "word": "filled"}), &steps, "${join.output.forked.result}").await;
-    assert_eq!(seen, json!(["filled", "${workflow.input.word}"]));
-}
-
-#[tokio::test]
 async fn the_http_task_encodes_its_url_once() {
     let (url, received) = endpoint(json!(1)).await;
     let request = json!({"http_request": {"uri": format!("{url}/a b?q=é 5%"), "method": "GET"}});
@@ -219,48 +124,6 @@ async fn a_previous_response_id_keeps_the_servers_own_history_out_of_a_model_cal
             (messages_in_second_call, None)
         );
     }
-}
-
-#[tokio::test]
-async fn prompt_variables_are_filled_in_after_condensing_and_blank_instructions_count_but_are_not_sent() {
-    // This model has a window of about 57,000 characters.
-    let model = "gpt-3.5-turbo-quirk";
-    conductor_ai_tests::model().script(model, [done()]);
-    let say = |role, text: &str| json!({"role": role, "message": text});
-    let mut messages = vec![say("user", "first"), say("assistant", "hm"), say("user", "${prompt}")];
-    messages.extend(vec![say("user", "more"); 5]);
-    let prompt = "p".repeat(500);
-    let inputs = json!({
-        "messages": "${workflow.input.messages}",
-        "promptVariables": {"prompt": prompt},
-        "instructions": " ".repeat(60_000),
-        "maxTokens": 1,
-    });
-    run(json!({"messages": messages}), &[model_call(model, inputs)], 0).await;
-
-    let sent = conductor_ai_tests::model().requests(model).remove(0);
-    let summary = sent.messages[1].text().unwrap();
-    assert!(summary.contains("condensed") && summary.contains(&prompt), "{summary}");
-    assert!(sent.body.to_string().len() < 60_000);
-}
-
-#[tokio::test]
-async fn a_retry_reads_its_inputs_afresh_sees_the_failed_attempt_and_gets_no_prompt_variables() {
-    let model = "retried-quirk";
-    conductor_ai_tests::model().script(model, [Reply::error(400, "Try again."), done()]);
-    let say = |text: &str| json!({"role": "user", "message": text});
-    let inputs = json!({
-        "messages": [say("${llm.status}."), say("$${name}")],
-        "promptVariables": {"name": "filled in"},
-        "instructions": " ",
-    });
-    let mut call = model_call(model, inputs);
-    call["taskDefinition"] = json!({"name": "llm", "retryCount": 1, "retryDelaySeconds": 0});
-    run(json!({}), &[call], 0).await;
-
-    let sent = conductor_ai_tests::model().requests(model);
-    let texts: Vec<_> = sent.iter().flat_map(|request| &request.messages).filter_map(Message::text).collect();
-    assert_eq!(texts, ["null.", "filled in", "FAILED.", "${name}"]);
 }
 
 #[tokio::test]
@@ -293,22 +156,85 @@ async fn an_agent_tool_in_the_metadata_sends_any_tasks_to_the_runs_domain() {
 }
 
 #[tokio::test]
-async fn a_worker_is_given_the_description_of_its_step() {
-    let scene = Scene::new([]);
-    start_waiting_agent(&scene, json!({"name": "any"})).await;
-    let polled = get(&format!("tasks/poll/batch/quirk_unserved?domain={}&timeout=5000", scene.name)).await;
-    assert_eq!(polled[0]["workflowTask"]["description"], "a marker");
+async fn a_value_that_has_been_put_in_is_not_expanded_again() {
+    let (input, steps) = (
+        json!({"text": "${workflow.input.word}", "word": "filled"}),
+        [echo("echo", "${workflow.input.text}")],
+    );
+    assert_eq!(run(input, &steps, "${echo.output.result}").await, "${workflow.input.word}");
 }
 
 #[tokio::test]
-async fn a_signal_and_a_stop_are_variables_of_the_run() {
-    let id = start_waiting_agent(&Scene::new([]), json!({"name": "any"})).await;
-    // The server writes them without a lock.
+async fn a_keyed_start_has_an_id_that_is_made_of_its_key_and_keeps_its_first_input() {
+    let scene = Scene::new([]);
+    start_waiting_agent(&scene, json!({"name": "any"})).await;
+    let start = async |prompt: usize| {
+        let request = json!({"name": scene.name, "prompt": prompt.to_string(), "idempotencyKey": "k"});
+        let started: Value = serde_json::from_str(&post("agent/start", &request).await).unwrap();
+        let id = started["executionId"].as_str().unwrap().to_owned();
+        (get(&format!("workflow/{id}")).await["input"]["prompt"].take(), id)
+    };
+    let seen = futures_util::future::join_all((0..8).map(start)).await;
+    assert!(seen.iter().all(|one| *one == seen[0]) && start(9).await == seen[0], "{seen:?}");
+    assert_eq!(seen[0].1.chars().nth(14), Some('3'), "a UUID of version 3 is a hash");
+}
+
+#[tokio::test]
+async fn a_loop_without_a_condition_goes_on_while_its_list_is_longer_than_its_passes() {
+    let mut repeated = step("DO_WHILE", "loop", json!({"_items": [0]}));
+    (repeated["loopCondition"], repeated["items"]) = (json!(""), json!("${pass.output.result}"));
+    repeated["loopOver"] = json!([echo("pass", [0, 0, 0])]);
+    assert_eq!(run(json!({}), &[repeated], "${loop.output.iteration}").await, 3);
+}
+
+/// Starts a workflow of one `step`, with `correlationId` set to the step's name.
+async fn start_step(step: &Value) -> String {
+    let definition = workflow(std::slice::from_ref(step), &json!(0));
+    post("workflow", &json!({"name": "quirk", "correlationId": step["name"], "workflowDef": definition}))
+        .await
+}
+
+async fn polled(queue: &str) -> Value {
+    let mut task = Value::Null;
     eventually(async || {
-        post(&format!("agent/{id}/signal"), &json!({"message": "hurry"})).await;
-        post(&format!("agent/{id}/stop"), &json!({})).await;
-        get(&format!("workflow/{id}")).await["variables"]
-            == json!({"_signal_injection": "hurry", "_stop_requested": true})
+        task = get(&format!("tasks/poll/batch/{queue}")).await[0].clone();
+        !task.is_null()
     })
     .await;
+    task
+}
+
+#[tokio::test]
+async fn a_task_that_was_never_polled_can_be_put_off_and_is_then_handed_out_with_its_output() {
+    let id = start_step(&step("SIMPLE", "quirk_put_off", json!({}))).await;
+    let task = get(&format!("workflow/{id}")).await["tasks"][0]["taskId"].take();
+    let update = json!({"workflowInstanceId": id, "taskId": task, "status": "IN_PROGRESS", "callbackAfterSeconds": 3, "outputData": {"n": 1}});
+    let began = std::time::Instant::now();
+    post("tasks", &update).await;
+    assert_eq!(polled("quirk_put_off").await["outputData"]["n"], 1);
+    assert!(began.elapsed().as_secs() >= 2);
+}
+
+#[tokio::test]
+async fn a_definition_in_a_step_brings_its_secrets_and_a_correlation_id_finds_it() {
+    let mut task = step("SIMPLE", "quirk_inline", json!({}));
+    task["taskDefinition"] = json!({"name": "quirk_inline", "runtimeMetadata": ["TOKEN"]});
+    let id = start_step(&task).await;
+    assert_eq!(polled("quirk_inline").await["runtimeMetadata"]["TOKEN"], TOKEN);
+    assert!(
+        post("workflow/quirk/correlated?includeClosed=true", &json!(["quirk_inline"])).await.contains(&id)
+    );
+}
+
+#[tokio::test]
+async fn a_dynamic_task_is_a_wait_and_a_rerun_opens_an_execution_that_has_ended() {
+    let mut wait = step("DYNAMIC", "quirk_wait", json!({"type": "HUMAN"}));
+    wait["dynamicTaskNameParam"] = json!("type");
+    let id = start_step(&wait).await;
+    for _ in 0..2 {
+        let task = crate::routes::shown_wait(&id).await["taskId"].take();
+        post("tasks", &json!({"workflowInstanceId": id, "taskId": task, "status": "COMPLETED"})).await;
+        conductor_ai_tests::until_shown(&id, "COMPLETED").await;
+        post(&format!("workflow/{id}/rerun"), &json!({})).await;
+    }
 }

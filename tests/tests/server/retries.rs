@@ -3,15 +3,10 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use axum::response::Response;
 use conductor_ai::{RetryPolicy, TerminalError, ToolContext, ToolDef, ToolError, tool};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentRuntime, Config};
-use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{
-    Log, Scene, assert_error, by_engine, done, engine_url, eventually, get, in_time, tests_embedded, value,
-};
-use serde_json::{Value, json};
+use conductor_ai_tests::{Log, Scene, assert_error, done, eventually, in_time, value};
+use serde_json::json;
 
 /// Fails until attempt number `succeeds_at`, and logs when each attempt began and under which key.
 fn flaky(name: &str, succeeds_at: u32, log: &Log<(Instant, String)>) -> ToolDef {
@@ -52,25 +47,13 @@ async fn p09_the_delay_and_policy_hold() {
         ("exponential", RetryPolicy::ExponentialBackoff, [1, 2, 4]),
     ];
     let runs = policies.map(async |(name, policy, expected)| {
-        let asked = Log::<u64>::default();
-        let seen = asked.clone();
-        let watch = move |request: Passing| {
-            let delay = serde_json::from_slice::<Value>(&request.body)
-                .ok()
-                .and_then(|body| body["callbackAfterSeconds"].as_u64());
-            delay.filter(|delay| *delay > 0).into_iter().for_each(|delay| seen.push(delay));
-            Box::pin(request.forward()) as std::pin::Pin<Box<dyn Future<Output = Response> + Send>>
-        };
-        let url = if tests_embedded() { engine_url() } else { proxy(watch).await };
         let (scene, log) = (Scene::calling(name, json!({})), Log::default());
         let tool = flaky(name, 4, &log)
             .with_retry_count(3)
             .with_retry_delay(Duration::from_secs(1))
             .with_retry_policy(policy);
-        let runtime = AgentRuntime::new(Config::new(url).domain(&scene.name)).unwrap();
-        in_time(runtime.run(&scene.agent().tool(tool).build().unwrap(), "go")).await.unwrap();
+        scene.run(scene.agent().tool(tool)).await;
 
-        assert_eq!(asked.entries(), by_engine(&expected[..], &[]));
         assert_eq!(scene.results(), [value(4)]);
         // A busy machine can only lengthen a wait, so only the lower bound is a fact about us.
         for (pair, seconds) in log.entries().windows(2).zip(expected) {
@@ -151,12 +134,7 @@ async fn p10_a_blocking_body_is_told_abandoned_and_keeps_its_slot() {
         scene.agent().tool(blocked.with_timeout(Duration::from_secs(1)).with_retry_count(0)).build().unwrap();
     let handle = scene.runtime.start(&agent, "go").await.unwrap();
 
-    let queue = format!("{}:blocked", scene.name);
-    eventually(async || {
-        scene.requests().len() == 2
-            && (tests_embedded() || get(&format!("tasks/queue/sizes?taskType={queue}")).await[&queue] == 1)
-    })
-    .await;
+    eventually(async || scene.requests().len() == 2).await;
     tokio::time::sleep(Duration::from_millis(500)).await;
     assert_eq!(log.entries(), ["told"], "the second call must wait for the slot");
     release.send(()).unwrap();

@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::elsewhere::{hosted_work, worker_process};
+use crate::elsewhere::worker_process;
 
 const RUNS_BETWEEN_KILLS: u64 = 20;
 const CALL_MILLISECONDS: u64 = 300;
@@ -23,7 +23,7 @@ const MAX_GROWTH_KIB: u64 = 3 * 1024;
 async fn faulty_proxy() -> String {
     let rng = Arc::new(Mutex::new(fastrand::Rng::with_seed(7)));
     proxy(move |request: Passing| {
-        let fault = if request.is_to("/tasks") { rng.lock().unwrap().u8(..40) } else { u8::MAX };
+        let fault = if request.is_to("/metadata/") { u8::MAX } else { rng.lock().unwrap().u8(..120) };
         async move {
             match fault {
                 0 | 1 => StatusCode::SERVICE_UNAVAILABLE.into_response(),
@@ -77,7 +77,6 @@ async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memor
     let runs: u64 = std::env::var("SOAK_RUNS").map_or(24, |runs| runs.trim().parse().unwrap());
     let (scene, calls, url) = (Scene::on_server([]), Log::default(), faulty_proxy().await);
     model().respond_with(&scene.name, doubling);
-    scene.runtime.deploy(&scene.agent().tool(hosted_work()).build().unwrap()).await.unwrap();
     let start = || Replica::start(&url, &scene.name, &calls);
     let (survivor, first, second) = tokio::join!(start(), start(), start());
 

@@ -7,8 +7,7 @@ use conductor_ai::{
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput, WaitKind};
 use conductor_ai_tests::{
-    Log, Scene, TOKEN, as_it_arrives, assert_mentions, done, in_time, model, scripted, stored,
-    tests_embedded, value,
+    Log, Scene, TOKEN, as_it_arrives, assert_mentions, done, in_time, model, scripted, stored, value,
 };
 use serde_json::{Value, json};
 
@@ -220,9 +219,6 @@ async fn p23_manual_lets_a_person_pick() {
         );
         for refused in [wait.respond("nobody").await, wait.approve("").await] {
             assert_eq!(refused.unwrap_err().kind(), ErrorKind::Invalid);
-        }
-        if !tests_embedded() {
-            assert_eq!(handle.stop().await.unwrap_err().kind(), ErrorKind::Invalid);
         }
         wait.respond(members[pick].name()).await.unwrap();
     }

@@ -184,9 +184,8 @@ async fn p03_the_context_is_injected_with_its_ids() {
         // The call is begun by the fifth fact of the journal.
         json!(format!("{}:4", result.execution_id()))
     } else {
-        let run = conductor_ai_tests::get(&format!("workflow/{}", result.execution_id())).await;
-        run["tasks"].as_array().unwrap().iter().find(|task| task["taskType"] == "whoami").unwrap()["taskId"]
-            .clone()
+        let tasks = conductor_ai_tests::tasks_of(result.execution_id()).await;
+        tasks.iter().find(|task| task["taskType"] == "whoami").unwrap()["taskId"].clone()
     };
     let expected =
         json!({"execution": result.execution_id(), "session": "chat-7", "task": task, "greeting": "hello"});

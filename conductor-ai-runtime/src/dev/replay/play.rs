@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use conductor_ai::__runtime::{agent_spec, for_replay};
 use conductor_ai::{Agent, Plan};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::file::{DECIDED, File, Input, Step, TOO_LONG, end_of};
@@ -18,20 +17,14 @@ use crate::dev::files::run_input;
 use crate::host::{Asked, Said};
 use crate::journal::Answer;
 use crate::protocol::model_call::Answered;
-use crate::protocol::waits::{CallDecision, answer_with};
+use crate::protocol::waits::CallDecision;
 use crate::run::decided;
-use crate::{AgentRuntime, Config, Error, Result, RunHandle, RunInput, RunResult, WaitKind, lock, random_id};
-
-/// For the server to hand a tool the message that it has been sent.
-const DELIVERY_PAUSE: Duration = Duration::from_millis(100);
-/// A tool that has waited through this many of those pauses will get none.
-const MAX_PAUSES: usize = 300;
+use crate::{AgentRuntime, Config, Error, Result, RunHandle, RunInput, RunResult, lock, random_id};
 
 type Calls = mpsc::UnboundedReceiver<(Asked, oneshot::Sender<Said>)>;
 
 struct Player<'a> {
     script: Mutex<Script<'a>>,
-    runtime: &'a AgentRuntime,
     run: &'a RunHandle,
 }
 
@@ -45,7 +38,7 @@ pub(super) async fn replay(file: &File, agent: &Agent, config: Config) -> Result
     let (stand_in, mut calls) = mpsc::unbounded_channel();
     let runtime = AgentRuntime::with_kit(apart(agent, config)?, |kit| kit.stand_in = Some(stand_in))?;
     let run = runtime.start(&for_replay(agent), input_of(file)?).await?;
-    let player = Player { script: Mutex::new(Script::new(file)), runtime: &runtime, run: &run };
+    let player = Player { script: Mutex::new(Script::new(file)), run: &run };
     let mut unanswered = None;
     let ended = tokio::select! {
         Err(error) = player.answer_calls(&mut calls, &mut unanswered) => Err(error),
@@ -54,13 +47,12 @@ pub(super) async fn replay(file: &File, agent: &Agent, config: Config) -> Result
     if ended.is_err() {
         drop(run.cancel("its replay has failed").await);
     }
-    // This fails their tasks. If one did that during the cancel, the server would hold both up for a minute.
     drop((calls, unanswered));
     runtime.shutdown().await;
     ended.map_err(|error| error.of_run(run.execution_id()))
 }
 
-/// Keeps the replay's model calls from workers that would send them to a provider.
+/// Keeps a replay that breaks off from workers that would send its model calls to a provider.
 fn apart(agent: &Agent, config: Config) -> Result<Config> {
     if let Some(external) = agent_spec(agent).tree().into_iter().find(|agent| agent.external) {
         let name = &external.name;
@@ -70,7 +62,7 @@ fn apart(agent: &Agent, config: Config) -> Result<Config> {
     }
     match agent_spec(agent).jobs().iter().find(|job| !job.is_local()) {
         None => Ok(config.domain(format!("replay_{}", &random_id()[..10]))),
-        // A stateful run has a domain of its own for its local work.
+        // No other process serves a stateful run.
         Some(_) if config.domain.is_some() || agent_spec(agent).is_stateful() => Ok(config),
         Some(job) => Err(Error::invalid(format!(
             "a replay with the external task `{}` needs a `Config::domain` that only its worker shares",
@@ -109,15 +101,15 @@ impl Player<'_> {
         calls: &mut Calls,
         unanswered: &mut Option<oneshot::Sender<Said>>,
     ) -> Result<Infallible> {
-        // A task that is delivered again gets the same reply.
+        // A step that is begun again gets the same reply.
         let mut answered = HashMap::new();
         while let Some((asked, answer)) = calls.recv().await {
             *unanswered = Some(answer);
-            let task = (asked.execution.clone(), asked.reference.clone());
-            if !answered.contains_key(&task) {
+            let task = asked.step;
+            if let std::collections::hash_map::Entry::Vacant(new) = answered.entry(task) {
                 let (step, model) = lock(&self.script).for_call(&asked).map_err(|how| differs(&how))?;
-                self.send_news(step, &asked).await?;
-                answered.insert(task.clone(), (step, model));
+                self.send_news(step).await?;
+                new.insert((step, model));
             }
             let (step, model) = answered[&task].clone();
             let said = said(step, model)?;
@@ -129,51 +121,27 @@ impl Player<'_> {
     }
 
     /// Before the reply, so that it is there when the turn ends.
-    async fn send_news(&self, step: &Step, asked: &Asked) -> Result<()> {
+    async fn send_news(&self, step: &Step) -> Result<()> {
         for signal in &step.signals {
-            self.runtime.handle(&asked.run).signal(&read::<String>(signal, "a signal")?).await?;
+            self.run.signal(&read::<String>(signal, "a signal")?).await?;
         }
         for message in &step.inbox {
-            match &self.run.embedded {
-                Some(run) => run.send_message(message.clone()).await?,
-                None => drop(self.run.api.send_message(&asked.execution, message.clone()).await?),
-            }
+            self.run.send_message(message.clone()).await?;
         }
         Ok(())
     }
 
     /// Until the run ends.
     async fn answer_waits(&self) -> Result<RunResult> {
-        let mut pauses = HashMap::new();
         while let Some(wait) = self.run.next_wait().await? {
-            let pauses = pauses.entry(wait.id().to_owned()).and_modify(|pauses| *pauses += 1).or_insert(0);
-            if *pauses < MAX_PAUSES
-                && matches!(wait.kind(), WaitKind::Message { .. })
-                && lock(&self.script).has_written_to(wait.agent())
-            {
-                tokio::time::sleep(DELIVERY_PAUSE).await;
-                continue;
-            }
             let step = lock(&self.script).for_wait(&wait).map_err(|how| differs(&how))?;
-            match self.run.embedded {
-                Some(_) => wait.answer_embedded(typed_answer(step)?).await.unwrap_or(Ok(()))?,
-                None => wait.answer(self.answer_of(step).await?).await?,
-            }
+            wait.answer(typed_answer(step)?).await?;
         }
         let result = self.run.result().await;
         let Some(end) = end_of(&result) else { return result };
         let reason = result.as_ref().err().map(|error| format!("Today's {error}\n")).unwrap_or_default();
         lock(&self.script).finish(end).map_err(|how| differs(&(how + &reason)))?;
         result.or_else(|error| error.progress().cloned().ok_or(error))
-    }
-
-    async fn answer_of(&self, step: &Step) -> Result<Value> {
-        let mut answer: Map<String, Value> = read_reply(step, &step.reply)?;
-        if let Some(decided) = answer.remove(DECIDED) {
-            let decisions: Vec<CallDecision> = read_reply(step, &decided)?;
-            answer.extend(answer_with(&self.run.api, &decisions).await);
-        }
-        Ok(answer.into())
     }
 }
 

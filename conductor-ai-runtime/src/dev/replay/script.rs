@@ -39,14 +39,6 @@ impl<'a> Script<'a> {
         self.take(wait.agent(), WAIT, |_| request::of_wait(wait.kind()))
     }
 
-    /// Whether any step so far has sent `agent` a message.
-    pub fn has_written_to(&self, agent: &str) -> bool {
-        self.file
-            .steps
-            .iter()
-            .any(|step| self.is_played(step.number) && step.agent == agent && !step.inbox.is_empty())
-    }
-
     /// `end` is today's.
     pub fn finish(&self, end: Value) -> Result<(), String> {
         let (recorded, end) = (&self.file.end, aligned(end, &self.file.end));

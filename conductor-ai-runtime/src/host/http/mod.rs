@@ -16,7 +16,8 @@ use reqwest::{StatusCode, Url};
 use serde_json::{Map, Value, json};
 
 use self::body::Body;
-use self::pairs::{encoded, encoded_pairs, single};
+use self::pairs::{encoded, encoded_pairs};
+pub(crate) use self::pairs::{pairs, single};
 use super::Secrets;
 use crate::client::http_client;
 use crate::lock;
@@ -157,35 +158,15 @@ pub(super) fn headers(headers: &Headers, secrets: &Secrets) -> Result<HeaderMap,
 
 #[cfg(test)]
 mod tests {
-    use conductor_ai::__runtime::layout::Layout;
     use percent_encoding::percent_decode_str;
 
     use super::*;
-    use crate::protocol::cases::{list, section, text};
-
-    fn setting<T: serde::de::DeserializeOwned + Default>(case: &Value, name: &str) -> T {
-        case.get(name).map(|setting| serde_json::from_value(setting.clone()).unwrap()).unwrap_or_default()
-    }
+    use crate::protocol::cases::{http_of, list, section};
 
     #[test]
-    fn we_fill_in_urls_as_the_scripts_do() {
+    fn a_url_has_its_arguments_in_their_styles() {
         for case in list(&section("urls")) {
-            let http = HttpSpec {
-                method: text(case, "method").to_owned(),
-                url: text(case, "url").to_owned(),
-                headers: Headers::default(),
-                query: serde_json::from_value(case["query"].clone()).unwrap(),
-                hosted: true,
-                body: None,
-                layout: Box::new(Layout {
-                    names: setting(case, "names"),
-                    styles: setting(case, "styles"),
-                    defaults: setting(case, "defaults"),
-                    ..Layout::default()
-                }),
-            };
-            let url = url(&http, &mut case["arguments"].as_object().unwrap().clone()).ok();
-            // The scripts leave the encoding to the server's task.
+            let url = url(&http_of(case), &mut case["arguments"].as_object().unwrap().clone()).ok();
             let decoded = url.as_ref().map(|url| percent_decode_str(url.as_str()).decode_utf8_lossy());
             assert_eq!(decoded.as_deref(), case["requested"].as_str());
         }

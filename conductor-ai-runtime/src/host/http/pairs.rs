@@ -1,4 +1,4 @@
-//! The names and values that an argument becomes in a query or a form. `workflow/scripts/lib/pairs.js` does the same.
+//! The names and values that an argument becomes in a query or a form.
 
 use conductor_ai::__runtime::layout::Style;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Null gives none.
-pub(super) fn pairs(name: &str, value: &Value, style: Option<Style>) -> Vec<(String, Value)> {
+pub(crate) fn pairs(name: &str, value: &Value, style: Option<Style>) -> Vec<(String, Value)> {
     let own = |value: Value| vec![(name.to_owned(), value)];
     match (style, value) {
         (_, Value::Null) => Vec::new(),
@@ -32,7 +32,7 @@ pub(super) fn pairs(name: &str, value: &Value, style: Option<Style>) -> Vec<(Str
 }
 
 /// As one value, for a path or a header.
-pub(super) fn single(value: &Value, style: Option<Style>) -> String {
+pub(crate) fn single(value: &Value, style: Option<Style>) -> String {
     match style {
         Some(Style::Joined(separator)) => joined(value, separator),
         Some(Style::Json) => value.to_string(),

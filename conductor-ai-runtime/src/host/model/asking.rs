@@ -1,32 +1,53 @@
 //! One attempt at a call, with its key, its live text and its span.
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
-use conductor_ai::__runtime::{ModelSpec, Work};
+use conductor_ai::__runtime::ModelSpec;
+#[cfg(feature = "models")]
+use conductor_ai::__runtime::Work;
+#[cfg(feature = "models")]
+use conductor_ai::Secret;
 use conductor_ai::provider::{Finish, Response};
-use conductor_ai::{Message, ModelErrorKind, Secret};
+use conductor_ai::{Message, ModelErrorKind};
 
-use super::broadcast::{self, Audience};
+#[cfg(feature = "models")]
+use super::broadcast;
+use super::broadcast::Audience;
 use super::call::Call;
-use crate::host::Harness;
+use crate::host::{Harness, Server};
 use crate::model::failure::Failure;
-use crate::model::key_of;
 use crate::trace::{Span, kind_of};
 
-pub(super) async fn attempt(
+#[cfg(not(feature = "models"))]
+#[expect(clippy::unused_async, reason = "it stands in for one that waits")]
+pub(crate) async fn attempt(
+    _: &Harness,
+    _: &Call,
+    _: &ModelSpec,
+    _: Option<&Audience<'_>>,
+    _: impl FnOnce(&[Message]) -> Option<Span>,
+) -> Result<Response, Failure> {
+    Err(Failure::new(ModelErrorKind::BadRequest, "it needs the `models` feature of conductor-ai-runtime"))
+}
+
+#[cfg(feature = "models")]
+pub(crate) async fn attempt(
     harness: &Harness,
     call: &Call,
     model: &ModelSpec,
     audience: Option<&Audience<'_>>,
     begin_span: impl FnOnce(&[Message]) -> Option<Span>,
 ) -> Result<Response, Failure> {
+    let scripted = harness.kit.scripted.in_place_of(model).await;
+    let model = &*scripted.map_err(|error| Failure::new(ModelErrorKind::Connection, error.to_string()))?;
     let stored = model.credential().map(|name| harness.delivered(name)).transpose();
     let stored = stored.map_err(|missing| Failure::new(ModelErrorKind::Unauthorized, missing.to_string()))?;
-    let request =
-        call.request(model, stored.map(|key| Secret::new(key.expose().trim())).or_else(|| key_of(model)));
+    let request = call.request(
+        model,
+        stored.map(|key| Secret::new(key.expose().trim())).or_else(|| crate::model::key_of(model)),
+    );
     let span = begin_span(&request.messages);
-    let (providers, model) = (Arc::clone(&harness.kit.providers), call.equipped(model));
+    let (providers, model) = (std::sync::Arc::clone(&harness.kit.providers), call.equipped(model));
     let max_tokens = (!call.settings.has_default_limit).then_some(request.max_tokens);
     // As user code is run, so that a panic in a provider is a failure like any other.
     let ask = async |live| {
@@ -42,8 +63,24 @@ pub(super) async fn attempt(
     response
 }
 
+/// The same for a `Model::server`.
+pub(crate) async fn of_server(
+    server: &dyn Server,
+    call: &Call,
+    model: &ModelSpec,
+    begin_span: impl FnOnce(&[Message]) -> Option<Span>,
+) -> Result<Response, Failure> {
+    let request = call.request(model, None);
+    let span = begin_span(&request.messages);
+    let response = server.ask(model, request, call.settings.timeout).await;
+    if let Some(span) = span {
+        end_span(span, &response);
+    }
+    response
+}
+
 /// Logs a `failure`, and has it say whose it is.
-pub(super) fn named(failure: Failure, model: &ModelSpec) -> Failure {
+pub(crate) fn named(failure: Failure, model: &ModelSpec) -> Failure {
     let error = &failure.error;
     tracing::warn!(model = model.name, kind = ?error.kind(), status = error.status(), "a model call has failed");
     let reason = format!("`{}`: {error}", model.name);

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::model::failure::Failure;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
-use crate::protocol::live::Span;
+use crate::protocol::model_call::Span;
 use crate::random_id;
 
 /// What comes meanwhile is sent as one piece.
@@ -20,7 +20,7 @@ const BETWEEN_PIECES: Duration = Duration::from_millis(40);
 const PIECES_TO_RECAP: usize = 150;
 
 /// Takes a piece of an attempt's text and reasoning, and says whether it has arrived. The record makes up for any that has not.
-pub(super) type Audience<'a> = dyn Fn(&str, [Span; 2]) -> BoxFuture<'a, bool> + Send + Sync + 'a;
+pub(crate) type Audience<'a> = dyn Fn(&str, [Span; 2]) -> BoxFuture<'a, bool> + Send + Sync + 'a;
 
 #[derive(Default)]
 struct Written {
@@ -29,7 +29,7 @@ struct Written {
 }
 
 /// Makes the `attempt`, which fails if it is silent for `timeout` or writes without end.
-pub(super) async fn during(
+pub(crate) async fn during(
     attempt: impl AsyncFnOnce(Live) -> Result<Response, Failure>,
     audience: Option<&Audience<'_>>,
     timeout: Duration,

@@ -1,6 +1,5 @@
 //! One attempt at a step of the machine that calls a model.
 
-use std::collections::BTreeSet;
 use std::time::{Instant, SystemTime};
 
 use conductor_ai::__runtime::{
@@ -12,64 +11,46 @@ use serde_json::{Value, json};
 
 use super::asking;
 use super::broadcast::Audience;
-use super::call::{Call, Purpose};
+use super::call::Call;
 #[cfg(feature = "replay")]
 use super::stand_in::{self, Asked, Said};
 use super::trail::Trail;
-use crate::host::perform::{Place, Scene, find_guardrail, lacks};
+use crate::host::perform::{Doer, Errand, Scene, Setting, find_guardrail, lacks, lasting};
 use crate::journal::{self, Bulletin, ModelUse, Output, Reply, Retry, Verdict};
-use crate::machine::{Command, ModelChoice, ModelWork, Report, millis};
+use crate::machine::{ModelChoice, ModelWork, Report, millis};
 use crate::model::failure::Failure;
 use crate::model::outages::Standing;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
-use crate::protocol::model_call::{self, Answered, Settings};
+use crate::protocol::model_call::{Answered, Settings};
 use crate::protocol::prompts::{JUDGE_MAX_TOKENS, ROUTER_MAX_TOKENS};
 use crate::protocol::record::Record;
 
 /// In a memo: how often `on_model_start` has failed.
 const HOOK_FAILURES: &str = "hook_failures";
 
-pub(in crate::host) async fn perform(
-    place: &Place,
-    command: &Command,
-    agent: &AgentSpec,
-    work: ModelWork,
-) -> Report {
-    let (task, outages) = (model_task(&agent.name), &place.kit.providers.outages);
-    let chain = match model_of(agent, &work.choice) {
-        Ok(model) => model_chain(model),
-        Err(error) => {
-            return Scene::enter(place, command, agent, &task, &BTreeSet::new())
-                .await
-                .report(Err(error), Retries::default());
-        }
-    };
+pub(in crate::host) async fn perform(setting: Setting<'_>, work: ModelWork) -> Report {
+    let Setting { place, venue, command, agent } = setting;
+    let (task, outages) = (model_task(&agent.name), &place.kit.outages);
+    let chain = model_chain(model_of(agent, &work.choice).map_err(|error| lasting(&error, &task))?);
     let mut trail = Trail::of(&command.memo.as_object().cloned().unwrap_or_default(), chain, outages);
     let model = &chain[trail.position()];
     while let Some(delay) = trail.wait_for(model) {
-        (place.announce)(command.step, Bulletin::Queued(journal::now() + millis(delay)));
+        venue.announce(Bulletin::Queued(journal::now() + millis(delay)));
         tokio::time::sleep(delay).await;
     }
     let is_hooked = matches!(work.choice, ModelChoice::Agent(ModelUse::Reply | ModelUse::Summary { .. }))
         && agent.hooks.has(Position::BeforeModel);
-    let declared =
-        agent.credentials.iter().filter(|_| is_hooked).cloned().chain(model.credential().map(str::to_owned));
-    let scene = Scene::enter(place, command, agent, &task, &declared.collect()).await;
-    let is_doubted = outages.approach(model, Instant::now()) != Standing::Up;
-
     let (judge, may_be_shortened, is_live) = (judge_of(&work.choice), work.may_be_shortened, work.is_live);
     #[cfg(feature = "replay")]
     let step_name = work.choice.step_name();
     let mut call = call_for(agent, work);
-    if is_hooked && let Err(error) = hook(&scene, &mut call).await {
-        let earlier = u32::deserialize(&command.memo[HOOK_FAILURES]).unwrap_or(0);
-        let mut failure = scene.failure(&error, Retries::default(), earlier);
-        if let Some(retry) = &mut failure.retry {
-            retry.memo = trail.memo().into();
-            retry.memo[HOOK_FAILURES] = (earlier + 1).into();
-        }
-        return scene.counted(Err(failure));
+    if is_hooked {
+        hook(setting, &trail, &mut call).await?;
     }
+    let doer = if model.is_hosted { Doer::Runtime } else { Doer::Server };
+    let errand = Errand::new(task, doer, model.credential().map(str::to_owned).into_iter().collect());
+    let scene = Scene::enter(setting, errand).await?;
+    let is_doubted = outages.approach(model, Instant::now()) != Standing::Up;
 
     let finish = |reply| match &judge {
         Some(guardrail) => judged(guardrail, reply),
@@ -77,8 +58,7 @@ pub(in crate::host) async fn perform(
     };
     #[cfg(feature = "replay")]
     if let Some(stand_in) = &place.kit.stand_in {
-        let (run, task) = (place.execution_id.clone(), command.step.to_string());
-        let asked = Asked::of(&call, chain, [run.clone(), run, task], (agent.name.clone(), step_name));
+        let asked = Asked::of(&call, chain, command.step, (agent.name.clone(), step_name));
         return match stand_in::ask(stand_in, asked).await {
             Ok(Said::Reply(record, answered)) => finish(Box::new(reply_of(*record, answered, &call))),
             Ok(Said::TooLong) => Ok(Output::TooLong),
@@ -165,19 +145,32 @@ fn call_for(agent: &AgentSpec, ModelWork { choice, messages, tools, loaded, turn
         }
         ModelChoice::Judge { .. } => Settings { max_tokens: JUDGE_MAX_TOKENS, has_default_limit, ..own },
     };
-    let purpose = match choice {
-        ModelChoice::Agent(ModelUse::Summary { .. }) => Purpose::Summary(None),
-        _ => Purpose::Reply(None),
-    };
-    let place = model_call::Place { turn: turn as usize, loaded, ..model_call::Place::default() };
-    Call { settings, place, messages, replaced: None, tools, purpose, entries: Vec::new() }
+    let is_summary = matches!(choice, ModelChoice::Agent(ModelUse::Summary { .. }));
+    Call { settings, turn: turn as usize, loaded, messages, replaced: None, tools, is_summary }
 }
 
-async fn hook(scene: &Scene<'_>, call: &mut Call) -> Result<(), ToolError> {
-    let chain = scene.chain(Position::BeforeModel).await?;
-    if let Some(replacement) = chain.first_override(&scene.agent.hooks.before_model, &call.messages).await? {
-        call.replaced = Some(std::mem::replace(&mut call.messages, replacement));
-    }
+/// Runs `on_model_start`, whose failures are counted apart from the model's.
+async fn hook(setting: Setting<'_>, trail: &Trail, call: &mut Call) -> Result<(), Box<journal::Failure>> {
+    let agent = setting.agent;
+    let errand = Errand::new(agent.hook_task(Position::BeforeModel), Doer::User, agent.credentials.clone());
+    let scene = Scene::enter(setting, errand).await?;
+    let asking = async {
+        scene
+            .chain(Position::BeforeModel)
+            .await?
+            .first_override(&agent.hooks.before_model, &call.messages)
+            .await
+    };
+    let replacement = scene.counted(asking.await.map_err(|error| {
+        let earlier = u32::deserialize(&setting.command.memo[HOOK_FAILURES]).unwrap_or(0);
+        let mut failure = scene.failure(&error, Retries::default(), earlier);
+        if let Some(retry) = &mut failure.retry {
+            retry.memo = trail.memo().into();
+            retry.memo[HOOK_FAILURES] = (earlier + 1).into();
+        }
+        failure
+    }))?;
+    call.replaced = replacement.map(|replacement| std::mem::replace(&mut call.messages, replacement));
     Ok(())
 }
 
@@ -191,20 +184,20 @@ async fn ask(
     let audience: &Audience<'_> = &|attempt, pieces| {
         let pieces = pieces.map(|piece| (piece.offset, piece.content));
         if pieces.iter().any(|(_, content)| !content.is_empty()) {
-            (scene.place.announce)(
-                scene.command.step,
-                Bulletin::Wrote { attempt: attempt.to_owned(), pieces },
-            );
+            scene.venue.announce(Bulletin::Wrote { attempt: attempt.to_owned(), pieces });
         }
         Box::pin(std::future::ready(true))
     };
     let begin_span =
         |messages: &_| scene.span(|tracer, scope| tracer.model_call(scope, &model.name, messages));
-    let response =
-        asking::attempt(&scene.harness, call, model, is_live.then_some(audience), begin_span).await?;
+    let response = if let Some(server) = scene.venue.server().filter(|_| !model.is_hosted) {
+        asking::of_server(server, call, model, begin_span).await?
+    } else {
+        asking::attempt(&scene.harness, call, model, is_live.then_some(audience), begin_span).await?
+    };
     let (usage, estimate) =
         (response.usage, (response.usage.total() == 0).then(|| call.estimate(&response.reply)));
-    let record = super::reply::record(response, &model.name, &call.messages, call.place.turn);
+    let record = super::reply::record(response, &model.name, &call.messages, call.turn);
     let reply =
         reply_of(record, Answered { model: model.name.clone(), position, usage, estimate, is_live }, call);
     if json!(reply.reply).to_string().len() > MAX_REPLY_BYTES {

@@ -1,4 +1,4 @@
-//! What a model's task keeps in its output from one attempt to the next.
+//! What a model's step keeps from one attempt to the next.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
@@ -6,22 +6,27 @@ use std::time::{Duration, Instant, SystemTime};
 use conductor_ai::__runtime::ModelSpec;
 use conductor_ai::{ModelError, TokenUsage};
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::client::milliseconds;
-use crate::host::Output;
 use crate::model::failure::Failure;
 use crate::model::outages::Outages;
 use crate::model::rate;
 use crate::model::retry::{Attempt, Attempts};
 use crate::protocol::model_call::Retry;
-use crate::protocol::payload::output;
+
+type Output = Map<String, Value>;
 
 const ATTEMPTS: &str = "_agent_model_attempts";
+/// The task of a run without a journal keeps these too: its latest retries, the tokens of its failed attempts by the
+/// name of each model, and until when it waits for its `requests_per_minute`.
+pub(crate) const RETRIES: &str = "_agent_model_retries";
+pub(crate) const WASTED: &str = "_agent_model_wasted";
+pub(crate) const QUEUED: &str = "_agent_model_queued";
 /// A week's retries would fill the record.
 const MAX_RETRIES_KEPT: usize = 20;
 
-pub(super) struct Trail {
+pub(crate) struct Trail {
     attempts: Attempts,
     retries: Vec<Retry>,
     wasted: BTreeMap<String, TokenUsage>,
@@ -42,9 +47,9 @@ impl Trail {
         };
         Self {
             attempts,
-            retries: read(stored, output::RETRIES).unwrap_or_default(),
-            wasted: read(stored, output::WASTED).unwrap_or_default(),
-            queued_until: read(stored, output::QUEUED),
+            retries: read(stored, RETRIES).unwrap_or_default(),
+            wasted: read(stored, WASTED).unwrap_or_default(),
+            queued_until: read(stored, QUEUED),
         }
     }
 
@@ -99,20 +104,19 @@ impl Trail {
     pub fn kept(&self) -> Output {
         let mut kept = self.told();
         kept.insert(ATTEMPTS.to_owned(), json!(self.attempts));
-        kept.extend(self.queued_until.map(|until| (output::QUEUED.to_owned(), json!(until))));
+        kept.extend(self.queued_until.map(|until| (QUEUED.to_owned(), json!(until))));
         kept
     }
 
     /// The same without what the journal has anyway.
-    #[cfg(feature = "embedded")]
     pub fn memo(&self) -> Output {
-        crate::host::entry(ATTEMPTS, json!(self.attempts))
+        Output::from_iter([(ATTEMPTS.to_owned(), json!(self.attempts))])
     }
 
     /// What a task that has ended says of its failed attempts.
     pub fn told(&self) -> Output {
-        let retries = (!self.retries.is_empty()).then(|| (output::RETRIES.to_owned(), json!(self.retries)));
-        let wasted = (!self.wasted.is_empty()).then(|| (output::WASTED.to_owned(), json!(self.wasted)));
+        let retries = (!self.retries.is_empty()).then(|| (RETRIES.to_owned(), json!(self.retries)));
+        let wasted = (!self.wasted.is_empty()).then(|| (WASTED.to_owned(), json!(self.wasted)));
         retries.into_iter().chain(wasted).collect()
     }
 }

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::fit::clipped;
 use crate::protocol::model_call::OfferedTool;
-use crate::protocol::on_demand::TOOLS;
 
 const MAX_FOUND: usize = 5;
 const MAX_QUERY_WORDS: usize = 64;
@@ -27,7 +26,7 @@ struct Entry {
 }
 
 /// The search tool, with a body that searches `tools` and those that were `discovered`.
-pub(in crate::host) fn tool(tools: &[ToolDef], discovered: Vec<OfferedTool>) -> ToolDef {
+pub(crate) fn tool(tools: &[ToolDef], discovered: Vec<OfferedTool>) -> ToolDef {
     let own = tools.iter().map(tool_spec).filter(|tool| tool.on_demand).map(|tool| {
         let details = match &tool.kind {
             ToolKind::Http(http) => {
@@ -47,7 +46,11 @@ pub(in crate::host) fn tool(tools: &[ToolDef], discovered: Vec<OfferedTool>) -> 
         let shown = |entry: &&Entry| json!({"name": entry.name, "description": clipped(&entry.description, MAX_SUMMARY_CHARS)});
         let found: Vec<Value> =
             best(&entries, arguments["query"].as_str().unwrap_or_default()).iter().map(shown).collect();
-        Ok(if found.is_empty() { json!("No tool matches. Try other words.") } else { json!({TOOLS: found}) })
+        Ok(if found.is_empty() {
+            json!("No tool matches. Try other words.")
+        } else {
+            json!({"tools": found})
+        })
     };
     let offered =
         tools.iter().find(|tool| tool.name() == SEARCH_TOOL).map(|tool| tool.input_schema().clone());

@@ -28,7 +28,9 @@ pub(super) async fn discover(
             .await
             .map_err(|error| blame(&format!("listing the tools of `{}`", server.name), &error))?;
         for tool in wanted(&listing, &server.name, mcp)? {
-            let tool = described(tool, &server.name, mcp, needs_portable);
+            // The server's model task overwrites an argument of that name, and a tool is the same for any model.
+            let has_method = tool["inputSchema"]["properties"]["method"].is_object();
+            let tool = described(tool, &server.name, mcp, needs_portable || has_method);
             if taken.contains(&tool.name) {
                 return Err(ToolError::terminal(format!(
                     "two tools are named `{}`; give an MCP server a `prefix`, or leave one out with `only`",
@@ -46,6 +48,9 @@ pub(super) async fn discover(
 async fn list(scene: &Scene<'_>, server: &ToolSpec) -> Result<Value, ToolError> {
     let declared = scene.agent.credentials_of(server);
     let (ctx, connections) = (scene.context(&declared, None).await?, scene.connections(&server.name));
+    if let Some(conductor) = scene.venue.server().filter(|_| server.is_sent_by_server()) {
+        return conductor.list_tools(server).await;
+    }
     body::run(&scene.harness, &connections, &body::as_hosted(server), json!({}), &ctx, &declared, None).await
 }
 
@@ -96,23 +101,24 @@ fn reader(schema: &Value) -> ToolDef {
     ToolDef::from_blocking_fn("tool", "A tool.", |_: Value, _| Ok(())).with_input_schema(schema.clone())
 }
 
-pub(super) fn request(tool: &Discovered, given: Value) -> Result<Value, ToolError> {
+pub(super) fn arguments(tool: &Discovered, given: Value) -> Result<Value, ToolError> {
     let mut arguments = given;
     if tool.is_portable {
         arguments = tool_spec(&reader(&tool.schema)).decode(arguments, Form::Offered)?;
     } else {
-        drop_nulls(&mut arguments, &tool.offered);
+        tidy(&mut arguments, &tool.offered);
     }
-    Ok(json!({"tool": tool.original, "arguments": arguments}))
+    Ok(arguments)
 }
 
-/// Models write null for an optional field that they mean to leave out.
-fn drop_nulls(value: &mut Value, schema: &Value) {
+/// Models write null for an optional field that they mean to leave out. The server's has also parsed JSON text.
+fn tidy(value: &mut Value, schema: &Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, &schema["items"])),
+        Value::Array(_) | Value::Object(_) if schema["type"] == "string" => *value = value.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, &schema["items"])),
         Value::Object(fields) => fields.retain(|name, field| {
             let Some(own) = schema["properties"].get(name) else { return true };
-            drop_nulls(field, own);
+            tidy(field, own);
             !field.is_null() || may_be_null(own)
         }),
         _ => {}

@@ -4,26 +4,29 @@ mod mcp;
 mod scene;
 mod slots;
 mod tools;
+mod venue;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use conductor_ai::__runtime::{
-    AgentSpec, GuardrailSpec, Position, Retries, Route, SetupFault, ToolKind, agent_spec, tool_spec,
+    ANSWER_CHECK, AgentSpec, Check, GuardrailSpec, Position, Retries, Route, Scope, SetupFault, ToolKind,
+    ToolSpec, agent_spec, tool_spec,
 };
 use conductor_ai::{Agent, ModelReply, ToolError, Verdict};
 use serde_json::Value;
 
 pub(crate) use self::scene::Place;
-pub(super) use self::scene::Scene;
+pub(super) use self::scene::{Scene, Setting, lasting};
 pub(crate) use self::slots::Slots;
+pub(crate) use self::venue::{Admission, Doer, Errand, Server, Venue};
 use super::body::Connections;
-use super::condition::{Said, Turn};
+use super::condition::Turn;
 use super::guardrail::{self, Judgement};
 use super::harness::blame;
-use super::team::ask_router;
+use super::router::ask_router;
 use crate::journal::{self, Output};
-use crate::machine::{Command, Link, Report, Work, conditions};
+use crate::machine::{Command, Link, Report, Work, conditions, text_of};
 use crate::protocol::limits::MAX_INPUT_BYTES;
 
 /// To an agent, and then the name of its tool.
@@ -60,50 +63,68 @@ pub(super) fn lacks(what: &str) -> ToolError {
     SetupFault::new(format!("the agent that serves this run lacks {what}; serve the code that has it")).into()
 }
 
-pub(crate) async fn perform(place: &Place, mut command: Command) -> Report {
-    let Some(agent) = place.code.below(&command.path) else {
-        let message = lacks("one of its sub-agents").to_string();
-        return Err(Box::new(journal::Failure {
-            for_model: message.clone(),
-            message,
-            ..journal::Failure::default()
-        }));
-    };
-    let work = std::mem::replace(&mut command.work, Work::Discover(Vec::new()));
+pub(crate) async fn perform(place: &Place, venue: &dyn Venue, mut command: Command) -> Report {
+    let (work, command) = (std::mem::replace(&mut command.work, Work::Discover(Vec::new())), &command);
+    let agent =
+        place.code.below(&command.path).ok_or_else(|| lasting(&lacks("one of its sub-agents"), ""))?;
+    let setting = Setting { place, venue, command, agent };
     match work {
-        Work::Model(work) => Box::pin(super::model::step::perform(place, &command, agent, work)).await,
-        Work::Call(call, discovered) => Box::pin(tools::call(place, &command, agent, call, discovered)).await,
+        Work::Model(work) => Box::pin(super::model::step::perform(setting, work)).await,
+        Work::Call(call, discovered) => Box::pin(tools::call(setting, call, discovered)).await,
         work => {
-            let scene =
-                Scene::enter(place, &command, agent, &task_of(agent, &work), &declared(agent, &work)).await;
+            let scene = Scene::enter(setting, errand_of(agent, &work)).await?;
             let done = Box::pin(run(&scene, work)).await;
             scene.report(done, Retries::default())
         }
     }
 }
 
-/// What its slots and its metrics are counted under.
-fn task_of(agent: &AgentSpec, work: &Work) -> String {
+fn errand_of(agent: &AgentSpec, work: &Work) -> Errand {
+    let with = |tools: &dyn Fn(&ToolSpec) -> bool| {
+        let concerned = agent.tools.iter().map(tool_spec).filter(|tool| tools(tool));
+        concerned.flat_map(|tool| &tool.credentials).chain(&agent.credentials).cloned().collect()
+    };
+    let of_user = |task: String| Errand::new(task, Doer::User, agent.credentials.clone());
+    let around_calls = |position, declared| {
+        let doer = if agent.has_task_at(position) { Doer::User } else { Doer::Runtime };
+        Errand::new(agent.hook_task(position), doer, declared)
+    };
     match work {
-        Work::Hook(position, _) => agent.hook_task(*position),
-        Work::HookOnReply(_) => agent.hook_task(Position::AfterModel),
-        Work::CheckCalls { .. } => agent.hook_task(Position::BeforeTool),
-        Work::CheckResults(_) => agent.hook_task(Position::AfterTool),
-        Work::Judge { guardrail, .. } => format!("{}_guardrail_{guardrail}", agent.name),
-        Work::Instruct(_) => agent.instructions_task(),
-        _ => agent.name.clone(),
+        Work::Hook(position, _) => of_user(agent.hook_task(*position)),
+        Work::HookOnReply(_) => of_user(agent.hook_task(Position::AfterModel)),
+        Work::CheckCalls { calls, .. } => around_calls(
+            Position::BeforeTool,
+            with(&|tool| calls.iter().any(|call| call.tool.as_ref() == Some(&tool.name))),
+        ),
+        Work::CheckResults(_) => around_calls(Position::AfterTool, agent.credentials.clone()),
+        Work::Judge { guardrail, is_prompt, .. } => match find_guardrail(agent, guardrail, *is_prompt) {
+            Ok(found) => errand_of_guardrail(agent, found, *is_prompt),
+            Err(_) => Errand::new(guardrail, Doer::Runtime, BTreeSet::new()),
+        },
+        Work::Instruct(_) => of_user(agent.instructions_task()),
+        Work::Test { question, .. } => {
+            let found = conditions(agent).into_iter().find(|own| own.question == *question);
+            of_user(found.map_or_else(|| agent.name.clone(), |condition| condition.task))
+        }
+        Work::Route(_) => of_user(format!("{}_router_fn", agent.name)),
+        Work::Discover(_) => {
+            Errand::new(&agent.name, Doer::Runtime, with(&|tool| matches!(tool.kind, ToolKind::Mcp(_))))
+        }
+        Work::Delegate { .. } | Work::Model(_) | Work::Call(..) => {
+            Errand::new(&agent.name, Doer::Server, BTreeSet::new())
+        }
     }
 }
 
-/// The credentials that it may need, or must mask.
-fn declared(agent: &AgentSpec, work: &Work) -> BTreeSet<String> {
-    let is_concerned = |name: &str, kind: &ToolKind| match work {
-        Work::CheckCalls { calls, .. } => calls.iter().any(|call| call.tool.as_deref() == Some(name)),
-        Work::Discover(_) => matches!(kind, ToolKind::Mcp(_)),
-        _ => false,
-    };
-    let tools = agent.tools.iter().map(tool_spec).filter(|tool| is_concerned(&tool.name, &tool.kind));
-    tools.flat_map(|tool| &tool.credentials).chain(&agent.credentials).cloned().collect()
+fn errand_of_guardrail(agent: &AgentSpec, guardrail: &GuardrailSpec, is_prompt: bool) -> Errand {
+    let task =
+        agent.guardrail_task(guardrail, if is_prompt { Scope::AgentInput } else { Scope::AgentOutput });
+    match guardrail.check {
+        Check::Pattern { .. } => Errand::new(task, Doer::Runtime, BTreeSet::new()),
+        Check::External => Errand::new(task, Doer::Server, agent.credentials.clone()),
+        _ if guardrail.name == ANSWER_CHECK => Errand::new(task, Doer::Runtime, agent.credentials.clone()),
+        _ => Errand::new(task, Doer::User, agent.credentials.clone()),
+    }
 }
 
 async fn run(scene: &Scene<'_>, work: Work) -> Result<Output, ToolError> {
@@ -124,10 +145,10 @@ async fn run(scene: &Scene<'_>, work: Work) -> Result<Output, ToolError> {
         Work::CheckCalls { calls, are_decided } => tools::check_calls(scene, calls, are_decided).await,
         Work::CheckResults(calls) => tools::check_results(scene, calls).await,
         Work::Test { question, answer, calls, turns, tokens } => {
-            let found = conditions(agent).into_iter().find(|(own, _)| *own == question);
-            let (_, test) = found.ok_or_else(|| lacks("one of its conditions"))?;
-            let (ctx, said) = (scene.hook_context().await?, Said::ByTools { answer: &answer, calls: &calls });
-            Turn { harness, ctx, number: turns, tokens: Some(tokens), said }
+            let found = conditions(agent).into_iter().find(|own| own.question == question);
+            let test = found.ok_or_else(|| lacks("one of its conditions"))?.test;
+            let ctx = scene.hook_context().await?;
+            Turn { harness, ctx, number: turns, tokens, answer: &answer, calls: &calls }
                 .meets(&test)
                 .await
                 .map(Output::Held)
@@ -142,6 +163,9 @@ async fn run(scene: &Scene<'_>, work: Work) -> Result<Output, ToolError> {
             ask_router(harness, route, &members, transcript, scene.hook_context().await?)
                 .await
                 .map(Output::Text)
+        }
+        Work::Delegate { prompt, media } => {
+            Ok(Output::Delegated(Box::new(scene.server()?.delegate(&agent.name, prompt, media).await?)))
         }
         Work::Model(_) | Work::Call(..) => Err(lacks("a way to do this step")),
     }
@@ -194,6 +218,10 @@ async fn judge(
     guardrail: &GuardrailSpec,
     text: String,
 ) -> Result<journal::Verdict, ToolError> {
+    if guardrail.check == Check::External {
+        let said = scene.server()?.judge(&guardrail.name, text).await?;
+        return external_verdict(guardrail, &scene.harness.mask().value(said));
+    }
     Ok(match guardrail::judge_by_pattern(guardrail, &Value::from(&*text)) {
         Some(Judgement::Passed) => journal::Verdict::Passed,
         Some(Judgement::Replaced(new)) => {
@@ -209,4 +237,18 @@ async fn judge(
             _ => journal::Verdict::Refused(String::new()),
         },
     })
+}
+
+/// Anything but a clear verdict fails the run.
+fn external_verdict(guardrail: &GuardrailSpec, output: &Value) -> Result<journal::Verdict, ToolError> {
+    let said = output.get("result").filter(|result| result.is_object()).unwrap_or(output);
+    let given = |key| said.get(key).filter(|value| !value.is_null()).map(text_of);
+    match (given("passed").unwrap_or_default().to_lowercase().as_str(), given("fixed_output")) {
+        ("true", _) => Ok(journal::Verdict::Passed),
+        ("false", Some(fixed)) if guardrail.fixes() => Ok(journal::Verdict::Replaced(fixed)),
+        ("false", _) => Ok(journal::Verdict::Refused(
+            given("reason").or(given("message")).unwrap_or("It gave no reason.".to_owned()),
+        )),
+        _ => Err(ToolError::terminal(format!("the guardrail `{}` gave no verdict", guardrail.name))),
+    }
 }

@@ -9,44 +9,67 @@ use conductor_ai::{HookContext, RunUsage, ToolContext, ToolError};
 use metrics::{counter, histogram};
 use tokio::sync::watch;
 
-use super::{Code, Slots};
-use crate::Config;
+use super::{Code, Doer, Errand, Server, Slots, Venue};
 use crate::host::body::Connections;
 use crate::host::chain::Chain;
 use crate::host::failure::{for_model, in_full};
 use crate::host::progress::Notes;
 use crate::host::{Harness, Kit, Secrets};
-use crate::journal::{Bulletin, Failure, Id, Output, Retry};
+use crate::journal::{Failure, Output, Retry};
 use crate::machine::{Command, Report, millis};
+use crate::protocol::nonce;
 use crate::trace::{Scope, Span, Tracer, stand_in_parent};
+use crate::worker::Attempt;
 
 /// What all the steps of one run share.
 pub(crate) struct Place {
     pub kit: Arc<Kit>,
-    pub config: Arc<Config>,
     pub slots: Arc<Slots>,
     pub code: Arc<Code>,
     pub execution_id: String,
+    /// Tells it from any other run that has had that id.
+    pub nonce: Option<String>,
     /// The `traceparent` of its span.
     pub trace: Option<String>,
     pub usage: watch::Receiver<RunUsage>,
-    /// Passes on what a step says while it runs.
-    pub announce: Box<dyn Fn(Id, Bulletin) + Send + Sync>,
 }
 
 impl Place {
-    fn task_id(&self, command: &Command) -> String {
-        format!("{}:{}", self.execution_id, command.step)
+    /// The same for each attempt at the step.
+    pub fn key_of(&self, command: &Command) -> String {
+        let ending = self.nonce.as_ref().map(|nonce| format!(":{nonce}")).unwrap_or_default();
+        format!("{}:{}{ending}", self.execution_id, command.step)
     }
+}
+
+/// Where an attempt takes place.
+#[derive(Clone, Copy)]
+pub(in crate::host) struct Setting<'a> {
+    pub place: &'a Place,
+    pub venue: &'a dyn Venue,
+    pub command: &'a Command,
+    pub agent: &'a AgentSpec,
 }
 
 pub(in crate::host) struct Scene<'a> {
     pub place: &'a Place,
+    pub venue: &'a dyn Venue,
     pub command: &'a Command,
     pub agent: &'a AgentSpec,
     pub harness: Harness,
     task: String,
+    task_id: String,
     began: Instant,
+}
+
+/// That of a step which no further attempt would help.
+pub(in crate::host) fn lasting(error: &ToolError, task: &str) -> Box<Failure> {
+    let mask = crate::mask::Mask::new(std::iter::empty::<(&String, &str)>());
+    Box::new(Failure {
+        message: in_full(error, &mask),
+        for_model: for_model(error, task, &mask),
+        ..Failure::default()
+    })
 }
 
 #[derive(Debug)]
@@ -68,22 +91,24 @@ impl Link for RunLink {
 }
 
 impl<'a> Scene<'a> {
-    /// Waits for a slot of `task`. Only the secrets that are `declared` are looked up.
-    pub async fn enter(
-        place: &'a Place,
-        command: &'a Command,
-        agent: &'a AgentSpec,
-        task: &str,
-        declared: &BTreeSet<String>,
-    ) -> Self {
-        tracing::Span::current().record("task", task).record("task_id", place.task_id(command));
-        let (queued, attempt) = (Instant::now(), place.slots.take(task).await);
-        histogram!("conductor_ai_task_queue_wait_seconds", "task" => task.to_owned())
-            .record(queued.elapsed());
-        let secrets =
-            declared.iter().filter_map(|name| Some((name.clone(), place.config.secret_named(name)?)));
-        let harness = Harness::new(Arc::clone(&place.kit), attempt, secrets.collect());
-        Self { place, command, agent, harness, task: task.to_owned(), began: Instant::now() }
+    /// Waits for a slot, unless the server does the work, and for the engine to admit the `errand`.
+    pub async fn enter(setting: Setting<'a>, errand: Errand) -> Result<Self, Box<Failure>> {
+        let (Setting { place, venue, command, agent }, queued) = (setting, Instant::now());
+        let attempt = if errand.doer == Doer::Server {
+            Attempt::without_slot()
+        } else {
+            place.slots.take(&errand.task).await
+        };
+        let admission = venue.admit(&errand).await.map_err(|error| lasting(&error, &errand.task))?;
+        let (task, task_id) = (errand.task, admission.task_id.unwrap_or_else(|| place.key_of(command)));
+        tracing::Span::current().record("task", &*task).record("task_id", &*task_id);
+        histogram!("conductor_ai_task_queue_wait_seconds", "task" => task.clone()).record(queued.elapsed());
+        let harness = Harness::new(Arc::clone(&place.kit), attempt, admission.secrets);
+        Ok(Self { place, venue, command, agent, harness, task, task_id, began: Instant::now() })
+    }
+
+    pub fn server(&self) -> Result<&'a dyn Server, ToolError> {
+        self.venue.server().ok_or_else(|| super::lacks("a Conductor server"))
     }
 
     /// With the `declared` credentials, all of them and no others.
@@ -109,12 +134,12 @@ impl<'a> Scene<'a> {
     }
 
     fn context_with(&self, credentials: Secrets, notes: Option<Notes>) -> ToolContext {
-        let key = self.place.task_id(self.command);
         ContextParts {
             execution_id: self.place.execution_id.clone(),
             session_id: self.command.session.clone(),
-            task_id: key.clone(),
-            idempotency_key: key,
+            incarnation: self.place.nonce.as_deref().map(nonce::read),
+            task_id: self.task_id.clone(),
+            idempotency_key: self.place.key_of(self.command),
             failed_attempts: self.command.failures,
             credentials,
             state: state_of(self.command.state.clone()),
@@ -160,7 +185,7 @@ impl<'a> Scene<'a> {
         })
     }
 
-    pub fn counted(&self, report: Report) -> Report {
+    pub fn counted<T>(&self, report: Result<T, Box<Failure>>) -> Result<T, Box<Failure>> {
         let outcome = match &report {
             Ok(_) => "completed",
             Err(failure) if failure.retry.is_some() => "retried",

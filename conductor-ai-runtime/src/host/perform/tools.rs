@@ -3,19 +3,20 @@
 use std::time::SystemTime;
 
 use conductor_ai::__runtime::{
-    AgentSpec, Changes, MAX_ARGUMENT_DEPTH, Position, Retries, ToolKind, ToolSpec, is_too_deep,
-    state_changes, tool_spec,
+    AgentSpec, Changes, MAX_ARGUMENT_DEPTH, Position, ToolKind, ToolSpec, is_too_deep, state_changes,
+    tool_spec,
 };
-use conductor_ai::{ToolError, ToolResult};
-use serde_json::Value;
+use conductor_ai::{ToolCall, ToolError, ToolResult};
+use serde_json::{Value, json};
 
-use super::{Place, Scene, lacks, mcp};
+use super::{Doer, Errand, Scene, Setting, lacks, lasting, mcp};
+use crate::host::arguments::{decode_arguments, form};
 use crate::host::on_demand::search;
 use crate::host::progress::Notes;
-use crate::host::tool::form;
 use crate::host::{body, calls};
 use crate::journal::{self, Bulletin, CallCheck, Objection, Output, ResultCheck};
-use crate::machine::{Command, Report, Subject};
+use crate::machine::{Report, Subject};
+use crate::protocol::limits::check_result;
 use crate::protocol::model_call::OfferedTool;
 use crate::protocol::record::{End, Progress};
 use crate::trace::Span;
@@ -25,27 +26,26 @@ fn tool_of<'a>(agent: &'a AgentSpec, subject: &Subject) -> Option<&'a ToolSpec> 
 }
 
 /// `discovered` are the tools of MCP servers that a search may find.
-pub(super) async fn call(
-    place: &Place,
-    command: &Command,
-    agent: &AgentSpec,
-    subject: Subject,
-    discovered: Vec<OfferedTool>,
-) -> Report {
-    let own = tool_of(agent, &subject);
-    let search =
-        own.filter(|tool| tool.kind == ToolKind::Search).map(|_| search::tool(&agent.tools, discovered));
-    let remote =
-        own.filter(|tool| matches!(tool.kind, ToolKind::Http(_) | ToolKind::Mcp(_))).map(body::as_hosted);
-    let tool = search.as_ref().map(tool_spec).or(remote.as_ref()).or(own);
-    let declared = tool.map(|tool| agent.credentials_of(tool)).unwrap_or_default();
+pub(super) async fn call(setting: Setting<'_>, subject: Subject, discovered: Vec<OfferedTool>) -> Report {
+    let agent = setting.agent;
+    let own = tool_of(agent, &subject)
+        .ok_or_else(|| lasting(&lacks(&format!("the tool `{}`", subject.call.name)), &subject.call.name))?;
+    let search = (own.kind == ToolKind::Search).then(|| search::tool(&agent.tools, discovered));
+    let is_servers = setting.venue.server().is_some() && is_run_by_server(own);
+    let hosted = (!is_servers && own.is_sent_by_server()).then(|| body::as_hosted(own));
+    let tool = search.as_ref().map(tool_spec).or(hosted.as_ref()).unwrap_or(own);
+    let declared =
+        if matches!(tool.kind, ToolKind::Task(_)) { [].into() } else { agent.credentials_of(tool) };
+    let errand = Errand::new(&own.name, if is_servers { Doer::Server } else { Doer::User }, declared);
     let scene =
-        Scene::enter(place, command, agent, subject.tool.as_deref().unwrap_or_default(), &declared).await;
-    let Some(tool) = tool else {
-        return scene.report(Err(lacks(&format!("the tool `{}`", subject.call.name))), Retries::default());
-    };
+        Scene::enter(setting, Errand { arguments: Some(subject.call.arguments.clone()), ..errand }).await?;
     let mut span = scene.span(|tracer, scope| tracer.tool_call(scope, &subject.call));
-    let report = scene.report(run(&scene, tool, subject, span.as_mut()).await, tool.retries);
+    let done = if is_servers {
+        run_on_server(&scene, tool, subject, span.as_mut()).await
+    } else {
+        run(&scene, tool, subject, span.as_mut()).await
+    };
+    let report = scene.report(done, tool.retries);
     if let Some(mut span) = span {
         if let Err(failure) = &report {
             span.set_result(&ToolResult::Error(failure.message.clone()));
@@ -53,6 +53,42 @@ pub(super) async fn call(
         span.end(SystemTime::now());
     }
     report
+}
+
+fn is_run_by_server(tool: &ToolSpec) -> bool {
+    tool.is_sent_by_server() || matches!(tool.kind, ToolKind::External | ToolKind::Task(_))
+}
+
+fn arguments_of(scene: &Scene<'_>, tool: &ToolSpec, subject: &Subject) -> Result<Value, ToolError> {
+    let given = subject.call.arguments.clone();
+    match &subject.discovered {
+        Some(found) => mcp::arguments(found, given),
+        None if scene.agent.has_hosted_model() => tool.decode(given, form(subject.is_decoded)),
+        None => decode_arguments(tool, given, subject.is_decoded),
+    }
+}
+
+async fn run_on_server(
+    scene: &Scene<'_>,
+    tool: &ToolSpec,
+    subject: Subject,
+    span: Option<&mut Span>,
+) -> Result<Output, ToolError> {
+    // The server would send the request without it.
+    if tool.is_sent_by_server() {
+        scene.context(&scene.agent.credentials_of(tool), None).await?;
+    }
+    let name = subject.discovered.as_ref().map_or(&subject.call.name, |found| &found.original);
+    let call = ToolCall::new(&subject.call.id, name, arguments_of(scene, tool, &subject)?);
+    let (result, changes) = scene.server()?.call(scene.agent, tool, call).await?;
+    let result =
+        scene.harness.mask().value(if subject.discovered.is_some() { mcp::result(&result) } else { result });
+    check_result(&result).map_err(ToolError::terminal)?;
+    let result = ToolResult::Value(result);
+    if let Some(span) = span {
+        span.set_result(&result);
+    }
+    Ok(Output::Returned(result, changes))
 }
 
 async fn run(
@@ -63,15 +99,15 @@ async fn run(
 ) -> Result<Output, ToolError> {
     let (notes, declared) = (Notes::default(), scene.agent.credentials_of(tool));
     let ctx = scene.context(&declared, Some(notes.clone())).await?;
-    let arguments = match &subject.discovered {
-        Some(found) => mcp::request(found, subject.call.arguments)?,
-        None => tool.decode(subject.call.arguments, form(subject.is_decoded))?,
+    let arguments = match (&subject.discovered, arguments_of(scene, tool, &subject)?) {
+        (Some(found), arguments) => json!({"tool": found.original, "arguments": arguments}),
+        (None, arguments) => arguments,
     };
     let connections = scene.connections(&tool.name);
     let running = body::run(&scene.harness, &connections, tool, arguments, &ctx, &declared, span);
     let announce = |notes: Vec<(u64, String)>| {
         for (number, text) in notes {
-            (scene.place.announce)(scene.command.step, Bulletin::Progress(number, text));
+            scene.venue.announce(Bulletin::Progress(number, text));
         }
         std::future::ready(())
     };

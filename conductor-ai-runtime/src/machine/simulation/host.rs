@@ -45,6 +45,11 @@ impl Host {
                 Output::Rewritten(self.one_in(4).then_some(reply))
             }
             Work::Judge { .. } => Output::Judged(self.verdict(), None),
+            Work::Delegate { prompt, .. } => Output::Delegated(Box::new(crate::journal::Delegated {
+                ending: Ok(prompt),
+                state: None,
+                usage: [].into(),
+            })),
             Work::Discover(_) => Output::Discovered(Vec::new()),
             Work::Model(work) => self.ask(&work),
             Work::CheckCalls { calls, .. } => {

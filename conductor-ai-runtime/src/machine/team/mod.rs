@@ -13,7 +13,7 @@ use super::program::{Shape, Team};
 use super::{AgentRun, Env, Facts, Phase, Run, View};
 use crate::Outcome;
 use crate::journal::{Fact, Id, Opening, ROOT};
-use crate::protocol::history::completed_calls;
+use crate::protocol::record::completed_calls;
 
 pub(super) fn line_of_signal(text: &str) -> String {
     format!("[user]: {text}")

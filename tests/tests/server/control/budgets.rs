@@ -23,22 +23,19 @@ fn spender(scene: &Scene, role: &str, tool: &ToolDef) -> conductor_ai::AgentBuil
 }
 
 #[tokio::test]
-async fn no_model_is_called_once_the_tokens_are_used_up_in_any_leg() {
-    for turns_per_execution in [25, 2] {
-        let (scene, (pay, _)) =
-            (Scene::new([]).configured(|config| config.turns_per_execution(turns_per_execution)), till());
-        let agent = spender(&scene, "a", &pay).budget(Budget::new().total_tokens(500));
-        let handle = scene.runtime.start(&agent.build().unwrap(), "go").await.unwrap();
-        let error = in_time(handle.result()).await.unwrap_err();
+async fn no_model_is_called_once_the_tokens_are_used_up() {
+    let (scene, (pay, _)) = (Scene::new([]), till());
+    let agent = spender(&scene, "a", &pay).budget(Budget::new().total_tokens(500));
+    let handle = scene.runtime.start(&agent.build().unwrap(), "go").await.unwrap();
+    let error = in_time(handle.result()).await.unwrap_err();
 
-        assert_eq!(
-            (limit_of(&error), error.reason()),
-            (BudgetLimit::Tokens, Some("it has used 500 tokens of 500"))
-        );
-        let progress = error.progress().unwrap();
-        assert_eq!((progress.usage().total(), progress.tool_calls().len()), (500, 5));
-        assert_mentions(&handle.retry().await.unwrap_err(), "its budget is used up");
-    }
+    assert_eq!(
+        (limit_of(&error), error.reason()),
+        (BudgetLimit::Tokens, Some("it has used 500 tokens of 500"))
+    );
+    let progress = error.progress().unwrap();
+    assert_eq!((progress.usage().total(), progress.tool_calls().len()), (500, 5));
+    assert_mentions(&handle.retry().await.unwrap_err(), "its budget is used up");
 }
 
 #[tokio::test]

@@ -36,7 +36,7 @@ fn said(messages: &[Message]) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn any_process_goes_on_from_the_last_answer_past_a_failed_run_and_reads_and_deletes_it() {
+async fn any_process_goes_on_past_a_failed_run_and_reads_and_deletes_it() {
     let text = texts()[2];
     let replies =
         [counting(0), Reply::text(text), counting(0), Reply::error(400, "No."), counting(0), done(), done()];
@@ -47,10 +47,9 @@ async fn any_process_goes_on_from_the_last_answer_past_a_failed_run_and_reads_an
     run(say("two")).await.unwrap_err();
     let result = run(say("three").state("new", true)).await.unwrap();
 
-    // The embedded engine keeps what a failed run has done.
-    let kept = [&["Be brief.", "zero", "one", text][..], by_engine(&[], &["two"][..]), &["three"]].concat();
+    let kept = ["Be brief.", "zero", "one", text, "two", "three"];
     assert_eq!(said(&scene.last_request().messages), kept);
-    let count = by_engine(u64::MAX - 3, u64::MAX - 2);
+    let count = u64::MAX - 2;
     assert_eq!(json!(result.state().to_map()), json!({"count": count, "new": true}));
     assert_eq!(results(&result), [value(count.to_string())]);
     let conversation = scene.runtime.client().conversation(&scene.name, "chat/7 ${é}");

@@ -99,9 +99,10 @@ async fn an_answer_in_time_counts_and_a_late_one_is_an_error() {
 async fn a_wait_that_an_operator_fails_is_no_approval() {
     let (scene, (pay, paid)) = (Scene::new([paying(&[200])]), till());
     let agent = scene.agent().tool(pay).wait_deadline(Duration::from_secs(86_400), OnDeadline::Approve);
-    let (handle, wait) = scene.run_to_wait(agent).await;
+    let (handle, _) = scene.run_to_wait(agent).await;
+    let wait = crate::routes::shown_wait(handle.execution_id()).await;
     let update =
-        json!({"workflowInstanceId": handle.execution_id(), "taskId": wait.id(), "status": "FAILED"});
+        json!({"workflowInstanceId": handle.execution_id(), "taskId": wait["taskId"], "status": "FAILED"});
     eventually(async || {
         post("tasks", &update).await;
         handle.status().await.unwrap() == Status::Ended
@@ -109,6 +110,6 @@ async fn a_wait_that_an_operator_fails_is_no_approval() {
     .await;
     assert_eq!(
         (handle.result().await.unwrap_err().outcome(), paid.entries()),
-        (Some(&Outcome::Rejected), vec![])
+        (Some(&Outcome::Failed), vec![])
     );
 }

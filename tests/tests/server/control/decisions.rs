@@ -26,7 +26,7 @@ fn ids<const N: usize>(wait: &Wait) -> [String; N] {
 #[tokio::test]
 async fn one_call_is_approved_one_denied_and_one_changed_and_the_run_goes_on() {
     let ((pay, paid), text) = (till(), texts().join(" "));
-    let scene = Scene::new([]).configured(|config| config.turns_per_execution(1));
+    let scene = Scene::new([]);
     let clerk = member(&scene, "clerk", [paying(&[5]), paying(&[200, 7, 300, 400]), paying(&[500]), done()]);
     let (handle, wait) = scene.run_to_wait(pipeline(&scene, [clerk.tool(pay)])).await;
     assert!(pending(&wait).iter().all(|pending| pending.reason == ApprovalReason::Arguments));
@@ -106,10 +106,7 @@ async fn a_wait_says_why_and_a_faulty_set_of_decisions_changes_nothing() {
         ([all(), vec![("other".to_owned(), Decision::approve())]].concat(), "it has no call \"other\""),
         ([all(), all()].concat(), "has two decisions"),
         (with(Decision::approve_with("text")), "needs a JSON object"),
-        (
-            with(Decision::approve_with(json!({"text": "x".repeat(by_engine(400_000, 1_100_000))}))),
-            "the turn has room for",
-        ),
+        (with(Decision::approve_with(json!({"text": "x".repeat(1_100_000)}))), "the turn has room for"),
     ] {
         let error = wait.decide(decisions).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Invalid);
@@ -162,9 +159,7 @@ async fn a_rule_that_fails_or_that_a_replica_lacks_lets_no_call_through() {
     let handle = replica.client().start_version(&scene.name, new.version(), "go").await.unwrap();
     let is_handed_back = async || {
         let error = handle.result_within(std::time::Duration::from_millis(500)).await.unwrap_err();
-        error
-            .to_string()
-            .contains(by_engine("does not have the guardrail `pay/approval.when`", "no worker has taken it"))
+        error.to_string().contains(by_engine("`approval_when` of `pay`", "no worker has taken it"))
     };
     replica.serve([&old], conductor_ai_tests::eventually(is_handed_back)).await.unwrap();
     handle.cancel("").await.unwrap();

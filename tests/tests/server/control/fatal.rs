@@ -63,8 +63,7 @@ async fn the_model_is_not_asked_again_and_a_retry_makes_only_that_call_and_those
 
 #[tokio::test]
 async fn it_ends_the_topmost_run_from_a_members_leg_and_from_an_agent_that_is_a_tool() {
-    let (scene, database) =
-        (Scene::new([]).configured(|config| config.turns_per_execution(1)), Arc::new(Database::default()));
+    let (scene, database) = (Scene::new([]), Arc::new(Database::default()));
     let (pay, paid) = till();
     let clerk = member(&scene, "clerk", [paying(&[1]), Reply::call("query_orders", json!({})), done()]);
     let agent = pipeline(&scene, [clerk.tool(pay).tools(Arc::clone(&database))]).build().unwrap();

@@ -43,7 +43,7 @@ async fn each_kind_of_condition_applies() {
         (Condition::text("never"), "done".to_owned()),
     ] {
         let replies = [saying("a"), saying("b"), Reply::call("submit", json!({"text": "c"})), done()];
-        let scene = Scene::new(replies).configured(|config| config.turns_per_execution(2));
+        let scene = Scene::new(replies);
         let result = scene.run(scene.agent().tools([echo::tool(), submit::tool()]).until(condition)).await;
         assert_eq!((result.text(), result.messages().last().unwrap().text()), (&*answer, Some(&*answer)));
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use axum::Json;
 use axum::response::IntoResponse;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, Config, Event};
@@ -27,10 +26,11 @@ async fn counting_client() -> (AgentClient, Arc<[AtomicUsize; 2]>) {
             if request.is_to("/stream") || request.is_to("/decide") {
                 return request.forward().await;
             }
-            let reply = request.forward_json().await;
-            counts[0].fetch_add(usize::from(reply.to_string().contains("\"0 \\\\u0024")), SeqCst);
+            let (parts, body) = request.forward().await.into_parts();
+            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            counts[0].fetch_add(usize::from(String::from_utf8_lossy(&body).contains("lorem ipsum")), SeqCst);
             counts[1].fetch_add(1, SeqCst);
-            Json(reply).into_response()
+            (parts, body).into_response()
         }
     });
     (AgentClient::new(Config::new(url.await)).unwrap(), counts)
@@ -44,7 +44,7 @@ async fn events_and_waits_read_a_result_once_however_often_they_look() {
         .into_iter()
         .chain(gates)
         .chain([Reply::call("publish", json!({"page": 1})), done()]);
-    let (scene, gate) = (Kind::Hosted.in_legs_of(5, replies), Gate::new());
+    let (scene, gate) = (Kind::Hosted.plain_scene(replies), Gate::new());
     let agent = scene.agent().tools([read::tool(), publish::tool(), gate.tool("gate")]).build().unwrap();
     let id = scene.runtime.start(&agent, "go").await.unwrap().execution_id().to_owned();
     gate.entered(1).await;

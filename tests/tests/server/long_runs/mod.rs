@@ -19,16 +19,14 @@ macro_rules! for_both_kinds {
 
 mod compaction;
 mod following;
-mod legs;
 mod moved;
 mod sizes;
 mod steering;
-
-use std::ops::RangeBounds;
+mod turns;
 
 use conductor_ai::Model;
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
-use conductor_ai_tests::{Scene, long, model, server, tests_embedded};
+use conductor_ai_tests::{Scene, long, model, server};
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,11 +50,6 @@ impl Kind {
     fn plain_scene(self, replies: impl IntoIterator<Item = Reply>) -> Scene {
         if self == Self::Server { Scene::on_server(replies) } else { self.scene(replies) }
     }
-
-    /// In which a run goes on in a leg after this many turns.
-    fn in_legs_of(self, turns: u32, replies: impl IntoIterator<Item = Reply>) -> Scene {
-        self.plain_scene(replies).configured(|config| config.turns_per_execution(turns))
-    }
 }
 
 fn respond(scene: &Scene, responder: impl Fn(&ModelRequest) -> Reply + Send + Sync + 'static) {
@@ -65,13 +58,4 @@ fn respond(scene: &Scene, responder: impl Fn(&ModelRequest) -> Reply + Send + Sy
 
 async fn records(execution_id: &str) -> Vec<Value> {
     long::records(&server().url(), execution_id).await
-}
-
-/// The embedded engine has none to count.
-async fn assert_legs(execution_id: &str, expected: impl RangeBounds<usize>) {
-    if !tests_embedded() {
-        let is_leg = |record: &&Value| record["workflowName"].as_str().unwrap().ends_with("--leg");
-        let legs = records(execution_id).await.iter().filter(is_leg).count();
-        assert!(expected.contains(&legs), "the run has {legs} legs");
-    }
 }

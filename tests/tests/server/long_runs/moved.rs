@@ -14,8 +14,8 @@ const LARGE: usize = 3_200_000;
 /// A run of a workflow that the server compiled, in which another worker has returned `output` for the one call.
 async fn run_with(scene: &Scene, output: &Value) -> String {
     let agent = scene.agent().tool(conductor_ai::ToolDef::external(&scene.name, "Fetch.")).build().unwrap();
-    let client = AgentClient::new(server().config().amendments(false)).unwrap();
-    client.deploy(&agent).await.unwrap();
+    let client = AgentClient::new(server().config()).unwrap();
+    conductor_ai_tests::deploy_as_another_sdk(&agent).await;
     let id = client.start_deployed(&scene.name, "go").await.unwrap().execution_id().to_owned();
     let mut task = Value::Null;
     eventually(async || {

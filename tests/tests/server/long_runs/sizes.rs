@@ -1,20 +1,19 @@
 //! No payload nears the size at which the server moves it, and what cannot fit is refused.
 
-use conductor_ai::{Agent, Message, Strategy, ToolDef, ToolResult, Turns};
+use conductor_ai::{Message, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, Outcome, RunInput};
 use conductor_ai_tests::long::{assert_read, publish, read, reader, reading, text_of};
-use conductor_ai_tests::{assert_error, assert_mentions, done, in_time, stored, value};
-use serde_json::{Value, json};
+use conductor_ai_tests::{assert_mentions, done, in_time, stored, value};
+use serde_json::json;
 
-use super::{Kind, assert_legs, records, respond};
+use super::{Kind, records, respond};
 
 for_both_kinds!(
     eight_results_of_250_kb_in_one_turn_all_arrive,
-    results_that_no_turn_can_hold_together_are_errors_for_the_model,
     a_hook_adds_a_line_to_thirty_results_of_20_kb,
     a_hook_on_results_sees_and_changes_large_ones,
-    arguments_that_the_steps_cannot_hold_are_an_error_for_the_model,
+    large_arguments_arrive_whole,
     the_largest_input_is_stored_whole_and_a_larger_one_is_refused,
 );
 
@@ -23,26 +22,12 @@ fn all_at_once(pages: usize, bytes: usize) -> Reply {
         .fold(reading(0, bytes), |reply, page| reply.and_call("read", json!({"page": page, "bytes": bytes})))
 }
 
-fn tasks(records: &[Value]) -> impl Iterator<Item = &Value> {
-    records.iter().flat_map(|record| record["tasks"].as_array().unwrap())
-}
-
 async fn eight_results_of_250_kb_in_one_turn_all_arrive(kind: Kind) {
     let scene = kind.plain_scene([all_at_once(8, 250_000), done()]);
     let result = scene.run(scene.agent().tool(read::tool())).await;
     assert_read(&result, 8, 250_000);
     assert_eq!(result.messages().len(), 11);
     assert!(scene.results().iter().eq(result.tool_calls().iter().map(|call| &call.result)));
-    assert_legs(result.execution_id(), 1..=1).await;
-}
-
-async fn results_that_no_turn_can_hold_together_are_errors_for_the_model(kind: Kind) {
-    let scene = kind
-        .plain_scene([all_at_once(16, 250_000).and_call("read", json!({"page": 16, "bytes": 9000})), done()]);
-    let result = scene.run(scene.agent().tool(read::tool())).await;
-    assert_error(&scene.results()[0], "too large together. Make fewer calls");
-    assert_eq!(scene.results()[16], value(text_of(16, 9000)));
-    stored(result.execution_id()).await;
 }
 
 async fn a_hook_adds_a_line_to_thirty_results_of_20_kb(kind: Kind) {
@@ -59,14 +44,9 @@ async fn a_hook_adds_a_line_to_thirty_results_of_20_kb(kind: Kind) {
     );
     assert_eq!(scene.results().len(), 30);
 
-    let records = records(result.execution_id()).await;
     if kind == Kind::Hosted {
-        let steps = tasks(&records).filter(|task| task["taskType"] != "DO_WHILE");
-        assert!(
-            steps.map(|task| task.to_string().matches("lorem ipsum").count()).max() < Some(2 * 20_000 / 12)
-        );
         let (stored, conversation) =
-            (json!(records).to_string().len(), json!(result.messages()).to_string().len());
+            (stored(result.execution_id()).await.len(), json!(result.messages()).to_string().len());
         assert!(stored < 6 * conversation, "{stored} for {conversation}");
     }
 }
@@ -84,7 +64,7 @@ async fn a_hook_on_results_sees_and_changes_large_ones(kind: Kind) {
     stored(result.execution_id()).await;
 }
 
-async fn arguments_that_the_steps_cannot_hold_are_an_error_for_the_model(kind: Kind) {
+async fn large_arguments_arrive_whole(kind: Kind) {
     let writing = |bytes| Reply::call("write", json!({"text": "x".repeat(bytes)}));
     let scene = kind.plain_scene([
         writing(700_000),
@@ -101,9 +81,8 @@ async fn arguments_that_the_steps_cannot_hold_are_an_error_for_the_model(kind: K
     wait.approve("").await.unwrap();
     in_time(handle.result()).await.unwrap();
     let results = scene.results();
-    assert_eq!([&results[0], &results[2]], [&value(700_000), &value(200_000)]);
-    assert_error(&results[1], "bytes. Send less at a time.");
-    records(handle.execution_id()).await;
+    assert_eq!(results[..3], [700_000, 900_000, 200_000].map(value));
+    stored(handle.execution_id()).await;
 }
 
 async fn the_largest_input_is_stored_whole_and_a_larger_one_is_refused(kind: Kind) {
@@ -128,7 +107,7 @@ async fn a_conversation_that_the_servers_model_cannot_be_sent_ends_the_run_with_
     let scene = Kind::Server.plain_scene([all_at_once(8, 250_000), all_at_once(8, 250_000), done()]);
     let error = scene.try_run(scene.agent().tool(read::tool()), "go").await.unwrap_err();
     assert_eq!(error.outcome(), Some(&Outcome::Failed));
-    assert_mentions(&error, "over 2600000 bytes");
+    assert_mentions(&error, "can be sent 3000000");
     assert_mentions(&error, "add a `compaction`, or use `Model::hosted`");
     let calls = error.progress().unwrap().tool_calls();
     assert!(calls.len() == 16 && calls.iter().all(|call| matches!(call.result, ToolResult::Value(_))));
@@ -136,27 +115,20 @@ async fn a_conversation_that_the_servers_model_cannot_be_sent_ends_the_run_with_
 }
 
 #[tokio::test]
-async fn a_transcript_or_an_answer_that_no_turn_can_hold_ends_the_team_with_the_remedy() {
-    for (bytes, turns, problem) in
-        [(400_000, 3, "the transcript is over 1125000 bytes"), (700_000, 2, "the answer of `bob` is over")]
-    {
-        let scene = Kind::Server.plain_scene(std::iter::repeat_n(Reply::text("x".repeat(bytes)), 4));
-        let members = ["ann", "bob"].map(|name| Agent::builder(name).model(&scene.model).build().unwrap());
-        let team = Agent::builder(&scene.name).agents(members, Strategy::RoundRobin(Turns::up_to(9)));
-        let error = scene.try_run(team, "go").await.unwrap_err();
-        assert_mentions(&error, problem);
-        assert_eq!(scene.requests().len(), turns);
-        records(error.execution_id().unwrap()).await;
-    }
-}
-
-#[tokio::test]
-async fn a_hook_may_rewrite_the_conversation_of_the_servers_model_up_to_a_limit() {
+async fn a_hook_may_rewrite_a_large_conversation_of_the_servers_model() {
     let scene = Kind::Server.plain_scene([all_at_once(2, 250_000), all_at_once(3, 250_000), done()]);
     let hook =
         async |messages: Vec<Message>, _| Ok(Some([vec![Message::system("Be brief.")], messages].concat()));
-    let error = scene.try_run(scene.agent().tool(read::tool()).on_model_start(hook), "go").await.unwrap_err();
-    assert_eq!((scene.last_request().messages[0].text(), scene.results().len()), (Some("Be brief."), 2));
-    assert_mentions(&error, "a step can hold 1125000; add a `compaction`");
-    records(error.execution_id().unwrap()).await;
+    let result = scene.run(scene.agent().tool(read::tool()).on_model_start(hook)).await;
+    assert_eq!((scene.last_request().messages[0].text(), scene.results().len()), (Some("Be brief."), 5));
+    stored(result.execution_id()).await;
+}
+
+#[tokio::test]
+async fn sixteen_results_of_250_kb_in_one_turn_reach_a_hosted_model() {
+    let scene = Kind::Hosted.plain_scene([all_at_once(16, 250_000), done()]);
+    let result = scene.run(scene.agent().tool(read::tool())).await;
+    assert_read(&result, 16, 250_000);
+    assert_eq!(scene.results().len(), 16);
+    stored(result.execution_id()).await;
 }

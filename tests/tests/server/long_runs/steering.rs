@@ -1,31 +1,28 @@
-//! A handle steers a run in whichever execution it is.
+//! A handle steers a run in any of its turns.
 
 use std::time::Duration;
 
-use axum::Json;
-use axum::response::IntoResponse;
 use conductor_ai::{Inbox, Message, ToolDef, ToolResult};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentClient, Config, Outcome, RunHandle, RunInput, Status, WaitKind};
+use conductor_ai_runtime::{Outcome, RunHandle, RunInput, Status, WaitKind};
 use conductor_ai_tests::long::{next_page, publish, read, reader, reading};
-use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{Log, Scene, done, eventually, in_time};
+use conductor_ai_tests::{Scene, done, eventually, in_time, stored};
 use serde_json::json;
 
-use super::{Kind, assert_legs, respond};
+use super::{Kind, respond};
 use crate::steering::Gate;
 
 for_both_kinds!(
-    a_leg_takes_signals_a_pause_and_a_stop,
-    a_wait_in_a_leg_is_the_runs_and_a_cancel_reaches_its_tools,
+    a_late_turn_takes_signals_a_pause_and_a_stop,
+    a_wait_is_answered_once_and_a_cancel_reaches_its_tools,
     signals_and_messages_that_are_sent_at_any_moment_all_arrive_once,
 );
 
-/// A run whose third turn, in its second leg, is in the gate. Its model then asks for the gate again and again.
+/// A run whose third turn is in the gate. Its model then asks for the gate again and again.
 async fn in_the_gate(kind: Kind) -> (Scene, Gate, RunHandle) {
     let gated = std::iter::repeat_n(Reply::call("gate", json!({})), 5);
     let (scene, gate) =
-        (kind.in_legs_of(1, [reading(0, 50), reading(1, 50)].into_iter().chain(gated)), Gate::new());
+        (kind.plain_scene([reading(0, 50), reading(1, 50)].into_iter().chain(gated)), Gate::new());
     let agent = scene.agent().tool(read::tool()).tool(gate.tool("gate")).build().unwrap();
     let handle = scene.runtime.start(&agent, "go").await.unwrap();
     gate.entered(1).await;
@@ -38,7 +35,7 @@ fn said_by_user(messages: &[Message]) -> Vec<&str> {
     said.filter(|text| *text != "Continue.").collect()
 }
 
-async fn a_leg_takes_signals_a_pause_and_a_stop(kind: Kind) {
+async fn a_late_turn_takes_signals_a_pause_and_a_stop(kind: Kind) {
     let (scene, gate, handle) = in_the_gate(kind).await;
     handle.signal("first ${workflow.secrets.TOKEN}").await.unwrap();
     handle.pause().await.unwrap();
@@ -59,10 +56,10 @@ async fn a_leg_takes_signals_a_pause_and_a_stop(kind: Kind) {
     assert_eq!((error.outcome(), scene.requests().len()), (Some(&Outcome::Stopped), 4));
 }
 
-async fn a_wait_in_a_leg_is_the_runs_and_a_cancel_reaches_its_tools(kind: Kind) {
+async fn a_wait_is_answered_once_and_a_cancel_reaches_its_tools(kind: Kind) {
     let replies =
         [reading(0, 50), Reply::call("publish", json!({"page": 1})), Reply::call("gate", json!({}))];
-    let (scene, gate) = (kind.in_legs_of(1, replies), Gate::new());
+    let (scene, gate) = (kind.plain_scene(replies), Gate::new());
     let (handle, wait) =
         scene.run_to_wait(scene.agent().tools([read::tool(), publish::tool(), gate.tool("gate")])).await;
     assert_eq!((wait.agent(), handle.status().await.unwrap()), (&*scene.name, Status::Waiting));
@@ -76,12 +73,11 @@ async fn a_wait_in_a_leg_is_the_runs_and_a_cancel_reaches_its_tools(kind: Kind) 
     let error = in_time(handle.result()).await.unwrap_err();
     assert_eq!((error.outcome(), error.reason()), (Some(&Outcome::Cancelled), Some("enough")));
     assert_eq!(error.progress().unwrap().tool_calls().len(), 2);
-    assert_legs(handle.execution_id(), 2..=2).await;
 }
 
 async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: Kind) {
     const COUNT: usize = 8;
-    let scene = kind.in_legs_of(1, []);
+    let scene = kind.plain_scene([]);
     // It reads until the last signal has come, and then asks for its messages.
     respond(&scene, |request| match request.tool_results().last() {
         Some(ToolResult::Value(result)) if result.is_object() => done(),
@@ -105,86 +101,15 @@ async fn signals_and_messages_that_are_sent_at_any_moment_all_arrive_once(kind: 
     assert_eq!(said_by_user(result.messages())[1..], texts);
     let messages: Vec<_> = texts.iter().map(|text| json!({"message": text})).collect();
     assert_eq!(result.tool_calls().last().unwrap().result, ToolResult::Value(json!({"messages": messages})));
-    assert_legs(handle.execution_id(), 2..).await;
 }
 
 #[tokio::test]
-async fn a_message_that_comes_after_the_last_leg_is_sent_once() {
-    let (scene, ending) = (Kind::Hosted.in_legs_of(1, [reading(0, 50), done()]), Log::<()>::default());
-    let log = ending.clone();
-    let hook = move |_, _| {
-        log.push(());
-        std::future::pending()
-    };
-    let inbox = ToolDef::wait_for_message("inbox", "Receive.", Inbox::one());
-    let agent = scene.agent().tools([read::tool(), inbox]).on_agent_end(hook).build().unwrap();
-    let handle = scene.runtime.start(&agent, "go").await.unwrap();
-    eventually(async || !ending.entries().is_empty()).await;
-
-    let sent = Log::<()>::default();
-    let seen = sent.clone();
-    let url = proxy(move |request: Passing| {
-        request.is_to("/messages").then(|| seen.push(()));
-        request.forward()
-    });
-    let sender = AgentClient::new(Config::new(url.await)).unwrap().handle(handle.execution_id());
-    in_time(sender.send_message("late")).await.unwrap();
-    assert_eq!(sent.entries().len(), 1);
-    handle.cancel("enough").await.unwrap();
-}
-
-#[tokio::test]
-async fn a_signal_has_the_server_decide_again_when_a_hand_over_stalls() {
-    let (scene, gate, handle) = in_the_gate(Kind::Hosted).await;
-    let prods = Log::<()>::default();
-    let (seen, looks) = (prods.clone(), Log::<()>::default());
-    // Until then, the next execution seems not to have been started.
-    let url = proxy(move |request: Passing| {
-        request.is_to("/agent/execution/").then(|| looks.push(()));
-        (request.is_to("/decide/") && !looks.entries().is_empty()).then(|| seen.push(()));
-        let is_stalled = request.parts.method == "GET" && seen.entries().is_empty();
-        async move {
-            if !is_stalled {
-                return request.forward().await;
-            }
-            let mut record = request.forward_json().await;
-            for task in record["tasks"].as_array_mut().into_iter().flatten() {
-                task["subWorkflowId"].take();
-            }
-            Json(record).into_response()
-        }
-    });
-    let sender = AgentClient::new(Config::new(url.await)).unwrap().handle(handle.execution_id());
-    in_time(sender.signal("hurry")).await.unwrap();
-    assert!(!prods.entries().is_empty());
-
-    gate.open();
-    gate.entered(2).await;
-    assert_eq!(said_by_user(&scene.last_request().messages), ["go", "hurry"]);
-    handle.cancel("enough").await.unwrap();
-}
-
-#[tokio::test]
-async fn a_run_that_is_busy_in_a_leg_times_out() {
-    let scene = Kind::Hosted.in_legs_of(2, []);
+async fn a_run_that_is_busy_times_out() {
+    let scene = Kind::Hosted.plain_scene([]);
     respond(&scene, reader(usize::MAX, 50));
-    let (agent, input) = (
-        scene.agent().tool(read::tool()).max_turns(1000),
-        RunInput::new("go").timeout(Duration::from_secs(15)),
-    );
-    let error = scene.try_run(agent, input).await.unwrap_err();
+    let input = RunInput::new("go").timeout(Duration::from_secs(1));
+    let error = scene.try_run(scene.agent().tool(read::tool()).max_turns(100_000), input).await.unwrap_err();
     assert_eq!(error.outcome(), Some(&Outcome::TimedOut));
-
-    // The server's own look would have let many turns follow the first that was late.
-    let records = super::records(error.execution_id().unwrap()).await;
-    let tasks = records.iter().flat_map(|record| record["tasks"].as_array().unwrap());
-    let is_late = |task: &&serde_json::Value| {
-        let context: serde_json::Value =
-            serde_json::from_str(task["inputData"]["context"].as_str().unwrap()).unwrap();
-        task["scheduledTime"].as_f64().unwrap() > context["deadline"].as_f64().unwrap()
-    };
-    let reads: Vec<_> = tasks.filter(|task| task["taskType"] == "read").collect();
-    let late = reads.iter().copied().filter(is_late).count();
-    assert!(!reads.is_empty() && late <= 3, "{late} of {} calls were late", reads.len());
-    assert!(records.len() > 2 && records.iter().all(|record| record["status"] != "RUNNING"));
+    let is_open = async || stored(error.execution_id().unwrap()).await.contains(r#""status":"RUNNING""#);
+    eventually(async || !is_open().await).await;
 }

@@ -7,7 +7,7 @@ use conductor_ai::{Guardrail, Mcp, ToolDef};
 use conductor_ai_runtime::WaitKind;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::{
-    Scene, TOKEN, assert_error, assert_mentions, by_engine, done, in_time, notebook, stored, value, workshop,
+    Scene, TOKEN, assert_error, assert_mentions, done, in_time, notebook, stored, value, workshop,
 };
 use serde_json::json;
 
@@ -30,7 +30,7 @@ async fn p16_the_tools_of_any_kind_of_server_are_offered_and_called() {
         (Mcp::stdio([env!("CARGO_BIN_EXE_notebook")]), format!("{first}|[1]!")),
     ];
     for (server, second) in servers {
-        let turn = Reply::call("note", json!({"text": "[1]", by_engine("method_", "method"): "!"}))
+        let turn = Reply::call("note", json!({"text": "[1]", "method_": "!"}))
             .and_call("burn", json!({}))
             .and_call("echo", json!({"text": "a"}));
         let scene = Scene::new([Reply::call("note", json!({"text": first})), turn, done()]);

@@ -33,8 +33,7 @@ async fn a_fit_server_passes_and_each_secret_of_an_agent_or_below_it_is_looked_f
         .iter()
         .map(|finding| (&*finding.subject, finding.severity == Severity::Fine))
         .collect();
-    let fine = ["version", "agent API", "message queue", "scripts", "payloads", "index"]
-        .map(|subject| (subject, true));
+    let fine = ["version", "agent API", "payloads", "index"].map(|subject| (subject, true));
     assert_eq!(
         found,
         [

@@ -7,7 +7,7 @@ use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{
     AgentClient, Config, Error, ErrorKind, Event, Outcome, RunInput, RunResult, TimedEvent, Wait,
 };
-use conductor_ai_tests::{Log, Scene, assert_mentions, in_time, tests_embedded};
+use conductor_ai_tests::{Log, Scene, assert_mentions, in_time};
 use futures_util::StreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,8 +47,7 @@ async fn each_event_and_the_result_have_a_form_that_reads_back() {
             assert_mentions(&stored.approve("").await.unwrap_err(), "`wait(id)`");
             handle.wait(stored.id()).await.unwrap().approve("").await.unwrap();
         }
-        // The server's model has no live text.
-        forms.extend(Some(form(&timed.event)).filter(|form| !tests_embedded() || form["type"] != "text"));
+        forms.extend(Some(form(&timed.event)).filter(|form| form["type"] != "text"));
     }
 
     let (result, name) = (handle.result().await.unwrap(), &scene.name);

@@ -4,7 +4,7 @@ use conductor_ai::{Compaction, Gates, Message, Strategy, ToolContext, ToolDef, T
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, RunInput};
 use conductor_ai_tests::long::{read, reader};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, model, tests_embedded, value};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, model, value};
 use serde_json::json;
 
 use super::{Word, note, noting, sorted};
@@ -21,68 +21,58 @@ fn mended(log: &Log<String>) -> ToolDef {
 
 #[tokio::test]
 async fn a_fork_makes_the_chosen_call_again_with_the_state_of_that_moment() {
-    for turns_per_execution in [25, 1] {
-        let original = [noting(&["a"]), noting(&["b", "bad"]), noting(&["c"]), Reply::text("It failed.")];
-        let replies = original.into_iter().chain([noting(&["d"]), done()]);
-        let (scene, log, seen) = (
-            Scene::new(replies).configured(|config| config.turns_per_execution(turns_per_execution)),
-            Log::default(),
-            Log::<String>::default(),
-        );
-        let agent = |tool, instructions| {
-            let seen = seen.clone();
-            let agent = scene
-                .agent()
-                .instructions(instructions)
-                .tool(tool)
-                .on_agent_start(async |prompt, _| Ok(Some(prompt + "!")));
-            agent.on_tool_end(move |ended, _| {
-                seen.push(ended.call.arguments["word"].as_str().unwrap());
-                async { Ok(None) }
-            })
-        };
-        let input = RunInput::new("Pay ${workflow.secrets.TOKEN}")
-            .session_id("ann")
-            .state("n", u64::MAX)
-            .history([Message::user("Hello.")]);
-        let first = scene.try_run(agent(note(&log), "Old."), input).await.unwrap();
+    let original = [noting(&["a"]), noting(&["b", "bad"]), noting(&["c"]), Reply::text("It failed.")];
+    let replies = original.into_iter().chain([noting(&["d"]), done()]);
+    let (scene, log, seen) = (Scene::new(replies), Log::default(), Log::<String>::default());
+    let agent = |tool, instructions| {
+        let seen = seen.clone();
+        let agent = scene
+            .agent()
+            .instructions(instructions)
+            .tool(tool)
+            .on_agent_start(async |prompt, _| Ok(Some(prompt + "!")));
+        agent.on_tool_end(move |ended, _| {
+            seen.push(ended.call.arguments["word"].as_str().unwrap());
+            async { Ok(None) }
+        })
+    };
+    let input = RunInput::new("Pay ${workflow.secrets.TOKEN}")
+        .session_id("ann")
+        .state("n", u64::MAX)
+        .history([Message::user("Hello.")]);
+    let first = scene.try_run(agent(note(&log), "Old."), input).await.unwrap();
 
-        let (other, again) = (AgentRuntime::new(scene.config()).unwrap(), Log::default());
-        let fork = other
-            .fork(
-                &agent(mended(&again), "New.").build().unwrap(),
-                first.execution_id(),
-                &first.tool_calls()[2].call.id,
-            )
-            .await
-            .unwrap();
-        let result = in_time(fork.result()).await.unwrap();
-        let given = |word, state| value(json!({"word": word, "state": state, "session": "ann"}));
-        let results: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
-        let state = json!({"a": true, "b": true, "n": u64::MAX});
-        assert_eq!(
-            results,
-            [
-                value("b after [a n]"),
-                given("bad", json!({"a": true, "n": u64::MAX})),
-                given("d", state.clone())
-            ]
-        );
-        assert_eq!(
-            (result.text(), json!(result.state().to_map()), sorted(&again)),
-            ("done", state, vec!["bad".into(), "d".into()])
-        );
-        assert_eq!(seen.entries()[4..], ["bad", "d"]);
+    let (other, again) = (AgentRuntime::new(scene.config()).unwrap(), Log::default());
+    let fork = other
+        .fork(
+            &agent(mended(&again), "New.").build().unwrap(),
+            first.execution_id(),
+            &first.tool_calls()[2].call.id,
+        )
+        .await
+        .unwrap();
+    let result = in_time(fork.result()).await.unwrap();
+    let given = |word, state| value(json!({"word": word, "state": state, "session": "ann"}));
+    let results: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
+    let state = json!({"a": true, "b": true, "n": u64::MAX});
+    assert_eq!(
+        results,
+        [value("b after [a n]"), given("bad", json!({"a": true, "n": u64::MAX})), given("d", state.clone())]
+    );
+    assert_eq!(
+        (result.text(), json!(result.state().to_map()), sorted(&again)),
+        ("done", state, vec!["bad".into(), "d".into()])
+    );
+    assert_eq!(seen.entries()[4..], ["bad", "d"]);
 
-        let request = &scene.requests()[4];
-        let texts: Vec<_> = request.messages.iter().take(3).map(Message::text).collect();
-        assert_eq!(texts, ["New.", "Hello.", "Pay ${workflow.secrets.TOKEN}!"].map(Some));
-        assert_eq!((request.tool_results().len(), &result.messages()[..6]), (3, &first.messages()[..6]));
-        assert_eq!(
-            scene.runtime.handle(first.execution_id()).result().await.unwrap().messages(),
-            first.messages()
-        );
-    }
+    let request = &scene.requests()[4];
+    let texts: Vec<_> = request.messages.iter().take(3).map(Message::text).collect();
+    assert_eq!(texts, ["New.", "Hello.", "Pay ${workflow.secrets.TOKEN}!"].map(Some));
+    assert_eq!((request.tool_results().len(), &result.messages()[..6]), (3, &first.messages()[..6]));
+    assert_eq!(
+        scene.runtime.handle(first.execution_id()).result().await.unwrap().messages(),
+        first.messages()
+    );
 }
 
 #[tokio::test]
@@ -101,7 +91,7 @@ async fn a_fork_from_a_turn_that_never_ended_asks_for_approval_again() {
 }
 
 #[tokio::test]
-async fn a_fork_that_was_cut_short_in_its_first_turn_is_forked_whole_or_not_at_all() {
+async fn a_fork_that_was_cut_short_in_its_first_turn_is_forked_whole() {
     let (scene, log) = (Scene::new([noting(&["a", "b"]), done(), done()]), Log::default());
     let agent = scene.agent().tool(note(&log));
     let first = scene.run(agent.clone()).await;
@@ -111,11 +101,7 @@ async fn a_fork_that_was_cut_short_in_its_first_turn_is_forked_whole_or_not_at_a
     in_time(fork.result()).await.unwrap_err();
 
     let again = scene.runtime.fork(&agent.build().unwrap(), fork.execution_id(), call).await;
-    if tests_embedded() {
-        assert_eq!(in_time(again.unwrap().result()).await.unwrap().tool_calls(), first.tool_calls());
-    } else {
-        assert_eq!(again.unwrap_err().kind(), ErrorKind::NotFound);
-    }
+    assert_eq!(in_time(again.unwrap().result()).await.unwrap().tool_calls(), first.tool_calls());
     assert_eq!(log.entries().iter().filter(|word| *word == "b").count(), 1);
 }
 

@@ -5,12 +5,10 @@ use std::time::Duration;
 use conductor_ai::{Gates, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, ErrorKind, Outcome, RunInput, RunQuery, RunSummary, Status};
-use conductor_ai_tests::long::records;
-use conductor_ai_tests::{Log, Scene, done, engine, get, in_time, model, server};
+use conductor_ai_tests::{Scene, done, engine, in_time, model};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-use super::{note, noting};
 use crate::agent_tools::member;
 use crate::steering::Gate;
 use crate::teams::team;
@@ -130,25 +128,4 @@ async fn every_run_is_listed_once_across_pages_while_those_before_are_deleted() 
     listed.sort();
     started.sort();
     assert_eq!((listed, ids(&scene, RunQuery::agent(&scene.name)).await.len()), (started, 0));
-}
-
-#[tokio::test]
-async fn a_run_is_deleted_with_its_legs_and_sub_agents() {
-    let (scene, log) = (Scene::new([]).configured(|config| config.turns_per_execution(1)), Log::default());
-    let clerk = member(&scene, "clerk", [noting(&["a"]), done()]).tool(note(&log)).build().unwrap();
-    model().script(&scene.name, [Reply::call(clerk.name(), json!({"request": "go"})), done()]);
-    let handle =
-        scene.runtime.handle(scene.run(scene.agent().tool(ToolDef::agent(&clerk))).await.execution_id());
-    let before = records(&server().url(), handle.execution_id()).await;
-    assert_eq!(before.len(), 6);
-
-    handle.delete().await.unwrap();
-    for record in before {
-        assert_eq!(get(&format!("workflow/{}", record["workflowId"].as_str().unwrap())).await["status"], 404);
-        assert_eq!(
-            get(&format!("tasks/{}", record["tasks"][0]["taskId"].as_str().unwrap())).await["status"],
-            404
-        );
-    }
-    assert_eq!(handle.delete().await.unwrap_err().kind(), ErrorKind::NotFound);
 }

@@ -48,7 +48,7 @@ fn facts(events: &[TimedEvent]) -> Vec<String> {
 
 #[tokio::test]
 async fn a_reader_who_reconnects_after_each_event_misses_and_repeats_none() {
-    let (scene, log) = (Scene::new([]).configured(|config| config.turns_per_execution(1)), Log::default());
+    let (scene, log) = (Scene::new([]), Log::default());
     let tools = [note(&log), crate::tools::echo::tool().with_approval_required()];
     let replies = [
         vec![noting(&["a", "bad"]), noting(&["b"]), done()],

@@ -7,7 +7,7 @@ use conductor_ai::{Agent, Gates, Strategy, ToolError, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Event, Outcome, RunHandle, RunInput, RunResult};
 use conductor_ai_tests::{
-    Log, Scene, assert_error, assert_mentions, done, engine, eventually, get, in_time, model, post, value,
+    Log, Scene, assert_error, assert_mentions, done, engine, eventually, in_time, model, value,
 };
 use futures_util::StreamExt;
 use serde_json::json;
@@ -34,74 +34,57 @@ async fn answer(handle: &RunHandle) -> RunResult {
 
 #[tokio::test]
 async fn a_run_goes_on_after_each_failure_of_its_model_and_repeats_no_call() {
-    for turns_per_execution in [25, 1] {
-        let replies = [noting(&["a", "bad"]), noting(&["bad"]), outage(), noting(&["b"]), outage(), done()];
-        let (scene, log) = (
-            Scene::new(replies).configured(|config| config.turns_per_execution(turns_per_execution)),
-            Log::default(),
-        );
-        let first =
-            scene.runtime.start(&scene.agent().tool(note(&log)).build().unwrap(), "go").await.unwrap();
-        let handle = retried(&retried(&first, &Outcome::Failed).await, &Outcome::Failed).await;
+    let replies = [noting(&["a", "bad"]), noting(&["bad"]), outage(), noting(&["b"]), outage(), done()];
+    let (scene, log) = (Scene::new(replies), Log::default());
+    let first = scene.runtime.start(&scene.agent().tool(note(&log)).build().unwrap(), "go").await.unwrap();
+    let handle = retried(&retried(&first, &Outcome::Failed).await, &Outcome::Failed).await;
 
-        let result = answer(&handle).await;
-        assert_eq!(
-            (result.execution_id(), result.text(), result.tool_calls().len()),
-            (first.execution_id(), "done", 4)
-        );
-        assert_eq!(
-            (sorted(&log), &scene.results()[3]),
-            (["a", "b", "bad", "bad"].map(String::from).into(), &value("b after [a]"))
-        );
-    }
+    let result = answer(&handle).await;
+    assert_eq!(
+        (result.execution_id(), result.text(), result.tool_calls().len()),
+        (first.execution_id(), "done", 4)
+    );
+    assert_eq!(
+        (sorted(&log), &scene.results()[3]),
+        (["a", "b", "bad", "bad"].map(String::from).into(), &value("b after [a]"))
+    );
 }
 
 #[tokio::test]
 async fn a_hooks_failure_is_given_plainly_with_the_call_that_ran_and_a_mended_hook_takes_the_run_on() {
-    for turns_per_execution in [25, 1] {
-        let scene = Scene::new([noting(&["a"]), noting(&["secret"]), done()])
-            .configured(|config| config.turns_per_execution(turns_per_execution));
-        let log = Log::default();
-        let broken = scene.agent().tool(note(&log)).on_tool_end(async |ended, _| {
-            if ended.call.arguments["word"] == "secret" {
-                Err(ToolError::terminal("the masker is down"))
-            } else {
-                Ok(None)
-            }
-        });
-        let error = scene.try_run(broken, "go").await.unwrap_err();
-        assert_eq!(error.reason(), Some("the hook `on_tool_end` failed: the masker is down"));
-        assert_eq!(error.source().unwrap().to_string(), error.reason().unwrap());
-        let calls = error.progress().unwrap().tool_calls();
-        assert_eq!((calls.len(), &calls[1].call.arguments), (2, &json!({"word": "secret"})));
-        assert_error(&calls[1].result, "has run");
-        assert!(!json!(error).to_string().contains("secret after"));
+    let scene = Scene::new([noting(&["a"]), noting(&["secret"]), done()]);
+    let log = Log::default();
+    let broken = scene.agent().tool(note(&log)).on_tool_end(async |ended, _| {
+        if ended.call.arguments["word"] == "secret" {
+            Err(ToolError::terminal("the masker is down"))
+        } else {
+            Ok(None)
+        }
+    });
+    let error = scene.try_run(broken, "go").await.unwrap_err();
+    assert_eq!(error.reason(), Some("the hook `on_tool_end` failed: the masker is down"));
+    assert_eq!(error.source().unwrap().to_string(), error.reason().unwrap());
+    let calls = error.progress().unwrap().tool_calls();
+    assert_eq!((calls.len(), &calls[1].call.arguments), (2, &json!({"word": "secret"})));
+    assert_error(&calls[1].result, "has run");
+    assert!(!json!(error).to_string().contains("secret after"));
 
-        let mended = scene
-            .agent()
-            .tool(note(&log))
-            .on_tool_end(async |_, _| Ok(Some(value("masked"))))
-            .build()
-            .unwrap();
-        let other = AgentRuntime::new(scene.config()).unwrap();
-        answer(&other.attach(&mended, error.execution_id().unwrap()).await.unwrap().retry().await.unwrap())
-            .await;
-        assert_eq!(
-            (scene.results(), sorted(&log)),
-            (vec![value("a after []"), value("masked")], vec!["a".into(), "secret".into()])
-        );
-    }
+    let mended =
+        scene.agent().tool(note(&log)).on_tool_end(async |_, _| Ok(Some(value("masked")))).build().unwrap();
+    let other = AgentRuntime::new(scene.config()).unwrap();
+    answer(&other.attach(&mended, error.execution_id().unwrap()).await.unwrap().retry().await.unwrap()).await;
+    assert_eq!(
+        (scene.results(), sorted(&log)),
+        (vec![value("a after []"), value("masked")], vec!["a".into(), "secret".into()])
+    );
 }
 
 #[tokio::test]
 async fn a_team_goes_on_in_the_member_that_failed() {
     let strategies =
         [Strategy::Sequential(Gates::new()), Strategy::Parallel, Strategy::RoundRobin(Turns::up_to(2))];
-    for (strategy, turns_per_execution) in strategies.into_iter().zip([1, 25, 25]) {
-        let (scene, log) = (
-            Scene::new([]).configured(|config| config.turns_per_execution(turns_per_execution)),
-            Log::default(),
-        );
+    for strategy in strategies {
+        let (scene, log) = (Scene::new([]), Log::default());
         let tool = note(&log);
         // Beside each other, the first is cancelled in its model's call, when the second fails.
         let is_parallel = matches!(strategy, Strategy::Parallel);
@@ -130,18 +113,12 @@ async fn a_team_goes_on_in_the_member_that_failed() {
 
 #[tokio::test]
 async fn a_run_that_was_cancelled_or_timed_out_makes_only_its_unfinished_call_again() {
-    for (outcome, turns_per_execution) in
-        [(Outcome::Cancelled, 25), (Outcome::Cancelled, 1), (Outcome::TimedOut, 25)]
-    {
+    for outcome in [Outcome::Cancelled, Outcome::TimedOut] {
         let replies = [noting(&["a"]), noting(&["b"]).and_call("gate", json!({})), done()];
-        let (scene, log, gate) = (
-            Scene::new(replies).configured(|config| config.turns_per_execution(turns_per_execution)),
-            Log::default(),
-            Gate::new(),
-        );
+        let (scene, log, gate) = (Scene::new(replies), Log::default(), Gate::new());
         let agent = scene.agent().tools([note(&log), gate.tool("gate")]).build().unwrap();
         let input = if outcome == Outcome::TimedOut {
-            RunInput::new("go").timeout(Duration::from_secs(30))
+            RunInput::new("go").timeout(Duration::from_secs(10))
         } else {
             "go".into()
         };
@@ -220,34 +197,6 @@ async fn another_process_attaches_to_a_run_even_a_stateful_one_but_not_across_do
         let handle = other.attach(&agent, begun.execution_id()).await.unwrap();
         handle.approve("").await.unwrap();
         assert_eq!(answer(&handle).await.tool_calls()[0].result, value("a after []"));
-        assert_eq!(other.health(), conductor_ai_runtime::Health::Idle);
+        eventually(async || other.health() == conductor_ai_runtime::Health::Idle).await;
     }
-}
-
-#[tokio::test]
-async fn a_join_that_has_ended_ahead_of_its_call_is_waited_for_again() {
-    let (scene, log, gate) =
-        (Scene::new([noting(&["a"]).and_call("gate", json!({})), done()]), Log::default(), Gate::new());
-    let agent = scene.agent().tools([note(&log), gate.tool("gate")]).build().unwrap();
-    let handle = scene.runtime.start(&agent, "go").await.unwrap();
-    let (id, record) = (handle.execution_id(), format!("workflow/{}", handle.execution_id()));
-    let joins = async || {
-        let tasks = get(&record).await["tasks"].as_array().unwrap().clone();
-        tasks.into_iter().filter(|task| task["taskType"] == "JOIN").collect::<Vec<_>>()
-    };
-    gate.entered(1).await;
-    // As the server does now and then, between a cancel and a retry. Its own look at the join may undo this.
-    eventually(async || {
-        let joins = joins().await;
-        post(
-            "tasks",
-            &json!({"workflowInstanceId": id, "taskId": joins[0]["taskId"], "status": "COMPLETED"}),
-        )
-        .await;
-        joins.len() > 1
-    })
-    .await;
-    gate.open();
-    answer(&handle).await;
-    assert_eq!(scene.results(), [value("a after []"), value("through")]);
 }

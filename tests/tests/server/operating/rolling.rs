@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use conductor_ai::{Agent, Guardrail, ToolDef};
-use conductor_ai_runtime::{AgentRuntime, Health, Outcome, RunHandle, RunResult};
+use conductor_ai_runtime::{AgentRuntime, Health, RunHandle, RunResult};
 use conductor_ai_tests::{
     Log, Scene, assert_error, assert_mentions, by_engine, done, eventually, get, in_time, post, value,
 };
@@ -41,9 +41,7 @@ async fn a_replica_that_lacks_a_hook_or_a_guardrail_lets_nothing_through() {
     let new = old
         .clone()
         .on_tool_start(async |_, _| Ok(Some(conductor_ai::CallOverride::Refuse("Not now.".into()))));
-    let result =
-        roll(&scene, &old.build().unwrap(), &new.build().unwrap(), "does not have each `on_tool_start`")
-            .await;
+    let result = roll(&scene, &old.build().unwrap(), &new.build().unwrap(), "`on_tool_start` 1").await;
     assert_error(&result.tool_calls()[0].result, "Not now.");
 
     let scene = Scene::new([noting(&["dirty"]), done()]);
@@ -52,7 +50,7 @@ async fn a_replica_that_lacks_a_hook_or_a_guardrail_lets_nothing_through() {
         &scene,
         &with_hook(note(&log)),
         &with_hook(guarded(&log)),
-        "does not have the guardrail `note/clean`",
+        "the input guardrail `clean` of `note`",
     )
     .await;
     assert_error(&result.tool_calls()[0].result, "refused");
@@ -64,7 +62,7 @@ async fn nor_does_one_that_has_fewer_hooks_on_the_messages() {
     let scene = Scene::new([done()]);
     let old = scene.agent().on_model_start(async |_, _| Ok(None));
     let new = old.clone().on_model_start(async |_, _| Ok(Some(vec![conductor_ai::Message::user("masked")])));
-    roll(&scene, &old.build().unwrap(), &new.build().unwrap(), "each `on_model_start`").await;
+    roll(&scene, &old.build().unwrap(), &new.build().unwrap(), "`on_model_start` 2").await;
     assert_eq!(
         scene.requests().iter().map(|request| request.prompt().to_owned()).collect::<Vec<_>>(),
         ["masked"]
@@ -85,36 +83,24 @@ async fn a_call_with_a_new_parameter_is_left_to_a_replica_that_has_it() {
         };
         let old = version(json!({"path": {"type": "string"}}));
         let new = version(json!({"path": {"type": "string"}, "dry_run": {"type": "boolean"}}));
-        roll(&scene, &old, &new, "`wipe` has other parameters").await;
+        roll(&scene, &old, &new, "it is handed back").await;
         assert_eq!(scene.results(), [value(true)]);
     }
 }
 
 #[tokio::test]
-async fn a_task_of_a_newer_format_uses_no_retry_and_fails_once_no_replica_has_taken_it_for_long() {
+async fn a_run_of_a_newer_format_waits_for_a_newer_replica() {
     let (scene, log) = (Scene::new([]), Log::default());
-    let agent = scene.agent().tool(note(&log)).on_agent_start(async |_, _| Ok(None)).build().unwrap();
+    let agent = scene.agent().tool(note(&log)).build().unwrap();
     scene.runtime.deploy(&agent).await.unwrap();
     let mut newer = get(&format!("metadata/workflow/{}", scene.name)).await;
-    newer["tasks"][1]["inputParameters"] = json!({"format": 99, "context": {"unknown": "form"}});
-    newer["version"] = json!(2);
+    (newer["metadata"]["conductor_ai"]["format"], newer["version"]) = (json!(99), json!(2));
+    newer["metadata"]["conductor_ai"]["fingerprint"] = json!("newer");
     post("metadata/workflow", &newer).await;
-    let handle = scene.runtime.client().start_version(&scene.name, 2, "go").await.unwrap();
-    let task = async || get(&format!("workflow/{}", handle.execution_id())).await["tasks"][1].clone();
-    let handed_back =
-        eventually(async || task().await["outputData"]["_agent_handed_back"]["count"].as_u64() > Some(4));
+    let id = crate::routes::start(&scene, json!({"version": 2})).await;
+    let shift = async || get(&format!("workflow/{id}")).await["tasks"][1].clone();
+    let handed_back = eventually(async || shift().await["callbackAfterSeconds"].as_u64() > Some(0));
     in_time(scene.runtime.serve([&agent], handed_back)).await.unwrap();
-    assert_mentions(&hint(&handle).await, "has format 99");
-
-    let (id, output) = (task().await["taskId"].clone(), json!({"_agent_handed_back": {"count": 600}}));
-    let update = json!({"workflowInstanceId": handle.execution_id(), "taskId": id, "status": "IN_PROGRESS", "outputData": output});
-    post("tasks", &update).await;
-    let error = in_time(scene.runtime.attach(&agent, handle.execution_id()).await.unwrap().result())
-        .await
-        .unwrap_err();
-    assert_eq!(error.outcome(), Some(&Outcome::Failed));
-    assert_eq!(
-        error.reason(),
-        Some("the task has format 99, and this worker reads up to 2; update conductor-ai")
-    );
+    assert_eq!((&shift().await["status"], scene.requests().len()), (&json!("SCHEDULED"), 0));
+    assert_mentions(&in_time(scene.runtime.handle(&id).result()).await.unwrap_err(), "has format 99");
 }

@@ -4,9 +4,7 @@ use conductor_ai::{Agent, Gates, Http, Strategy, ToolContext, ToolDef, ToolError
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health, RunInput};
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{
-    Log, Scene, TOKEN, assert_mentions, by_engine, done, eventually, in_time, model, tests_hosted_models,
-};
+use conductor_ai_tests::{Log, Scene, TOKEN, assert_mentions, done, eventually, in_time, model};
 use opentelemetry::context::FutureExt;
 use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracer, SdkTracerProvider, SpanData};
@@ -102,7 +100,7 @@ async fn one_trace_covers_a_run_across_processes_and_holds_no_content() {
         tree(&spans, &scene),
         [&above[..], &below.map(|name| format!("invoke_agent a > {name}"))].concat()
     );
-    assert_eq!(worker.spans().len(), by_engine(if tests_hosted_models() { 7 } else { 4 }, 8));
+    assert_eq!(worker.spans().len(), 8);
 
     let (run, chat, query) =
         (named(&spans, "invoke_agent"), named(&spans, "chat"), named(&spans, "execute_tool query"));
@@ -195,9 +193,9 @@ async fn content_is_there_when_asked_for_without_secrets() {
 }
 
 #[tokio::test]
-async fn members_legs_and_a_retry_stay_in_the_trace_of_a_run_whose_handle_is_dropped() {
+async fn members_and_a_retry_stay_in_the_trace_of_a_run_whose_handle_is_dropped() {
     let (scene, log) = (Scene::new([]), Log::default());
-    let process = Process::new(scene.config().turns_per_execution(1));
+    let process = Process::new(scene.config());
     let helper: Agent = member(&scene, "helper", [noting(&["a"]), done()]).tool(note(&log)).build().unwrap();
     let clerk = member(&scene, "clerk", [])
         .tool(ToolDef::agent(&helper))

@@ -4,11 +4,9 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use conductor_ai::{Agent, AgentBuilder, ToolDef};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, Health, RunInput, Status};
+use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, RunInput, Status};
 use conductor_ai_tests::web::{Passing, proxy};
-use conductor_ai_tests::{
-    Log, Scene, assert_mentions, done, engine, eventually, in_time, model, post, server,
-};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, engine, get, in_time, model, post, server};
 use serde_json::json;
 
 use crate::tools::echo;
@@ -44,40 +42,40 @@ async fn deploying_or_serving_the_old_code_is_a_rollback_and_a_run_of_other_code
     assert_eq!(answer(client, &scene.name).await, "A");
 
     let served = scene.agent().instructions("D").tool(echo::tool()).build().unwrap();
-    scene
-        .runtime
-        .serve([&served], eventually(async || scene.runtime.health() == Health::Serving))
-        .await
-        .unwrap();
-    assert_eq!(answer(client, &scene.name).await, "D");
+    assert_eq!(scene.serving(&served, answer(client, &scene.name)).await, "D");
 }
 
 #[tokio::test]
 async fn each_domain_starts_its_own_version_and_one_that_has_none_starts_the_highest() {
     let scene = scene();
     let [prod, none, staging, other] = ["prod", "", "Prod", "other"].map(client_in);
-    let with_tool = |word| {
-        let caller = Agent::builder(format!("{}_caller", scene.name)).model(&scene.model);
-        caller.tool(ToolDef::agent(&saying(&scene, word))).build().unwrap()
-    };
-    prod.deploy(&with_tool("A")).await.unwrap();
-    none.deploy(&saying(&scene, "B")).await.unwrap();
-    staging.deploy(&saying(&scene, "C")).await.unwrap();
-    for (client, word) in [(&prod, "A"), (&none, "B"), (&staging, "C"), (&other, "C")] {
+    for (client, word) in [(&prod, "A"), (&none, "B"), (&staging, "C")] {
+        client.deploy(&saying(&scene, word)).await.unwrap();
+    }
+    for (client, word) in [(&prod, "A"), (&none, "B"), (&staging, "C")] {
         assert_eq!(answer(client, &scene.name).await, word);
     }
+    let started = async |client: &AgentClient| {
+        let handle = client.start_deployed(&scene.name, "go").await.unwrap();
+        handle.cancel("").await.unwrap();
+        get(&format!("workflow/{}", handle.execution_id())).await["workflowVersion"].clone()
+    };
+    assert_eq!(started(&other).await, 3);
 
     let external = Agent::builder(&scene.name).external().build().unwrap();
-    let team = crate::teams::team(
-        &Scene::new([]),
-        &[external],
-        conductor_ai::Strategy::Sequential(conductor_ai::Gates::new()),
-    );
-    assert_eq!(in_time(prod.run(&team.build().unwrap(), "go")).await.unwrap().text(), "A");
+    let team = crate::teams::team(&Scene::new([]), &[external], conductor_ai::Strategy::sequential());
+    let (worker, mut said) = (AgentRuntime::new(engine().domain("prod")).unwrap(), String::new());
+    let running = async {
+        // By then the worker has polled.
+        answer(worker.client(), &scene.name).await;
+        prod.run(&team.build().unwrap(), "go").await.unwrap().text().clone_into(&mut said)
+    };
+    in_time(worker.serve([&saying(&scene, "A")], running)).await.unwrap();
+    assert_eq!(said, "A");
 
     let first = format!("{}/metadata/workflow/{}/1", server().url(), scene.name);
     conductor_ai_tests::web::client().delete(first).send().await.unwrap().error_for_status().unwrap();
-    assert_eq!(answer(&prod, &scene.name).await, "C");
+    assert_eq!(started(&prod).await, 3);
 }
 
 #[tokio::test]
@@ -166,7 +164,7 @@ async fn a_deploy_outlasts_a_node_that_has_cached_a_tasks_definition() {
         }
         async move { if is_stale { StatusCode::NOT_FOUND.into_response() } else { request.forward().await } }
     });
-    let tool = ToolDef::from_blocking_fn("cached", "Be cached.", |(): (), _| Ok(()));
+    let tool = ToolDef::external("cached", "Be cached.").with_credentials(["TOKEN"]);
     let client = AgentClient::new(Config::new(url.await)).unwrap();
     in_time(client.deploy(&scene.agent().tool(tool).build().unwrap())).await.unwrap();
     assert_eq!(reads.entries().len(), 10);

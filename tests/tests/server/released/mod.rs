@@ -298,7 +298,7 @@ async fn a_manual_team() {
             matches!(wait.kind(), WaitKind::Selection { transcript, .. } if transcript == TEXT),
             "{wait:?}"
         );
-        assert_mentions(&handle.stop().await.unwrap_err(), "a team takes no");
+        assert_mentions(&handle.stop().await.unwrap_err(), "takes no `signal` or `stop`");
         wait.respond("old_manual_b").await.unwrap();
         assert_eq!(handle.result().await.unwrap().text(), format!("{TEXT}\n\n[old_manual_b]: Picked."));
     })

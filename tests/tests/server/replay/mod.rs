@@ -186,9 +186,9 @@ async fn a_run_without_an_answer_must_end_in_the_same_way() {
 }
 
 #[tokio::test]
-async fn a_run_in_legs_with_compactions_is_replayed_from_a_file_that_holds_each_result_once() {
+async fn a_long_run_with_compactions_is_replayed_from_a_file_that_holds_each_result_once() {
     for scene in scenes(&[]) {
-        let (scene, turn) = (scene.configured(|config| config.turns_per_execution(3)), reader(7, 2000));
+        let turn = reader(7, 2000);
         model().respond_with(scene.script(), move |request| match request.body.to_string().len() {
             9000.. if !request.tools.is_empty() => {
                 Reply::error(400, "prompt is too long: 9000 tokens > 8000 maximum")

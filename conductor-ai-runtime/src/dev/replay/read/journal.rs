@@ -5,23 +5,22 @@ use std::collections::BTreeMap;
 use conductor_ai::ToolCall;
 use serde_json::{Value, json};
 
-use super::calls::tidy;
-use super::{pattern_of, refused};
+use super::{pattern_of_secrets, refused};
 use crate::dev::replay::file::{self, DECIDED, File, Input, Step, WAIT};
 use crate::dev::replay::request::{self, Turn};
 use crate::dev::replay::wildcard::ANY;
-use crate::embedded::Journal;
+use crate::engine::Journal;
 use crate::journal::{Answer, Awaited, Entry, Fact, Id, ModelUse, Output, Reply, Task};
 use crate::machine::{ModelChoice, ModelWork, Program, Run, Work};
-use crate::protocol::asked::remove;
+use crate::protocol::asked::{items, remove};
 use crate::protocol::record::{End, EndKind, Progress, Record};
 use crate::protocol::waits::CallDecision;
-use crate::run::EmbeddedRun;
+use crate::run::wait_at;
 use crate::versioned::Version;
-use crate::{Outcome, Result};
+use crate::{Outcome, Result, RunHandle};
 
 struct Reader<'a> {
-    run: &'a EmbeddedRun,
+    run: &'a RunHandle,
     journal: Journal,
     steps: Vec<Step>,
     /// By each agent: the number of its latest call to a model.
@@ -30,8 +29,8 @@ struct Reader<'a> {
     latest_turns: BTreeMap<Id, (usize, Value)>,
 }
 
-pub(super) async fn recording_of(run: &EmbeddedRun, end: Value) -> Result<File> {
-    let (row, entries) = run.engine.read(&run.id, 0).await?;
+pub(super) async fn recording_of(run: &RunHandle, end: Value) -> Result<File> {
+    let (row, program, entries) = run.engine.read(run.execution_id()).await?;
     let Some(Fact::Opened(opening)) = entries.first().map(|entry| &entry.fact) else {
         return Err(refused("it has no start"));
     };
@@ -43,7 +42,7 @@ pub(super) async fn recording_of(run: &EmbeddedRun, end: Value) -> Result<File> 
         media: opening.media.clone(),
         plan: opening.plan.as_ref().map(|plan| json!(plan)),
     };
-    let journal = Journal { program: run.engine.program_of(&row).await?, run: Run::default(), row };
+    let journal = Journal { program, run: Run::default(), row };
     let (steps, latest_calls, latest_turns) = Default::default();
     let mut reader = Reader { run, journal, steps, latest_calls, latest_turns };
     for entry in &entries {
@@ -60,8 +59,8 @@ pub(super) async fn recording_of(run: &EmbeddedRun, end: Value) -> Result<File> 
     }
     let Journal { row, program, .. } = reader.journal;
     let mut file = File { version: Version, agent: row.agent, input: json!(input), steps: reader.steps, end };
-    let secrets = program.credentials().into_iter().filter_map(|name| run.engine.config.secret_named(name));
-    if let Some(pattern) = pattern_of(secrets.map(|secret| secret.expose().to_owned()).collect())? {
+    let names = program.credentials().into_iter().map(str::to_owned).collect();
+    if let Some(pattern) = pattern_of_secrets(&run.engine, names).await? {
         file.redact(&pattern);
     }
     Ok(file)
@@ -74,6 +73,9 @@ impl Reader<'_> {
         let Some(agent) = run.agents.get(&entry.agent) else { return Ok(()) };
         let (name, program) = (agent.name().to_owned(), env.program.below(&agent.path));
         match &entry.fact {
+            Fact::Began(Task::Delegate) => {
+                return Err(refused(&format!("`{name}` is external; give its definition")));
+            }
             Fact::Forked(_) => return Err(refused("it is a fork; record a run from its start")),
             Fact::Ended(Some(end)) if end.model_error.is_some() => {
                 return Err(refused(&format!(
@@ -128,9 +130,10 @@ impl Reader<'_> {
     }
 
     fn add_wait(&mut self, agent: Id, name: &str, step: Id, answer: &Answer) -> Result<()> {
-        let (Some(wait), Some(Task::Wait(awaited))) =
-            (self.run.wait_at(&self.journal, step), self.journal.run.steps.get(&step).map(|step| &step.task))
-        else {
+        let (Some(wait), Some(Task::Wait(awaited))) = (
+            wait_at(&self.run.engine, &self.journal, step),
+            self.journal.run.steps.get(&step).map(|step| &step.task),
+        ) else {
             return Ok(());
         };
         let reply = match (awaited, answer) {
@@ -149,12 +152,7 @@ impl Reader<'_> {
             (_, Answer::Approved(reason)) => json!({"approved": true, "reason": reason}),
             (_, Answer::Rejected(reason)) => json!({"approved": false, "reason": reason}),
             (_, Answer::Decided { denials, arguments }) => {
-                let decision = |index: &usize| CallDecision {
-                    index: *index,
-                    denial: denials.get(index).cloned(),
-                    arguments: arguments.get(index).cloned(),
-                };
-                json!({"approved": true, DECIDED: denials.keys().chain(arguments.keys()).map(decision).collect::<Vec<_>>()})
+                json!({"approved": true, DECIDED: CallDecision::all(denials, arguments)})
             }
         };
         let request = request::of_wait(wait.kind());
@@ -226,7 +224,7 @@ fn reply_of(made: &Reply, program: &Program) -> Value {
         result: made.garbled.get(&index).cloned(),
         ..call.clone().into()
     };
-    let mut reply = tidy(&Record {
+    let mut reply = json!(Record {
         text: made.reply.text.clone(),
         calls: made.reply.tool_calls.iter().enumerate().map(call).collect(),
         reasoning: made.reply.reasoning.clone(),
@@ -238,6 +236,10 @@ fn reply_of(made: &Reply, program: &Program) -> Value {
         }),
         ..Record::default()
     });
+    items(&mut reply, "calls").for_each(|call| remove(call, &["decoded", "withheld"]));
+    if made.reply.tool_calls.is_empty() {
+        remove(&mut reply, &["calls"]);
+    }
     // It is only the provider's, but its size counts towards a compaction.
     if let Some(reasoning) = reply.get_mut("reasoning").filter(|_| program.compact_above.is_none()) {
         remove(reasoning, &["opaque"]);

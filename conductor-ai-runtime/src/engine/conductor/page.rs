@@ -1,0 +1,254 @@
+//! A journal on a server is a row of pages, each the input of an execution that does nothing.
+//!
+//! The server makes an execution's id of its idempotency key, and starts each id once. A page's key is its number, so of
+//! two processes that add a page at the same moment, one does and the other reads what came first.
+
+use conductor_ai::__runtime::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::keys::run_id;
+use crate::client::{Api, Start};
+use crate::engine::row::Standing;
+use crate::journal::{Entry, FORMAT, Id, Millis};
+use crate::machine::{Env, Run};
+use crate::protocol::codec::{decode, encode};
+use crate::{Error, ErrorKind, Result, random_id};
+
+/// The name of their workflow.
+pub(crate) const JOURNAL: &str = "conductor_ai_journal";
+/// That of the executions which hold the text of a large one.
+pub(super) const PART: &str = "conductor_ai_part";
+/// The key in an execution's `context`.
+const KEY: &str = "conductor-ai:page";
+
+/// Escaped once more, a part is still within what PostgreSQL can index.
+const MAX_PART_BYTES: usize = 256 * 1024;
+const PARALLEL_PARTS: usize = 4;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Page {
+    pub head: Head,
+    pub entries: Vec<Entry>,
+}
+
+/// How the run stands after a page.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub standing: Standing,
+    /// When it next has a step to do.
+    pub due: Option<Millis>,
+    /// The wait that Conductor's own routes are shown.
+    pub shown: Option<Id>,
+    pub holder: Option<Holder>,
+    /// The one that has first driven it.
+    pub build: Option<String>,
+    #[serde(default)]
+    pub seen: Seen,
+}
+
+/// The one driver that may do the run's steps.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Holder {
+    pub token: String,
+    /// The domain that only its process polls.
+    pub domain: String,
+}
+
+/// What the journal has taken in of that which others have done through Conductor's own routes.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Seen {
+    /// The time at which they have ended the run, and how many pages that end stands for.
+    pub end: Option<(Millis, usize)>,
+    pub is_paused: bool,
+    pub retry: Millis,
+}
+
+/// What an execution's input has of a page.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Cover {
+    format: u32,
+    /// Tells it from any other page that was meant to have its number.
+    stamp: String,
+    /// The page, or else the ids of its parts.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<String>,
+}
+
+/// The pages of one run.
+#[derive(Clone, Copy)]
+pub(super) struct Pages<'a> {
+    pub api: &'a Api,
+    /// See [`RunRow::unique`](crate::engine::RunRow::unique).
+    pub unique: &'a str,
+}
+
+impl Head {
+    pub fn first(run: &Run, env: Env<'_>) -> Self {
+        let standing = Standing::of(run, env);
+        Self { standing, due: None, shown: None, holder: None, build: None, seen: Seen::default() }
+            .after(run, env)
+    }
+
+    pub fn after(self, run: &Run, env: Env<'_>) -> Self {
+        Self {
+            standing: Standing::of(run, env),
+            due: run.work().map(|(_, due)| due).min(),
+            shown: run.waits().next().map(|(step, _)| step),
+            holder: self.holder.filter(|_| run.ending().is_none()),
+            ..self
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.standing.ended.is_some()
+    }
+
+    pub fn is_held_by(&self, token: &str) -> bool {
+        self.holder.as_ref().is_some_and(|holder| holder.token == token)
+    }
+}
+
+impl Cover {
+    pub fn of(input: &Value) -> Option<Self> {
+        Self::deserialize(&input["context"][KEY]).ok()
+    }
+
+    pub fn to_context(&self) -> Map<String, Value> {
+        Map::from_iter([(KEY.to_owned(), json!(self))])
+    }
+}
+
+impl Pages<'_> {
+    /// The first is in the run's own input, unless another program has started that.
+    pub fn id_of(self, number: usize) -> String {
+        run_id(JOURNAL, &self.key_of(number))
+    }
+
+    pub async fn read(self, number: usize) -> Result<Option<Page>> {
+        match self.cover_of(number).await? {
+            Some(cover) => self.open(cover).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Stores the text of a large `page`. It is no part of the journal until its cover is.
+    pub async fn cover(self, page: &Page) -> Result<Cover> {
+        let mut cover = Cover { format: FORMAT, stamp: random_id(), text: encode(page), parts: Vec::new() };
+        if cover.text.len() > MAX_PART_BYTES {
+            let text = std::mem::take(&mut cover.text);
+            let writes: Vec<_> = parts_of(&text).map(|part| self.write_part(part)).collect();
+            cover.parts = stream::iter(writes).buffered(PARALLEL_PARTS).try_collect().await?;
+        }
+        Ok(cover)
+    }
+
+    /// Gives the page that has this `number`, unless it is the one under `cover`. Safe to repeat.
+    pub async fn write(self, number: usize, cover: &Cover) -> Result<Option<Page>> {
+        let start = Start {
+            name: JOURNAL.to_owned(),
+            version: 1,
+            context: cover.to_context(),
+            idempotency_key: self.key_of(number),
+            ..Start::default()
+        };
+        match self.api.start(&start).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.api.put_workflow(&definition()).await?;
+                self.api.start(&start).await?
+            }
+            started => started?,
+        };
+        let stored = self.cover_of(number).await?.ok_or_else(|| {
+            Error::new(ErrorKind::Unreachable, "the server has not kept a page of the run's journal")
+        })?;
+        if stored.stamp == cover.stamp { Ok(None) } else { self.open(stored).await.map(Some) }
+    }
+
+    pub async fn open(self, Cover { format, mut text, parts, .. }: Cover) -> Result<Page> {
+        if format > FORMAT {
+            let problem = format!("its journal has format {format}, and this release reads up to {FORMAT}");
+            return Err(Error::new(ErrorKind::Server, format!("{problem}; update conductor-ai")));
+        }
+        let reads: Vec<_> = parts.iter().map(|id| self.api.brief_record(id)).collect();
+        let mut parts = stream::iter(reads).buffered(PARALLEL_PARTS);
+        while let Some(part) = parts.try_next().await? {
+            text.push_str(part.as_ref().and_then(|part| part.input["text"].as_str()).ok_or_else(expired)?);
+        }
+        decode(&text).ok_or_else(unreadable)
+    }
+
+    async fn cover_of(self, number: usize) -> Result<Option<Cover>> {
+        let record = self.api.brief_record(&self.id_of(number)).await?;
+        record.map(|record| Cover::of(&record.input).ok_or_else(unreadable)).transpose()
+    }
+
+    fn write_part(self, text: &str) -> BoxFuture<Result<String>> {
+        let request = json!({
+            "name": PART,
+            "correlationId": self.unique,
+            "workflowDef": {"name": PART, "version": 1, "schemaVersion": 2, "tasks": [nothing()]},
+            "input": {"text": text},
+        });
+        let api = self.api.clone();
+        Box::pin(async move { api.start_defined(&request).await })
+    }
+
+    fn key_of(self, number: usize) -> String {
+        format!("{}-{number}", self.unique)
+    }
+}
+
+fn parts_of(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = (0..=text.len().min(MAX_PART_BYTES)).rev().find(|end| text.is_char_boundary(*end))?;
+        let part;
+        (part, text) = text.split_at(end);
+        Some(part).filter(|part| !part.is_empty())
+    })
+}
+
+/// Only the route for agents takes an idempotency key.
+fn definition() -> Value {
+    json!({
+        "name": JOURNAL,
+        "version": 1,
+        "schemaVersion": 2,
+        "description": "Each execution holds a page of the journal of an agent's run.",
+        "tasks": [nothing()],
+        "metadata": {"classifier": "agent", "agentDef": {"name": JOURNAL}},
+    })
+}
+
+pub(super) fn nothing() -> Value {
+    json!({"name": "nothing", "taskReferenceName": "nothing", "type": "NOOP"})
+}
+
+pub(super) fn expired() -> Error {
+    let message = format!(
+        "the server has removed part of the run's journal; have it keep the executions of `{JOURNAL}` and `{PART}` for \
+         as long as their runs"
+    );
+    Error::new(ErrorKind::Server, message)
+}
+
+fn unreadable() -> Error {
+    Error::new(ErrorKind::Server, "a page of the run's journal cannot be read; update conductor-ai")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_end_between_characters_and_add_up_to_their_text() {
+        let text = "a\u{1f600}".repeat(MAX_PART_BYTES / 2);
+        let parts: Vec<&str> = parts_of(&text).collect();
+        assert_eq!((parts.len(), parts.concat() == text), (3, true));
+        assert!(parts.iter().all(|part| part.len() <= MAX_PART_BYTES));
+    }
+}

@@ -1,1 +1,0 @@
-((inputs,config,result)=>{function r(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function e(t){return JSON.parse(t)}function c({record:t,context:o,heard:n,packed:s}){if(!n)return{record:t,context:o};let i={text:e(n).text,calls:[]};return{record:r(i),context:s?r({...e(o),state:e(s).state}):o}}result=c(inputs,config);return result})

@@ -1,1 +1,0 @@
-((inputs,config,result)=>{function n(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function o(t){return JSON.parse(t)}function c(t,e=[]){return[...Array.from(t,r=>o(r)),...e].join("\n\n")}function s({transcript:t,choice:e}){let r={text:c(t),calls:[],end:o(e).end};return{record:n(r)}}result=s(inputs,config);return result})

@@ -1,1 +1,0 @@
-((inputs,config,result)=>{function r({status:t}){if(String(t).startsWith("FAILED"))return!0;throw new Error("The model call has failed for good. The reason is at its own step.")}result=r(inputs,config);return result})

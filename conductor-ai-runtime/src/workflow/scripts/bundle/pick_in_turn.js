@@ -1,1 +1,0 @@
-((inputs,config,result)=>{function n(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function s(t){return JSON.parse(t)}function c({context:t},{names:e,followers:i,isRandom:a}){let r=e.indexOf(s(t).speaker??""),o=r<0?e:i[r];return a?n({next:o[Math.floor(Math.random()*o.length)]}):n({next:o.find(p=>e.indexOf(p)>r)??o[0]})}result=c(inputs,config);return result})

@@ -1,1 +1,0 @@
-((inputs,config,result)=>{function s(t){return JSON.stringify(t).replaceAll("$","\\u0024")}function e(t){return JSON.parse(t)}function i(t,{speaker:r,execution:n},o){let{state:u}=o?e(o):t;return{...t,state:u,turns:t.turns+1,speaker:r,execution:n}}function c({record:t,context:r,packed:n}){return{context:s(i(e(r),e(t),n))}}result=c(inputs,config);return result})
