@@ -3,7 +3,7 @@
 
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_tests::web::endpoint;
-use conductor_ai_tests::{Scene, TOKEN, done, eventually, get, post};
+use conductor_ai_tests::{Scene, TOKEN, done, eventually, get, post, server, web};
 use serde_json::{Value, json};
 
 const SECRET: &str = "${workflow.secrets.TOKEN}";
@@ -170,7 +170,13 @@ async fn a_keyed_start_has_an_id_that_is_made_of_its_key_and_keeps_its_first_inp
     start_waiting_agent(&scene, json!({"name": "any"})).await;
     let start = async |prompt: usize| {
         let request = json!({"name": scene.name, "prompt": prompt.to_string(), "idempotencyKey": "k"});
-        let started: Value = serde_json::from_str(&post("agent/start", &request).await).unwrap();
+        let (url, mut started) = (format!("{}/agent/start", server().url()), Value::Null);
+        // It refuses one that has waited too long for another's lock.
+        eventually(async || {
+            started = web::client().post(&url).json(&request).send().await.unwrap().json().await.unwrap();
+            started["retryable"] != true
+        })
+        .await;
         let id = started["executionId"].as_str().unwrap().to_owned();
         (get(&format!("workflow/{id}")).await["input"]["prompt"].take(), id)
     };

@@ -78,9 +78,15 @@ async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memor
     let (scene, calls, url) = (Scene::on_server([]), Log::default(), faulty_proxy().await);
     model().respond_with(&scene.name, doubling);
     let start = || Replica::start(&url, &scene.name, &calls);
+    // Any one replica may take all the runs, so the first to be killed is alone.
+    let mut alone = start().await;
+    let ((), orphan) = tokio::join!(
+        alone.kill_in_a_call(),
+        scene.runtime.client().start_deployed(&scene.name, runs.to_string())
+    );
     let (survivor, first, second) = tokio::join!(start(), start(), start());
 
-    let (begun, kills, early_kib) = (AtomicU64::new(0), AtomicU64::new(0), AtomicU64::new(0));
+    let (begun, kills, early_kib) = (AtomicU64::new(0), AtomicU64::new(1), AtomicU64::new(0));
     let running = stream::iter(0..runs).for_each_concurrent(12, async |n| {
         begun.fetch_add(1, SeqCst);
         let handle = scene.runtime.client().start_deployed(&scene.name, n.to_string()).await.unwrap();
@@ -104,12 +110,13 @@ async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memor
         () = running => {}
         () = killing => {}
     }
+    in_time(orphan.unwrap().result()).await.unwrap();
 
     let (bodies, distinct) = (calls.entries().len(), BTreeSet::from_iter(calls.entries()).len());
     let (kills, early_kib, late_kib) =
         (kills.into_inner(), early_kib.into_inner(), survivor.resident_kib().await);
     println!("{kills} kills; {} of {distinct} tool bodies ran again", bodies - distinct);
     println!("a worker's memory: {early_kib} KiB after a fifth of the runs, {late_kib} KiB at the end");
-    assert_eq!((distinct as u64, kills > 0), (3 * runs, true));
+    assert_eq!(distinct as u64, 3 * (runs + 1));
     assert!(late_kib < early_kib + MAX_GROWTH_KIB);
 }
