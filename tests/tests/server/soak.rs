@@ -9,13 +9,15 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use conductor_ai_tests::web::{Passing, proxy};
 use conductor_ai_tests::{Log, Scene, doubling, eventually, in_time, model, value};
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 use crate::elsewhere::worker_process;
 
+const AT_ONCE: u64 = 12;
 const RUNS_BETWEEN_KILLS: u64 = 20;
 const CALL_MILLISECONDS: u64 = 300;
 const MAX_GROWTH_KIB: u64 = 3 * 1024;
@@ -65,10 +67,11 @@ impl Replica {
         self.process.kill().await.unwrap();
     }
 
-    async fn resident_kib(&self) -> u64 {
-        let id = self.process.id().unwrap().to_string();
-        let output = Command::new("ps").args(["-o", "rss=", "-p", &id]).output().await.unwrap();
-        String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
+    /// Without the pages of its code, more of which are read in whenever it meets a new kind of fault.
+    fn data_kib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id().unwrap())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        line.trim().trim_end_matches(" kB").parse().unwrap()
     }
 }
 
@@ -84,17 +87,20 @@ async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memor
         alone.kill_in_a_call(),
         scene.runtime.client().start_deployed(&scene.name, runs.to_string())
     );
-    let (survivor, first, second) = tokio::join!(start(), start(), start());
-
-    let (begun, kills, early_kib) = (AtomicU64::new(0), AtomicU64::new(1), AtomicU64::new(0));
-    let running = stream::iter(0..runs).for_each_concurrent(12, async |n| {
-        begun.fetch_add(1, SeqCst);
+    let run = async |n: u64| {
         let handle = scene.runtime.client().start_deployed(&scene.name, n.to_string()).await.unwrap();
         let doubled = [n, n + 1, n + 2].map(|n| value(2 * n));
         assert_eq!(in_time(handle.result()).await.unwrap().text(), json!(doubled).to_string());
-        if n == runs / 5 {
-            early_kib.store(survivor.resident_kib().await, SeqCst);
-        }
+    };
+    // The one whose memory is measured has first had the whole load alone.
+    let survivor = start().await;
+    join_all((runs + 1..=runs + AT_ONCE).map(run)).await;
+    let (early_kib, (first, second)) = (survivor.data_kib(), tokio::join!(start(), start()));
+
+    let (begun, kills) = (AtomicU64::new(0), AtomicU64::new(1));
+    let running = stream::iter(0..runs).for_each_concurrent(AT_ONCE as usize, |n| {
+        begun.fetch_add(1, SeqCst);
+        run(n)
     });
     let killing = async {
         let mut victims = [first, second];
@@ -113,10 +119,9 @@ async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memor
     in_time(orphan.unwrap().result()).await.unwrap();
 
     let (bodies, distinct) = (calls.entries().len(), BTreeSet::from_iter(calls.entries()).len());
-    let (kills, early_kib, late_kib) =
-        (kills.into_inner(), early_kib.into_inner(), survivor.resident_kib().await);
+    let (kills, late_kib) = (kills.into_inner(), survivor.data_kib());
     println!("{kills} kills; {} of {distinct} tool bodies ran again", bodies - distinct);
-    println!("a worker's memory: {early_kib} KiB after a fifth of the runs, {late_kib} KiB at the end");
-    assert_eq!(distinct as u64, 3 * (runs + 1));
+    println!("a worker's memory: {early_kib} KiB after its first runs, {late_kib} KiB at the end");
+    assert_eq!(distinct as u64, 3 * (runs + 1 + AT_ONCE));
     assert!(late_kib < early_kib + MAX_GROWTH_KIB);
 }
