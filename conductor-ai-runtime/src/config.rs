@@ -50,6 +50,7 @@ pub struct Config {
     pub(crate) domain: Option<String>,
     pub(crate) max_tasks: usize,
     pub(crate) max_tasks_per_tool: usize,
+    pub(crate) file_memory: usize,
     pub(crate) lease: Duration,
     pub(crate) shutdown_grace: Duration,
     pub(crate) values: Values,
@@ -97,6 +98,7 @@ impl Config {
             domain: None,
             max_tasks: 512,
             max_tasks_per_tool: 128,
+            file_memory: 128 * 1024 * 1024,
             lease: Duration::from_secs(10),
             shutdown_grace: Duration::from_secs(25),
             values: Values::default(),
@@ -193,6 +195,13 @@ impl Config {
     /// The most calls of one tool, hook or guardrail that run at once. The default is 128.
     pub fn max_tasks_per_tool(mut self, limit: usize) -> Self {
         self.max_tasks_per_tool = limit;
+        self
+    }
+
+    /// How many bytes of attachments and long results are being stored at once, and how many are being used by model
+    /// calls, hooks and guardrails. More wait for their turn. The default is 128 MiB.
+    pub fn file_memory(mut self, bytes: usize) -> Self {
+        self.file_memory = bytes;
         self
     }
 
@@ -349,6 +358,8 @@ impl Config {
             .any(|limit| !(1..=MAX_SLOTS).contains(limit))
         {
             format!("`max_tasks` and `max_tasks_per_tool` must be from 1 to {MAX_SLOTS}")
+        } else if self.file_memory < 1024 * 1024 {
+            "`file_memory` counts bytes, and must be at least 1 MiB".to_owned()
         } else if self.lease.subsec_nanos() != 0 || !(1..=3600).contains(&self.lease.as_secs()) {
             "`lease` must be whole seconds, from 1 to 3600".to_owned()
         } else if self.build_id.as_ref().is_some_and(String::is_empty) {

@@ -45,6 +45,9 @@ struct Details {
     /// It is only ever read, so a panic cannot leave it half changed.
     #[serde(skip)]
     source: Option<AssertUnwindSafe<BoxError>>,
+    /// Whether it speaks only of a prompt and its files, so that whoever has sent those may read it.
+    #[serde(skip)]
+    is_about_input: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,7 +107,18 @@ impl Error {
             ending: None,
             model_error: None,
             source: None,
+            is_about_input: false,
         }))
+    }
+
+    pub(crate) fn about_input(mut self) -> Self {
+        self.0.is_about_input = self.0.kind == ErrorKind::Invalid;
+        self
+    }
+
+    #[cfg(feature = "ui")]
+    pub(crate) fn is_about_input(&self) -> bool {
+        self.0.is_about_input
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {

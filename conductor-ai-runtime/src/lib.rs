@@ -11,6 +11,7 @@ mod deploy;
 pub mod dev;
 mod engine;
 mod error;
+mod files;
 mod host;
 mod journal;
 mod machine;
@@ -29,6 +30,8 @@ mod run;
 mod sandbox;
 mod status;
 mod trace;
+#[cfg(feature = "ui")]
+mod ui;
 mod versioned;
 mod worker;
 mod workflow;
@@ -52,10 +55,13 @@ pub use self::mcp_server::McpServer;
 pub use self::outcome::{BudgetLimit, Outcome, OutcomeKind};
 pub use self::result::RunResult;
 pub use self::run::{
-    AgentClient, AgentRuntime, AgentVersion, ApprovalReason, Conversation, Decision, Event, PendingCall,
-    RunHandle, RunInput, RunQuery, RunSummary, Schedule, TimedEvent, Wait, WaitKind,
+    AgentClient, AgentRuntime, AgentVersion, ApprovalReason, Busy, Conversation, ConversationSummary,
+    Conversations, Decision, Event, PendingCall, RunHandle, RunInput, RunQuery, RunSummary, Schedule,
+    TimedEvent, Wait, WaitKind,
 };
 pub use self::status::Status;
+#[cfg(feature = "ui")]
+pub use self::ui::{ChatResponse, Grant};
 pub use self::worker::Health;
 pub use self::workflow::Workflow;
 

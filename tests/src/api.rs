@@ -27,6 +27,7 @@ shareable!(runtime: AgentClient, AgentRuntime, Config, Deployment, Error, ErrorK
 shareable!(runtime: RunHandle, RunInput, RunResult, Schedule, Status, TokenUsage, Wait, WaitKind, Workflow);
 shareable!(runtime: AgentVersion, Finding, RunQuery, RunSummary, ServerCheck, Severity, TimedEvent);
 shareable!(runtime: ApprovalReason, BudgetLimit, Conversation, Decision, McpServer, OutcomeKind, PendingCall);
+shareable!(runtime: Busy, ConversationSummary, Grant);
 shareable!(dev: AgentTest, DevServer, DevServerBuilder, ModelRequest, OfferedTool, Recording, Reply, ScriptedModel);
 shareable!(evals: Case, CaseReport, Eval, Evaluator, Failure, Report, Trial);
 
@@ -61,6 +62,11 @@ fn futures_can_be_spawned(
         runtime.client().versions("name").await?;
         runtime.client().check_server([agent]).await?.is_ready();
         runtime.client().conversation("name", "id").messages().await?;
+        runtime.client().conversation("name", "id").branch_before("run", "other").await?;
+        futures_util::TryStreamExt::try_next(&mut runtime.client().conversations("name").session("ann"))
+            .await?;
+        handle.whole_result(&ai::ToolResult::Value("text".into())).await?;
+        runtime.client().file("url").await?;
         handle.prompt().await?;
         let test = dev::AgentTest::start().await?;
         dev::Recording::of(&handle).await?.replay(agent, test.config()).await?;

@@ -1,4 +1,5 @@
-//! The official MCP servers and client, at the versions that `tests/mcp` pins.
+//! The official MCP servers and client, and the front ends' own clients, at the versions that `tests/mcp` and
+//! `tests/front_ends` pin.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -19,12 +20,16 @@ const NODE_FILES: [(&str, &str); 4] = [
     ("loopback.js", include_str!("../mcp/loopback.js")),
 ];
 const PYTHON_FILES: [(&str, &str); 1] = [("requirements.txt", include_str!("../mcp/requirements.txt"))];
+const FRONT_END_FILES: [(&str, &str); 5] = [
+    ("ag_ui.js", include_str!("../front_ends/ag_ui.js")),
+    ("package.json", include_str!("../front_ends/package.json")),
+    ("package-lock.json", include_str!("../front_ends/package-lock.json")),
+    ("shared.js", include_str!("../front_ends/shared.js")),
+    ("use_chat.js", include_str!("../front_ends/use_chat.js")),
+];
 
-static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
-    install("npm", &NODE_FILES, |directory| {
-        run(Command::new("npm").args(["ci", "--ignore-scripts", "--no-audit"]).current_dir(directory));
-    })
-});
+static NODE: LazyLock<PathBuf> = LazyLock::new(|| install_with_npm(&NODE_FILES));
+static FRONT_ENDS: LazyLock<PathBuf> = LazyLock::new(|| install_with_npm(&FRONT_END_FILES));
 static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
     install("python3", &PYTHON_FILES, |directory| {
         run(Command::new("python3").args(["-m", "venv"]).arg(directory));
@@ -32,6 +37,20 @@ static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
         run(Command::new(directory.join("bin/pip")).args(options).current_dir(directory));
     })
 });
+
+fn install_with_npm(files: &[(&str, &str)]) -> PathBuf {
+    install("npm", files, |directory| {
+        run(Command::new("npm").args(["ci", "--ignore-scripts", "--no-audit"]).current_dir(directory));
+    })
+}
+
+/// Fails the test unless this `script` of `tests/front_ends` succeeds with the application at `url`.
+pub async fn front_end(script: &str, url: &str) {
+    let mut command = tokio::process::Command::new("node");
+    command.arg(FRONT_ENDS.join(script)).arg(url).kill_on_drop(true);
+    let output = in_time(command.output()).await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
 
 /// The filesystem server, on stdio, which may use `directory`.
 pub fn filesystem(directory: &Path) -> Mcp {

@@ -67,8 +67,7 @@ impl Deployment {
         }
     }
 
-    #[cfg(feature = "embedded")]
-    pub(crate) fn embedded(name: &str, version: u32, plans: bool) -> Self {
+    pub(crate) fn with_journal(name: &str, version: u32, plans: bool) -> Self {
         Self::new(
             name,
             version,

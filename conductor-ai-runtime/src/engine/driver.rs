@@ -13,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use super::row::Journal;
+use super::Engine;
+use super::row::{Journal, Posted};
 use super::site::{Served, Site};
 use crate::host::{Code, Place};
 use crate::journal::{Entry, Failure, Id, Millis, now};
-use crate::machine::{Command, Report, Run};
+use crate::machine::{Command, Report, Run, Work};
 use crate::{ErrorKind, Result};
 
 /// After the engine has failed to store a step.
@@ -45,6 +46,11 @@ pub(crate) enum Appended {
 pub(super) trait Claim: Send + 'static {
     /// A driver that has nothing to do stays if there is work within this time.
     const LINGER: Millis;
+
+    fn engine(&self) -> Engine;
+
+    /// What the run's steps have announced lately.
+    fn bulletins(&self) -> impl Future<Output = Result<Vec<Posted>>> + Send;
 
     fn attempt(&self, place: Arc<Place>, command: Command) -> BoxFuture<Report>;
 
@@ -98,6 +104,7 @@ pub(super) async fn drive(site: Arc<Site>, journal: Journal, served: Served, cla
         },
         execution_id: journal.row.id.clone(),
         nonce: journal.row.nonce.clone(),
+        scope: journal.scope(),
         trace: journal.run.root().and_then(|root| root.opening.trace.clone()),
         usage: usage.subscribe(),
     });
@@ -145,7 +152,9 @@ impl<C: Claim> Driver<C> {
     /// Ends those that are no longer wanted, and gives the time at which there is more to do.
     fn start_steps(&mut self, may_start: bool) -> Option<Millis> {
         let (run, env) = (&self.journal.run, self.journal.env());
-        for (step, task) in self.running.extract_if(|step, _| !run.steps.contains_key(step)) {
+        // One that is queued has nothing to finish.
+        let is_over = |step: &Id| !run.steps.contains_key(step) || (!may_start && run.behind().is_some());
+        for (step, task) in self.running.extract_if(|step, _| is_over(step)) {
             task.abort();
             self.claim.abandon(step);
         }
@@ -155,9 +164,10 @@ impl<C: Claim> Driver<C> {
             if due > env.now {
                 next = Some(next.map_or(due, |next| next.min(due)));
             } else if !self.running.contains_key(&step) {
-                let attempt = run
-                    .command(step, env)
-                    .map(|command| self.claim.attempt(Arc::clone(&self.place), command));
+                let attempt = run.command(step, env).map(|command| match command.work {
+                    Work::Queue(behind) => self.claim.engine().wait_behind(behind),
+                    _ => self.claim.attempt(Arc::clone(&self.place), command),
+                });
                 let work = async {
                     attempt.ok_or_else(|| failure("the run has a step that does not fit its agent"))?.await
                 };
@@ -206,11 +216,14 @@ impl<C: Claim> Driver<C> {
                 self.journal.run.apply(entry);
             }
         }
-        let (entries, ()) = self.journal.propose(|run, env| {
+        let (mut entries, ()) = self.journal.propose(|run, env| {
             (reports.iter().flat_map(|(step, report)| run.report(*step, report.clone(), env)).collect(), ())
         });
         if entries.is_empty() {
             return Ok(Appended::Done);
+        }
+        if self.journal.is_interrupted_by(&entries) {
+            entries.extend(self.journal.keep_shown(&self.claim.bulletins().await?));
         }
         self.claim.append(entries, &self.journal).await
     }

@@ -7,18 +7,21 @@ pub(crate) mod conductor;
 mod driver;
 #[cfg(feature = "embedded")]
 pub(crate) mod embedded;
+mod queue;
 mod row;
 mod site;
 
 use std::sync::Arc;
 
 use conductor_ai::Agent;
+use futures_util::future::BoxFuture;
 
 use self::conductor::Conductor;
 #[cfg(feature = "embedded")]
 use self::embedded::Embedded;
 pub(crate) use self::row::{Draft, Journal, Posted, RunRow, Started};
 pub(crate) use self::site::{Served, Site, Version};
+use crate::files::Source;
 use crate::journal::{Entry, Millis};
 use crate::machine::{Mail, Program, Refused, Run};
 use crate::{Error, Health, Result};
@@ -187,6 +190,12 @@ impl Engine {
 
     pub fn health(&self) -> Health {
         either!(self, own => own.health())
+    }
+}
+
+impl Source for Engine {
+    fn file<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>>> {
+        either!(self, own => own.file(key))
     }
 }
 

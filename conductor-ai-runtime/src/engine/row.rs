@@ -1,11 +1,13 @@
 //! A stored run, as either engine gives it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Bulletin, Entry, Fact, Id, Millis, Opening, now};
-use crate::machine::{Env, Mail, Program, Refused, Run};
+use crate::files::File;
+use crate::journal::{Bulletin, Entry, Fact, Id, Millis, Opening, Writing, now};
+use crate::machine::{Env, Mail, Program, Refused, Run, Step};
 use crate::protocol::payload::InConversation;
 use crate::{Outcome, Status};
 
@@ -21,8 +23,7 @@ pub(crate) struct RunRow {
     pub version: u32,
     pub domain: String,
     pub session: Option<String>,
-    /// Only the embedded engine keeps its id.
-    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine reads it"))]
+    /// Its id. None is empty.
     pub conversation: String,
     pub is_stateful: bool,
     pub started: Millis,
@@ -64,10 +65,12 @@ pub(crate) struct Journal {
 #[derive(Clone, Default)]
 pub(crate) struct Draft {
     pub opening: Opening,
+    /// What follows the opening of a fork or a branch.
     pub fork: Option<Fact>,
+    /// Those that it refers to, unless its conversation holds them.
+    pub files: Vec<File>,
     pub key: Option<String>,
     /// The id of its conversation, of which none is empty, and the run that it goes on from.
-    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine reads it"))]
     pub conversation: String,
     pub after: Option<RunRow>,
     /// On Conductor, its place in that conversation.
@@ -90,10 +93,18 @@ pub(crate) struct Posted {
     pub bulletin: Bulletin,
 }
 
+/// What no other run has had, or will have.
+pub(super) fn unique(id: &str, nonce: Option<&str>) -> String {
+    nonce.map_or_else(|| id.to_owned(), |nonce| format!("{id}-{nonce}"))
+}
+
 impl RunRow {
-    /// What no other run has had, or will have.
     pub fn unique(&self) -> String {
-        self.nonce.as_ref().map_or_else(|| self.id.clone(), |nonce| format!("{}-{nonce}", self.id))
+        unique(&self.id, self.nonce.as_deref())
+    }
+
+    pub fn domain(&self) -> Option<&str> {
+        Some(&*self.domain).filter(|domain| !domain.is_empty())
     }
 }
 
@@ -124,6 +135,42 @@ impl Standing {
 impl Journal {
     pub fn env(&self) -> Env<'_> {
         Env { program: &self.program, now: now(), seed: &self.row.id }
+    }
+
+    /// See [`key_of`](crate::files::key_of).
+    pub fn scope(&self) -> String {
+        self.run.root().and_then(|root| root.opening.scope.clone()).unwrap_or_else(|| self.row.unique())
+    }
+
+    pub(super) fn is_speaking(&self) -> bool {
+        self.run.steps.values().any(Step::speaks)
+    }
+
+    /// Whether the `entries`, which have been applied, end the run in the middle of a reply.
+    pub(super) fn is_interrupted_by(&self, entries: &[Entry]) -> bool {
+        entries.iter().any(|entry| matches!(entry.fact, Fact::Halted(_))) && self.is_speaking()
+    }
+
+    /// For such a run: applies and gives the entries that keep what the `bulletins` have shown.
+    pub(super) fn keep_shown<'a>(&mut self, bulletins: impl IntoIterator<Item = &'a Posted>) -> Vec<Entry> {
+        let mut replies = BTreeMap::<Id, Writing>::new();
+        for Posted { step, after, bulletin } in bulletins {
+            if let Bulletin::Wrote { attempt, pieces } = bulletin
+                && self.run.steps.get(step).is_some_and(|open| open.attempt_from <= *after)
+            {
+                replies.entry(*step).or_default().add(attempt, pieces);
+            }
+        }
+        let keep = |run: &mut Run, env: Env<'_>| {
+            (
+                replies
+                    .into_iter()
+                    .flat_map(|(step, reply)| run.keep_shown(step, reply.written, env))
+                    .collect(),
+                (),
+            )
+        };
+        self.propose(keep).0
     }
 
     /// Has `decide` apply entries to the run, and gives those with all that follow from them. None is stored yet.

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use conductor_ai::__runtime::{SetupFault, ToolKind, ToolSpec, traced_to_setup};
-use conductor_ai::{ToolContext, ToolError, ToolResult};
+use conductor_ai::{ToolContext, ToolError};
 use futures_util::TryFutureExt;
 use serde_json::Value;
 
 use super::{Harness, Secrets};
-use crate::protocol::limits::check_result;
 use crate::trace::Span;
 
 /// What a tool keeps open from one call to the next.
@@ -27,11 +26,11 @@ pub(crate) async fn run(
     arguments: Value,
     ctx: &ToolContext,
     declared: &BTreeSet<String>,
-    span: Option<&mut Span>,
+    span: Option<&Span>,
 ) -> Result<Value, ToolError> {
     let secrets =
         declared.iter().filter_map(|name| Some((name.clone(), ctx.optional_credential(name)?))).collect();
-    let running = run_once(harness, connections, tool, arguments, ctx.clone(), secrets, span.as_deref())
+    let running = run_once(harness, connections, tool, arguments, ctx.clone(), secrets, span)
         .map_err(|error| traced_to_setup(ctx, error));
     let result = match tool.timeout {
         None => running.await?,
@@ -39,16 +38,11 @@ pub(crate) async fn run(
             .await
             .map_err(|_| format!("it timed out after {limit:?}"))??,
     };
-    let result = match &tool.kind {
+    Ok(match &tool.kind {
         #[cfg(feature = "mcp")]
         ToolKind::Mcp(_) => super::mcp::masked(result, &harness.mask()),
         _ => harness.mask().value(result),
-    };
-    check_result(&result).map_err(ToolError::terminal)?;
-    if let Some(span) = span {
-        span.set_result(&ToolResult::Value(result.clone()));
-    }
-    Ok(result)
+    })
 }
 
 async fn run_once(

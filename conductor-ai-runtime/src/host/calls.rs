@@ -1,5 +1,6 @@
 //! The checks around a tool's call: the hooks, and then the tool's guardrails.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use conductor_ai::__runtime::{GuardrailSpec, Hooks, Scope, ToolSpec, narrowed};
@@ -11,7 +12,6 @@ use super::chain::Chain;
 use super::failure::for_model;
 use super::guardrail::{Judgement, judge};
 use super::harness::blame;
-use crate::protocol::limits::check_result;
 use crate::protocol::record::{End, EndKind, Progress, Refusal};
 
 /// Gives an error to a call that could not run even if a person approved it, and asks `approval_when` of any other.
@@ -74,28 +74,21 @@ pub(crate) async fn before(
     Ok(None)
 }
 
-pub(crate) fn within_limits(result: ToolResult) -> ToolResult {
-    let too_large = if let ToolResult::Value(value) = &result { check_result(value).err() } else { None };
-    too_large.map_or(result, ToolResult::Error)
-}
-
 pub(crate) async fn review_result(
     chain: &Chain<'_>,
     hooks: &Hooks,
     tool: Option<&ToolSpec>,
     call: &mut Progress,
 ) -> Result<Option<End>, ToolError> {
-    let Some(mut result) = call.result.take() else { return Ok(None) };
-    let completed = CompletedCall::new(call.call.clone(), result.clone());
-    let mask = chain.harness.mask();
-    if let Some(replacement) = chain.first_override(&hooks.after_tool, &completed).await? {
-        result = mask.result(replacement);
-    }
+    let Some(result) = call.result.take() else { return Ok(None) };
+    let (completed, mask) = (CompletedCall::new(call.call.clone(), result), chain.harness.mask());
+    let replacement = chain.first_override(&hooks.after_tool, &completed).await?;
+    let mut result = replacement.map_or(completed.result, |replacement| mask.result(replacement));
     // The reason why a call did not run is no output of its tool.
     for guardrail in tool.iter().filter(|_| !call.withheld).flat_map(|tool| &tool.output_guardrails) {
         let (content, is_error) = match &result {
-            ToolResult::Value(value) => (value.clone(), false),
-            ToolResult::Error(message) => (Value::String(message.clone()), true),
+            ToolResult::Value(value) => (Cow::Borrowed(value), false),
+            ToolResult::Error(message) => (Cow::Owned(Value::String(message.clone())), true),
         };
         match judge(chain, guardrail, &content).await? {
             Judgement::Passed => {}

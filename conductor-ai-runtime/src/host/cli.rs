@@ -8,10 +8,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use super::Secrets;
 use crate::mask::Mask;
 use crate::process;
+use crate::protocol::limits::MAX_RESULT_BYTES;
 
-const MAX_OUTPUT_BYTES: usize = 32 * 1024;
-/// Read past the limit, so that a secret that crosses it is still found and masked.
-const OVERLAP_BYTES: usize = 16 * 1024;
+/// Of each output. Text takes up to three times the bytes that are none, and both must fit in one result.
+const MAX_OUTPUT_BYTES: usize = MAX_RESULT_BYTES / 6;
 
 /// Dropping the future, as a timeout or a cancellation does, kills the command and all that it started.
 pub(super) async fn run(
@@ -38,11 +38,9 @@ pub(super) async fn run(
 
     let (status, stdout, stderr) = tokio::try_join!(exit, read_start(stdout), read_start(stderr))?;
     let shown = |bytes: Vec<u8>| {
-        let is_cut = bytes.len() == MAX_OUTPUT_BYTES + OVERLAP_BYTES;
+        let is_cut = bytes.len() == MAX_OUTPUT_BYTES;
         let text = mask.output(&String::from_utf8_lossy(&bytes), is_cut);
-        let kept: String =
-            text.char_indices().take_while(|(index, _)| *index < MAX_OUTPUT_BYTES).map(|(_, c)| c).collect();
-        if kept.len() < text.len() || is_cut { kept + "\n[The rest is cut off.]" } else { kept }
+        if is_cut { text + "\n[The rest is cut off.]" } else { text }
     };
     Ok(json!({"exit_code": status.code(), "stdout": shown(stdout), "stderr": shown(stderr)}))
 }
@@ -51,7 +49,7 @@ pub(super) async fn run(
 async fn read_start(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> {
     let mut start = Vec::new();
     if let Some(mut pipe) = pipe {
-        (&mut pipe).take((MAX_OUTPUT_BYTES + OVERLAP_BYTES) as u64).read_to_end(&mut start).await?;
+        (&mut pipe).take(MAX_OUTPUT_BYTES as u64).read_to_end(&mut start).await?;
         tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
     }
     Ok(start)

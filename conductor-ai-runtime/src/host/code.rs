@@ -6,6 +6,7 @@ use conductor_ai::{Image, ToolContext, ToolError};
 use serde_json::{Value, json};
 
 use super::{Harness, Secrets};
+use crate::files::long::without_middle;
 use crate::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 use crate::sandbox;
@@ -15,8 +16,9 @@ const MAX_PATH_CHARS: usize = 300;
 /// Of one text file, and of them all.
 const MAX_TEXT_BYTES: usize = 8 * 1024;
 const MAX_TEXTS_BYTES: usize = 24 * 1024;
-/// For what is said of each file that is not shown.
-const BYTES_PER_FILE: usize = 100;
+/// Of each output, and of the files that are shown, so that all fit in one result.
+const MAX_OUTPUT_BYTES: usize = MAX_RESULT_BYTES * 3 / 8;
+const MAX_FILES_BYTES: usize = MAX_RESULT_BYTES / 4;
 const IMAGE_SIGNATURES: [(&[u8], usize, &str); 4] = [
     (b"\x89PNG\r\n", 0, "image/png"),
     (b"\xff\xd8\xff", 0, "image/jpeg"),
@@ -41,7 +43,7 @@ pub(super) async fn run(
 
     let output = harness.run(sandbox::run(&code.sandbox, job)).await?;
     let mask = harness.mask();
-    let mut result = printed(&output, code.sandbox.shown_bytes, &mask);
+    let mut result = printed(&output, &mask);
     if let Some(limit) = output.exceeded {
         result["limit"] = advice(limit, &code.sandbox.limits).into();
     }
@@ -53,34 +55,17 @@ pub(super) async fn run(
     Ok(result)
 }
 
-fn printed(output: &Output, mut shown_bytes: usize, mask: &Mask) -> Value {
-    // Before they are cut, so that no part of a secret is left.
-    let [stdout, stderr] = [&output.stdout, &output.stderr]
-        .map(|bytes| mask.output(&String::from_utf8_lossy(bytes), output.exceeded.is_some()));
-    loop {
-        let result = json!({"exit_code": output.exit_code, "stdout": ends(&stdout, shown_bytes), "stderr": ends(&stderr, shown_bytes)});
-        // JSON may take six bytes for one.
-        if result.to_string().len() <= MAX_RESULT_BYTES * 7 / 8 {
-            return result;
-        }
-        shown_bytes /= 2;
-    }
-}
-
-/// An error is at the end of an output, and a table's head at its start.
-fn ends(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.to_owned();
-    }
-    let is_boundary = |index: &usize| text.is_char_boundary(*index);
-    let head = (0..=bytes / 2).rev().find(is_boundary).unwrap_or(0);
-    let tail = (text.len() - bytes / 2..text.len()).find(is_boundary).unwrap_or(text.len());
-    format!(
-        "{}\n[{} bytes are left out here. Print less to see it all.]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    )
+fn printed(output: &Output, mask: &Mask) -> Value {
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
+        // Before it is cut, so that no part of a secret is left.
+        without_middle(
+            mask.output(&String::from_utf8_lossy(bytes), output.exceeded.is_some()),
+            MAX_OUTPUT_BYTES,
+        )
+    });
+    let mut result = json!({"exit_code": output.exit_code});
+    (result["stdout"], result["stderr"]) = (stdout.into(), stderr.into());
+    result
 }
 
 fn advice(limit: Limit, limits: &Limits) -> String {
@@ -112,8 +97,7 @@ fn add_files(result: &mut Value, files: &[File], mask: &Mask) {
     if !more.is_empty() {
         result["more_files"] = more.len().into();
     }
-    let mut room = MAX_RESULT_BYTES.saturating_sub(result.to_string().len() + BYTES_PER_FILE * listed.len());
-    let mut text_room = MAX_TEXTS_BYTES;
+    let (mut room, mut text_room) = (MAX_FILES_BYTES, MAX_TEXTS_BYTES);
     for (index, file) in listed.iter().enumerate() {
         let (entry, content) = (&mut result["files"][index], file.content.as_deref().unwrap_or_default());
         let (key, shown) = match (image_type(content), str::from_utf8(content)) {
@@ -130,7 +114,7 @@ fn add_files(result: &mut Value, files: &[File], mask: &Mask) {
         match room.checked_sub(shown.to_string().len()).filter(|_| !shown.is_null()) {
             Some(left) => (entry[key], room) = (shown, left),
             None if key == "image" => {
-                entry["note"] = "Too large to show. Save fewer images, under 150 KB in all.".into()
+                entry["note"] = "Too large to show. Save images of under 3 MB, and 6 MB in all.".into()
             }
             None => {}
         }

@@ -3,6 +3,7 @@
 //! A fact says what has happened or has been decided, and never why. So a later release may decide otherwise, and
 //! still read every journal. A field may be added with a default; any other change needs a new [`FORMAT`].
 
+mod live;
 mod step;
 
 use std::collections::BTreeMap;
@@ -12,8 +13,9 @@ use conductor_ai::{Message, ModelError, ModelReply, Plan, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(crate) use self::live::{Bulletin, Writing};
 pub(crate) use self::step::{
-    Answer, Awaited, CallCheck, Changes, Delegated, Discovered, Failure, ModelUse, Objection, Output,
+    Answer, Awaited, CallCheck, Changes, Delegated, Discovered, Failure, Left, ModelUse, Objection, Output,
     Question, Reply, ResultCheck, Retry, ShownCall, Task, Verdict,
 };
 use crate::Outcome;
@@ -49,6 +51,9 @@ pub(crate) enum Fact {
     Admitted,
     /// In place of that: the agent goes on from a turn of another run.
     Forked(Box<Fork>),
+    /// In place of all else: the run only holds what a branch of a conversation begins with. These are the messages so
+    /// far, unless they are its history.
+    Branched(Option<Vec<Message>>),
     Instructed(String),
     Began(Task),
     AttemptFailed {
@@ -105,6 +110,11 @@ pub(crate) enum Fact {
     Ended(Option<End>),
     /// The whole run has been cut short, and stays as it is for a retry.
     Halted(End),
+    /// After that: the text and the reasoning that readers had been shown of an open reply.
+    Shown {
+        step: Id,
+        written: [String; 2],
+    },
     Retried,
     Signalled(String),
     MessageSent(Value),
@@ -161,6 +171,24 @@ pub(crate) struct Opening {
     /// The `traceparent` of the run's span.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<String>,
+    /// That of the files of the runs that it goes on from. Otherwise it has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The run that it is queued behind, until it has got its history from that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<String>,
+    /// The first of the runs of its conversation that no longer count, since it takes their place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Label>,
+}
+
+/// What a front end calls a prompt, and the request that it came with.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub message: String,
+    pub request: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -225,16 +253,4 @@ impl End {
     pub fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
         Self { outcome, reason: reason.into(), model_error: None }
     }
-}
-
-/// What a running step says before it has finished. It is kept for a short while, and is no part of the journal.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Bulletin {
-    /// More of a reply's text and of its reasoning, each after its offset.
-    Wrote { attempt: String, pieces: [(usize, String); 2] },
-    /// With a number that rises from one to the next, also in a later attempt.
-    Progress(u64, String),
-    /// A model call waits for its `requests_per_minute` until then.
-    Queued(Millis),
 }

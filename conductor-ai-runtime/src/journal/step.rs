@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::{ModelError, ModelReply, TokenUsage, ToolResult};
+use conductor_ai::{Message, ModelError, ModelReply, TokenUsage, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -17,6 +17,8 @@ pub(crate) enum Task {
     /// The guardrail with this name, on the prompt or the answer.
     Judge(String),
     Instruct,
+    /// Waits for the end of the run that this one is queued behind.
+    Queue,
     /// Lists the tools of the MCP servers.
     Discover,
     Model(ModelUse),
@@ -106,6 +108,14 @@ pub(crate) enum Output {
     Held(bool),
     Answered(Answer),
     Delegated(Box<Delegated>),
+    Continued(Box<Left>),
+}
+
+/// What a run leaves to the next of its conversation.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Left {
+    pub messages: Vec<Message>,
+    pub state: Map<String, Value>,
 }
 
 /// What an external agent has made of its prompt.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::program::{Judge, Kind};
 use super::state::Stage;
-use super::{Env, Link, Phase, Run, View};
+use super::{Env, Link, Phase, Run, Screen, View};
 use crate::journal::{Discovered, Id, ModelUse, Question, Task};
 use crate::protocol::compacting::summary_request;
 use crate::protocol::model_call::OfferedTool;
@@ -40,6 +40,8 @@ pub(crate) enum Work {
     Instruct(String),
     /// With the names that are taken.
     Discover(Vec<String>),
+    /// Behind the run with this id.
+    Queue(String),
     Model(ModelWork),
     /// Nobody is asked again about calls that `are_decided`.
     CheckCalls {
@@ -84,7 +86,8 @@ pub(crate) struct ModelWork {
     pub loaded: Vec<String>,
     /// From 1.
     pub turn: u32,
-    pub is_live: bool,
+    /// What its text passes through on its way to readers, if they are shown any as it is written.
+    pub live: Option<Screen>,
     /// Whether a refusal for its length is worth reporting, since a compaction would help.
     pub may_be_shortened: bool,
 }
@@ -171,6 +174,7 @@ impl View<'_> {
                 _ => Work::Judge { guardrail: name.clone(), is_prompt, text: text() },
             },
             Task::Instruct => Work::Instruct(self.agent.prompt().to_owned()),
+            Task::Queue => Work::Queue(self.agent.opening.behind.clone()?),
             Task::Discover => {
                 let own = self.program.tools.iter().filter(|tool| !matches!(tool.kind, Kind::Mcp));
                 Work::Discover(own.map(|tool| tool.name.clone()).collect())
@@ -239,14 +243,15 @@ impl View<'_> {
 
     fn model_work(self, purpose: &ModelUse) -> Option<ModelWork> {
         let asking = |messages| ModelWork::new(ModelChoice::Agent(purpose.clone()), messages);
-        let (conversation, is_live) = (self.agent.conversation(), self.run.is_live(self.id, self.env));
+        let (conversation, live) =
+            (self.agent.conversation(), self.run.is_live(self.id, self.env).then(|| self.screen()));
         let may_be_shortened = !self.agent.pressure.is_too_long && self.compaction_due(true).is_some();
         Some(match purpose {
             ModelUse::Reply => ModelWork {
                 tools: self.offered(),
                 loaded: self.loaded(),
                 turn: self.agent.turns + 1,
-                is_live,
+                live,
                 may_be_shortened,
                 ..asking(conversation.iter().map(|said| said.message.clone()).collect())
             },
@@ -255,13 +260,13 @@ impl View<'_> {
             }
             ModelUse::Route => asking(question(self.router_instructions()?, self.transcript())),
             ModelUse::SumUp => {
-                ModelWork { is_live, ..asking(question(self.summary_instructions(), self.transcript())) }
+                ModelWork { live, ..asking(question(self.summary_instructions(), self.transcript())) }
             }
         })
     }
 
     pub(super) fn offered(self) -> Vec<OfferedTool> {
-        let own = self.program.tools.iter().filter_map(|tool| {
+        let own = self.program.tools.iter().chain(self.read_tool()).filter_map(|tool| {
             let (description, input_schema) = tool.offer.clone()?;
             Some(OfferedTool {
                 name: tool.name.clone(),
@@ -310,7 +315,7 @@ impl ModelWork {
             tools: Vec::new(),
             loaded: Vec::new(),
             turn: 1,
-            is_live: false,
+            live: None,
             may_be_shortened: false,
         }
     }

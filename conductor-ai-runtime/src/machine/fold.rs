@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::state::{Checks, Pick, Pressure, Stage, Turn};
 use super::{AgentRun, Call, Link, Phase, Run, Step};
+use crate::files::long;
 use crate::journal::{
     Answer, Awaited, CallCheck, Changes, Entry, Fact, Failure, Fork, Id, Imported, Kept, Millis, ModelUse,
     Opening, Output, Reply, ResultCheck, Said, Task, Verdict,
@@ -48,6 +49,16 @@ impl Run {
             }
             Fact::Heard { members, lines } => self.hear(agent, members, lines),
             Fact::Halted(end) => self.halt = Some(end.clone()),
+            Fact::Shown { written: [text, _], .. } => {
+                self.change(agent, |agent| agent.cut_short.clone_from(text))
+            }
+            Fact::Branched(all) => {
+                let history = || {
+                    self.root().iter().flat_map(|root| &root.said).map(|said| said.message.clone()).collect()
+                };
+                self.branched = Some(all.clone().unwrap_or_else(history));
+                self.change(agent, |agent| agent.enter(Phase::Answered(String::new())));
+            }
             Fact::Retried => self.revive(time),
             Fact::MessageSent(message) => self.inbox.push_back(message.clone()),
             Fact::StopAsked => self.is_stopping = true,
@@ -55,7 +66,7 @@ impl Run {
             Fact::Resumed => self.is_paused = false,
             _ => self.change(agent, |agent| agent.apply(fact)),
         }
-        if matches!(fact, Fact::Ended(_) | Fact::Transferred(_)) {
+        if matches!(fact, Fact::Ended(_) | Fact::Transferred(_) | Fact::Branched(_)) {
             self.close(agent);
         }
     }
@@ -110,12 +121,15 @@ impl Run {
             self.change(agent, |agent| agent.set_stage(*index, Stage::Running));
             self.change_upwards(agent, |agent| agent.used.tool_calls += 1);
         }
-        self.steps.insert(id, Step { agent, task: task.clone(), since, failures: 0, failure: None });
+        self.steps.insert(
+            id,
+            Step { agent, task: task.clone(), since, failures: 0, failure: None, attempt_from: id },
+        );
     }
 
     fn note_failure(&mut self, step: Id, failure: &Failure, time: Millis) {
         let Some(step) = self.steps.get_mut(&step) else { return };
-        step.failures = step.failures.saturating_add(1);
+        (step.failures, step.attempt_from) = (step.failures.saturating_add(1), self.length);
         step.failure =
             failure.retry.as_ref().map(|retry| (Box::new(failure.clone()), time.saturating_add(retry.pause)));
         let agent = step.agent;
@@ -161,9 +175,9 @@ impl Run {
     /// Its attempts and its time begin afresh.
     fn revive(&mut self, time: Millis) {
         (self.halt, self.is_paused) = (None, false);
-        self.agents.values_mut().for_each(|agent| agent.since = time);
+        self.agents.values_mut().for_each(|agent| (agent.since, agent.cut_short) = (time, String::new()));
         for step in self.steps.values_mut() {
-            (step.since, step.failures, step.failure) = (time, 0, None);
+            (step.since, step.failures, step.failure, step.attempt_from) = (time, 0, None, self.length);
         }
     }
 }
@@ -171,14 +185,14 @@ impl Run {
 impl AgentRun {
     fn new(mut opening: Opening, since: Millis) -> Self {
         let history = std::mem::take(&mut opening.history);
-        Self {
+        let mut agent = Self {
             parent: None,
             path: Vec::new(),
             since,
             phase: Phase::Prompt(opening.prompt.clone()),
             checks: Checks::default(),
             state: std::mem::take(&mut opening.state),
-            said: history.into_iter().map(|message| Line::new(message, true)).collect(),
+            said: Vec::new(),
             compacted: None,
             pressure: Pressure::default(),
             inherited: 0,
@@ -191,8 +205,13 @@ impl AgentRun {
             used: crate::protocol::usage::Used::default(),
             reported: crate::protocol::usage::Used::default(),
             team: super::state::TeamRun::default(),
+            has_long_result: false,
+            is_reviewed: false,
+            cut_short: String::new(),
             opening,
-        }
+        };
+        history.into_iter().for_each(|message| agent.add_line(Line::new(message, true)));
+        agent
     }
 
     fn apply(&mut self, fact: &Fact) {
@@ -299,6 +318,7 @@ impl AgentRun {
             // One that has not let the text pass is followed by the agent's end.
             (Task::Wait(Awaited::Review { .. }), Output::Answered(answer)) => {
                 self.checks.passed += 1;
+                self.is_reviewed |= !matches!(self.phase, Phase::Prompt(_));
                 self.replace_text(if let Answer::Responded(text) = answer { text.as_str() } else { None });
             }
             (Task::Wait(Awaited::Approval(_)), _) => self.change_turn(|turn| turn.is_decided = true),
@@ -329,6 +349,12 @@ impl AgentRun {
                 done.state.iter().for_each(|state| self.state.clone_from(state));
                 done.ending.iter().for_each(|answer| self.say(Message::assistant(answer), false));
             }
+            (_, Output::Continued(left)) => {
+                let own = std::mem::replace(&mut self.state, left.state.clone());
+                self.state.extend(own);
+                left.messages.iter().for_each(|message| self.add_line(Line::new(message.clone(), true)));
+                self.opening.behind = None;
+            }
             (Task::Test(question), Output::Held(holds)) => _ = self.held.insert(question.clone(), *holds),
             _ => {}
         }
@@ -343,6 +369,9 @@ impl AgentRun {
     }
 
     fn add_line(&mut self, line: Line) {
+        if let Message::Tool { result: ToolResult::Value(value), .. } = &line.message {
+            self.has_long_result |= !long::cuts_in(value).is_empty();
+        }
         if let Some(lines) = &mut self.compacted {
             lines.push(line.clone());
         }
@@ -399,8 +428,8 @@ impl AgentRun {
     }
 
     fn go_on_from(&mut self, Fork { conversation, turns, reply, kept }: &Fork) {
-        (self.said, self.turns) = (conversation.iter().map(Line::from).collect(), *turns);
-        self.inherited = self.said.len();
+        conversation.iter().map(Line::from).for_each(|line| self.add_line(line));
+        (self.inherited, self.turns) = (self.said.len(), *turns);
         self.enter(Phase::Turn(Turn::new(reply.clone())));
         self.checks.is_hooked = true;
         for (index, Kept { result, changes, is_checked }) in kept {

@@ -48,6 +48,7 @@ impl Run {
             prompt: agent.prompt().to_owned(),
             state: agent.state.clone(),
             session: agent.opening.session.clone(),
+            scope: self.root()?.opening.scope.clone(),
             ..Opening::default()
         };
         let fork = Fork {

@@ -58,6 +58,7 @@ impl<'a> View<'a> {
             return None;
         }
         match &self.agent.phase {
+            Phase::Prompt(_) if self.agent.opening.behind.is_some() => Some(self.begin(Task::Queue)),
             Phase::Prompt(_) => self
                 .next_check(Position::BeforeAgent, &self.program.input_guardrails)
                 .or_else(|| Some(self.says([Fact::Admitted]))),
@@ -141,7 +142,7 @@ impl<'a> View<'a> {
     /// If it is a tool, its end is the result of its call.
     pub(super) fn end(self, end: Option<End>) -> Facts {
         let result = match &end {
-            None => super::turn::within_limits(self.agent.text().into()),
+            None => ToolResult::Value(self.agent.text().into()),
             Some(End { outcome, reason, .. }) => {
                 ToolResult::Error(format!("The agent gave no answer ({}). {reason}", in_words(outcome)))
             }

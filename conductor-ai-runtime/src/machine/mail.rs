@@ -71,6 +71,12 @@ impl Run {
         Ok(self.record(facts?, env.now))
     }
 
+    /// For a run that has just been cut short: what readers have been shown of the reply at `step`.
+    pub fn keep_shown(&mut self, step: Id, written: [String; 2], env: Env<'_>) -> Vec<Entry> {
+        let agent = self.steps.get(&step).filter(|open| open.speaks()).map(|open| open.agent);
+        self.record(agent.map(|agent| (agent, Fact::Shown { step, written })).into_iter().collect(), env.now)
+    }
+
     /// It goes to each agent that is speaking, or else into the transcript of the innermost team that will pass it on.
     fn signal(&self, text: &str, env: Env<'_>) -> Result<Facts, Refused> {
         let agents = || {

@@ -9,12 +9,15 @@
 
 mod budget;
 mod command;
+mod conversation;
 mod fold;
 mod fork;
 mod lifecycle;
 mod mail;
+mod pattern;
 mod program;
 mod reports;
+mod screen;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -27,10 +30,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 pub(crate) use self::command::{Command, ModelChoice, ModelWork, Subject, Work};
+pub(crate) use self::conversation::end_with;
 pub(crate) use self::fork::Moment;
 pub(crate) use self::mail::{Mail, Refused};
 pub(crate) use self::program::{Link, Program, conditions, millis};
 pub(crate) use self::reports::Report;
+pub(crate) use self::screen::{Screen, Sieve};
 pub(crate) use self::state::{AgentRun, Call, Phase, Run, Step};
 pub(crate) use self::text::of_value as text_of;
 use crate::journal::{Entry, Fact, Id, Millis};

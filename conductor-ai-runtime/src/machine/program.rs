@@ -1,6 +1,7 @@
 //! An agent as data. A run keeps the one that it began with, while its model and its code come from whoever serves it.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use conductor_ai::__runtime::{
@@ -11,6 +12,8 @@ use conductor_ai::{OnFail, Strategy};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::pattern::Pattern;
+use crate::files::long;
 use crate::journal::{Millis, Question};
 
 const POSITIONS: [Position; 6] = [
@@ -85,7 +88,7 @@ pub(crate) struct Guardrail {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Judge {
     Deny {
-        pattern: String,
+        pattern: Arc<Pattern>,
         replacement: Option<String>,
     },
     Require(String),
@@ -256,6 +259,14 @@ impl Program {
         self.team.as_ref().is_some_and(|team| matches!(team.shape, Shape::Talk(Picker::Random(_))))
     }
 
+    /// The models that are shown its prompt's files first.
+    pub fn readers(&self) -> Vec<&str> {
+        match &self.team {
+            Some(team) => team.members.iter().flat_map(Self::readers).collect(),
+            None => self.models.first().map(String::as_str).into_iter().collect(),
+        }
+    }
+
     pub fn has_external_agent(&self) -> bool {
         self.is_external || self.agents_below().any(Self::has_external_agent)
     }
@@ -274,14 +285,14 @@ impl Program {
             .collect()
     }
 
-    /// Whether a hook or a guardrail may change what its model, or a member's, has written.
-    pub fn may_change_text(&self) -> bool {
-        !self.output_guardrails.is_empty()
+    /// Whether a hook or a guardrail must have the whole of what its model, or a member's, writes before any is shown.
+    pub fn holds_text_back(&self) -> bool {
+        self.output_guardrails.iter().any(|guardrail| !matches!(guardrail.judge, Judge::Deny { .. }))
             || self.has_hook(Position::AfterModel)
             || self.has_hook(Position::AfterAgent)
     }
 
-    /// The same for the result of a call to `tool`.
+    /// Whether a hook or a guardrail may change the result of a call to `tool`.
     pub fn checks_result(&self, tool: Option<&Tool>) -> bool {
         self.has_hook(Position::AfterTool) || tool.is_some_and(|tool| !tool.output_guardrails.is_empty())
     }
@@ -345,9 +356,10 @@ fn guardrails(all: &[GuardrailSpec], scope: Scope) -> Vec<Guardrail> {
             Check::Pattern { pattern: Ok(pattern), must_match: true } => {
                 Judge::Require(pattern.source.clone())
             }
-            Check::Pattern { pattern: Ok(pattern), .. } => {
-                Judge::Deny { pattern: pattern.source.clone(), replacement: spec.replacement.clone() }
-            }
+            Check::Pattern { pattern: Ok(pattern), .. } => Judge::Deny {
+                pattern: Arc::new(Pattern::new(&pattern.source)),
+                replacement: spec.replacement.clone(),
+            },
             Check::Model { policy, .. } => Judge::Model(policy.clone()),
             _ => Judge::Function,
         };
@@ -362,6 +374,11 @@ fn guardrails(all: &[GuardrailSpec], scope: Scope) -> Vec<Guardrail> {
 }
 
 impl Tool {
+    pub(super) fn for_reading() -> &'static Self {
+        static TOOL: LazyLock<Tool> = LazyLock::new(|| Tool::of(tool_spec(&long::read_tool())));
+        &TOOL
+    }
+
     fn of(tool: &ToolSpec) -> Self {
         let kind = match &tool.kind {
             ToolKind::Search => Kind::Search,

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use super::Link;
 use crate::journal::{
-    Changes, Discovered, End, Failure, Id, Millis, Objection, Opening, Question, ROOT, Refusal, Retry, Task,
-    Transfer,
+    Changes, Discovered, End, Failure, Id, Millis, ModelUse, Objection, Opening, Question, ROOT, Refusal,
+    Retry, Task, Transfer,
 };
 use crate::protocol::record::Entry;
 use crate::protocol::usage::Used;
@@ -29,6 +29,8 @@ pub(crate) struct Run {
     pub(super) is_stopping: bool,
     /// What has cut it short, until a retry.
     pub halt: Option<End>,
+    /// If it only holds the beginning of a branch: all the messages of that.
+    pub branched: Option<Vec<Message>>,
     /// The time of its latest entry.
     pub changed: Millis,
 }
@@ -41,9 +43,16 @@ pub(crate) struct Step {
     pub failures: u32,
     /// Its latest failure, and when the next attempt is due.
     pub(super) failure: Option<(Box<Failure>, Millis)>,
+    /// How many entries the run had when this attempt could begin.
+    pub attempt_from: usize,
 }
 
 impl Step {
+    /// Whether readers may be shown what it writes.
+    pub fn speaks(&self) -> bool {
+        matches!(self.task, Task::Model(ModelUse::Reply | ModelUse::SumUp))
+    }
+
     pub(super) fn retry(&self) -> Option<&Retry> {
         self.failure.as_ref()?.0.retry.as_ref()
     }
@@ -90,6 +99,12 @@ pub(crate) struct AgentRun {
     /// The same, as the providers have reported it.
     pub reported: Used,
     pub team: TeamRun,
+    /// Whether it has said a result whose middle is left out.
+    pub(super) has_long_result: bool,
+    /// Whether a person has reviewed its answer.
+    pub(super) is_reviewed: bool,
+    /// What readers were shown of the reply that the end of the run has cut short.
+    pub(super) cut_short: String,
 }
 
 pub(crate) enum Phase {
@@ -183,6 +198,11 @@ pub(super) enum Pick {
 impl Run {
     pub fn root(&self) -> Option<&AgentRun> {
         self.agents.get(&ROOT)
+    }
+
+    /// The run that it waits for, or was waiting for when it ended.
+    pub fn behind(&self) -> Option<&str> {
+        self.root()?.opening.behind.as_deref()
     }
 
     /// Its answer, or why it has none, once it is over.

@@ -9,6 +9,7 @@ use super::program::{Kind, OnDeadline};
 use super::{Env, Facts, Run, Step, View};
 use crate::Outcome;
 use crate::journal::{Answer, Awaited, Fact, Id, Millis, Output, ShownCall, Task};
+use crate::protocol::limits::DENIED;
 
 const UNANSWERED: &str = "Nobody has answered in time.";
 /// Of changed arguments, in what the model is told.
@@ -97,7 +98,7 @@ impl View<'_> {
     fn decided(self, denials: &BTreeMap<usize, String>, arguments: &BTreeMap<usize, Value>) -> Facts {
         let denied = denials.iter().map(|(call, reason)| Fact::CallSettled {
             call: *call,
-            result: ToolResult::Error(format!("The call was denied. {reason}").trim().to_owned()),
+            result: ToolResult::Error(format!("{DENIED} {reason}").trim().to_owned()),
         });
         let changed =
             arguments.iter().map(|(call, new)| Fact::CallChanged { call: *call, arguments: new.clone() });

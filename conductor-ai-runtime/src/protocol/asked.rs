@@ -1,10 +1,11 @@
 //! What a model is asked, in a form that is the same in every run of the same conversation.
 
-use conductor_ai::__runtime::split_data_url;
 use conductor_ai::Message;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::images;
+use super::reference::{Reference, describe};
 use crate::hex;
 
 const FILE: &str = "(a file of the input)";
@@ -14,9 +15,15 @@ pub(crate) fn comparable(message: &Message) -> Value {
     let mut message = json!(message);
     remove(&mut message, &["call_id", "reasoning"]);
     items(&mut message, "tool_calls").for_each(|call| remove(call, &["id"]));
-    let is_file = |url: &str| split_data_url(url).is_some();
+    let is_file = |url: &str| describe(url).is_some();
     for url in items(&mut message, "media").filter(|url| url.as_str().is_some_and(is_file)) {
         *url = FILE.into();
+    }
+    // The key of a file differs from run to run.
+    for url in images::urls_in(&mut message) {
+        if let Some(file) = Reference::parse(url) {
+            *url = Reference { key: "", ..file }.to_string();
+        }
     }
     message
 }

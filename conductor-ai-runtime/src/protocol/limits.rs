@@ -2,11 +2,21 @@
 
 use serde_json::{Value, json};
 
-/// The largest result of one tool call, as JSON.
-pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
+use super::images;
+
+/// The largest result of one tool call, and the largest attached file.
+pub(crate) const MAX_RESULT_BYTES: usize = 32 * 1024 * 1024;
+/// For the keys and the other fields around a text or a picture of that size.
+const WRAPPING_BYTES: usize = 64 * 1024;
+
+/// The largest result that a model is sent whole, and that a turn's record holds, as JSON.
+pub(crate) const MAX_WHOLE_BYTES: usize = 256 * 1024;
 
 /// The server moves a payload of 3 MiB out of its database, by default to a place that a restart loses.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 3_000_000;
+
+/// Of a prompt, a history and a plan, each.
+pub(crate) const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 
 /// The most that a run may begin with, of which its first steps hold two copies beside the instructions.
 pub(crate) const MAX_INPUT_BYTES: usize = (MAX_PAYLOAD_BYTES - 100_000) / 2;
@@ -20,6 +30,9 @@ pub(crate) const NO_ROOM: &str =
 
 /// The result of a call in a turn that ended the run before its calls began.
 pub(crate) const NOT_RUN: &str = "The call was not run.";
+
+/// How the result of a call begins that an approver has denied.
+pub(crate) const DENIED: &str = "The call was denied.";
 
 /// That of one whose hooks and guardrails had yet to see it.
 pub(crate) const UNCHECKED: &str = "The call has run, but the run ended before its result was passed on.";
@@ -59,11 +72,37 @@ pub(crate) fn check_result(result: &Value) -> Result<(), String> {
     if conductor_ai::__runtime::is_too_deep(result, MAX_RESULT_DEPTH) {
         return Err(format!("The result is nested more than {MAX_RESULT_DEPTH} levels deep."));
     }
+    match weight(result, usize::MAX) {
+        bytes if bytes <= MAX_RESULT_BYTES + WRAPPING_BYTES => Ok(()),
+        bytes => Err(too_large(bytes, MAX_RESULT_BYTES)),
+    }
+}
+
+/// The same for a result that cannot be stored apart from its turn.
+pub(crate) fn check_whole_result(result: &Value) -> Result<(), String> {
+    check_result(result)?;
     match result.to_string().len() {
-        ..=MAX_RESULT_BYTES => Ok(()),
-        bytes => Err(format!(
-            "The result is {bytes} bytes, and the limit is {MAX_RESULT_BYTES}. Ask for less at a time."
-        )),
+        ..=MAX_WHOLE_BYTES => Ok(()),
+        bytes => Err(too_large(bytes, MAX_WHOLE_BYTES)),
+    }
+}
+
+fn too_large(bytes: usize, limit: usize) -> String {
+    format!("The result is {bytes} bytes, and the limit is {limit}. Ask for less at a time.")
+}
+
+/// At most its size as JSON: nothing is escaped, a picture counts as its file, and a text up to `longest`.
+pub(crate) fn weight(value: &Value, longest: usize) -> usize {
+    if let Some(url) = images::url_of(value) {
+        return url.len() / 4 * 3;
+    }
+    match value {
+        Value::String(text) => text.len().min(longest) + 2,
+        Value::Array(items) => items.iter().map(|item| weight(item, longest) + 1).sum(),
+        Value::Object(entries) => {
+            entries.iter().map(|(key, item)| key.len() + weight(item, longest) + 4).sum()
+        }
+        other => other.to_string().len(),
     }
 }
 
@@ -87,7 +126,7 @@ mod tests {
             let count = |field| usize::try_from(case[field].as_u64().unwrap()).unwrap();
             let innermost = json!(text(case, "text").repeat(count("times")));
             let result = (0..count("depth")).fold(innermost, |inner, _| json!([inner]));
-            assert_eq!(check_result(&result).err().as_deref(), case["error"].as_str());
+            assert_eq!(check_whole_result(&result).err().as_deref(), case["error"].as_str());
         }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct Starter {
 }
 
 /// A run's place in its conversation.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct InConversation {
     /// A hash of the conversation's domain and id. Empty for a run that is [alone](Self::alone).
     pub key: String,
@@ -47,12 +47,18 @@ pub(crate) struct InConversation {
     pub seeded: usize,
     /// A hash of the idempotency key of each of the latest starts, up to its own.
     pub starts: Vec<String>,
+    /// The conversation's own. Release 0.1.0 has kept none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    /// The id of the note by which its session finds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl InConversation {
     /// For a run that is in none and needs a nonce. A workflow that is already deployed looks for one only here.
     pub fn alone() -> Self {
-        Self { key: String::new(), number: 0, nonce: nonce::new(), seeded: 0, starts: Vec::new() }
+        Self { nonce: nonce::new(), ..Self::default() }
     }
 }
 

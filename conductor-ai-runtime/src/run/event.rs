@@ -38,7 +38,8 @@ pub enum Event {
     },
     /// The next piece of what a hosted model writes. The pieces of a reply add up to its text.
     ///
-    /// An answer that a hook or a guardrail may change comes as one piece, once that is settled.
+    /// A `deny_pattern` holds back only what may still become a match. An answer that a hook or any other guardrail may
+    /// change comes as one piece, once that is settled.
     #[non_exhaustive]
     Text {
         /// The agent's name.
@@ -58,7 +59,7 @@ pub enum Event {
         /// The piece.
         text: String,
     },
-    /// The text and the reasoning of a reply so far do not count, since its call failed or is made again.
+    /// The text and the reasoning of a reply so far do not count, since its call failed, is made again, or has been refused.
     #[non_exhaustive]
     Discard {
         /// The agent's name.

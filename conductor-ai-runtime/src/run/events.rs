@@ -137,7 +137,7 @@ impl Reader {
                 self.teller.push(SystemTime::now(), Event::Waiting(wait));
             }
         }
-        if let Some(result) = conclude(journal) {
+        if let Some(result) = conclude(&self.run.engine, journal).await {
             self.run.until_over(feed).await;
             self.teller.push(time_at(journal.run.changed), Event::Ended(result));
         }

@@ -4,7 +4,7 @@ use conductor_ai::Agent;
 
 use super::refusals::{no_such_call, unforkable};
 use super::starting::{self, Beginning};
-use super::{AgentRuntime, RunHandle};
+use super::{AgentRuntime, RunHandle, files};
 use crate::engine::Draft;
 use crate::journal::Fact;
 use crate::machine::{Env, Moment, Run};
@@ -35,14 +35,18 @@ impl AgentRuntime {
         let moment = if let Some(earlier) = original.earlier().await? {
             Box::pin(earlier.moment_before(call_id)).await.map_err(|error| error.of_run(id))?
         } else {
-            let (_, program, entries) = engine.read(id).await?;
-            Run::moment_before(&entries, call_id, Env { program: &program, now: 0, seed: id })
+            let (row, program, entries) = engine.read(id).await?;
+            let mut moment =
+                Run::moment_before(&entries, call_id, Env { program: &program, now: 0, seed: id });
+            moment.iter_mut().for_each(|moment| _ = moment.opening.scope.get_or_insert_with(|| row.unique()));
+            moment
         };
         let Moment { opening, fork } = moment.ok_or_else(|| no_such_call(id, call_id))?;
         if let Some(problem) = unforkable(agent, &opening.name) {
             return Err(Error::invalid(format!("run {id} cannot be forked: {problem}")).of_run(id));
         }
-        let draft = Draft { opening, fork: Some(Fact::Forked(Box::new(fork))), ..Draft::default() };
+        let mut draft = Draft { opening, fork: Some(Fact::Forked(Box::new(fork))), ..Draft::default() };
+        files::hold_all(&mut draft);
         starting::start(engine, agent, Beginning::Fork(draft)).await
     }
 }

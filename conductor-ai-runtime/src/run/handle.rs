@@ -8,11 +8,11 @@ use conductor_ai::Agent;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Wait;
 use super::earlier::{EarlierRun, Hosting};
 use super::follow::{Follow, Reached};
 use super::result::{finished, progress};
 use super::waits::waits_of;
+use super::{Wait, files};
 use crate::client::patiently;
 use crate::engine::{Engine, Feed, Journal};
 use crate::journal::{Bulletin, Millis, Task, now};
@@ -46,9 +46,10 @@ pub struct RunHandle {
 }
 
 /// `None` while it is open.
-pub(super) fn conclude(journal: &Journal) -> Option<Result<RunResult>> {
+pub(super) async fn conclude(engine: &Engine, journal: &Journal) -> Option<Result<RunResult>> {
     let (run, env) = (&journal.run, journal.env());
-    run.ending().map(|_| finished(progress(&journal.row.id, run, env), run, env))
+    let mut result = run.ending().map(|_| progress(&journal.row.id, run, env))?;
+    Some(files::fill_in_small(&mut result.messages, engine).await.and_then(|()| finished(result, run, env)))
 }
 
 /// When it may have changed, though nothing has been added to it.
@@ -120,6 +121,9 @@ impl RunHandle {
         let (row, entries, bulletins) = feed.read(0).await.ok()?;
         for entry in &entries {
             journal.run.apply(entry);
+        }
+        if let Some(earlier) = journal.run.behind() {
+            return Some(format!("it is queued behind run {earlier}"));
         }
         if let Some((error, model, pause)) =
             journal.run.steps.values().find_map(|step| step.failed_model_call())
@@ -246,7 +250,7 @@ impl RunHandle {
                 for entry in &entries {
                     journal.run.apply(entry);
                 }
-                if let Some(result) = conclude(&journal) {
+                if let Some(result) = conclude(&self.engine, &journal).await {
                     self.until_over(&mut feed).await;
                     return Ok(Reached::End(result));
                 }
@@ -268,6 +272,19 @@ impl RunHandle {
         if let Some(traced) = &self.traced {
             traced.cancelled().await;
         }
+    }
+
+    /// However it ends.
+    pub(super) async fn until_ended(&self) -> Result<()> {
+        self.follow(Follow::ToEnd).await.map(drop)
+    }
+
+    /// `None` if it has none.
+    pub(crate) async fn journal(&self) -> Result<Option<Journal>> {
+        if self.earlier().await?.is_some() {
+            return Ok(None);
+        }
+        self.engine.load(&self.execution_id).await.map(Some)
     }
 
     /// `None` if it has a journal.

@@ -3,23 +3,35 @@
 use std::fmt;
 use std::time::Duration;
 
-use conductor_ai::__runtime::{IMAGE_TYPES, data_url, is_too_deep, split_data_url};
+use conductor_ai::__runtime::{IMAGE_TYPES, data_url, is_too_deep};
 use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use super::shedding::make_room;
 use crate::engine::Draft;
-use crate::journal::Opening;
+use crate::files::{File, referred_to, set_aside};
+use crate::journal::{Label, Left, Opening};
 use crate::machine::millis;
-use crate::protocol::limits::{MAX_INPUT_BYTES, stored_size};
+use crate::protocol::limits::{MAX_INPUT_BYTES, MAX_PROMPT_BYTES, MAX_RESULT_BYTES};
 use crate::protocol::payload::{ATTACHMENTS, EXTRAS, MEDIA_TYPE, PACKED, media_of, split_media_type};
-use crate::protocol::sealed::seal;
-use crate::{Deployment, Error, Result};
+use crate::protocol::reference::{Reference, describe};
+use crate::protocol::shedding::make_room;
+use crate::{Deployment, Error, Result, random_id};
 
-const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 const MAX_INPUT_DEPTH: usize = 120;
-const MAX_ATTACHMENT_BYTES: usize = 2 * 1024 * 1024;
+
+/// What a start does if another run of its [conversation](RunInput::conversation) has not ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Busy {
+    /// It is an error of the kind [`ConversationBusy`](crate::ErrorKind::ConversationBusy), and nothing is stored.
+    #[default]
+    Refuse,
+    /// It cancels that run and any that are queued, and goes on from what they have done.
+    Interrupt,
+    /// It is stored at once, and its run begins when those before it have ended.
+    Queue,
+}
 
 /// A prompt, with what else a run starts with. A string converts to one.
 ///
@@ -35,12 +47,17 @@ pub struct RunInput {
     session_id: Option<String>,
     state: State,
     media: Vec<String>,
-    /// Of the media that have come from memory.
-    attached_bytes: usize,
+    /// Those that the media and the history refer to.
+    files: Vec<File>,
+    has_attachment: bool,
     history: Vec<Message>,
     plan: Option<Plan>,
     pub(super) idempotency_key: Option<String>,
     pub(super) conversation: Option<String>,
+    pub(super) busy: Busy,
+    /// The id of a run of its conversation, whose place it takes with that of all later ones.
+    pub(crate) replaces: Option<String>,
+    pub(crate) label: Option<Label>,
     timeout: Option<Duration>,
     /// The first mistake, held until the start.
     problem: Option<String>,
@@ -54,11 +71,15 @@ impl RunInput {
             session_id: None,
             state: State::default(),
             media: Vec::new(),
-            attached_bytes: 0,
+            files: Vec::new(),
+            has_attachment: false,
             history: Vec::new(),
             plan: None,
             idempotency_key: None,
             conversation: None,
+            busy: Busy::default(),
+            replaces: None,
+            label: None,
             timeout: None,
             problem: None,
         }
@@ -86,15 +107,26 @@ impl RunInput {
     /// Hooks and guardrails on the prompt do not see them.
     pub fn history(mut self, messages: impl Into<Vec<Message>>) -> Self {
         self.history = messages.into();
+        let scope = random_id();
+        for message in &mut self.history {
+            self.files.extend(referred_to(message, None));
+            self.files.extend(media_of(message).iter_mut().filter_map(|url| set_aside(url, &scope)));
+        }
         self
     }
 
     /// Goes on from the last run of the [conversation](crate::Conversation) with this id, with its messages and its state.
     ///
-    /// Entries that [`state`](Self::state) gives replace those. If another of its runs has not ended, the start is an
-    /// error of the kind [`ConversationBusy`](crate::ErrorKind::ConversationBusy).
+    /// Entries that [`state`](Self::state) gives replace those. If another of its runs has not ended,
+    /// [`if_busy`](Self::if_busy) decides.
     pub fn conversation(mut self, id: impl Into<String>) -> Self {
         self.conversation = Some(id.into());
+        self
+    }
+
+    /// What to do if another run of the conversation has not ended. By default the start is refused.
+    pub fn if_busy(mut self, busy: Busy) -> Self {
+        self.busy = busy;
         self
     }
 
@@ -106,7 +138,10 @@ impl RunInput {
 
     /// Attaches a file to the prompt, by a URL that the server can read, or a hosted model's provider.
     pub fn media(mut self, url: impl Into<String>) -> Self {
-        self.media.push(url.into());
+        let mut url = url.into();
+        self.files.extend(Reference::parse(&url).map(|file| File { key: file.key.to_owned(), text: None }));
+        self.files.extend(set_aside(&mut url, &random_id()));
+        self.media.push(url);
         self
     }
 
@@ -124,30 +159,30 @@ impl RunInput {
         }
         // A file from memory has its type in its URL.
         let url = url.as_ref();
-        self.media(if split_data_url(url).is_some() {
-            url.to_owned()
-        } else {
-            format!("{url}{MEDIA_TYPE}{tidy}")
-        })
+        self.media(if describe(url).is_some() { url.to_owned() } else { format!("{url}{MEDIA_TYPE}{tidy}") })
     }
 
     /// Attaches a PNG, JPEG, GIF, WebP or PDF file from memory, which only a hosted model can be shown.
     ///
-    /// A run's files may take 2 MiB together.
+    /// It may take 32 MiB. One that the model's provider would refuse is an error from the start.
     ///
     /// ```no_run
     /// let input = conductor_ai_runtime::RunInput::new("What is this?").attach(std::fs::read("cat.png")?, "image/png");
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn attach(mut self, bytes: impl AsRef<[u8]>, media_type: &str) -> Self {
-        self.attached_bytes = self.attached_bytes.saturating_add(bytes.as_ref().len());
-        if self.attached_bytes <= MAX_ATTACHMENT_BYTES {
-            match data_url(bytes.as_ref(), media_type, &[&IMAGE_TYPES[..], &["application/pdf"]].concat()) {
-                Ok(url) => self.media.push(url),
-                Err(problem) => self.problem = self.problem.or(Some(problem)),
-            }
+        let url = if bytes.as_ref().len() <= MAX_RESULT_BYTES {
+            data_url(bytes.as_ref(), media_type, &[&IMAGE_TYPES[..], &["application/pdf"]].concat())
+        } else {
+            Err(format!(
+                "an attached file is over {MAX_RESULT_BYTES} bytes; shrink it, or give a URL to `media`"
+            ))
+        };
+        self.has_attachment = true;
+        match url {
+            Ok(url) => self.media(url),
+            Err(problem) => Self { problem: self.problem.or(Some(problem)), ..self },
         }
-        self
     }
 
     /// Makes every start of this agent with the same key, in the same domain, one run, whatever its prompt.
@@ -164,31 +199,38 @@ impl RunInput {
         self
     }
 
+    #[cfg(feature = "ui")]
+    pub(crate) fn with_prompt(self, prompt: String) -> Self {
+        Self { prompt, ..self }
+    }
+
     /// Whether it has settings that belong to one start, and not to each run of a schedule.
     pub(super) fn is_for_one_start(&self) -> bool {
         self.idempotency_key.is_some() || self.timeout.is_some() || self.conversation.is_some()
     }
 
-    /// Puts it after these `messages` and on top of this `state`.
-    pub(super) fn after(mut self, mut messages: Vec<Message>, mut state: Map<String, Value>) -> Result<Self> {
-        if !messages.is_empty() && !self.history.is_empty() {
-            return Err(Error::invalid(
-                "the conversation has messages already; give a `history` only with its first",
-            ));
+    /// Puts it after what the run before it has `left`.
+    pub(super) fn after(mut self, Left { mut messages, mut state }: Left) -> Result<Self> {
+        if !messages.is_empty() {
+            self.check_has_no_history()?;
         }
         state.extend(self.state.to_map());
         self.state = State::default();
         self = state.iter().fold(self, |input, (key, value)| input.state(key, value));
-        // A run of an earlier format counts them so.
-        let files: usize = self.media.iter().map(String::len).sum();
-        let own = stored_size(&seal(&self.prompt)) * 3 / 2 + stored_size(&seal(&state)) + files / 2;
-        if !make_room(&mut messages, MAX_PROMPT_BYTES, MAX_INPUT_BYTES.saturating_sub(own + 1000)) {
-            return Err(Error::invalid(
-                "the conversation has grown past what a run can begin with; begin another, and give an agent that is no team a `compaction`",
-            ));
-        }
+        // Those of a run of an earlier format, or of a schedule, are still in their messages.
+        let scope = random_id();
+        self.files.extend(messages.iter_mut().flat_map(media_of).filter_map(|url| set_aside(url, &scope)));
+        let own = json!((&self.prompt, &self.plan, &state)).to_string().len();
+        make_room(&mut messages, MAX_INPUT_BYTES.saturating_sub(own)).map_err(Error::invalid)?;
         self.history.extend(messages);
         Ok(self)
+    }
+
+    pub(super) fn check_has_no_history(&self) -> Result<()> {
+        if self.history.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid("the conversation has messages already; give a `history` only with its first"))
     }
 
     pub(super) fn session(&self) -> Option<&str> {
@@ -196,16 +238,19 @@ impl RunInput {
     }
 
     pub(super) fn to_draft(&self, deployment: &Deployment) -> Result<Draft> {
-        self.check(deployment)?;
+        let history_bytes = json!(self.history).to_string().len();
+        self.check(deployment, history_bytes)?;
         let Self {
             prompt,
             session_id,
             state,
             media,
+            files,
             history,
             plan,
             idempotency_key: key,
             conversation,
+            label,
             timeout,
             ..
         } = self.clone();
@@ -218,10 +263,10 @@ impl RunInput {
             plan,
             session: session_id.filter(|id| !id.is_empty()),
             timeout: timeout.map(millis),
+            label,
             ..Opening::default()
         };
-        let bytes =
-            json!((&opening.prompt, &opening.plan, &opening.state)).to_string().len() + self.history_bytes();
+        let bytes = json!((&opening.prompt, &opening.plan, &opening.state)).to_string().len() + history_bytes;
         if bytes > MAX_INPUT_BYTES {
             return Err(Error::invalid(format!(
                 "the prompt, history, plan and state take {bytes} bytes, and a run has room for {MAX_INPUT_BYTES}; shorten them"
@@ -233,28 +278,13 @@ impl RunInput {
                 "the history or the plan is over {MAX_INPUT_DEPTH} levels deep; flatten it"
             )));
         }
-        Ok(Draft { opening, key, conversation: conversation.unwrap_or_default(), ..Draft::default() })
+        Ok(Draft { opening, files, key, conversation: conversation.unwrap_or_default(), ..Draft::default() })
     }
 
-    /// Without its files from memory.
-    fn history_bytes(&self) -> usize {
-        let mut history = self.history.clone();
-        history
-            .iter_mut()
-            .flat_map(media_of)
-            .filter(|url| split_data_url(url).is_some())
-            .for_each(String::clear);
-        json!(history).to_string().len()
-    }
-
-    fn check(&self, deployment: &Deployment) -> Result<()> {
+    fn check(&self, deployment: &Deployment, history_bytes: usize) -> Result<()> {
         let problem = if let Some(problem) = &self.problem {
             problem.clone()
-        } else if self.attached_bytes > MAX_ATTACHMENT_BYTES {
-            format!(
-                "the attached files are over {MAX_ATTACHMENT_BYTES} bytes; shrink them, or give a URL to `media`"
-            )
-        } else if self.attached_bytes > 0 && !deployment.takes_attachments {
+        } else if self.has_attachment && !deployment.takes_attachments {
             format!(
                 "agent `{}` cannot be shown a file from memory; give it, or each of its members, a `Model::hosted`",
                 deployment.name
@@ -271,7 +301,7 @@ impl RunInput {
             "the prompt is empty; say what the agent should do".to_owned()
         } else if self.prompt.len() > MAX_PROMPT_BYTES {
             format!("the prompt is over {MAX_PROMPT_BYTES} bytes; let a tool fetch the text in parts")
-        } else if self.history_bytes() > MAX_PROMPT_BYTES {
+        } else if history_bytes > MAX_PROMPT_BYTES {
             format!("the history is over {MAX_PROMPT_BYTES} bytes; leave out its oldest messages")
         } else if json!(self.plan).to_string().len() > MAX_PROMPT_BYTES {
             format!("the plan is over {MAX_PROMPT_BYTES} bytes; let a tool fetch its data")
@@ -283,6 +313,8 @@ impl RunInput {
             "the idempotency key is empty; leave it out to have none".to_owned()
         } else if self.conversation.as_ref().is_some_and(|id| id.trim().is_empty()) {
             "the conversation's id is empty; leave it out to have none".to_owned()
+        } else if self.conversation.is_none() && self.busy != Busy::Refuse {
+            "`if_busy` has no effect without a `conversation`; give one, or leave it out".to_owned()
         } else {
             return Ok(());
         };

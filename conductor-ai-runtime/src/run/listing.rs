@@ -13,6 +13,7 @@ use crate::engine::Engine;
 use crate::engine::conductor::keys::domain_of;
 use crate::engine::conductor::{Conductor, JOURNAL, has_journal};
 use crate::error::if_found;
+use crate::protocol::payload::Starter;
 use crate::{Error, ErrorKind, Outcome, Result, Status};
 
 const PARALLEL_READS: usize = 8;
@@ -63,6 +64,7 @@ fn in_file(
         version: row.version,
         domain: Some(row.domain).filter(|domain| !domain.is_empty()),
         session_id: row.session.filter(|id| !id.is_empty()),
+        conversation: Some(row.conversation).filter(|id| !id.is_empty()),
         status: row.standing.status,
         outcome: row.standing.outcome,
         started: time_at(row.started),
@@ -94,9 +96,21 @@ fn on_server(engine: Arc<Conductor>, query: RunQuery) -> BoxStream<'static, Resu
         }
     });
     let found = pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten();
-    let summaries = found.map_ok(move |found| {
+    let wanted = query.clone();
+    let likely =
+        found.try_filter(move |found| std::future::ready(found.agent != JOURNAL && wanted.may_match(found)));
+    summaries(engine, likely.map_ok(|found| found.id), query)
+}
+
+/// Of those runs with these `ids` that the server has, and that match.
+pub(super) fn summaries(
+    engine: Arc<Conductor>,
+    ids: impl Stream<Item = Result<String>> + Send + 'static,
+    query: RunQuery,
+) -> BoxStream<'static, Result<RunSummary>> {
+    let summaries = ids.map_ok(move |id| {
         let (engine, query) = (Arc::clone(&engine), query.clone());
-        async move { summary(&engine, &found, &query).await }
+        async move { summary(&engine, &id, &query).await }
     });
     summaries.try_buffered(PARALLEL_READS).try_filter_map(|summary| std::future::ready(Ok(summary))).boxed()
 }
@@ -126,17 +140,18 @@ async fn next_page(api: &Api, mut pages: Pages) -> Result<(Vec<Found>, Option<Pa
 }
 
 /// `None` unless it matches.
-async fn summary(engine: &Arc<Conductor>, found: &Found, query: &RunQuery) -> Result<Option<RunSummary>> {
-    if found.agent == JOURNAL || !query.may_match(found) {
-        return Ok(None);
-    }
-    let Some(record) = engine.api.brief_record(&found.id).await? else { return Ok(None) };
+async fn summary(engine: &Arc<Conductor>, id: &str, query: &RunQuery) -> Result<Option<RunSummary>> {
+    let Some(record) = engine.api.brief_record(id).await? else { return Ok(None) };
     let mut run = RunSummary {
-        execution_id: found.id.clone(),
-        agent: found.agent.clone(),
+        execution_id: id.to_owned(),
+        agent: record.name().to_owned(),
         version: record.version(),
         domain: domain_of(&record),
         session_id: record.session().map(str::to_owned),
+        conversation: Starter::of(&record.input)
+            .conversation
+            .map(|place| place.id)
+            .filter(|id| !id.is_empty()),
         status: Status::Ended,
         outcome: None,
         started: time_at(record.create_time),

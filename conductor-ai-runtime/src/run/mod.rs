@@ -3,10 +3,12 @@
 mod answer;
 mod client;
 mod conversation;
+mod conversations;
 mod decision;
 mod earlier;
 mod event;
 mod events;
+mod files;
 mod follow;
 mod fork;
 mod handle;
@@ -19,7 +21,6 @@ mod refusals;
 mod result;
 mod runtime;
 mod schedule;
-mod shedding;
 mod starting;
 mod steering;
 mod stretches;
@@ -31,10 +32,13 @@ mod waits;
 
 pub use self::client::AgentClient;
 pub use self::conversation::Conversation;
+#[cfg(feature = "ui")]
+pub(crate) use self::conversation::Exchange;
+pub use self::conversations::{ConversationSummary, Conversations};
 pub use self::decision::{ApprovalReason, Decision, PendingCall};
 pub use self::event::{Event, TimedEvent};
 pub use self::handle::RunHandle;
-pub use self::input::RunInput;
+pub use self::input::{Busy, RunInput};
 pub use self::query::{RunQuery, RunSummary};
 pub use self::runtime::AgentRuntime;
 pub use self::schedule::Schedule;

@@ -32,6 +32,8 @@ pub struct RunSummary {
     pub domain: Option<String>,
     /// As it was [given](crate::RunInput::session_id).
     pub session_id: Option<String>,
+    /// The id of its [conversation](crate::RunInput::conversation).
+    pub conversation: Option<String>,
     /// Where it stands.
     pub status: Status,
     /// How it has ended, if that was without an answer.

@@ -6,6 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::files;
 use super::starting::warn_unless_served;
 use super::{AgentClient, RunInput};
 use crate::client::Api;
@@ -76,7 +77,9 @@ impl AgentClient {
             ));
         }
         let (cron, version) = (self.checked_cron(cron).await?, self.make_current(agent).await?);
-        let opening = input.to_draft(&version.deployment)?.opening;
+        let mut draft = input.to_draft(&version.deployment)?;
+        files::put_back(&mut draft, &self.engine).await?;
+        let opening = draft.opening;
         warn_unless_served(&self.engine, &version.deployment, true).await?;
         match &self.engine {
             Engine::Conductor(own) => {

@@ -8,7 +8,7 @@ use conductor_ai::Agent;
 
 use super::handle::to_its_end;
 use super::trace::RunSpan;
-use super::{Conversation, RunHandle, RunInput, earlier};
+use super::{Conversation, RunHandle, RunInput, earlier, files};
 use crate::deploy::{self, Wanted};
 use crate::engine::{Draft, Engine, Served, Started, Version};
 use crate::machine::Program;
@@ -108,7 +108,7 @@ pub(super) async fn warn_unless_served(
     Ok(())
 }
 
-async fn find(
+pub(super) async fn find(
     engine: &Engine,
     name: &str,
     version: Option<u32>,
@@ -164,19 +164,31 @@ async fn store(
 ) -> Result<RunHandle> {
     let Target { deployment, program, served } = target;
     let agent = served.as_ref().map(|served| served.code.agent.clone());
+    let draft_of = |input: &RunInput| {
+        let mut draft = input.to_draft(deployment).map_err(Error::about_input)?;
+        program
+            .iter()
+            .try_for_each(|program| files::check(&mut draft, program))
+            .map_err(Error::about_input)?;
+        Ok(draft)
+    };
     loop {
         let mut draft = match beginning {
             Beginning::Fork(draft) => draft.clone(),
             Beginning::Input(input) => match &input.conversation {
                 Some(id) => {
-                    Conversation::new(engine, deployment.name(), id).next(input.clone(), deployment).await?
+                    let conversation = Conversation::new(engine, deployment.name(), id);
+                    Box::pin(conversation.next(input, &draft_of, program.is_some())).await?
                 }
-                None => input.to_draft(deployment)?,
+                None => draft_of(input)?,
             },
         };
         draft.opening.trace = span.map(RunSpan::traceparent);
         let started = match (program, engine.conductor()) {
-            (None, Some(conductor)) => Box::pin(earlier::start(conductor, deployment, draft)).await?,
+            (None, Some(conductor)) => {
+                files::put_back(&mut draft, engine).await?;
+                Box::pin(earlier::start(conductor, deployment, draft)).await?
+            }
             (program, _) => {
                 let version =
                     Version { deployment: deployment.clone(), program: program.clone().unwrap_or_default() };

@@ -8,7 +8,7 @@ use super::position::Position;
 use super::waits::wait_at;
 use crate::client::time_at;
 use crate::engine::{Engine, Journal, Posted};
-use crate::journal::{Bulletin, Entry, Fact, Id, ModelUse, Output, Task};
+use crate::journal::{Bulletin, Entry, Fact, Id, Output, Task, Writing};
 use crate::machine::Env;
 use crate::{Event, TimedEvent};
 
@@ -18,19 +18,9 @@ pub(super) struct Teller {
     pub position: Position,
     has_positions: bool,
     /// By the steps of the open replies.
-    drafts: BTreeMap<Id, Draft>,
+    drafts: BTreeMap<Id, Writing>,
     narrator: Narrator,
     waits: BTreeSet<Id>,
-}
-
-/// What has been heard of a reply.
-#[derive(Default)]
-struct Draft {
-    attempt: String,
-    /// Its text and its reasoning.
-    written: [String; 2],
-    /// Whether an earlier attempt has been heard too.
-    is_another: bool,
 }
 
 impl Teller {
@@ -52,12 +42,14 @@ impl Teller {
         mut bulletins: Vec<Posted>,
         is_late: bool,
     ) {
-        if is_late {
-            let finished =
-                |entry: &Entry| if let Fact::Finished { step, .. } = entry.fact { Some(step) } else { None };
-            let finished: BTreeSet<Id> = entries.iter().filter_map(finished).collect();
-            bulletins.retain(|posted| !finished.contains(&posted.step));
-        }
+        // Of a reply that was cut short, only what has been kept counts.
+        let settled = |entry: &Entry| match entry.fact {
+            Fact::Finished { step, .. } if is_late => Some(step),
+            Fact::Shown { step, .. } => Some(step),
+            _ => None,
+        };
+        let settled: BTreeSet<Id> = entries.iter().filter_map(settled).collect();
+        bulletins.retain(|posted| !settled.contains(&posted.step));
         let mut bulletins = bulletins.into_iter().peekable();
         for entry in entries.iter().map(Some).chain([None]) {
             let length = journal.run.length;
@@ -77,17 +69,20 @@ impl Teller {
     }
 
     fn hear(&mut self, journal: &Journal, bulletins: impl Iterator<Item = Posted>) {
-        let is_new = journal.run.length >= self.position.told.0;
+        let is_new = journal.run.length >= self.position.told.0 && journal.run.halt.is_none();
         for Posted { step, bulletin, .. } in bulletins {
             match bulletin {
-                Bulletin::Wrote { attempt, pieces } => self.add_to_draft(step, attempt, pieces),
+                Bulletin::Wrote { attempt, pieces } => {
+                    self.drafts.entry(step).or_default().add(&attempt, &pieces)
+                }
                 Bulletin::Progress(number, text) if is_new => self.tell_progress(journal, step, number, text),
                 Bulletin::Progress(..) | Bulletin::Queued(_) => {}
             }
         }
         let mut drafts = std::mem::take(&mut self.drafts);
         drafts.retain(|step, _| journal.run.steps.contains_key(step));
-        for (step, Draft { written: [text, reasoning], is_another, .. }) in drafts.iter().filter(|_| is_new) {
+        for (step, Writing { written: [text, reasoning], is_another, .. }) in drafts.iter().filter(|_| is_new)
+        {
             // A reader who goes on from a position hears the pieces from their beginning.
             let told = self.position.replies.get(step).copied().unwrap_or_default();
             if !is_another && (text.len() < told[0].len() || reasoning.len() < told[1].len()) {
@@ -102,19 +97,6 @@ impl Teller {
             );
         }
         self.drafts = drafts;
-    }
-
-    fn add_to_draft(&mut self, step: Id, attempt: String, pieces: [(usize, String); 2]) {
-        let draft = self.drafts.entry(step).or_default();
-        if draft.attempt != attempt {
-            *draft = Draft { attempt, is_another: !draft.attempt.is_empty(), ..Draft::default() };
-        }
-        for (written, (offset, content)) in draft.written.iter_mut().zip(pieces) {
-            // After a piece that was lost, the rest comes with the whole reply.
-            if written.is_char_boundary(offset) {
-                written.replace_range(offset.., &content);
-            }
-        }
     }
 
     fn tell_progress(&mut self, journal: &Journal, step: Id, number: u64, text: String) {
@@ -164,13 +146,15 @@ impl Teller {
         let (index, time) = (journal.run.length, time_at(entry.time));
         let is_new = index >= self.position.told.0;
         let over = match &entry.fact {
-            Fact::Finished { step, .. } | Fact::AttemptFailed { step, .. } => Some(*step),
+            Fact::Finished { step, .. } | Fact::AttemptFailed { step, .. } | Fact::Shown { step, .. } => {
+                Some(*step)
+            }
             Fact::Ended(_) => Some(entry.agent),
             _ => None,
         };
         over.and_then(|step| self.drafts.remove(&step));
         if is_new && let Some((reply, whole)) = over.zip(final_text(journal, entry)) {
-            self.tell_text(journal, reply, entry.agent, whole, time);
+            self.tell_text(journal, reply, entry.agent, whole.each_ref().map(|text| &**text), time);
         }
         let wait = match entry.fact {
             Fact::Finished { step, .. } => wait_at(&self.engine, journal, step),
@@ -189,7 +173,9 @@ impl Teller {
             }
         }
         self.position.told = (index + 1, 0);
-        if let Some(step) = over.filter(|_| !matches!(entry.fact, Fact::AttemptFailed { .. })) {
+        if let Some(step) =
+            over.filter(|_| !matches!(entry.fact, Fact::AttemptFailed { .. } | Fact::Shown { .. }))
+        {
             self.position.replies.remove(&step);
             self.position.progress.remove(&step);
         }
@@ -197,18 +183,20 @@ impl Teller {
 }
 
 /// The text and the reasoning that the `entry` settles, if the reader is to have them. A failed attempt has none.
-fn final_text<'a>(journal: &'a Journal, entry: &'a Entry) -> Option<[&'a str; 2]> {
+fn final_text(journal: &Journal, entry: &Entry) -> Option<[String; 2]> {
     let (run, env) = (&journal.run, journal.env());
     match &entry.fact {
         Fact::Finished { step, output: Output::Replied(made) } => {
-            let speaks = matches!(run.steps.get(step)?.task, Task::Model(ModelUse::Reply | ModelUse::SumUp));
             let reasoning = made.reply.reasoning.as_ref().map_or("", |reasoning| &reasoning.text);
-            (speaks && run.is_live(entry.agent, env)).then_some([&made.reply.text, reasoning])
+            let screen = run.screen(Some(entry.agent), env);
+            (run.steps.get(step)?.speaks() && run.is_live(entry.agent, env))
+                .then(|| [&made.reply.text, reasoning].map(|text| screen.text(text)))
         }
-        Fact::Ended(None) if run.shows_answer_whole(entry.agent, env) => {
-            Some([run.agents.get(&entry.agent)?.text(), ""])
+        Fact::Shown { written, .. } => Some(written.clone()),
+        Fact::Ended(None) => Some([run.answer_shown_whole(entry.agent, env)?, String::new()]),
+        Fact::AttemptFailed { .. } | Fact::Finished { output: Output::TooLong, .. } => {
+            Some(Default::default())
         }
-        Fact::AttemptFailed { .. } | Fact::Finished { output: Output::TooLong, .. } => Some(["", ""]),
         _ => None,
     }
 }

@@ -10,8 +10,9 @@ use conductor_ai::executor::File;
 
 /// In a larger folder, what lies deepest is not looked at.
 const MAX_ENTRIES: usize = 20_000;
-/// No result could hold more of one.
-const MAX_CONTENT_BYTES: u64 = 256 * 1024;
+/// Of one file, which any provider takes as an image, and of them all.
+const MAX_CONTENT_BYTES: u64 = 3 * 1024 * 1024;
+const MAX_READ_BYTES: u64 = 8 * MAX_CONTENT_BYTES;
 const MAX_READ_FILES: usize = 100;
 
 /// A folder, and the size and time of each file in it.
@@ -40,11 +41,13 @@ impl Snapshot {
             None => !self.listing.is_partial || state.1 >= self.taken_at,
         };
         let changed = list(&self.folder).files.into_iter().filter(is_changed).enumerate();
+        let mut room = MAX_READ_BYTES;
         let file = |(index, (path, (size, _))): (usize, (PathBuf, _))| {
             let name = path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-            let content = (index < MAX_READ_FILES && size <= MAX_CONTENT_BYTES)
+            let content = (index < MAX_READ_FILES && size <= MAX_CONTENT_BYTES.min(room))
                 .then(|| self.read(&path).ok())
                 .flatten();
+            room -= content.as_ref().map_or(0, |_| size);
             content.map_or_else(|| File::of_size(&name, size), |content| File::new(&name, content))
         };
         changed.map(file).collect()

@@ -13,7 +13,7 @@ pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "ima
 
 /// A picture that a tool returns, by itself or anywhere inside its result. A hosted model sees it.
 ///
-/// The whole result may take 256 KiB as JSON, which leaves about 190 KiB for pictures.
+/// The pictures of one result may take 32 MiB. One that the provider would refuse is an error for the model.
 ///
 /// ```
 /// use conductor_ai::{Image, tool};

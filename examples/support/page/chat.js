@@ -1,38 +1,25 @@
-// The chat's page. All text from the model, a tool or the customer goes in as text nodes.
+// The chat's page. It needs no build, so it makes the requests that `useChat` would make in React.
 
-/** @typedef {{ id: string, name: string, arguments: unknown }} Call */
-/** @typedef {{ run: string, prompt: string }} Turn */
-/** @typedef {{ id: string, pending: { call: Call }[] }} Wait */
-/**
- * @typedef {{ type: 'text', reply_id: string, text: string }
- *   | { type: 'discard', reply_id: string }
- *   | { type: 'tool_call', call: Call }
- *   | { type: 'progress', call_id: string, text: string }
- *   | { type: 'tool_result', call: Call, result: { error?: string } }
- *   | ({ type: 'waiting' | 'wait_ended' } & Wait)
- *   | { type: 'ended', problem: string | null }} RunEvent
- */
+import { Turn, add } from './view.js';
 
-const main = /** @type {HTMLElement} */ (document.querySelector('main'));
-const notice = /** @type {HTMLElement} */ (document.querySelector('#notice'));
-const composer = /** @type {HTMLFormElement} */ (document.querySelector('#composer'));
-const input = /** @type {HTMLInputElement} */ (document.querySelector('#prompt'));
+/** @typedef {import('./view.js').Message} Message */
+/** @typedef {import('./view.js').Part} Part */
+
+const find = (/** @type {string} */ selector) => /** @type {HTMLInputElement} */ (document.querySelector(selector));
+const [main, nav, notice, input, files, stop] = ['main', 'nav', '#notice', '#prompt', '#files', '#stop'].map(find);
 
 // The address names the chat, so a reload or a bookmark goes on with it.
-location.hash ||= crypto.randomUUID();
-const chat = `/chats/${encodeURIComponent(location.hash.slice(1))}`;
+if (!location.hash) history.replaceState(null, '', `#${crypto.randomUUID()}`);
+const id = decodeURIComponent(location.hash.slice(1));
+const own = `/api/chat/${encodeURIComponent(id)}`;
 
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {HTMLElement} parent
- * @param {Tag} tag
- * @param {string} className
- * @param {string} [text]
- * @returns {HTMLElementTagNameMap[Tag]}
- */
-function add(parent, tag, className, text = '') {
-  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
-}
+/** @type {Turn[]} */
+const turns = [];
+/** @type {Turn | undefined} */
+let editing;
+/** The same for a second click, which then starts no second run. */
+let messageId = crypto.randomUUID();
+let following = new AbortController();
 
 /**
  * Shows a failure, and gives nothing then.
@@ -44,110 +31,115 @@ async function request(url, body) {
   const headers = { 'content-type': 'application/json' };
   const options = body === undefined ? {} : { method: 'POST', headers, body: JSON.stringify(body) };
   const response = await fetch(url, options).catch(() => undefined);
-  notice.textContent = response?.ok
-    ? ''
-    : ((await response?.text()) ?? 'The shop cannot be reached. Try again.');
+  notice.textContent = response?.ok ? '' : ((await response?.text()) ?? 'The shop cannot be reached. Try again.');
   return response?.ok ? response : undefined;
 }
 
 /**
- * @param {Call} call
- * @returns {string}
+ * @param {Message} message
+ * @returns {Turn}
  */
-function describe(call) {
-  return `${call.name} ${JSON.stringify(call.arguments)}`;
-}
-
-/**
- * @param {HTMLElement} section
- * @param {string} run
- * @param {Wait} wait
- * @returns {HTMLElement}
- */
-function askForApproval(section, run, { id, pending }) {
-  const form = add(section, 'form', 'approval');
-  const boxes = pending.map(({ call }) => {
-    const label = add(form, 'label', '');
-    const box = Object.assign(add(label, 'input', ''), { type: 'checkbox' });
-    label.append(` Approve ${describe(call)}`);
-    return box;
-  });
-  add(form, 'button', '', 'Decide');
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    const verdicts = pending.map(({ call }, index) => ({ call: call.id, is_approved: boxes[index].checked }));
-    request(`${chat}/${run}/waits/${id}`, verdicts);
+function addTurn(message) {
+  const edit = () => {
+    [editing, input.value] = [turn, message.parts.find((part) => part.type === 'text')?.text ?? ''];
+    input.focus();
   };
-  return form;
+  const decide = async (/** @type {Part[]} */ parts) => {
+    const response = await request('/api/chat', { id, message: { id: 'answer', role: 'assistant', parts } });
+    if (!response) return;
+    turn.answer.querySelector('form')?.remove();
+    follow(turn, response);
+  };
+  const turn = new Turn(main, message, edit, decide);
+  turns.push(turn);
+  return turn;
 }
 
 /**
- * Shows a turn from its beginning. After a broken connection, the browser asks for the events after its last.
+ * Shows a stream until its run ends or waits.
  * @param {Turn} turn
- * @returns {Promise<void>} Once it has ended.
+ * @param {Response} response
  */
-function follow({ run, prompt }) {
-  const section = add(main, 'section', '');
-  add(section, 'p', 'prompt', prompt);
-  /** @type {Map<string, HTMLElement>} By the id of a reply, a call or a wait. */
-  const shown = new Map();
-  const part = (/** @type {string} */ id, /** @type {() => HTMLElement} */ make) =>
-    /** @type {HTMLElement} */ (shown.get(id) ?? shown.set(id, make()).get(id));
-  const lineOf = (/** @type {Call} */ call) => part(call.id, () => add(section, 'p', 'call', describe(call)));
-  const remove = (/** @type {string} */ id) => {
-    shown.get(id)?.remove();
-    shown.delete(id);
-  };
+async function follow(turn, response) {
+  const { signal } = following;
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = '';
+  stop.disabled = false;
+  for (let read; (read = await reader?.read().catch(() => undefined))?.value && !signal.aborted; ) {
+    const events = (unread + read.value).split('\n\n');
+    unread = events.pop() ?? '';
+    for (const data of events.filter((event) => event.startsWith('data: ')).map((event) => event.slice(6))) {
+      if (data !== '[DONE]') turn.show(JSON.parse(data));
+      else if (turn.answer.querySelector('form')) return;
+      else return void ((stop.disabled = true), turn.section.classList.add('ended'));
+    }
+  }
+  reader?.cancel().catch(() => undefined);
+  if (!signal.aborted) resume(turn);
+}
 
-  const events = new EventSource(`${chat}/${run}/events`);
-  return new Promise((resolve) => {
-    events.onerror = () => {
-      if (events.readyState === EventSource.CLOSED)
-        notice.textContent = 'The chat has broken off. Reload the page.';
-    };
-    events.onmessage = ({ data }) => {
-      /** @type {RunEvent} */
-      const event = JSON.parse(data);
-      switch (event.type) {
-        case 'text':
-          return part(event.reply_id, () => add(section, 'p', 'reply')).append(event.text);
-        case 'discard':
-          return remove(event.reply_id);
-        case 'tool_call':
-          return lineOf(event.call);
-        case 'progress':
-          return add(shown.get(event.call_id) ?? section, 'span', 'progress', event.text);
-        case 'tool_result':
-          add(lineOf(event.call), 'span', 'result', event.result.error ?? 'Done.');
-          // A model may use the id again in a later turn.
-          return shown.delete(event.call.id);
-        case 'waiting':
-          return part(event.id, () => askForApproval(section, run, event));
-        case 'wait_ended':
-          return remove(event.id);
-        case 'ended':
-          if (event.problem) add(section, 'p', 'problem', event.problem);
-          section.classList.add('ended');
-          events.close();
-          return resolve();
-      }
-    };
+/** @param {Turn} turn The last, whose stream has broken off or has not been read. */
+async function resume(turn) {
+  const response = await request(`${own}/stream`);
+  if (!response) return void setTimeout(resume, 1000, turn);
+  if (response.status === 204) return location.reload();
+  turn.clear();
+  follow(turn, response);
+}
+
+/**
+ * @param {File} file
+ * @returns {Promise<Part>}
+ */
+function partOf(file) {
+  return new Promise((resolve, reject) => {
+    const onload = () => resolve({ type: 'file', mediaType: file.type, url: String(reader.result) });
+    const reader = Object.assign(new FileReader(), { onload, onerror: reject });
+    reader.readAsDataURL(file);
   });
 }
 
-/** The turns are shown one after another, so that a long chat opens one stream at a time. */
-let showing = request(chat).then(async (response) => {
-  for (const turn of (await response?.json()) ?? []) await follow(turn);
-});
+async function listChats() {
+  /** @type {{ id: string, title: string }[]} */
+  const chats = (await (await request('/api/chats'))?.json()) ?? [];
+  nav.replaceChildren();
+  for (const chat of chats) {
+    const href = `#${encodeURIComponent(chat.id)}`;
+    Object.assign(add(nav, 'a', '', chat.title), { href, ariaCurrent: chat.id === id ? 'page' : null });
+  }
+}
 
-let key = crypto.randomUUID();
-input.oninput = () => (key = crypto.randomUUID());
-composer.onsubmit = async (event) => {
+find('#composer').onsubmit = async (event) => {
   event.preventDefault();
-  const sent = key;
-  const turn = await (await request(chat, { prompt: input.value, key }))?.json();
-  // A second click sends the same key, and is the same turn.
-  if (!turn || sent !== key) return;
-  [input.value, key] = ['', crypto.randomUUID()];
-  showing = showing.then(() => follow(turn));
+  const [sent, edited] = [messageId, editing];
+  const kept = edited?.message.parts.filter((part) => part.type === 'file') ?? [];
+  const parts = [...kept, ...(await Promise.all(Array.from(files.files ?? [], partOf))), { type: 'text', text: input.value }];
+  const message = { id: edited?.message.id ?? sent, role: 'user', parts };
+  const response = await request('/api/chat', { id, message, messageId: edited?.message.id });
+  if (!response || sent !== messageId) return;
+  [input.value, files.value, editing, messageId] = ['', '', undefined, crypto.randomUUID()];
+  following.abort();
+  following = new AbortController();
+  // A new message interrupts the answer before it, and an edit takes the place of all from its own on.
+  main.querySelector('.approval')?.remove();
+  for (const turn of edited ? turns.splice(turns.indexOf(edited)) : []) turn.section.remove();
+  follow(addTurn(message), response);
+  listChats();
 };
+input.oninput = () => (messageId = crypto.randomUUID());
+stop.onclick = async () => {
+  const last = turns.at(-1);
+  // While it waits for an approval, no stream is open that would tell of its end.
+  if ((await request(`${own}/stop`, {})) && last?.answer.querySelector('form')) resume(last);
+};
+find('#new').onclick = () => (location.hash = crypto.randomUUID());
+onhashchange = () => location.reload();
+
+/** @type {Message[]} */
+const stored = (await (await request(`${own}/messages`))?.json()) ?? [];
+for (const message of stored) {
+  if (message.role === 'user') addTurn(message);
+  else turns.at(-1)?.showStored(message);
+}
+if (stored.at(-1)?.role === 'user') resume(turns[turns.length - 1]);
+listChats();

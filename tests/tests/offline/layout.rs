@@ -6,9 +6,10 @@ use std::path::Path;
 use syn::{Item, UseTree};
 
 /// Each imports only from those after it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 16] = [
     "dev",
     "mcp_server",
+    "ui",
     "run",
     "engine",
     "deploy",
@@ -16,6 +17,7 @@ const LAYERS: [&str; 14] = [
     "host",
     "machine",
     "journal",
+    "files",
     "model",
     "sandbox",
     "worker",

@@ -45,7 +45,7 @@ async fn each_result_is_sent_once_as_a_native_turn_and_each_request_extends_the_
 }
 
 #[tokio::test]
-async fn six_results_of_80_kb_pass_and_one_over_the_limit_is_an_error_for_the_model() {
+async fn six_results_of_80_kb_pass_whole_and_a_longer_one_is_cut() {
     let calls = (0..6).map(|_| Reply::call("bulk", json!({"bytes": 80_000})));
     let scene = Scene::new(calls.chain([Reply::call("bulk", json!({"bytes": 300_000})), done()]));
     // The hooks make the server hold further copies.
@@ -57,7 +57,7 @@ async fn six_results_of_80_kb_pass_and_one_over_the_limit_is_an_error_for_the_mo
     assert_eq!(scene.run(agent).await.tool_calls().len(), 7);
 
     assert!(scene.results()[..6].iter().all(|result| *result == value("x".repeat(80_000))));
-    assert_error(&scene.results()[6], "The result is 300002 bytes, and the limit is 262144");
+    conductor_ai_tests::assert_mentions(&json!(scene.results()[6]), "267232 bytes are left out");
 }
 
 #[tokio::test]

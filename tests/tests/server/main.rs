@@ -8,6 +8,7 @@ mod api;
 mod approvals;
 mod authentication;
 mod callbacks;
+mod chat;
 mod cli;
 mod control;
 mod conversation;

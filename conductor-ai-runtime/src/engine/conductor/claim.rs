@@ -16,7 +16,7 @@ use super::mirror::Role;
 use super::page::{Head, Page};
 use super::steps::Visit;
 use crate::engine::driver::{self, Appended, Stay};
-use crate::engine::{Journal, Served};
+use crate::engine::{Engine, Journal, Posted, Served};
 use crate::host::Place;
 use crate::journal::{Entry, Fact, Id, Millis, Task};
 use crate::machine::{Command, Report};
@@ -87,6 +87,14 @@ impl Drop for Claim {
 
 impl driver::Claim for Claim {
     const LINGER: Millis = 5000;
+
+    fn engine(&self) -> Engine {
+        Engine::Conductor(Arc::clone(&self.engine))
+    }
+
+    async fn bulletins(&self) -> Result<Vec<Posted>> {
+        Ok(self.book.state.borrow().bulletins.iter().cloned().collect())
+    }
 
     fn attempt(&self, place: Arc<Place>, command: Command) -> BoxFuture<Report> {
         let has_failed =

@@ -6,9 +6,9 @@ use super::Conductor;
 use super::errand::{STEP, correlation, end_one};
 use super::mirror::Role;
 use super::numbering::{Numbering, check_is_last};
-use super::page::{PART, Pages};
-use super::reading::{has_journal, nonce_of};
-use super::steps;
+use super::page::{PART, Page, Pages};
+use super::reading::{has_journal, unique_of};
+use super::{chats, files, steps};
 use crate::client::{Api, Correlated};
 use crate::error::{if_found, still_running};
 use crate::journal::{Entry, Fact, Task};
@@ -24,8 +24,7 @@ impl Conductor {
     /// Its execution goes last, so that a delete which breaks off can be made again.
     pub async fn delete(self: &Arc<Self>, id: &str) -> Result<()> {
         let (api, root) = (&self.api, super::reading::read_root(&self.api, id).await?);
-        let (place, unique) =
-            (Starter::of(&root.0.input).conversation, format!("{id}-{}", nonce_of(&root.0)));
+        let (place, unique) = (Starter::of(&root.0.input).conversation, unique_of(&root.0));
         let (steps, pages): (Vec<_>, _) = match self.look(id).await {
             Ok((book, _)) if !book.head().0.has_ended() => return Err(still_running(id, "deleted")),
             Ok((book, _)) => {
@@ -37,7 +36,8 @@ impl Conductor {
             // Part of its journal is gone, and the rest must not stay.
             Err(error) if error.kind() == ErrorKind::Server && !error.is_retryable() && root.has_ended() => {
                 let pages = root.noted_pages();
-                let last = Pages { api, unique: &unique }.read(pages.saturating_sub(1)).await.ok().flatten();
+                let last =
+                    Pages { api, unique: &unique }.read::<Page>(pages.saturating_sub(1)).await.ok().flatten();
                 (
                     (0..last.map_or(pages * ENTRIES_IN_A_PAGE, |page| page.head.standing.length)).collect(),
                     pages,
@@ -59,8 +59,9 @@ impl Conductor {
         for number in (0..pages).rev() {
             if_found(api.remove(&Pages { api, unique: &unique }.id_of(number)).await)?;
         }
-        parts(api, &unique).await?;
+        contents(api, &unique).await?;
         if let Some(place) = place.filter(|place| !place.key.is_empty()) {
+            chats::forget(api, &root.0, &place).await?;
             Numbering { api, agent: root.0.name(), key: &place.key }.unmark(place.number).await?;
         }
         if_found(api.remove(id).await)?;
@@ -90,7 +91,9 @@ impl Conductor {
     }
 }
 
-pub(super) async fn parts(api: &Api, unique: &str) -> Result<()> {
+/// The parts of its large pages, and its files.
+pub(super) async fn contents(api: &Api, unique: &str) -> Result<()> {
+    files::release(api, unique).await?;
     for part in api.correlated(PART, &[unique.to_owned()]).await? {
         if_found(api.remove(&part.id).await)?;
     }

@@ -113,7 +113,7 @@ async fn end_those(api: &Api, correlations: &[String]) -> Result<()> {
 
 /// Has a worker look at a run that waits, once its `deadline` has come.
 pub(super) async fn set_alarm(api: &Api, book: &Book, deadline: Millis) -> Result<()> {
-    let domain = Some(&*book.row.domain).filter(|domain| !domain.is_empty());
-    let alarm = Errand::for_worker(&shift_task(&book.row.agent), domain, &json!({"run": book.row.id}));
+    let alarm =
+        Errand::for_worker(&shift_task(&book.row.agent), book.row.domain(), &json!({"run": book.row.id}));
     alarm.with("startDelay", seconds_until(deadline)).start(api, &book.unique, json!({})).await.map(drop)
 }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Conductor;
 use super::book::{Book, State};
-use super::herald::{Numbered, Sent};
+use super::herald::Sent;
 use super::hints::Hints;
 use super::mirror::Role;
 use crate::client::patiently;
@@ -81,7 +81,7 @@ impl Feed {
             event = self.hints.next(), if !is_driven_here => event,
         };
         let (api, book) = (&self.engine.api, &self.book);
-        let Some(Sent { run, driver, pages, bulletins }) = event.as_ref().and_then(Sent::of) else {
+        let Some(sent) = event.as_ref().and_then(Sent::of) else {
             return if self.visit_at <= Instant::now() {
                 self.visit_at = Instant::now() + BETWEEN_VISITS;
                 patiently(|| book.visit(api)).await
@@ -89,14 +89,12 @@ impl Feed {
                 patiently(|| book.look(api)).await.map(drop)
             };
         };
-        if run == book.unique {
+        if sent.run == book.unique {
             // What led to a step is told before its text.
-            if pages > book.head().1 {
+            if sent.pages > book.head().1 {
                 patiently(|| book.catch_up(api)).await?;
             }
-            for Numbered(number, posted) in bulletins {
-                book.post(&driver, number, posted);
-            }
+            book.hear(sent);
         }
         Ok(())
     }

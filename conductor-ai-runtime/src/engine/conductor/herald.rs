@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -19,6 +20,10 @@ use crate::protocol::codec::{decode, encode};
 const EVENT_TYPE: &str = "thinking";
 /// Pages that follow each other closely share a hint, and a run that is over by then needs none.
 const BEFORE_HINT: Duration = Duration::from_millis(40);
+/// For the events that the server has stored: from its first word, from one to the next, and in all.
+const BEFORE_STORED: Duration = Duration::from_millis(250);
+const BETWEEN_STORED: Duration = Duration::from_millis(25);
+const TIME_TO_HEAR: Duration = Duration::from_secs(1);
 /// Of those that wait for a slow server.
 const MAX_UNSENT: usize = 1024;
 
@@ -48,6 +53,31 @@ pub(super) struct Herald {
 impl Sent {
     pub fn of(event: &ServerEvent) -> Option<Self> {
         decode(&Some(event).filter(|event| event.kind == EVENT_TYPE)?.content()?)
+    }
+}
+
+impl Book {
+    /// Hears what another process's driver has shown of an open reply. The stream begins with its latest events.
+    pub async fn overhear(&self, api: &Api) {
+        let (journal, head, _) = self.journal();
+        if self.state.borrow().claims > 0 || head.holder.is_none() || !journal.is_speaking() {
+            return;
+        }
+        let (mut events, mut patience) = (api.events(&self.row.id), TIME_TO_HEAR);
+        let hearing = async {
+            while let Ok(Some(event)) = tokio::time::timeout(patience, events.next()).await {
+                let sent = Sent::of(&event).filter(|sent| sent.run == self.unique);
+                patience = if sent.is_some() { BETWEEN_STORED } else { patience.min(BEFORE_STORED) };
+                sent.into_iter().for_each(|sent| self.hear(sent));
+            }
+        };
+        drop(tokio::time::timeout(TIME_TO_HEAR, hearing).await);
+    }
+
+    pub fn hear(&self, Sent { driver, bulletins, .. }: Sent) {
+        for Numbered(number, posted) in bulletins {
+            self.post(&driver, number, posted);
+        }
     }
 }
 

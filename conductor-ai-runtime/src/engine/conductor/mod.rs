@@ -6,11 +6,13 @@
 
 mod bell;
 mod book;
+mod chats;
 mod claim;
 mod delete;
 mod dialect;
 mod errand;
 mod feed;
+mod files;
 mod herald;
 mod hints;
 mod holding;
@@ -159,6 +161,9 @@ impl Conductor {
         let is_last = async || check_is_last(api, &book.row.agent, book.place.as_ref(), "retried").await;
         if is_retry && before.has_ended() {
             is_last().await.map_err(|error| error.of_run(id))?;
+        }
+        if matches!(mail, Some(Mail::Cancel(_) | Mail::Halt(_))) || before.standing.is_overdue() {
+            book.overhear(api).await;
         }
         let hold = |head: &mut page::Head| {
             head.holder = bell.as_ref().map(|bell| bell.holder.clone()).or(head.holder.take())

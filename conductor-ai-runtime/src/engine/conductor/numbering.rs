@@ -10,7 +10,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::keys::run_id;
-use super::page::nothing;
+use super::page::note;
 use crate::client::Api;
 use crate::error::{if_found, not_last};
 use crate::protocol::payload::InConversation;
@@ -32,13 +32,8 @@ pub(crate) fn hashed(text: &str) -> String {
 }
 
 pub(super) async fn mark(api: &Api, agent: &str, place: &InConversation) -> Result<()> {
-    let request = json!({
-        "name": MARK,
-        "correlationId": Numbering { api, agent, key: &place.key }.correlation(),
-        "workflowDef": {"name": MARK, "version": 1, "schemaVersion": 2, "tasks": [nothing()]},
-        "input": {"number": place.number},
-    });
-    api.start_defined(&request).await.map(drop)
+    let correlation = Numbering { api, agent, key: &place.key }.correlation();
+    note(api, MARK, &correlation, json!({"number": place.number})).await.map(drop)
 }
 
 /// Fails if its conversation has a run after the one at this `place`.

@@ -3,8 +3,9 @@
 //! The server makes an execution's id of its idempotency key, and starts each id once. A page's key is its number, so of
 //! two processes that add a page at the same moment, one does and the other reads what came first.
 
-use conductor_ai::__runtime::BoxFuture;
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -129,7 +130,7 @@ impl Pages<'_> {
         run_id(JOURNAL, &self.key_of(number))
     }
 
-    pub async fn read(self, number: usize) -> Result<Option<Page>> {
+    pub async fn read<T: DeserializeOwned>(self, number: usize) -> Result<Option<T>> {
         match self.cover_of(number).await? {
             Some(cover) => self.open(cover).await.map(Some),
             None => Ok(None),
@@ -137,18 +138,30 @@ impl Pages<'_> {
     }
 
     /// Stores the text of a large `page`. It is no part of the journal until its cover is.
-    pub async fn cover(self, page: &Page) -> Result<Cover> {
+    pub async fn cover(self, page: &(impl Serialize + Sync)) -> Result<Cover> {
         let mut cover = Cover { format: FORMAT, stamp: random_id(), text: encode(page), parts: Vec::new() };
         if cover.text.len() > MAX_PART_BYTES {
             let text = std::mem::take(&mut cover.text);
-            let writes: Vec<_> = parts_of(&text).map(|part| self.write_part(part)).collect();
-            cover.parts = stream::iter(writes).buffered(PARALLEL_PARTS).try_collect().await?;
+            for parts in parts_of(&text).collect::<Vec<_>>().chunks(PARALLEL_PARTS) {
+                let writes =
+                    parts.iter().map(|part| note(self.api, PART, self.unique, json!({"text": part})));
+                cover.parts.extend(try_join_all(writes).await?);
+            }
         }
         Ok(cover)
     }
 
     /// Gives the page that has this `number`, unless it is the one under `cover`. Safe to repeat.
     pub async fn write(self, number: usize, cover: &Cover) -> Result<Option<Page>> {
+        self.offer(number, cover).await?;
+        let stored = self.cover_of(number).await?.ok_or_else(|| {
+            Error::new(ErrorKind::Unreachable, "the server has not kept a page of the run's journal")
+        })?;
+        if stored.stamp == cover.stamp { Ok(None) } else { self.open(stored).await.map(Some) }
+    }
+
+    /// The same, for when it does not matter which came first.
+    pub async fn offer(self, number: usize, cover: &Cover) -> Result<()> {
         let start = Start {
             name: JOURNAL.to_owned(),
             version: 1,
@@ -159,17 +172,13 @@ impl Pages<'_> {
         match self.api.start(&start).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 self.api.put_workflow(&definition()).await?;
-                self.api.start(&start).await?
+                self.api.start(&start).await.map(drop)
             }
-            started => started?,
-        };
-        let stored = self.cover_of(number).await?.ok_or_else(|| {
-            Error::new(ErrorKind::Unreachable, "the server has not kept a page of the run's journal")
-        })?;
-        if stored.stamp == cover.stamp { Ok(None) } else { self.open(stored).await.map(Some) }
+            started => started.map(drop),
+        }
     }
 
-    pub async fn open(self, Cover { format, mut text, parts, .. }: Cover) -> Result<Page> {
+    pub async fn open<T: DeserializeOwned>(self, Cover { format, mut text, parts, .. }: Cover) -> Result<T> {
         if format > FORMAT {
             let problem = format!("its journal has format {format}, and this release reads up to {FORMAT}");
             return Err(Error::new(ErrorKind::Server, format!("{problem}; update conductor-ai")));
@@ -182,20 +191,9 @@ impl Pages<'_> {
         decode(&text).ok_or_else(unreadable)
     }
 
-    async fn cover_of(self, number: usize) -> Result<Option<Cover>> {
+    pub async fn cover_of(self, number: usize) -> Result<Option<Cover>> {
         let record = self.api.brief_record(&self.id_of(number)).await?;
         record.map(|record| Cover::of(&record.input).ok_or_else(unreadable)).transpose()
-    }
-
-    fn write_part(self, text: &str) -> BoxFuture<Result<String>> {
-        let request = json!({
-            "name": PART,
-            "correlationId": self.unique,
-            "workflowDef": {"name": PART, "version": 1, "schemaVersion": 2, "tasks": [nothing()]},
-            "input": {"text": text},
-        });
-        let api = self.api.clone();
-        Box::pin(async move { api.start_defined(&request).await })
     }
 
     fn key_of(self, number: usize) -> String {
@@ -224,7 +222,16 @@ fn definition() -> Value {
     })
 }
 
-pub(super) fn nothing() -> Value {
+/// Stores the `input` in an execution that does nothing, which is found by its `name` and its `correlation`. Gives its id.
+pub(super) async fn note(api: &Api, name: &str, correlation: &str, input: Value) -> Result<String> {
+    let definition = json!({"name": name, "version": 1, "schemaVersion": 2, "tasks": [nothing()]});
+    api.start_defined(
+        &json!({"name": name, "correlationId": correlation, "workflowDef": definition, "input": input}),
+    )
+    .await
+}
+
+fn nothing() -> Value {
     json!({"name": "nothing", "taskReferenceName": "nothing", "type": "NOOP"})
 }
 

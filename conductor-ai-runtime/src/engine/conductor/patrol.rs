@@ -10,8 +10,8 @@ use super::Conductor;
 use super::book::Book;
 use super::keys::domain_of;
 use super::mirror::{Role, is_in_line};
-use super::page::Pages;
-use super::reading::{has_journal, nonce_of, read_root};
+use super::page::{Page, Pages};
+use super::reading::{has_journal, read_root, unique_of};
 use super::root::{Note, Root, is_shift};
 use crate::client::{Api, TaskStatus};
 use crate::engine::Served;
@@ -89,13 +89,10 @@ impl Conductor {
             }
             return Ok(Known::SeenTo);
         }
-        let (pages, mut count, mut last) = (
-            Pages { api: &self.api, unique: &format!("{id}-{}", nonce_of(&root.0)) },
-            root.noted_pages(),
-            None,
-        );
+        let (pages, mut count, mut last) =
+            (Pages { api: &self.api, unique: &unique_of(&root.0) }, root.noted_pages(), None);
         let is_parked = root.open_tasks().next_back().is_some_and(|task| !is_shift(task));
-        while is_parked && let Some(page) = pages.read(count).await? {
+        while is_parked && let Some(page) = pages.read::<Page>(count).await? {
             (count, last) = (count + 1, Some(page.head));
         }
         if root.open_tasks().count() != 1 || last.is_some_and(|head| !is_in_line(&root, &head, count)) {

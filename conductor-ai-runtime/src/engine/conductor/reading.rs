@@ -11,8 +11,9 @@ use super::page::{Cover, Head, Page, Pages, expired};
 use super::root::Root;
 use super::{Conductor, JOURNAL, not_found};
 use crate::client::{Api, Record, WorkflowStatus};
+use crate::engine::row::unique;
 use crate::engine::{Journal, RunRow};
-use crate::journal::{End, Id, now};
+use crate::journal::{End, Entry, Id, now};
 use crate::machine::{Env, Mail, Refused, Run};
 use crate::protocol::FORMAT;
 use crate::protocol::payload::{FATAL, Starter};
@@ -55,8 +56,8 @@ impl Conductor {
                 "run {id} has no journal, since an earlier release or another SDK has deployed its agent"
             )));
         };
-        let pages = Pages { api: &self.api, unique: &format!("{id}-{nonce}") };
-        let first = match Cover::of(&root.input) {
+        let pages = Pages { api: &self.api, unique: &unique_of(root) };
+        let first: Page = match Cover::of(&root.input) {
             Some(cover) => pages.open(cover).await?,
             None => match pages.read(0).await? {
                 Some(first) => first,
@@ -71,6 +72,7 @@ impl Conductor {
                 }
             },
         };
+        let place = Starter::of(&root.input).conversation;
         let row = RunRow {
             number: 0,
             id: id.clone(),
@@ -79,14 +81,13 @@ impl Conductor {
             version: root.version(),
             domain: domain_of(root).unwrap_or_default(),
             session: Run::of(&first.entries).root().and_then(|root| root.opening.session.clone()),
-            conversation: String::new(),
+            conversation: place.as_ref().map(|place| place.id.clone()).unwrap_or_default(),
             is_stateful: program.is_stateful,
             started: root.create_time,
             standing: first.head.standing.clone(),
             claim: None,
         };
-        let book =
-            Book::new(row, program, Starter::of(&root.input).conversation, Team::of(&root.input), first);
+        let book = Book::new(row, program, place, Team::of(&root.input), first);
         book.note_company();
         Ok(self.shelf.put(book))
     }
@@ -101,6 +102,10 @@ pub(super) fn nonce_of(root: &Record) -> String {
     Starter::of(&root.input)
         .conversation
         .map_or_else(|| format!("{:x}-0", root.create_time), |place| place.nonce)
+}
+
+pub(super) fn unique_of(root: &Record) -> String {
+    unique(&root.id, Some(&nonce_of(root)))
 }
 
 pub(super) async fn read_root(api: &Api, id: &str) -> Result<Root> {
@@ -147,7 +152,7 @@ impl Book {
     ) -> Result<(Journal, Result<(), Refused>)> {
         loop {
             let (mut journal, head, number) = self.journal();
-            let (entries, taken) = journal.receive(mail.clone());
+            let (entries, taken) = self.offer(&mut journal, mail.clone());
             if entries.is_empty() {
                 return Ok((journal, taken));
             }
@@ -159,6 +164,14 @@ impl Book {
             }
             self.catch_up(api).await?;
         }
+    }
+
+    fn offer(&self, journal: &mut Journal, mail: Option<Mail>) -> (Vec<Entry>, Result<(), Refused>) {
+        let (mut entries, taken) = journal.receive(mail);
+        if journal.is_interrupted_by(&entries) {
+            entries.extend(journal.keep_shown(&self.state.borrow().bulletins));
+        }
+        (entries, taken)
     }
 
     /// The page, with its number, for something that the `root` has and the journal lacks.
@@ -187,7 +200,7 @@ impl Book {
         if number != pages {
             return self.import(root);
         }
-        let (entries, _) = journal.receive(Some(mail));
+        let (entries, _) = self.offer(&mut journal, Some(mail));
         Some((number, Page { head: Head { seen, ..head.after(&journal.run, journal.env()) }, entries }))
     }
 }

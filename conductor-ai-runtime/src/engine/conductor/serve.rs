@@ -160,7 +160,8 @@ impl Post {
                 Some(Unfit::Leaves(reason)) => (reason, earlier.unwrap_or(0)),
                 None => {
                     if let Some(claim) = self.engine.claim(&book, pages).await? {
-                        self.drive(claim, attempt);
+                        // Runs that are queued must not keep out those that they wait for.
+                        self.drive(claim, book.journal().0.run.behind().is_none().then_some(attempt));
                         return Ok(Report::Kept);
                     }
                     root = book.look(api).await?;
@@ -176,7 +177,7 @@ impl Post {
         }
     }
 
-    fn drive(&self, claim: Claim, attempt: Attempt) {
+    fn drive(&self, claim: Claim, attempt: Option<Attempt>) {
         let driving = claim.drive(self.served.clone(), Stay::WhileBusy(self.stop.clone()));
         self.engine.site.tasks.spawn(self.drivers.track_future(async move {
             let _room = attempt;

@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use super::bell::Bell;
 use super::book::Book;
+use super::chats::Session;
 use super::claim::Claim;
 use super::dialect::{OPENING, preview};
 use super::keys::{Key, may_be_in, run_id};
+use super::mirror::Role;
 use super::page::{Head, Page, Pages};
 use super::reading::{has_journal, nonce_of};
-use super::{Conductor, delete, not_found};
+use super::{Conductor, delete, files, not_found};
 use crate::client::{Record, Start};
 use crate::engine::{Draft, RunRow, Served, Started, Version};
 use crate::error::if_found;
@@ -40,16 +42,21 @@ impl Conductor {
     ) -> Result<Started> {
         let (agent, mut is_scoped) = (&version.program.name, false);
         loop {
-            let keyed = self.keyed(agent, &draft, is_scoped).await?;
+            let mut keyed = self.keyed(agent, &draft, is_scoped).await?;
+            let outdated = self.note_for_session(agent, &draft, &mut keyed.place).await?;
             let (id, bell) = (run_id(agent, &keyed.key), served.map(|_| Bell::new()));
             let (row, first) = self.begin(version, &id, &keyed, &draft, bell.as_ref());
+            for file in &draft.files {
+                files::keep(&self.api, &row.unique(), file).await?;
+            }
             let cover = Pages { api: &self.api, unique: &row.unique() }.cover(&first).await?;
             let mut start = self.start_of(version, &draft.opening, Some(&keyed.place));
             start.context.extend(cover.to_context());
             self.api.start(&Start { idempotency_key: keyed.key.clone(), ..start }).await?;
 
             if let Some(rival) = self.rival_of(&id, &keyed).await? {
-                delete::parts(&self.api, &row.unique()).await?;
+                delete::contents(&self.api, &row.unique()).await?;
+                self.remove_note(keyed.place.note.as_deref()).await;
                 match self.lost_to(&rival, &keyed) {
                     Some(Started::Known(id)) if has_journal(&rival) => {
                         return self.find_again(id, served).await;
@@ -62,13 +69,16 @@ impl Conductor {
             let book =
                 self.shelf.put(Book::new(row, Arc::clone(&version.program), Some(keyed.place), None, first));
             if let Some(last) = &draft.after
-                && self.has_changed(last).await?
+                && self.has_changed(last, draft.opening.behind.is_some()).await?
             {
                 let halt = Mail::Halt(End::new(Outcome::Cancelled, "The run before it has changed."));
                 self.deliver(&id, Some(halt), None).await.map(drop)?;
                 return self.delete(&id).await.map(|()| Started::Overtaken);
             }
+            self.remove_note(outdated.as_deref()).await;
             match served.zip(bell) {
+                // A branch has ended as it begins. A worker finds one that this leaves behind.
+                _ if book.head().0.has_ended() => drop(book.mirror(&self.api, Role::Bystander).await),
                 Some((served, bell)) => {
                     self.hold(
                         id.clone(),
@@ -79,6 +89,28 @@ impl Conductor {
                 None => self.api.prod(&id).await,
             }
             return Ok(Started::New(id));
+        }
+    }
+
+    /// The `place` has the note of the run before, which this gives if the new one stands for that.
+    async fn note_for_session(
+        &self,
+        agent: &str,
+        draft: &Draft,
+        place: &mut InConversation,
+    ) -> Result<Option<String>> {
+        let (before, id) = (place.note.take(), &draft.opening.session);
+        if let Some(id) = id.as_ref().filter(|_| !place.id.is_empty()) {
+            place.note =
+                Some(Session { api: &self.api, agent, domain: &self.site.domain(), id }.note(place).await?);
+        }
+        Ok(before.filter(|_| draft.after.as_ref().is_some_and(|last| last.session == *id)))
+    }
+
+    /// One that stays does no harm, and goes with its run.
+    async fn remove_note(&self, id: Option<&str>) {
+        if let Some(id) = id {
+            drop(self.api.remove(id).await);
         }
     }
 
@@ -148,7 +180,7 @@ impl Conductor {
             version: version.number(),
             domain: self.site.domain(),
             session: draft.opening.session.clone(),
-            conversation: String::new(),
+            conversation: keyed.place.id.clone(),
             is_stateful: version.program.is_stateful,
             started: env.now,
             standing: head.standing.clone(),
@@ -180,10 +212,11 @@ impl Conductor {
         Ok(Started::Known(id))
     }
 
-    /// It may have been retried or deleted at the same moment.
-    async fn has_changed(&self, last: &RunRow) -> Result<bool> {
+    /// It may have been retried or deleted at the same moment. If the next run `is_queued`, it may go on.
+    async fn has_changed(&self, last: &RunRow, is_queued: bool) -> Result<bool> {
         let now = if_found(self.row(&last.id).await)?;
-        Ok(now
-            .is_none_or(|now| (now.nonce, now.standing.length) != (last.nonce.clone(), last.standing.length)))
+        Ok(now.is_none_or(|now| {
+            now.nonce != last.nonce || !(is_queued || now.standing.length == last.standing.length)
+        }))
     }
 }

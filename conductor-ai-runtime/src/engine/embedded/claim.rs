@@ -10,7 +10,8 @@ use super::database::Watch;
 use super::store::Append;
 use super::{Database, Embedded};
 use crate::engine::driver::{self, Appended, Stay};
-use crate::engine::{Journal, RunRow, Served};
+use crate::engine::{Engine, Journal, Posted, RunRow, Served};
+use crate::files::{File, Source};
 use crate::host::{Admission, Errand, Place, Venue, perform};
 use crate::journal::{Bulletin, End, Entry, Id, Millis};
 use crate::machine::{Command, Mail, Report};
@@ -61,6 +62,16 @@ impl Drop for Claim {
 impl driver::Claim for Claim {
     const LINGER: Millis = 0;
 
+    fn engine(&self) -> Engine {
+        Engine::Embedded(Arc::clone(&self.engine))
+    }
+
+    async fn bulletins(&self) -> Result<Vec<Posted>> {
+        let run = self.run;
+        let bulletins = self.database().read(move |store| store.bulletins(run, 0)).await?;
+        Ok(bulletins.into_iter().map(|(_, posted)| posted).collect())
+    }
+
     fn attempt(&self, place: Arc<Place>, command: Command) -> BoxFuture<Report> {
         let (engine, token) = (Arc::clone(&self.engine), self.token.clone().unwrap_or_default());
         let venue = InProcess { engine, run: self.run, token, step: command.step };
@@ -91,7 +102,19 @@ impl driver::Claim for Claim {
     async fn leave(self) {}
 }
 
+impl Source for InProcess {
+    fn file<'a>(&'a self, key: &'a str) -> futures_util::future::BoxFuture<'a, Result<Option<String>>> {
+        self.engine.file(key)
+    }
+}
+
 impl Venue for InProcess {
+    /// It reaches the disk with the entry that refers to it.
+    fn keep(&self, file: File) -> futures_util::future::BoxFuture<'_, Result<()>> {
+        let run = self.run;
+        Box::pin(self.engine.database.write_lightly(move |store| store.keep(run, &file)))
+    }
+
     fn announce(&self, bulletin: Bulletin) {
         let (run, token, step) = (self.run, self.token.clone(), self.step);
         drop(self.engine.database.write_lightly(move |store| store.post(run, &token, step, &bulletin)));

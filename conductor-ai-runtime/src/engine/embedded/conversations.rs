@@ -2,7 +2,6 @@
 
 use super::Embedded;
 use crate::Result;
-use crate::engine::RunRow;
 use crate::error::still_running;
 
 impl Embedded {
@@ -15,18 +14,18 @@ impl Embedded {
         Ok(rows.await?.into_iter().rev().map(|row| row.id).collect())
     }
 
-    /// `None` too if the `key` is known, since a start with that only finds its run.
+    /// Also says whether one of its runs has this idempotency `key`.
     pub async fn last_of_conversation(
         &self,
         agent: &str,
         id: &str,
         key: Option<String>,
-    ) -> Result<Option<RunRow>> {
+    ) -> Result<(Option<String>, bool)> {
         let name = self.name_of(agent, id);
         let reading = self.database.read(move |store| {
             let name = name.each_ref().map(|part| &**part);
             let is_known = key.map(|key| store.run_with_key(name, &key)).transpose()?.flatten().is_some();
-            Ok(store.runs_of_conversation(name, 1)?.pop().filter(|_| !is_known))
+            Ok((store.runs_of_conversation(name, 1)?.pop().map(|last| last.id), is_known))
         });
         reading.await
     }

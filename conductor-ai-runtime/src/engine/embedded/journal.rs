@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use super::Embedded;
 use super::store::Append;
+use crate::client::patiently;
 use crate::engine::driver::Appended;
 use crate::engine::{Journal, RunRow, Served};
 use crate::error::{not_last, still_running};
+use crate::files::Source;
 use crate::journal::Entry;
 use crate::machine::{Mail, Program, Refused, Run};
 use crate::{Error, ErrorKind, Result, random_id};
@@ -14,6 +18,15 @@ use crate::{Error, ErrorKind, Result, random_id};
 pub(crate) fn not_found(id: &str) -> Error {
     Error::new(ErrorKind::NotFound, format!("the database has no run {id:?}; check the execution id"))
         .of_run(id)
+}
+
+impl Source for Embedded {
+    fn file<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(patiently(|| {
+            let key = key.to_owned();
+            self.database.read(move |store| store.file(&key))
+        }))
+    }
 }
 
 impl Embedded {
@@ -75,7 +88,11 @@ impl Embedded {
             for entry in &store.entries(journal.row.number, journal.run.length)? {
                 journal.run.apply(entry);
             }
-            let (entries, received) = journal.receive(mail);
+            let (mut entries, received) = journal.receive(mail);
+            if journal.is_interrupted_by(&entries) {
+                let bulletins = store.bulletins(journal.row.number, 0)?;
+                entries.extend(journal.keep_shown(bulletins.iter().map(|(_, posted)| posted)));
+            }
             let appended = if entries.is_empty() {
                 Some(Appended::Done)
             } else {

@@ -117,7 +117,7 @@ impl Embedded {
             programs.clear();
         }
         let version = Version {
-            deployment: Deployment::embedded(&program.name, number, program.runs_plans()),
+            deployment: Deployment::with_journal(&program.name, number, program.runs_plans()),
             program,
         };
         programs.insert((version.program.name.clone(), number), version.clone());

@@ -44,7 +44,8 @@ impl Embedded {
     }
 
     pub(super) fn begin(&self, Version { deployment, program }: &Version, draft: Draft) -> (Journal, NewRun) {
-        let (id, session) = (random_id(), draft.opening.session.clone());
+        let (id, session, is_queued) =
+            (random_id(), draft.opening.session.clone(), draft.opening.behind.is_some());
         let env = Env { program, now: now(), seed: &id };
         let (run, entries) = Run::begin_with(draft.opening, draft.fork, env);
         let row = RunRow {
@@ -61,8 +62,9 @@ impl Embedded {
             claim: None,
             id,
         };
-        let after = draft.after.map(|last| (last.number, last.standing.length));
-        let new = NewRun { row: row.clone(), key: draft.key, build: None, after, entries };
+        let after = draft.after.map(|last| (last.number, (!is_queued).then_some(last.standing.length)));
+        let new =
+            NewRun { row: row.clone(), key: draft.key, build: None, after, entries, files: draft.files };
         (Journal { row, program: Arc::clone(program), run }, new)
     }
 }

@@ -167,11 +167,11 @@ mod tests {
 
     #[test]
     fn images_give_way_to_the_limit_of_a_result() {
-        let reduced = reduce(&[image(200_000), image(200_000), text_item("Two.")], &Value::Null);
+        let reduced = reduce(&[image(20_000_000), image(20_000_000), text_item("Two.")], &Value::Null);
         assert_eq!(check_result(&reduced), Ok(()));
         assert_eq!(
             reduced["content"],
-            json!([image(200_000), text_item(&too_large(&image(0))), text_item("Two.")])
+            json!([image(20_000_000), text_item(&too_large(&image(0))), text_item("Two.")])
         );
     }
 

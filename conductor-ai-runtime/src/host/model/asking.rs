@@ -7,12 +7,12 @@ use conductor_ai::__runtime::ModelSpec;
 use conductor_ai::__runtime::Work;
 #[cfg(feature = "models")]
 use conductor_ai::Secret;
-use conductor_ai::provider::{Finish, Response};
+use conductor_ai::provider::{Finish, Request, Response};
 use conductor_ai::{Message, ModelErrorKind};
 
 #[cfg(feature = "models")]
 use super::broadcast;
-use super::broadcast::Audience;
+use super::broadcast::Broadcast;
 use super::call::Call;
 use crate::host::{Harness, Server};
 use crate::model::failure::Failure;
@@ -23,8 +23,9 @@ use crate::trace::{Span, kind_of};
 pub(crate) async fn attempt(
     _: &Harness,
     _: &Call,
+    _: Request,
     _: &ModelSpec,
-    _: Option<&Audience<'_>>,
+    _: Option<Broadcast<'_, '_>>,
     _: impl FnOnce(&[Message]) -> Option<Span>,
 ) -> Result<Response, Failure> {
     Err(Failure::new(ModelErrorKind::BadRequest, "it needs the `models` feature of conductor-ai-runtime"))
@@ -34,18 +35,17 @@ pub(crate) async fn attempt(
 pub(crate) async fn attempt(
     harness: &Harness,
     call: &Call,
+    mut request: Request,
     model: &ModelSpec,
-    audience: Option<&Audience<'_>>,
+    live: Option<Broadcast<'_, '_>>,
     begin_span: impl FnOnce(&[Message]) -> Option<Span>,
 ) -> Result<Response, Failure> {
     let scripted = harness.kit.scripted.in_place_of(model).await;
     let model = &*scripted.map_err(|error| Failure::new(ModelErrorKind::Connection, error.to_string()))?;
     let stored = model.credential().map(|name| harness.delivered(name)).transpose();
     let stored = stored.map_err(|missing| Failure::new(ModelErrorKind::Unauthorized, missing.to_string()))?;
-    let request = call.request(
-        model,
-        stored.map(|key| Secret::new(key.expose().trim())).or_else(|| crate::model::key_of(model)),
-    );
+    request.api_key =
+        stored.map(|key| Secret::new(key.expose().trim())).or_else(|| crate::model::key_of(model));
     let span = begin_span(&request.messages);
     let (providers, model) = (std::sync::Arc::clone(&harness.kit.providers), call.equipped(model));
     let max_tokens = (!call.settings.has_default_limit).then_some(request.max_tokens);
@@ -56,7 +56,7 @@ pub(crate) async fn attempt(
         let ended = harness.run(Span::around(span.as_ref(), asking)).await;
         ended.unwrap_or_else(|error| Err(Failure::new(ModelErrorKind::Other, error.to_string())))
     };
-    let response = broadcast::during(ask, audience, call.settings.timeout).await;
+    let response = broadcast::during(ask, live, call.settings.timeout).await;
     if let Some(span) = span {
         end_span(span, &response);
     }
@@ -67,10 +67,10 @@ pub(crate) async fn attempt(
 pub(crate) async fn of_server(
     server: &dyn Server,
     call: &Call,
+    request: Request,
     model: &ModelSpec,
     begin_span: impl FnOnce(&[Message]) -> Option<Span>,
 ) -> Result<Response, Failure> {
-    let request = call.request(model, None);
     let span = begin_span(&request.messages);
     let response = server.ask(model, request, call.settings.timeout).await;
     if let Some(span) = span {

@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::machine::Sieve;
 use crate::model::failure::Failure;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
 use crate::protocol::model_call::Span;
@@ -22,6 +23,12 @@ const PIECES_TO_RECAP: usize = 150;
 /// Takes a piece of an attempt's text and reasoning, and says whether it has arrived. The record makes up for any that has not.
 pub(crate) type Audience<'a> = dyn Fn(&str, [Span; 2]) -> BoxFuture<'a, bool> + Send + Sync + 'a;
 
+/// Where a reply goes as it is written, and what its text and its reasoning pass through on their way.
+pub(crate) struct Broadcast<'a, 'b> {
+    pub audience: &'a Audience<'b>,
+    pub sieves: [Sieve; 2],
+}
+
 #[derive(Default)]
 struct Written {
     text: String,
@@ -31,7 +38,7 @@ struct Written {
 /// Makes the `attempt`, which fails if it is silent for `timeout` or writes without end.
 pub(crate) async fn during(
     attempt: impl AsyncFnOnce(Live) -> Result<Response, Failure>,
-    audience: Option<&Audience<'_>>,
+    broadcast: Option<Broadcast<'_, '_>>,
     timeout: Duration,
 ) -> Result<Response, Failure> {
     let (writer, ended) = (watch::Sender::new(Written::default()), CancellationToken::new());
@@ -50,8 +57,8 @@ pub(crate) async fn during(
             error = watch_for_trouble(watched, timeout) => Err(error.into()),
         }
     };
-    let Some(audience) = audience else { return call.await };
-    let (result, ()) = tokio::join!(call, follow(audience, sent, &ended));
+    let Some(Broadcast { audience, sieves }) = broadcast else { return call.await };
+    let (result, ()) = tokio::join!(call, follow(audience, sieves, sent, &ended));
     // The next attempt may be minutes away, and readers are not to show half a reply until then.
     if result.is_err() && !writer.borrow().is_empty() {
         audience(&random_id(), Default::default()).await;
@@ -86,17 +93,26 @@ impl Written {
     }
 }
 
-async fn follow(audience: &Audience<'_>, mut written: watch::Receiver<Written>, ended: &CancellationToken) {
-    let (attempt, mut sent) = (random_id(), [0, 0]);
+async fn follow(
+    audience: &Audience<'_>,
+    mut sieves: [Sieve; 2],
+    mut written: watch::Receiver<Written>,
+    ended: &CancellationToken,
+) {
+    let (attempt, mut heard, mut shown, mut sent) = (random_id(), [0, 0], Written::default(), [0, 0]);
     audience(&attempt, Default::default()).await;
     for number in 1.. {
-        let has_more = async { drop(written.wait_for(|written| written.lengths() != sent).await) };
-        ended.run_until_cancelled(has_more).await;
+        if shown.lengths() == sent {
+            let has_more = async { drop(written.wait_for(|written| written.lengths() != heard).await) };
+            ended.run_until_cancelled(has_more).await;
+        }
         let is_last = ended.is_cancelled();
-        let (lengths, spans) = {
-            let written = written.borrow();
-            (written.lengths(), written.since(if number % PIECES_TO_RECAP == 0 { [0, 0] } else { sent }))
-        };
+        let [text, reasoning] = written.borrow().since(heard);
+        heard = [&text, &reasoning].map(|piece| piece.offset + piece.content.len());
+        shown.text.push_str(&sieves[0].pass(&text.content));
+        shown.reasoning.push_str(&sieves[1].pass(&reasoning.content));
+        let (lengths, spans) =
+            (shown.lengths(), shown.since(if number % PIECES_TO_RECAP == 0 { [0, 0] } else { sent }));
         // A reply that has ended before its first piece is as quick to read from the record.
         if lengths != sent && !(is_last && number == 1) && audience(&attempt, spans).await {
             sent = lengths;

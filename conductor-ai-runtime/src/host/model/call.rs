@@ -2,7 +2,7 @@
 
 use conductor_ai::__runtime::ModelSpec;
 use conductor_ai::provider::{self, Request};
-use conductor_ai::{Message, ModelReply, Secret, TokenUsage, ToolChoice, ToolDef};
+use conductor_ai::{Message, ModelReply, TokenUsage, ToolChoice, ToolDef};
 
 use super::images;
 use super::pairing::paired;
@@ -42,10 +42,9 @@ impl Call {
         hash_of_change(self.replaced.as_ref()?, &self.messages)
     }
 
-    pub fn request(&self, model: &ModelSpec, key: Option<Secret>) -> Request {
+    pub fn request(&self, model: &ModelSpec) -> Request {
         let mut request = Request::default();
         model.parts().1.clone_into(&mut request.model);
-        request.api_key = key;
         request.messages = paired(if model.is_hosted {
             images::shown(self.messages.clone())
         } else {

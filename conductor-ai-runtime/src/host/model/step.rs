@@ -10,14 +10,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::asking;
-use super::broadcast::Audience;
+use super::broadcast::{Audience, Broadcast};
 use super::call::Call;
 #[cfg(feature = "replay")]
 use super::stand_in::{self, Asked, Said};
 use super::trail::Trail;
 use crate::host::perform::{Doer, Errand, Scene, Setting, find_guardrail, lacks, lasting};
 use crate::journal::{self, Bulletin, ModelUse, Output, Reply, Retry, Verdict};
-use crate::machine::{ModelChoice, ModelWork, Report, millis};
+use crate::machine::{ModelChoice, ModelWork, Report, Screen, millis};
 use crate::model::failure::Failure;
 use crate::model::outages::Standing;
 use crate::protocol::limits::{MAX_REPLY_BYTES, reply_too_large};
@@ -28,7 +28,7 @@ use crate::protocol::record::Record;
 /// In a memo: how often `on_model_start` has failed.
 const HOOK_FAILURES: &str = "hook_failures";
 
-pub(in crate::host) async fn perform(setting: Setting<'_>, work: ModelWork) -> Report {
+pub(in crate::host) async fn perform(setting: Setting<'_>, mut work: ModelWork) -> Report {
     let Setting { place, venue, command, agent } = setting;
     let (task, outages) = (model_task(&agent.name), &place.kit.outages);
     let chain = model_chain(model_of(agent, &work.choice).map_err(|error| lasting(&error, &task))?);
@@ -40,7 +40,7 @@ pub(in crate::host) async fn perform(setting: Setting<'_>, work: ModelWork) -> R
     }
     let is_hooked = matches!(work.choice, ModelChoice::Agent(ModelUse::Reply | ModelUse::Summary { .. }))
         && agent.hooks.has(Position::BeforeModel);
-    let (judge, may_be_shortened, is_live) = (judge_of(&work.choice), work.may_be_shortened, work.is_live);
+    let (judge, may_be_shortened, live) = (judge_of(&work.choice), work.may_be_shortened, work.live.take());
     #[cfg(feature = "replay")]
     let step_name = work.choice.step_name();
     let mut call = call_for(agent, work);
@@ -67,7 +67,7 @@ pub(in crate::host) async fn perform(setting: Setting<'_>, work: ModelWork) -> R
     }
 
     let (call, began) = (call.with_loaded(&agent.tools), SystemTime::now());
-    scene.counted(match ask(&scene, &call, model, trail.position(), is_live).await {
+    scene.counted(match ask(&scene, &call, model, trail.position(), live).await {
         Ok(reply) => {
             outages.end(model);
             finish(reply)
@@ -179,7 +179,7 @@ async fn ask(
     call: &Call,
     model: &ModelSpec,
     position: usize,
-    is_live: bool,
+    live: Option<Screen>,
 ) -> Result<Box<Reply>, Failure> {
     let audience: &Audience<'_> = &|attempt, pieces| {
         let pieces = pieces.map(|piece| (piece.offset, piece.content));
@@ -190,10 +190,13 @@ async fn ask(
     };
     let begin_span =
         |messages: &_| scene.span(|tracer, scope| tracer.model_call(scope, &model.name, messages));
+    let (mut request, is_live) = (call.request(model), live.is_some());
+    let _room = scene.attach_files(&mut request.messages, model).await?;
     let response = if let Some(server) = scene.venue.server().filter(|_| !model.is_hosted) {
-        asking::of_server(server, call, model, begin_span).await?
+        asking::of_server(server, call, request, model, begin_span).await?
     } else {
-        asking::attempt(&scene.harness, call, model, is_live.then_some(audience), begin_span).await?
+        let live = live.map(|screen| Broadcast { audience, sieves: [screen.sieve(), screen.sieve()] });
+        asking::attempt(&scene.harness, call, request, model, live, begin_span).await?
     };
     let (usage, estimate) =
         (response.usage, (response.usage.total() == 0).then(|| call.estimate(&response.reply)));

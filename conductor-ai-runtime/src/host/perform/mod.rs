@@ -1,6 +1,8 @@
 //! Does one attempt at a step of the machine. It knows no engine.
 
+mod files;
 mod mcp;
+mod reading;
 mod scene;
 mod slots;
 mod tools;
@@ -110,7 +112,7 @@ fn errand_of(agent: &AgentSpec, work: &Work) -> Errand {
         Work::Discover(_) => {
             Errand::new(&agent.name, Doer::Runtime, with(&|tool| matches!(tool.kind, ToolKind::Mcp(_))))
         }
-        Work::Delegate { .. } | Work::Model(_) | Work::Call(..) => {
+        Work::Delegate { .. } | Work::Queue(_) | Work::Model(_) | Work::Call(..) => {
             Errand::new(&agent.name, Doer::Server, BTreeSet::new())
         }
     }
@@ -144,9 +146,12 @@ async fn run(scene: &Scene<'_>, work: Work) -> Result<Output, ToolError> {
         Work::Discover(taken) => mcp::discover(scene, taken).await.map(Output::Discovered),
         Work::CheckCalls { calls, are_decided } => tools::check_calls(scene, calls, are_decided).await,
         Work::CheckResults(calls) => tools::check_results(scene, calls).await,
-        Work::Test { question, answer, calls, turns, tokens } => {
+        Work::Test { question, answer, mut calls, turns, tokens } => {
             let found = conditions(agent).into_iter().find(|own| own.question == question);
             let test = found.ok_or_else(|| lacks("one of its conditions"))?.test;
+            for done in calls.iter_mut().filter(|done| test.tools().contains(&&*done.call.name)) {
+                drop(scene.make_whole(&mut done.result).await?);
+            }
             let ctx = scene.hook_context().await?;
             Turn { harness, ctx, number: turns, tokens, answer: &answer, calls: &calls }
                 .meets(&test)
@@ -164,10 +169,13 @@ async fn run(scene: &Scene<'_>, work: Work) -> Result<Output, ToolError> {
                 .await
                 .map(Output::Text)
         }
-        Work::Delegate { prompt, media } => {
+        Work::Delegate { prompt, mut media } => {
+            for url in &mut media {
+                crate::files::fill_in(url, scene.venue).await.map_err(|error| files::unstored(&error))?;
+            }
             Ok(Output::Delegated(Box::new(scene.server()?.delegate(&agent.name, prompt, media).await?)))
         }
-        Work::Model(_) | Work::Call(..) => Err(lacks("a way to do this step")),
+        Work::Queue(_) | Work::Model(_) | Work::Call(..) => Err(lacks("a way to do this step")),
     }
 }
 

@@ -29,6 +29,8 @@ pub(crate) struct Place {
     pub execution_id: String,
     /// Tells it from any other run that has had that id.
     pub nonce: Option<String>,
+    /// See [`key_of`](crate::files::key_of).
+    pub scope: String,
     /// The `traceparent` of its span.
     pub trace: Option<String>,
     pub usage: watch::Receiver<RunUsage>,

@@ -1,9 +1,9 @@
-//! Holds a runtime to `max_tasks` and `max_tasks_per_tool`.
+//! Holds a runtime to `max_tasks`, `max_tasks_per_tool` and `file_memory`.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::worker::Attempt;
 use crate::{Config, lock};
@@ -13,6 +13,28 @@ pub(crate) struct Slots {
     /// By the name of each task that holds or awaits one.
     each: Mutex<HashMap<String, Weak<Semaphore>>>,
     per_task: usize,
+    /// For the files that are being stored, and apart from that for those that are being used. A model may take minutes.
+    pub(super) storing: Memory,
+    pub(super) using: Memory,
+}
+
+/// Counts KiB.
+pub(super) struct Memory {
+    free: Semaphore,
+    all: u32,
+}
+
+impl Memory {
+    fn new(bytes: usize) -> Self {
+        let all = u32::try_from(bytes / 1024).unwrap_or(u32::MAX).min(u32::MAX >> 3);
+        Self { free: Semaphore::new(all as usize), all }
+    }
+
+    /// Waits for its turn. One who needs more than all of it goes alone.
+    pub async fn take(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        let wanted = u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX).min(self.all);
+        if wanted == 0 { None } else { self.free.acquire_many(wanted).await.ok() }
+    }
 }
 
 impl Slots {
@@ -21,6 +43,8 @@ impl Slots {
             all: Arc::new(Semaphore::new(config.max_tasks)),
             each: Mutex::default(),
             per_task: config.max_tasks_per_tool,
+            storing: Memory::new(config.file_memory),
+            using: Memory::new(config.file_memory),
         }
     }
 

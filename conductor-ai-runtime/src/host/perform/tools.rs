@@ -3,20 +3,20 @@
 use std::time::SystemTime;
 
 use conductor_ai::__runtime::{
-    AgentSpec, Changes, MAX_ARGUMENT_DEPTH, Position, ToolKind, ToolSpec, is_too_deep, state_changes,
-    tool_spec,
+    AgentSpec, Changes, MAX_ARGUMENT_DEPTH, Position, TaskKind, ToolKind, ToolSpec, is_too_deep,
+    state_changes, tool_spec,
 };
 use conductor_ai::{ToolCall, ToolError, ToolResult};
 use serde_json::{Value, json};
 
-use super::{Doer, Errand, Scene, Setting, lacks, lasting, mcp};
+use super::{Doer, Errand, Scene, Setting, lacks, lasting, mcp, reading};
+use crate::files::long::READ_TOOL;
 use crate::host::arguments::{decode_arguments, form};
 use crate::host::on_demand::search;
 use crate::host::progress::Notes;
 use crate::host::{body, calls};
 use crate::journal::{self, Bulletin, CallCheck, Objection, Output, ResultCheck};
 use crate::machine::{Report, Subject};
-use crate::protocol::limits::check_result;
 use crate::protocol::model_call::OfferedTool;
 use crate::protocol::record::{End, Progress};
 use crate::trace::Span;
@@ -28,6 +28,9 @@ fn tool_of<'a>(agent: &'a AgentSpec, subject: &Subject) -> Option<&'a ToolSpec> 
 /// `discovered` are the tools of MCP servers that a search may find.
 pub(super) async fn call(setting: Setting<'_>, subject: Subject, discovered: Vec<OfferedTool>) -> Report {
     let agent = setting.agent;
+    if subject.call.name == READ_TOOL && tool_of(agent, &subject).is_none() {
+        return reading::call(setting, subject).await;
+    }
     let own = tool_of(agent, &subject)
         .ok_or_else(|| lasting(&lacks(&format!("the tool `{}`", subject.call.name)), &subject.call.name))?;
     let search = (own.kind == ToolKind::Search).then(|| search::tool(&agent.tools, discovered));
@@ -39,16 +42,23 @@ pub(super) async fn call(setting: Setting<'_>, subject: Subject, discovered: Vec
     let errand = Errand::new(&own.name, if is_servers { Doer::Server } else { Doer::User }, declared);
     let scene =
         Scene::enter(setting, Errand { arguments: Some(subject.call.arguments.clone()), ..errand }).await?;
-    let mut span = scene.span(|tracer, scope| tracer.tool_call(scope, &subject.call));
-    let done = if is_servers {
-        run_on_server(&scene, tool, subject, span.as_mut()).await
-    } else {
-        run(&scene, tool, subject, span.as_mut()).await
+    let span = scene.span(|tracer, scope| tracer.tool_call(scope, &subject.call));
+    let running = async {
+        scene.wait_for_storage().await;
+        let (result, changes) = if is_servers {
+            run_on_server(&scene, tool, subject).await?
+        } else {
+            run(&scene, tool, subject, span.as_ref()).await?
+        };
+        let is_final = tool.output_guardrails.is_empty() && !agent.hooks.has(Position::AfterTool);
+        Ok(Output::Returned(scene.shortened(ToolResult::Value(result), Some(tool), is_final).await?, changes))
     };
-    let report = scene.report(done, tool.retries);
+    let report = scene.report(running.await, tool.retries);
     if let Some(mut span) = span {
-        if let Err(failure) = &report {
-            span.set_result(&ToolResult::Error(failure.message.clone()));
+        match &report {
+            Ok(Output::Returned(result, _)) => span.set_result(result),
+            Ok(_) => {}
+            Err(failure) => span.set_result(&ToolResult::Error(failure.message.clone())),
         }
         span.end(SystemTime::now());
     }
@@ -72,8 +82,7 @@ async fn run_on_server(
     scene: &Scene<'_>,
     tool: &ToolSpec,
     subject: Subject,
-    span: Option<&mut Span>,
-) -> Result<Output, ToolError> {
+) -> Result<(Value, journal::Changes), ToolError> {
     // The server would send the request without it.
     if tool.is_sent_by_server() {
         scene.context(&scene.agent.credentials_of(tool), None).await?;
@@ -81,22 +90,16 @@ async fn run_on_server(
     let name = subject.discovered.as_ref().map_or(&subject.call.name, |found| &found.original);
     let call = ToolCall::new(&subject.call.id, name, arguments_of(scene, tool, &subject)?);
     let (result, changes) = scene.server()?.call(scene.agent, tool, call).await?;
-    let result =
-        scene.harness.mask().value(if subject.discovered.is_some() { mcp::result(&result) } else { result });
-    check_result(&result).map_err(ToolError::terminal)?;
-    let result = ToolResult::Value(result);
-    if let Some(span) = span {
-        span.set_result(&result);
-    }
-    Ok(Output::Returned(result, changes))
+    let result = if subject.discovered.is_some() { mcp::result(&result) } else { result };
+    Ok((scene.harness.mask().value(result), changes))
 }
 
 async fn run(
     scene: &Scene<'_>,
     tool: &ToolSpec,
     subject: Subject,
-    span: Option<&mut Span>,
-) -> Result<Output, ToolError> {
+    span: Option<&Span>,
+) -> Result<(Value, journal::Changes), ToolError> {
     let (notes, declared) = (Notes::default(), scene.agent.credentials_of(tool));
     let ctx = scene.context(&declared, Some(notes.clone())).await?;
     let arguments = match (&subject.discovered, arguments_of(scene, tool, &subject)?) {
@@ -114,7 +117,7 @@ async fn run(
     let result = notes.sent_during(&scene.harness, announce, running).await?;
     let result = if subject.discovered.is_some() { mcp::result(&result) } else { result };
     let Changes { updates, removals } = state_changes(&ctx);
-    Ok(Output::Returned(ToolResult::Value(result), journal::Changes { updates, removals }))
+    Ok((result, journal::Changes { updates, removals }))
 }
 
 /// Of arguments from a hook, which a journal could not be read back with.
@@ -164,12 +167,17 @@ pub(super) async fn check_results(
     let (agent, chain, mut checks) = (scene.agent, scene.chain(Position::AfterTool).await?, Vec::new());
     for (subject, result, has_run) in results {
         let (tool, chain) = (tool_of(agent, &subject), chain.for_call(subject.index));
-        let mut call = Progress { result: Some(result.clone()), withheld: !has_run, ..subject.call.into() };
+        let mut whole = result.clone();
+        let _room = scene.make_whole(&mut whole).await?;
+        let mut call = Progress { result: Some(whole), withheld: !has_run, ..subject.call.into() };
         let end = calls::review_result(&chain, &agent.hooks, tool, &mut call).await?;
-        checks.push(ResultCheck {
-            objection: objection(&mut call, end),
-            replacement: call.result.filter(|new| *new != result).map(calls::within_limits),
-        });
+        let mut check = ResultCheck { objection: objection(&mut call, end), replacement: None };
+        // What a person has written is sent whole, as it is where there is no hook.
+        let is_written = |tool: &ToolSpec| matches!(&tool.kind, ToolKind::Task(task) if matches!(task.kind, TaskKind::Human | TaskKind::Messages));
+        if let Some(new) = call.result.filter(|new| !(tool.is_some_and(is_written) && *new == result)) {
+            check.replacement = Some(scene.shortened(new, tool, true).await?).filter(|new| *new != result);
+        }
+        checks.push(check);
     }
     Ok(Output::ResultsChecked(checks))
 }

@@ -9,10 +9,14 @@ use conductor_ai::{Secret, ToolCall, ToolError};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
+use crate::files::{File, Source};
 use crate::journal::{Bulletin, Changes, Delegated};
 use crate::model::failure::Failure;
 
-pub(crate) trait Venue: Send + Sync {
+pub(crate) trait Venue: Source {
+    /// Stores it, for as long as the run is.
+    fn keep(&self, file: File) -> BoxFuture<'_, crate::Result<()>>;
+
     /// Passes on what the step says while it runs.
     fn announce(&self, bulletin: Bulletin);
 

@@ -50,6 +50,7 @@ impl Host {
                 state: None,
                 usage: [].into(),
             })),
+            Work::Queue(_) => Output::Continued(Box::default()),
             Work::Discover(_) => Output::Discovered(Vec::new()),
             Work::Model(work) => self.ask(&work),
             Work::CheckCalls { calls, .. } => {

@@ -4,11 +4,11 @@ use conductor_ai::__runtime::{MAX_ARGUMENT_DEPTH, MAX_PLAN_STEPS, is_too_deep};
 use conductor_ai::{Message, ToolCall, ToolResult};
 use serde_json::{Map, Value, json};
 
-use crate::Outcome;
 use crate::journal::Fact;
 use crate::machine::{Facts, View, text};
 use crate::protocol::limits::MAX_REPLY_BYTES;
 use crate::protocol::prompts::PLANNER_INSTRUCTIONS;
+use crate::{Outcome, files};
 
 const MAX_ID_LENGTH: usize = 64;
 
@@ -61,12 +61,13 @@ impl<'a> View<'a> {
         let (results, mut room) = (Value::from(results), MAX_REPLY_BYTES);
         let filled = |step: &ToolCall| {
             let mut call = step.clone();
-            fill_in(&mut call.arguments, &results, &mut room).map_err(|problem| match problem {
-                Some(path) => format!("no result has `{path}`"),
-                None => format!(
-                    "the arguments of step `{}` and those beside it are over {MAX_REPLY_BYTES} bytes",
-                    step.id
-                ),
+            fill_in(&mut call.arguments, &results, &mut room).map_err(|problem| {
+                problem.unwrap_or_else(|| {
+                    format!(
+                        "the arguments of step `{}` and those beside it are over {MAX_REPLY_BYTES} bytes",
+                        step.id
+                    )
+                })
             })?;
             if is_too_deep(&call.arguments, MAX_ARGUMENT_DEPTH) {
                 return Err(format!(
@@ -154,10 +155,13 @@ fn steps_used_by(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Puts results in place of the references to them. The error is a path that leads nowhere, or `None` once `room` runs out.
+/// Puts results in place of the references to them. The error says why one cannot be, or is `None` once `room` runs out.
 fn fill_in(value: &mut Value, results: &Value, room: &mut usize) -> Result<(), Option<String>> {
     if let Some(path) = value["$ref"].as_str() {
-        let found = results.pointer(&format!("/{path}")).ok_or_else(|| path.to_owned())?;
+        let found = results.pointer(&format!("/{path}")).ok_or_else(|| format!("no result has `{path}`"))?;
+        if files::bytes_left_out(&mut found.clone()) > 0 {
+            return Err(Some(format!("the result at `{path}` is too long to be passed on")));
+        }
         *room = room.checked_sub(found.to_string().len()).ok_or(None)?;
         *value = found.clone();
         return Ok(());

@@ -10,11 +10,7 @@ use crate::machine::program::{Kind, Tool};
 use crate::machine::state::{Stage, Turn};
 use crate::machine::{Call, Facts, View, text};
 use crate::protocol::budget::Next;
-use crate::protocol::limits::check_result;
-
-pub(in crate::machine) fn within_limits(value: Value) -> ToolResult {
-    check_result(&value).map_or_else(ToolResult::Error, |()| ToolResult::Value(value))
-}
+use crate::protocol::limits::MAX_WHOLE_BYTES;
 
 impl<'a> View<'a> {
     pub(super) fn next_for_calls(self, turn: &Turn) -> Option<Facts> {
@@ -50,8 +46,17 @@ impl<'a> View<'a> {
     pub(in crate::machine) fn tool_of(self, call: &Call) -> Option<&'a Tool> {
         match self.discovered(call) {
             Some(found) => self.program.tool(&found.source),
-            None => self.program.tool(&call.call.name).filter(|tool| !matches!(tool.kind, Kind::Mcp)),
+            None => {
+                let own = self.program.tool(&call.call.name).filter(|tool| !matches!(tool.kind, Kind::Mcp));
+                own.or(self.read_tool().filter(|tool| tool.name == call.call.name))
+            }
         }
+    }
+
+    /// It has this only once there is something to read with it.
+    pub(in crate::machine) fn read_tool(self) -> Option<&'static Tool> {
+        let is_wanted = self.agent.has_long_result && self.program.team.is_none();
+        is_wanted.then(Tool::for_reading).filter(|tool| self.program.tool(&tool.name).is_none())
     }
 
     pub(in crate::machine) fn discovered(self, call: &Call) -> Option<&'a Discovered> {
@@ -70,7 +75,14 @@ impl<'a> View<'a> {
     }
 
     pub(in crate::machine) fn awaits_check_of_result(self, call: &Call) -> bool {
-        match call.stage {
+        let is_agent = || self.tool_of(call).is_some_and(|tool| matches!(tool.kind, Kind::Agent(_)));
+        match &call.stage {
+            // No host has had that answer, to shorten it.
+            Stage::Returned(ToolResult::Value(Value::String(text)))
+                if text.len() > MAX_WHOLE_BYTES && is_agent() =>
+            {
+                true
+            }
             Stage::Returned(_) => self.program.is_unknown || self.program.checks_result(self.tool_of(call)),
             // The reason why a call did not run is no output of its tool.
             Stage::Withheld(_) => self.program.checks_result(None),

@@ -3,7 +3,7 @@
 use conductor_ai::{CompletedCall, Message, ToolResult};
 
 use crate::journal::Id;
-use crate::machine::state::Stage;
+use crate::machine::state::{Stage, Turn};
 use crate::machine::{Call, Env, Run, View};
 use crate::protocol::limits::{NOT_RUN, UNCHECKED};
 use crate::protocol::record::Entry;
@@ -32,8 +32,20 @@ impl Run {
 }
 
 impl View<'_> {
+    /// Whether the run was cut short between an answer that readers have had and the verdicts of its patterns.
+    fn is_shown_unjudged(self, turn: &Turn) -> bool {
+        let is_open = self.agent.ending().is_none() && turn.calls.is_empty() && turn.refusal.is_none();
+        is_open && self.run.halt.is_some() && self.run.is_live(self.id, self.env)
+    }
+
     fn closed_turn(self) -> Vec<Entry> {
-        let Some(turn) = self.agent.turn() else { return Vec::new() };
+        let said = |text: &str| {
+            Vec::from_iter((!text.trim().is_empty()).then(|| Entry::new(Message::assistant(text), false)))
+        };
+        let Some(turn) = self.agent.turn() else { return said(&self.agent.cut_short) };
+        if self.is_shown_unjudged(turn) {
+            return said(&self.screen().text(&turn.reply.text));
+        }
         let result = |call: &Call| match (&call.stage, call.result()) {
             (Stage::Returned(_), _) if self.awaits_check_of_result(call) => {
                 ToolResult::Error(UNCHECKED.to_owned())

@@ -6,7 +6,6 @@ mod closing;
 use conductor_ai::__runtime::Position;
 use conductor_ai::{CompletedCall, ToolResult};
 
-pub(super) use self::calls::within_limits;
 use super::program::Kind;
 use super::state::Turn;
 use super::{Facts, View};

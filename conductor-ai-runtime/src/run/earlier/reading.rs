@@ -13,19 +13,19 @@ use crate::machine::{Env, Moment, Run};
 use crate::protocol::limits::NOT_RUN;
 use crate::run::earlier::protocol::history::start_of;
 use crate::run::earlier::protocol::payload::{attachments_in, fill_in_attachments};
-use crate::run::result::{addition_of, conversation_after, finished, progress};
+use crate::run::result::{finished, progress};
 use crate::{Result, RunResult};
 
 impl EarlierRun {
     /// What it has added to its conversation. Only a run that has answered adds anything.
     pub async fn addition(&self, is_first: bool) -> Result<Vec<Message>> {
-        let read = self.if_answered(|run| addition_of(run, Env::unknown(), is_first)).await?;
+        let read = self.if_answered(|run| run.addition(Env::unknown(), is_first)).await?;
         Ok(read.map(|(messages, _)| messages).unwrap_or_default())
     }
 
     /// The messages and the state that the next run of its conversation begins with, if it has answered.
     pub async fn left_behind(&self) -> Result<Option<(Vec<Message>, Map<String, Value>)>> {
-        self.if_answered(|run| conversation_after(run, Env::unknown())).await
+        self.if_answered(|run| run.left(Env::unknown()).messages).await
     }
 
     /// The run as it was before the call with this id.

@@ -25,7 +25,7 @@ use crate::tool::{ToolKind, encode};
 use crate::work::{Callable, Work};
 use crate::{ToolContext, ToolDef, ToolError, Tools, Workspace};
 
-/// The text in one result. JSON makes six bytes of a control character, and a result may take 256 KiB.
+/// The text in one result. JSON makes six bytes of a control character, and a model gets 256 KiB whole.
 const PAGE_BYTES: usize = 32 << 10;
 /// The largest file that is held in memory, to search or change it.
 const MAX_FILE_BYTES: usize = 32 << 20;

@@ -28,6 +28,27 @@ struct Terminal {
 }
 
 impl Terminal {
+    fn start(
+        engine: &str,
+        repository: &Repository,
+        model: &ScriptedModel,
+        arguments: &[&str],
+    ) -> Result<Self> {
+        let process = Command::new(env!("CARGO_BIN_EXE_coder"))
+            .arg(repository.path())
+            .args(arguments)
+            .env_clear()
+            .env("PATH", std::env::var("PATH")?)
+            .env("CONDUCTOR_SERVER_URL", engine)
+            .env("CONDUCTOR_AGENT_LLM_MODEL", format!("openai/{MODEL}"))
+            .envs([("OPENAI_BASE_URL", model.url()), ("OPENAI_API_KEY", "dummy")])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        Ok(Self { process, screen: Vec::new() })
+    }
+
     fn text(&self) -> String {
         String::from_utf8_lossy(&self.screen).into_owned()
     }
@@ -50,35 +71,49 @@ impl Terminal {
 #[tokio::test]
 async fn on_conductor() -> Result<()> {
     let server = DevServer::builder().start().await?;
+    knows_what_it_has_changed_after_an_interruption_and_reads_a_long_log(&server.url()).await?;
     mends_a_failing_test_in_sixty_turns_through_a_kill(&server.url()).await
 }
 
 #[tokio::test]
 async fn on_the_embedded_engine() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    mends_a_failing_test_in_sixty_turns_through_a_kill(&format!("sqlite:{}/runs.db", folder.path().display()))
-        .await
+    let engine = format!("sqlite:{}/runs.db", folder.path().display());
+    knows_what_it_has_changed_after_an_interruption_and_reads_a_long_log(&engine).await?;
+    mends_a_failing_test_in_sixty_turns_through_a_kill(&engine).await
+}
+
+async fn knows_what_it_has_changed_after_an_interruption_and_reads_a_long_log(engine: &str) -> Result<()> {
+    let (repository, model) = (Repository::new()?, ScriptedModel::start()?);
+    model.respond_with(MODEL, script::interrupted);
+    let mut first = Terminal::start(engine, &repository, &model, &[script::FIRST_TASK])?;
+    first.wait_for("\n< ").await?;
+    let id = first.process.id().context("no id")?.to_string();
+    ensure!(Command::new("kill").args(["-INT", &id]).status().await?.success());
+    first.wait_for("[Interrupted.").await?;
+    assert_eq!(first.process.wait().await?.code(), Some(130));
+
+    let mut second = Terminal::start(engine, &repository, &model, &["Go on, and say what has happened."])?;
+    second.wait_for("[Done").await?;
+    for told in [
+        "Changed: src/new.py",
+        "Cut short: shell",
+        "Last line: FAILED test_200000",
+        ": warning in test_123456",
+    ] {
+        assert!(second.text().contains(told), "{}", second.text());
+    }
+    assert!(model.requests(MODEL).iter().all(|request| request.body.to_string().len() < 60_000));
+
+    ensure!(Terminal::start(engine, &repository, &model, &["--forget"])?.process.wait().await?.success());
+    Terminal::start(engine, &repository, &model, &["What now?"])?.wait_for("I know of nothing.").await
 }
 
 async fn mends_a_failing_test_in_sixty_turns_through_a_kill(engine: &str) -> Result<()> {
     let (repository, model) = (Repository::new()?, ScriptedModel::start()?);
     assert!(!repository.shell(RUN_TESTS)?.status.success());
     model.respond_with(MODEL, script::responder());
-    let start = |arguments: &[&str]| -> Result<Terminal> {
-        let process = Command::new(env!("CARGO_BIN_EXE_coder"))
-            .arg(repository.path())
-            .args(arguments)
-            .env_clear()
-            .env("PATH", std::env::var("PATH")?)
-            .env("CONDUCTOR_SERVER_URL", engine)
-            .env("CONDUCTOR_AGENT_LLM_MODEL", format!("openai/{MODEL}"))
-            .envs([("OPENAI_BASE_URL", model.url()), ("OPENAI_API_KEY", "dummy")])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        Ok(Terminal { process, screen: Vec::new() })
-    };
+    let start = |arguments: &[&str]| Terminal::start(engine, &repository, &model, arguments);
 
     let mut first = start(&["Make the failing test pass."])?;
     first.answer("tests/test_prices.py", "n\n").await?;

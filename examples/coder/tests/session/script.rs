@@ -1,4 +1,4 @@
-//! The model's 60 turns.
+//! The model's 60 turns, and those around an interruption.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -64,5 +64,37 @@ pub fn responder() -> impl Fn(&ModelRequest) -> Reply + Send + Sync {
         } else {
             reply
         }
+    }
+}
+
+pub const FIRST_TASK: &str = "Add a module.";
+/// It prints 2 MB.
+const LONG_LOG: &str =
+    "seq -f 'ok %06g' 199999 | sed '/123456/s/.*/warning in test_123456/'; echo FAILED test_200000";
+
+/// Its first turn has a call that never ends. All that it says at last is from what it has been sent.
+pub fn interrupted(request: &ModelRequest) -> Reply {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let results: Vec<Value> = request.tool_results().into_iter().map(|result| json!(result)).collect();
+    let log = results.get(2).map(|result| text(&result["value"]["stdout"])).unwrap_or_default();
+    match &results[..] {
+        [] if request.prompt() == FIRST_TASK => {
+            Reply::call("write_file", json!({"path": "src/new.py", "content": "x = 1\n"}))
+                .and_call("shell", json!({"code": "sleep 200"}))
+        }
+        [] => Reply::text("I know of nothing."),
+        [_, _] => Reply::call("shell", json!({"code": LONG_LOG})),
+        [_, _, _] => {
+            let id = log.split("with the id ").nth(1).and_then(|rest| rest.split(' ').next());
+            Reply::call("read_long_result", json!({"id": id, "pattern": "warning"}))
+        }
+        [written, slept, _, found, ..] => Reply::text(format!(
+            "Changed: {}\nCut short: {}\nLast line: {}\n{}",
+            if written["error"].is_null() { "src/new.py" } else { "nothing" },
+            if text(&slept["error"]).contains("may or may not") { "shell" } else { "nothing" },
+            log.lines().last().unwrap_or_default(),
+            text(&found["value"]),
+        )),
+        [_] => Reply::text("A call has no result."),
     }
 }

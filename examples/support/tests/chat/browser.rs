@@ -56,7 +56,7 @@ impl Browser {
         tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
 
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --no-proxy-server --disable-background-networking \
-                     --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=760,860";
+                     --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=900,860";
         let mut flags: Vec<String> = flags.split_whitespace().map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // It does not start as root otherwise.
@@ -88,6 +88,10 @@ impl Browser {
         self.post(&format!("{element}/value"), json!({"text": text})).await.map(drop)
     }
 
+    pub async fn upload(&self, selector: &str, path: &str) -> Result<()> {
+        self.post(&format!("{}/value", self.element(selector).await?), json!({"text": path})).await.map(drop)
+    }
+
     /// The text of each element that matches.
     pub async fn texts(&self, selector: &str) -> Result<Vec<String>> {
         let script =
@@ -99,15 +103,23 @@ impl Browser {
 
     /// The same, once there are at least `count`.
     pub async fn wait_for(&self, count: usize, selector: &str) -> Result<Vec<String>> {
+        self.wait_until(selector, |texts| texts.len() >= count).await
+    }
+
+    pub async fn wait_until(
+        &self,
+        selector: &str,
+        is_wanted: impl Fn(&[String]) -> bool,
+    ) -> Result<Vec<String>> {
         let began = std::time::Instant::now();
         while began.elapsed() < PATIENCE {
             let texts = self.texts(selector).await?;
-            if texts.len() >= count {
+            if is_wanted(&texts) {
                 return Ok(texts);
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        bail!("the page has no {count} of `{selector}`: {:?}", self.texts("body").await?)
+        bail!("the page lacks some `{selector}`: {:?}", self.texts("body").await?)
     }
 
     /// As PNG.

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use conductor_ai_runtime::AgentClient;
 use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
 use rusqlite::Connection;
@@ -21,6 +22,7 @@ use self::browser::Browser;
 const MODEL: &str = "gpt-4o-support";
 const FIRST: &str = "Refund 1001, 1002 and 1003 to 4242 4242 4242 4242.";
 const ANSWER: &str = "The kettle and the mug are refunded. The shop has declined the toaster.";
+const STOPPED: &str = "I am sorry to see that crack. ";
 const MARKUP: &str = "<img src=x onerror=\"document.title='run'\"> & <b>not bold</b>";
 
 struct Shop {
@@ -71,7 +73,7 @@ impl Shop {
 
 async fn send(browser: &Browser, prompt: &str) -> Result<()> {
     browser.type_into("#prompt", prompt).await?;
-    browser.click("#composer button").await
+    browser.click("#send").await
 }
 
 fn refunding(reply: Reply, orders: &[u32]) -> Reply {
@@ -79,7 +81,7 @@ fn refunding(reply: Reply, orders: &[u32]) -> Reply {
 }
 
 #[tokio::test]
-async fn a_chat_has_live_text_progress_single_approvals_and_a_budget_and_survives_a_restart() -> Result<()> {
+async fn a_chat_has_live_text_approvals_uploads_stop_and_edits_and_survives_a_restart() -> Result<()> {
     let folder = tempfile::tempdir()?;
     chat(format!("sqlite:{}/runs.db", folder.path().display())).await.context("on the embedded engine")?;
     let server = DevServer::builder().secret("RECEIPT_KEY", "dummy").start().await?;
@@ -102,11 +104,6 @@ async fn chat(engine: String) -> Result<()> {
     send(&browser, FIRST).await?;
     let asked = browser.wait_for(2, ".approval label").await?;
     assert_eq!(asked, [1001, 1002].map(|order| format!(" Approve refund_order {{\"order_id\":{order}}}")));
-    send(&browser, "Hello?").await?;
-    assert_eq!(
-        browser.wait_for(1, "#notice:not(:empty)").await?,
-        ["Wait for the answer, then send it again."]
-    );
     assert_eq!(shop.refunded()?, None);
 
     for mut process in processes {
@@ -125,17 +122,11 @@ async fn chat(engine: String) -> Result<()> {
     assert!(ANSWER.starts_with(&partial) && partial != ANSWER, "{partial}");
     browser.wait_for(1, ".ended").await?;
     assert_eq!(browser.texts(".reply").await?, ["I will refund all three.", ANSWER]);
-    assert_eq!(
-        browser.texts(".result").await?,
-        ["Done.", "Done.", "The call was denied. The shop declines."]
-    );
+    assert_eq!(browser.texts(".result").await?, ["Done.", "Declined.", "Done."]);
     assert_eq!(shop.refunded()?.as_deref(), Some("1001,1003"));
 
     send(&browser, "Why not the toaster?").await?;
     browser.wait_for(1, ".approval").await?;
-    if let Some(path) = std::env::var_os("SUPPORT_SCREENSHOT") {
-        std::fs::write(path, browser.screenshot().await?)?;
-    }
     let seen = shop.model.requests(MODEL)[2].body.to_string();
     assert!(
         seen.contains("and 1003 to [card].") && seen.contains(ANSWER) && !seen.contains("4242 4242"),
@@ -147,12 +138,54 @@ async fn chat(engine: String) -> Result<()> {
     assert_eq!(browser.texts(".prompt").await?, [FIRST, "Why not the toaster?"]);
     browser.click(".approval input").await?;
     browser.click(".approval button").await?;
-    let problem = browser.wait_for(1, ".problem").await?.remove(0);
-    assert!(problem.ends_with("went over its budget: it needs 13 tool calls, and may make 12"), "{problem}");
+    assert_eq!(browser.wait_for(1, ".problem").await?, ["No answer: over budget."]);
     assert_eq!(
         browser.texts(".reply").await?,
         ["I will refund all three.", ANSWER, "I will ask again.", MARKUP]
     );
     assert!(browser.texts("main img, main b").await?.is_empty());
+    second_chat(&shop, &browser).await
+}
+
+/// With an upload, Stop and an edit.
+async fn second_chat(shop: &Shop, browser: &Browser) -> Result<()> {
+    let replies = [
+        Reply::text("I am sorry to see that crack. Which order was it?").stalled_after(7),
+        Reply::text("I cannot find that order."),
+        refunding(Reply::text("I will refund the toaster."), &[1002]),
+    ];
+    shop.model.script(MODEL, replies);
+    browser.click("#new").await?;
+    browser.wait_for(1, "body:has(main:empty) nav a").await?;
+    let photo = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/chat/toaster.png");
+    browser.upload("#files", photo).await?;
+    send(browser, "It came like this.").await?;
+    browser.wait_until(".reply", |texts| texts == [STOPPED]).await?;
+    browser.click("#stop").await?;
+    assert_eq!(browser.wait_for(1, ".ended .problem").await?, ["No answer: stopped."]);
+    send(browser, "Refund order 1020.").await?;
+    browser.wait_for(2, ".ended").await?;
+
+    browser.reload().await?;
+    browser.wait_for(2, ".ended").await?;
+    browser.click("section + section .edit").await?;
+    send(browser, "Refund order 1002.").await?;
+    browser.wait_for(1, ".approval").await?;
+    browser.reload().await?;
+    browser.wait_for(1, ".approval").await?;
+    assert_eq!(browser.texts(".prompt").await?, ["It came like this.", "Refund order 1002."]);
+    assert_eq!(browser.texts(".reply").await?, [STOPPED, "I will refund the toaster."]);
+    assert_eq!(browser.wait_for(2, "nav a").await?, ["Refund order 1002.", "Why not the toaster?"]);
+    let seen = shop.model.requests(MODEL).pop().context("no request")?.body.to_string();
+    let has_photo = seen.contains(&BASE64_STANDARD.encode(std::fs::read(photo)?));
+    assert!(has_photo && seen.contains(STOPPED) && !seen.contains("order 1020"), "{seen}");
+    if let Some(path) = std::env::var_os("SUPPORT_SCREENSHOT") {
+        std::fs::write(path, browser.screenshot().await?)?;
+    }
+
+    browser.click("#stop").await?;
+    browser.wait_for(2, ".ended .problem").await?;
+    browser.click("nav a + a").await?;
+    assert_eq!(browser.wait_for(4, ".reply").await?[1], ANSWER);
     Ok(())
 }

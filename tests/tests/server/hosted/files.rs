@@ -37,14 +37,14 @@ async fn attached_files_reach_each_provider_in_every_turn_and_in_a_later_run() {
 }
 
 #[tokio::test]
-async fn the_largest_file_reaches_a_teams_member_and_is_not_copied_from_step_to_step() {
+async fn a_large_file_reaches_a_teams_member_and_is_not_copied_from_step_to_step() {
     let scene = Scene::hosted(ANTHROPIC, [Reply::call("echo", json!({"text": "a"})), done()]);
     let member = Agent::builder(format!("{}_reader", scene.name)).model(&scene.model).tool(echo::tool());
     let team = Agent::builder(&scene.name).agents([member.build().unwrap()], Strategy::Parallel);
     let input = RunInput::new("Read it.").attach(vec![7; 2 * 1024 * 1024], "application/pdf");
     let result = scene.try_run(team, input).await.unwrap();
     assert!(scene.last_request().body.to_string().len() > 2_790_000);
-    assert!(get(&format!("workflow/{}", result.execution_id())).await.to_string().len() < 4 * 2_790_000);
+    assert!(get(&format!("workflow/{}", result.execution_id())).await.to_string().len() < 100_000);
 }
 
 #[tokio::test]
@@ -52,7 +52,7 @@ async fn a_file_that_cannot_be_shown_is_refused_before_the_run() {
     let scene = Scene::hosted(OPENAI, []);
     let input = || RunInput::new("go");
     for (agent, input, problem) in [
-        (scene.agent(), input().attach(vec![0; 2 * 1024 * 1024 + 1], "image/png"), "over 2097152 bytes"),
+        (scene.agent(), input().attach(vec![0; 32 * 1024 * 1024 + 1], "image/png"), "over 33554432 bytes"),
         (scene.agent(), input().attach(b"a,b", "text/csv"), "use one of image/png"),
         (scene.agent(), input().attach(b"", "image/png"), "is empty"),
         (

@@ -137,7 +137,8 @@ async fn text_that_may_still_change_is_not_sent_early() {
         let mut events = all_events(&start(&scene, agent).await).await;
         events.pop();
         assert!(!format!("{events:?}").contains("4111"), "{way}: {events:?}");
-        assert_eq!(shown(&events), [(&*scene.name, MASKED.to_owned())], "{way}");
+        let speaker = if way == "team" { format!("{}_a", scene.name) } else { scene.name.clone() };
+        assert_eq!(shown(&events), [(&*speaker, MASKED.to_owned())], "{way}");
     }
 }
 

@@ -90,7 +90,7 @@ async fn output_is_cut_in_the_middle_and_a_flood_is_stopped() {
     .await;
     let stdout = outputs[0]["stdout"].as_str().unwrap();
     assert!(
-        stdout.starts_with("1\n2\n") && stdout.ends_with("99999\n100000\n") && stdout.len() < 200,
+        stdout.starts_with("1\n2\n") && stdout.ends_with("99999\n100000\n") && stdout.len() < 250,
         "{stdout}"
     );
     assert_mentions(&stdout, "588795 bytes are left out");

@@ -57,8 +57,8 @@ import os, sys
 os.makedirs('out/deep')
 open('out/deep/a.json', 'w').write('{ "b": 1,\r\n "a": "${HOME}" }')
 open('raw.bin', 'wb').write(bytes(range(256)))
-open('plot.png', 'wb').write(b'\x89PNG\r\n\x1a\n' + b'x' * 100)
-open('poster.png', 'wb').write(b'\x89PNG\r\n\x1a\n' + b'x' * 200_000)
+open('plot.png', 'wb').write(b'\x89PNG\r\n\x1a\n' + bytes(100))
+open('poster.png', 'wb').write(b'\x89PNG\r\n\x1a\n' + bytes(4_000_000))
 print('héllo', os.getcwd()); sys.stdout.buffer.write(b'\xff')
 1 / 0
 "#;
@@ -76,7 +76,7 @@ print('héllo', os.getcwd()); sys.stdout.buffer.write(b'\xff')
         json!([
             {"path": "out/deep/a.json", "bytes": 28, "text": "{ \"b\": 1,\r\n \"a\": \"${HOME}\" }"},
             {"path": "plot.png", "bytes": 108, "image": "[image 1, shown below]"},
-            {"path": "poster.png", "bytes": 200_008, "note": "Too large to show. Save fewer images, under 150 KB in all."},
+            {"path": "poster.png", "bytes": 4_000_008, "note": "Too large to show. Save images of under 3 MB, and 6 MB in all."},
             {"path": "raw.bin", "bytes": 256},
         ])
     );

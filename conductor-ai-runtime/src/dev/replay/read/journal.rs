@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use conductor_ai::ToolCall;
+use conductor_ai::{Message, ToolCall};
 use serde_json::{Value, json};
 
 use super::{pattern_of_secrets, refused};
@@ -13,11 +13,12 @@ use crate::engine::Journal;
 use crate::journal::{Answer, Awaited, Entry, Fact, Id, ModelUse, Output, Reply, Task};
 use crate::machine::{ModelChoice, ModelWork, Program, Run, Work};
 use crate::protocol::asked::{items, remove};
+use crate::protocol::payload::media_of;
 use crate::protocol::record::{End, EndKind, Progress, Record};
 use crate::protocol::waits::CallDecision;
 use crate::run::wait_at;
 use crate::versioned::Version;
-use crate::{Outcome, Result, RunHandle};
+use crate::{Outcome, Result, RunHandle, files};
 
 struct Reader<'a> {
     run: &'a RunHandle,
@@ -34,12 +35,23 @@ pub(super) async fn recording_of(run: &RunHandle, end: Value) -> Result<File> {
     let Some(Fact::Opened(opening)) = entries.first().map(|entry| &entry.fact) else {
         return Err(refused("it has no start"));
     };
+    // A run that was queued has got its history and its state later.
+    let begun = entries
+        .iter()
+        .position(|entry| matches!(entry.fact, Fact::Finished { output: Output::Continued(_), .. }));
+    let start = Run::of(&entries[..=begun.unwrap_or(0)]);
+    let mut history: Vec<Message> =
+        start.root().iter().flat_map(|root| &root.said).map(|said| said.message.clone()).collect();
+    let mut media = opening.media.clone();
+    for url in history.iter_mut().flat_map(media_of).chain(&mut media).collect::<Vec<_>>() {
+        files::fill_in(url, &run.engine).await?;
+    }
     let input = Input {
         prompt: opening.prompt.clone(),
         session_id: opening.session.clone(),
-        state: opening.state.clone(),
-        history: opening.history.clone(),
-        media: opening.media.clone(),
+        state: start.latest_state(),
+        history,
+        media,
         plan: opening.plan.as_ref().map(|plan| json!(plan)),
     };
     let journal = Journal { program, run: Run::default(), row };

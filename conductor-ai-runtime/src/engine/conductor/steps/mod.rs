@@ -22,14 +22,15 @@ pub(super) use self::agent::IS_AGENT;
 pub(crate) use self::model::failure_of_model;
 use self::remote::Remote;
 use self::ticket::Ticket;
-use super::Conductor;
 use super::book::Book;
 use super::dialect::{preview, shown};
 use super::errand::{STEP, correlation};
 use super::herald::Herald;
 use super::root::object;
+use super::{Conductor, files};
 use crate::client::{Api, TaskRecord, TaskStatus, patiently};
 use crate::engine::Journal;
+use crate::files::{File, Source};
 use crate::host::{self, Admission, Doer, Place, Server, Venue};
 use crate::journal::{Bulletin, Changes, Delegated, Output};
 use crate::machine::{Command, Report};
@@ -134,7 +135,17 @@ impl Visit {
     }
 }
 
+impl Source for Visit {
+    fn file<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>>> {
+        self.remote.engine.file(key)
+    }
+}
+
 impl Venue for Visit {
+    fn keep(&self, file: File) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move { files::keep(&self.remote.engine.api, &self.remote.book.unique, &file).await })
+    }
+
     fn announce(&self, bulletin: Bulletin) {
         self.herald.announce(self.remote.step, bulletin);
     }

@@ -82,7 +82,7 @@ impl Ended {
 
 impl Remote {
     pub fn domain(&self) -> Option<&str> {
-        Some(&*self.book.row.domain).filter(|domain| !domain.is_empty())
+        self.book.row.domain()
     }
 
     /// The same for each attempt.

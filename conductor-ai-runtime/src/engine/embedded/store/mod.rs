@@ -2,6 +2,7 @@
 
 mod agents;
 mod bulletins;
+mod files;
 mod listing;
 mod open;
 mod owners;

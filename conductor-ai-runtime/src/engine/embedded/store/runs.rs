@@ -6,6 +6,7 @@ use super::{Json, Store, Stored, int, json, natural};
 use crate::Status;
 use crate::engine::driver::Appended;
 use crate::engine::row::{RunRow, Standing};
+use crate::files::File;
 use crate::journal::{Entry, Millis};
 
 pub(super) const COLUMNS: &str = "number, id, agent, version, domain, session, conversation, is_stateful, started, length, status, outcome, ended, wake, deadline, claim";
@@ -22,9 +23,10 @@ pub(crate) struct NewRun {
     pub key: Option<String>,
     /// Without one, it is the domain's current build.
     pub build: Option<String>,
-    /// The number and the length of its conversation's last run, from which it goes on.
-    pub after: Option<(i64, usize)>,
+    /// The number of its conversation's last run, and the length of that unless this one is queued.
+    pub after: Option<(i64, Option<usize>)>,
     pub entries: Vec<Entry>,
+    pub files: Vec<File>,
 }
 
 pub(crate) enum Created {
@@ -137,15 +139,15 @@ impl Store {
         self.rows(sql, [run, int(skipped)], |row| row.get(0).map(|Json(entry)| entry))
     }
 
-    pub fn create(&self, NewRun { row, key, build, after, entries }: &NewRun) -> Stored<Created> {
+    pub fn create(&self, NewRun { row, key, build, after, entries, files }: &NewRun) -> Stored<Created> {
         let place = [&*row.agent, &row.domain, &row.conversation];
         if let Some(known) = key.as_ref().map(|key| self.run_with_key(place, key)).transpose()?.flatten() {
             return Ok(Created::Known(Box::new(known)));
         }
-        if !row.conversation.is_empty()
-            && self.runs_of_conversation(place, 1)?.pop().map(|last| (last.number, last.standing.length))
-                != *after
-        {
+        let as_read = |last: RunRow| {
+            (last.number, after.and_then(|(_, length)| length).and(Some(last.standing.length)))
+        };
+        if !row.conversation.is_empty() && self.runs_of_conversation(place, 1)?.pop().map(as_read) != *after {
             return Ok(Created::Overtaken);
         }
         let Standing { length, status, outcome, ended, wake, deadline } = &row.standing;
@@ -163,6 +165,7 @@ impl Store {
             },
         )?;
         let number = self.connection.last_insert_rowid();
+        files.iter().try_for_each(|file| self.keep(number, file))?;
         self.add_entries(number, 0, entries).map(|()| Created::New(number))
     }
 
@@ -240,7 +243,7 @@ impl Store {
         .map(drop)
     }
 
-    /// Those that have no driver, the most overdue first.
+    /// Those that have no driver, the most overdue first. One that is queued needs none yet.
     ///
     /// A build takes its own, and the domain's current build takes all. Of another version than its own, it takes only
     /// what it has the checks for, or else what has been `stranded` since that time, so that it fails with the reason.
@@ -257,18 +260,23 @@ impl Store {
         self.runs_where(
             "INDEXED BY unserved_runs
              WHERE agent = :agent AND domain = :domain AND owner IS NULL AND wake IS NOT NULL AND NOT is_stateful
+               AND (conversation = '' OR deadline <= :now OR NOT EXISTS (
+                 SELECT 1 FROM runs AS earlier INDEXED BY open_in_conversation
+                 WHERE agent = :agent AND domain = :domain AND conversation = runs.conversation AND conversation != ''
+                   AND ended IS NULL AND number < runs.number))
                AND (version = :version AND (:is_current_build OR build = :build)
                  OR :is_current AND (version IN (SELECT value FROM json_each(:covered)) OR wake < :stranded))
              ORDER BY wake LIMIT :limit",
             named_params! {
                 ":agent": wanted.agent, ":domain": wanted.domain, ":version": wanted.version, ":build": wanted.build,
                 ":is_current_build": is_current_build, ":is_current": is_current, ":covered": json(&wanted.covered)?,
-                ":stranded": int(stranded), ":limit": int(limit),
+                ":stranded": int(stranded), ":now": int(crate::journal::now()), ":limit": int(limit),
             },
         )
     }
 
     pub fn delete(&self, run: i64) -> Stored<()> {
+        self.release_files(run)?;
         [
             "DELETE FROM facts WHERE run = ?",
             "DELETE FROM bulletins WHERE run = ?",

@@ -45,6 +45,7 @@ CREATE TABLE runs (
 );
 CREATE UNIQUE INDEX runs_by_key ON runs (agent, domain, conversation, key) WHERE key IS NOT NULL;
 CREATE INDEX runs_by_conversation ON runs (agent, domain, conversation) WHERE conversation != '';
+CREATE INDEX open_in_conversation ON runs (agent, domain, conversation) WHERE conversation != '' AND ended IS NULL;
 CREATE INDEX runs_by_agent ON runs (agent);
 CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
 CREATE INDEX open_runs ON runs (number) WHERE ended IS NULL;
@@ -60,6 +61,18 @@ CREATE TABLE facts (
     entry TEXT NOT NULL,
     UNIQUE (run, position)
 );
+
+-- Attachments, large pictures and long results. Each lasts for as long as some run holds it.
+CREATE TABLE files (
+    key TEXT PRIMARY KEY,
+    text TEXT NOT NULL
+);
+CREATE TABLE holds (
+    run INTEGER NOT NULL,
+    file TEXT NOT NULL,
+    PRIMARY KEY (run, file)
+) WITHOUT ROWID;
+CREATE INDEX holds_by_file ON holds (file);
 
 -- Live text and progress, which follow `after` entries of their run. They are dropped soon after their step has ended.
 CREATE TABLE bulletins (

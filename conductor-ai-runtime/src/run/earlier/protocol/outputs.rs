@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::held::Held;
 use super::payload::{ANSWER_ID, output};
 use crate::client::{TaskRecord, TaskStatus};
-use crate::protocol::limits::check_result;
+use crate::protocol::limits::check_whole_result;
 use crate::protocol::sealed::{from_inert, unseal, untagged};
 
 /// The `OwnOutcome` of `scripts/records.d.ts`.
@@ -39,7 +39,7 @@ pub(crate) fn result_of(kind: &str, task: &TaskRecord) -> Option<ToolResult> {
         }
         ToolResult::Error(message) => &json!(message),
     };
-    check_result(content).is_ok().then_some(result)
+    check_whole_result(content).is_ok().then_some(result)
 }
 
 /// A script makes 1 of 1.0.

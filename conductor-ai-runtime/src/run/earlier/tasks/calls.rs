@@ -5,8 +5,9 @@ use conductor_ai::{CompletedCall, ToolDef, ToolError, ToolResult};
 
 use super::Visit;
 use crate::host::arguments::form;
-use crate::host::calls::{before, prepare_approval, review_result, within_limits};
+use crate::host::calls::{before, prepare_approval, review_result};
 use crate::host::chain::Chain;
+use crate::protocol::limits::check_whole_result;
 use crate::protocol::limits::{NO_ROOM, stored_size};
 use crate::protocol::sealed::seal;
 use crate::run::earlier::protocol::held::Held;
@@ -108,4 +109,10 @@ async fn after(
     let end = review_result(chain, hooks, tool, call).await?;
     call.result = call.result.take().map(within_limits);
     Ok(end)
+}
+
+fn within_limits(result: ToolResult) -> ToolResult {
+    let too_large =
+        if let ToolResult::Value(value) = &result { check_whole_result(value).err() } else { None };
+    too_large.map_or(result, ToolResult::Error)
 }

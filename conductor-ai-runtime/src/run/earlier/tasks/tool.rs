@@ -8,9 +8,12 @@ use serde_json::{Map, Value, json};
 
 use super::sequence::await_turn;
 use super::{Output, Visit, entry, open, unreadable};
+use crate::files::long;
 use crate::host::arguments::{decode_arguments, form};
 use crate::host::body;
 use crate::host::progress::Notes;
+use crate::machine::text_of;
+use crate::protocol::limits::check_whole_result;
 use crate::protocol::limits::{NO_ROOM, stored_size};
 use crate::protocol::sealed::{seal, tagged};
 use crate::run::earlier::protocol::held;
@@ -196,10 +199,19 @@ async fn call(
         arguments,
         &ctx,
         &info.credentials,
-        span.as_mut(),
+        span.as_ref(),
     ));
     let send = |notes| Box::pin(send_progress(visit, &origin, &made.id, notes));
-    let result = notes.sent_during(&visit.harness, send, running).await?;
+    let mut result = notes.sent_during(&visit.harness, send, running).await?;
+    // Such a run stores nothing apart from its steps.
+    let (outputs, shown) = long::outputs(Some(tool), &mut result);
+    for output in outputs {
+        *output = long::without_middle(text_of(output), shown).into();
+    }
+    check_whole_result(&result).map_err(ToolError::terminal)?;
+    if let Some(span) = span {
+        span.set_result(&ToolResult::Value(result.clone()));
+    }
 
     let mut output = Output::new();
     let changes = state_changes(&ctx);

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 pub(super) use self::cache::Cache;
 use self::pass::{Pass, Purpose};
 use super::{Output, Visit, budget, entry, open, unreadable};
-use crate::host::model::broadcast::Audience;
+use crate::host::model::broadcast::{Audience, Broadcast};
 use crate::host::model::trail::Trail;
 use crate::host::model::{asking, reply};
 use crate::lock;
@@ -120,8 +120,10 @@ async fn make(
         *is_traced = span.is_some();
         span
     };
+    let live = audience.as_deref().map(|audience| Broadcast { audience, sieves: Default::default() });
     let response =
-        asking::attempt(&visit.harness, &pass.call, model, audience.as_deref(), begin_span).await?;
+        asking::attempt(&visit.harness, &pass.call, pass.call.request(model), model, live, begin_span)
+            .await?;
 
     let (usage, is_live) = (response.usage, audience.is_some());
     let estimate = (usage.total() == 0).then(|| pass.call.estimate(&response.reply));
