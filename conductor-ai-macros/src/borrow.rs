@@ -116,14 +116,18 @@ fn argument_of<'a>(ty: &'a Type, wrapper: &str) -> Option<&'a Type> {
     }
 }
 
-fn is_static(ty: &Type) -> bool {
+pub fn is_static(ty: &Type) -> bool {
     matches!(ungrouped(ty), Type::Reference(TypeReference { lifetime: Some(lifetime), .. }) if lifetime.ident == "static")
 }
 
 fn borrows(ty: &Type) -> bool {
+    !references(ty).is_empty()
+}
+
+pub fn references(ty: &Type) -> Vec<Type> {
     let mut borrows = Borrows::default();
     borrows.visit_type_mut(&mut ty.clone());
-    !borrows.0.is_empty()
+    borrows.0.into_iter().map(Type::Reference).collect()
 }
 
 /// Finds the references in a type, and makes its other lifetimes, such as a `Cow`'s, static.

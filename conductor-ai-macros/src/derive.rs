@@ -2,11 +2,12 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Data, DataStruct, DeriveInput, Fields, Ident};
+use syn::{Attribute, Data, DataStruct, DeriveInput, Fields, Ident};
 
 use crate::definition::{
     Body, Definition, RuleArguments, Variables, check_parameter_name, constructor, invalid, private,
 };
+use crate::injected::mark;
 use crate::options::Options;
 use crate::report::Report;
 
@@ -27,10 +28,12 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
 
 fn check(input: &DeriveInput, report: &mut Report) {
     const NAMED: &str = "a tool's arguments need names; write a struct with named fields";
+    check_unmarked(&input.attrs, report);
     match &input.data {
         Data::Struct(DataStruct { fields: Fields::Unnamed(fields), .. }) => report.error(fields, NAMED),
         Data::Struct(data) => {
             for field in &data.fields {
+                check_unmarked(&field.attrs, report);
                 field.ident.iter().for_each(|name| check_parameter_name(name, report));
                 for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("tool")) {
                     report.error(
@@ -45,6 +48,21 @@ fn check(input: &DeriveInput, report: &mut Report) {
     }
     if let Some(generic) = input.generics.params.first() {
         report.error(generic, "a tool cannot be generic, since it has one schema; use concrete, owned types");
+    }
+}
+
+fn check_unmarked(attributes: &[Attribute], report: &mut Report) {
+    for attribute in attributes {
+        let call = match mark(attribute) {
+            None => continue,
+            Some("credential") => "ctx.credential(..)",
+            Some("provided") => "ctx.value()",
+            Some(_) => "ctx.state().get(..)",
+        };
+        report.error(
+            attribute,
+            format!("the model gives every field; call `{call}` in `run`, or write the tool as a `#[tool]` function"),
+        );
     }
 }
 

@@ -10,6 +10,7 @@ mod derive;
 mod free_fn;
 mod function;
 mod impl_block;
+mod injected;
 mod options;
 mod param;
 mod report;
@@ -20,8 +21,14 @@ use proc_macro::TokenStream;
 /// Makes a tool of a function, which `name::tool()` then returns. The function stays as it is.
 ///
 /// The doc comment, up to its first heading, is the description. The parameters are the schema,
-/// except for a `ToolContext` and those marked `#[credential("NAME")]`. A plain `fn` runs on the
+/// except for a `ToolContext` and those with one of these attributes. A plain `fn` runs on the
 /// blocking pool. On an impl block it means `#[tools]`.
+///
+/// | Parameter | Gets |
+/// |---|---|
+/// | `#[credential("NAME")] key: Secret` | That credential |
+/// | `#[provided] db: &Pool` | The value of that type from `Config::provide`. Without `&`, a clone |
+/// | `#[state("user")] user: User` | That entry of the run's state. As an `Option`, it may be absent |
 ///
 /// | Option | Default |
 /// |---|---|
@@ -65,7 +72,7 @@ pub fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The fields are the arguments, so it also derives `Deserialize` and `JsonSchema`. Its body is
 /// its `RunTool` impl. Options go in `#[tool(..)]`, as for a function.
-#[proc_macro_derive(Tool, attributes(tool))]
+#[proc_macro_derive(Tool, attributes(tool, credential, provided, state))]
 pub fn derive_tool(item: TokenStream) -> TokenStream {
     derive::expand(&syn::parse_macro_input!(item)).into()
 }

@@ -8,6 +8,7 @@ use syn::{Attribute, Ident, LitStr, Pat, PatType, Type};
 use crate::borrow::{Loan, is_named, ungrouped};
 use crate::definition::{Variables, check_parameter_name, docs, private};
 use crate::function::cfg_attributes;
+use crate::injected::{Injected, mark};
 use crate::options::check_credential;
 use crate::report::Report;
 
@@ -22,6 +23,7 @@ pub struct Param {
 pub enum Role {
     Context,
     Credential(LitStr, Box<Type>),
+    Injected(Box<Injected>),
     Argument(Box<Argument>),
 }
 
@@ -37,7 +39,7 @@ impl Param {
     pub fn take(input: &mut PatType, index: usize, report: &mut Report) -> Option<Self> {
         let is_any =
             |attribute: &Attribute, names: &[&str]| names.iter().any(|name| attribute.path().is_ident(name));
-        let credential = input.attrs.extract_if(.., |attribute| is_any(attribute, &["credential"])).last();
+        let marks: Vec<_> = input.attrs.extract_if(.., |attribute| mark(attribute).is_some()).collect();
         let attrs: Vec<_> = input
             .attrs
             .extract_if(.., |attribute| is_any(attribute, &["doc", "serde", "schemars"]))
@@ -48,13 +50,24 @@ impl Param {
             }
             other => (other, TokenStream::new()),
         };
-        let role = if let Some(attribute) = credential {
+        if let Some(second) = marks.get(1) {
+            report.error(
+                second,
+                "a parameter has one source; keep one of `#[credential]`, `#[provided]` and `#[state]`",
+            );
+            return None;
+        }
+        let role = if let Some(attribute) = marks.first().filter(|mark| is_any(mark, &["credential"])) {
             let Ok(name) = attribute.parse_args::<LitStr>() else {
                 report.error(attribute, r#"name the credential, as in `#[credential("GITHUB_TOKEN")]`"#);
                 return None;
             };
             check_credential(&name, report);
             Role::Credential(name, Box::new(target.clone()))
+        } else if let Some(attribute) = marks.first() {
+            let injected = Injected::new(attribute, &input.ty, &attrs, report)?;
+            reference = injected.reference();
+            Role::Injected(Box::new(injected))
         } else if is_named(target, "ToolContext") {
             Role::Context
         } else {
@@ -65,12 +78,19 @@ impl Param {
         Some(Self { role, cfg: cfg_attributes(&input.attrs), reference, index })
     }
 
-    /// Adds it to the schema. `outer` are the names that a nested item cannot use.
+    /// Adds it to the schema, or to what the tool needs. `outer` are the names that a nested item cannot use.
     pub fn declare(&self, outer: &[Ident]) -> Option<TokenStream> {
-        let Role::Argument(argument) = &self.role else { return None };
-        let Argument { name, loan: Loan { owned, .. }, attrs } = &**argument;
         let (cfg, handle, params, private) =
             (&self.cfg, self.variable("param"), Variables::new().params, private());
+        let argument = match &self.role {
+            Role::Argument(argument) => argument,
+            Role::Injected(injected) => {
+                let declaration = injected.declare(&params);
+                return Some(quote!(#cfg let #handle = #declaration;));
+            }
+            Role::Context | Role::Credential(..) => return None,
+        };
+        let Argument { name, loan: Loan { owned, .. }, attrs } = &**argument;
         if !argument.needs_derives() {
             let (name, docs) = (name.unraw().to_string(), docs(attrs));
             return Some(quote!(#cfg let #handle = #params.add::<#owned>(#name, &[#(#docs),*]);));
@@ -103,6 +123,10 @@ impl Param {
             Role::Context => quote!(#cfg let mut #value = ::core::clone::Clone::clone(&#context);),
             Role::Credential(name, ty) => {
                 quote!(#cfg let mut #value = #private::credential::<#ty>(&#context, #name)?;)
+            }
+            Role::Injected(injected) => {
+                let lend = injected.lend(&value).map(|lend| quote!(#cfg #lend));
+                quote!(#cfg let mut #value = #handle.take(&#context)?; #lend)
             }
             Role::Argument(argument) => {
                 let name = &argument.name;

@@ -49,7 +49,7 @@ impl ToolFn {
                 Role::Context if params.iter().any(|earlier| matches!(earlier.role, Role::Context)) => {
                     report.error(&input.ty, "a tool takes one context; remove this one");
                 }
-                Role::Context => {}
+                Role::Context | Role::Injected(_) => {}
                 Role::Credential(name, _) => options.credentials.push(name.clone()),
             }
             params.push(param);

@@ -84,7 +84,7 @@ impl Kit {
     }
 }
 
-/// Fails if this process lacks a key or a feature that `duty` needs.
+/// Fails if this process lacks a key, a value or a feature that `duty` needs.
 pub(crate) async fn check(duty: &Duty, kit: &Kit) -> crate::Result<()> {
     match duty {
         Duty::Model { model, .. } => {
@@ -93,10 +93,17 @@ pub(crate) async fn check(duty: &Duty, kit: &Kit) -> crate::Result<()> {
             }
             Ok(())
         }
-        Duty::Tool(tool) => check_sandbox(tool).map_err(Error::invalid),
-        Duty::OnDemand(tools) => tools.iter().try_for_each(check_sandbox).map_err(Error::invalid),
+        Duty::Tool(tool) => check_tool(tool, kit),
+        Duty::OnDemand(tools) => tools.iter().try_for_each(|tool| check_tool(tool, kit)),
         _ => Ok(()),
     }
+}
+
+fn check_tool(tool: &ToolDef, kit: &Kit) -> crate::Result<()> {
+    let unprovided = tool_spec(tool).needs.unprovided(&kit.values, "Config::provide");
+    unprovided
+        .map_or_else(|| check_sandbox(tool), Err)
+        .map_err(|problem| Error::invalid(format!("the tool `{}` cannot be run: {problem}", tool.name())))
 }
 
 fn check_sandbox(tool: &ToolDef) -> Result<(), String> {
@@ -104,8 +111,8 @@ fn check_sandbox(tool: &ToolDef) -> Result<(), String> {
     #[cfg(feature = "sandbox")]
     let check = crate::sandbox::check;
     #[cfg(not(feature = "sandbox"))]
-    let check = |_| Err("it needs the `sandbox` feature of conductor-ai-runtime");
-    check(&code.sandbox).map_err(|problem| format!("the tool `{}` cannot be run: {problem}", tool.name()))
+    let check = |_| Err("it needs the `sandbox` feature of conductor-ai-runtime".to_owned());
+    check(&code.sandbox)
 }
 
 #[cfg_attr(

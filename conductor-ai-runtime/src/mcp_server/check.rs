@@ -2,10 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use conductor_ai::__runtime::{ToolKind, ToolSpec, tool_problems, tool_spec};
+use conductor_ai::__runtime::{ToolKind, ToolSpec, Values, tool_problems, tool_spec};
 use conductor_ai::{Secret, ToolDef};
 
-pub(super) fn problems(name: &str, tools: &[ToolDef], credentials: &BTreeMap<String, Secret>) -> Vec<String> {
+pub(super) fn problems(
+    name: &str,
+    tools: &[ToolDef],
+    credentials: &BTreeMap<String, Secret>,
+    values: &Values,
+) -> Vec<String> {
     let mut problems = Vec::new();
     if name.trim().is_empty() {
         problems.push("its name is empty; give it one".to_owned());
@@ -23,9 +28,9 @@ pub(super) fn problems(name: &str, tools: &[ToolDef], credentials: &BTreeMap<Str
         // A declared name that is refused may be a pasted secret.
         let unsupplied = if own.is_empty() { unsupplied(tool_spec(tool), credentials) } else { Vec::new() };
         problems.extend(own);
-        problems.extend(
-            needs_of_a_run(tool_spec(tool)).chain(unsupplied).map(|need| format!("tool `{name}`: {need}")),
-        );
+        let unprovided = tool_spec(tool).needs.unprovided(values, "McpServer::provide");
+        let needs = needs_of_a_run(tool_spec(tool)).chain(unsupplied).chain(unprovided);
+        problems.extend(needs.map(|need| format!("tool `{name}`: {need}")));
     }
     let is_declared = |name: &String| tools.iter().any(|tool| tool_spec(tool).credentials.contains(name));
     problems.extend(credentials.keys().filter(|name| !is_declared(name)).map(|name| {
@@ -46,7 +51,16 @@ fn needs_of_a_run(tool: &ToolSpec) -> impl Iterator<Item = String> {
             "it has a guardrail, which only an agent's run applies; leave it out, or check in its body",
         ),
     ];
-    rules.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| problem.to_owned())
+    let of_state = tool.needs.state_keys.iter().map(|key| {
+        format!(
+            "it takes the state's `{key}`, which only an agent's run has; leave it out, or take an `Option`"
+        )
+    });
+    rules
+        .into_iter()
+        .filter(|(is_broken, _)| *is_broken)
+        .map(|(_, problem)| problem.to_owned())
+        .chain(of_state)
 }
 
 fn unsupplied(tool: &ToolSpec, credentials: &BTreeMap<String, Secret>) -> Vec<String> {

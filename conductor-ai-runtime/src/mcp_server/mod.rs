@@ -71,7 +71,8 @@ impl McpServer {
         self
     }
 
-    /// Gives the tools a value, which they get by its type from [`ToolContext::value`](conductor_ai::ToolContext::value).
+    /// Gives the tools a value, which they get by its type from a `#[provided]` parameter or
+    /// [`ToolContext::value`](conductor_ai::ToolContext::value).
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);
         self
@@ -133,7 +134,7 @@ impl McpServer {
 
     fn into_handler(self, transport_problems: impl IntoIterator<Item = String>) -> Result<Handler> {
         let Self { name, tools, credentials, values, .. } = self;
-        let mut problems = check::problems(&name, &tools, &credentials);
+        let mut problems = check::problems(&name, &tools, &credentials, &values);
         problems.extend(transport_problems);
         if !problems.is_empty() {
             return Err(Error::invalid(format!(

@@ -18,6 +18,7 @@ pub use self::hook::HookContext;
 pub use self::link::{Link, RunUsage};
 pub use self::secret::{CredentialError, Secret};
 pub use self::state::{Changes, State, StateError, StateView, state_of};
+pub(crate) use self::values::ValueType;
 pub use self::values::Values;
 use crate::setup::SetupFaults;
 use crate::workspace::Incarnation;
@@ -162,6 +163,10 @@ impl ToolContext {
         self.0.cancellation.cancelled().await;
     }
 
+    pub(crate) fn values(&self) -> &Values {
+        &self.0.values
+    }
+
     pub(crate) fn faults(&self) -> &SetupFaults {
         &self.0.faults
     }
@@ -262,7 +267,7 @@ impl ToolContextBuilder {
         self
     }
 
-    /// Adds a value for [`ToolContext::value`].
+    /// Adds a value for `#[provided]` parameters and [`ToolContext::value`].
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.parts.values.insert(value);
         self

@@ -1,6 +1,7 @@
 //! What the macros' output calls. It changes with them, so nothing else may use it.
 
 mod approval;
+mod injected;
 mod output;
 mod params;
 
@@ -9,6 +10,7 @@ pub use serde;
 pub use serde_json::Value;
 
 pub use self::approval::{ApprovalAnswer, approval_when, settle};
+pub use self::injected::{ClonedParam, Injected, ProvidedParam, StateParam};
 pub use self::output::{NotAResult, ToolFailure, ToolOutput, Wrap, finish};
 pub use self::params::{Param, Params, ToolParam};
 pub use crate::callback::Position;
@@ -31,13 +33,10 @@ pub fn handler(
 }
 
 /// A tool from its parts. Without a handler it is external.
-pub fn define(name: &str, docs: &[&str], params: Params, handler: Option<Handler>) -> ToolDef {
-    ToolDef::new(
-        name,
-        summary(docs),
-        params.into_input(),
-        handler.map_or(ToolKind::External, ToolKind::Local),
-    )
+pub fn define(name: &str, docs: &[&str], mut params: Params, handler: Option<Handler>) -> ToolDef {
+    let (needs, kind) =
+        (std::mem::take(&mut params.needs), handler.map_or(ToolKind::External, ToolKind::Local));
+    ToolDef::new(name, summary(docs), params.into_input(), kind).edit(|spec| spec.needs = needs)
 }
 
 /// Stands in for a tool whose attribute has an error, so that its users compile.

@@ -11,6 +11,7 @@ use super::summary;
 use crate::ToolError;
 use crate::decode::deserialize;
 use crate::schema::{Input, Origin, generator};
+use crate::tool::Needs;
 
 /// A type that a model can send.
 #[diagnostic::on_unimplemented(
@@ -43,7 +44,7 @@ impl<T: DeserializeOwned + JsonSchema> ToolParam for T {
 }
 
 /// A missing field, as serde sees one: an option under any alias takes it, and nothing else does.
-struct Absent;
+pub(super) struct Absent;
 
 impl<'de> Deserializer<'de> for Absent {
     type Error = value::Error;
@@ -69,11 +70,13 @@ pub struct Params {
     properties: Map<String, Value>,
     required: Vec<&'static str>,
     structs: Vec<Value>,
+    pub(super) needs: Needs,
 }
 
 impl Default for Params {
     fn default() -> Self {
-        Self { generator: generator(), properties: Map::new(), required: Vec::new(), structs: Vec::new() }
+        let (properties, required, structs, needs) = Default::default();
+        Self { generator: generator(), properties, required, structs, needs }
     }
 }
 

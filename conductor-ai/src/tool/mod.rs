@@ -1,6 +1,7 @@
 //! A tool: what the model is offered, and what runs when it is called.
 
 mod check;
+mod needs;
 mod options;
 mod retry;
 mod set;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::needs::Needs;
 pub use self::retry::{Retries, RetryPolicy};
 pub use self::set::{RunTool, ToolSet, Tools};
 pub use self::spec::{ApprovalRule, Handler, ToolKind, ToolSpec};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Retries;
+use super::{Needs, Retries};
 use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskKind, TaskSpec};
 use crate::decode::{Form, conform, conform_counting};
 use crate::guardrail::GuardrailSpec;
@@ -30,6 +30,7 @@ pub struct ToolSpec {
     pub description: String,
     pub kind: ToolKind,
     pub credentials: BTreeSet<String>,
+    pub needs: Needs,
     pub approval_required: bool,
     pub approval_when: Option<ApprovalRule>,
     pub sequential: bool,
@@ -76,6 +77,7 @@ impl ToolSpec {
             description,
             kind,
             credentials: BTreeSet::new(),
+            needs: Needs::default(),
             approval_required: false,
             approval_when: None,
             sequential: false,

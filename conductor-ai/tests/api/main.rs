@@ -10,6 +10,7 @@ mod documents;
 mod errors;
 mod files;
 mod generated;
+mod injected;
 mod properties;
 mod schemas;
 mod signatures;

@@ -166,6 +166,31 @@ async fn a_client_that_hangs_up_cancels_its_call() {
     assert_mentions(&reply.await.unwrap(), "seen");
 }
 
+/// Greet.
+#[conductor_ai::tool]
+fn greet(#[provided] greeting: &String, #[state("nick")] nick: Option<&str>) -> String {
+    format!("{greeting} {}", nick.unwrap_or("you"))
+}
+
+/// Name the user.
+#[conductor_ai::tool]
+fn whoami(#[state("user")] user: String) -> String {
+    user
+}
+
+#[tokio::test]
+async fn a_tool_gets_what_is_provided_and_no_state() {
+    let (listener, url) = workshop::listen().await;
+    let mut reply = String::new();
+    let calling = async {
+        let sent = post(&url, "tools/call", &call("greet", &json!({}))).send().await;
+        reply = sent.unwrap().text().await.unwrap();
+    };
+    let server = McpServer::new("s", [greet::tool()]).provide("Hello".to_owned());
+    in_time(server.serve_http(listener, calling)).await.unwrap();
+    assert_mentions(&reply, "Hello you");
+}
+
 #[tokio::test]
 async fn what_cannot_take_effect_is_refused_by_name() {
     let with = |tool: ToolDef| McpServer::new("s", [tool]);
@@ -184,6 +209,11 @@ async fn what_cannot_take_effect_is_refused_by_name() {
             with(idle("t").with_output_guardrail(Guardrail::deny_pattern("g", "x"))),
             "tool `t`: it has a guardrail",
         ),
+        (
+            with(greet::tool()),
+            "tool `greet`: no `alloc::string::String` was provided; pass one to `McpServer::provide`",
+        ),
+        (with(whoami::tool()), "tool `whoami`: it takes the state's `user`, which only an agent's run has"),
         (with(ToolDef::external("t", "Do.")), "tool `t`: it has no Rust body"),
         (with(idle("t").with_description("")), "tool `t`: the description is empty"),
         (with(idle("t")).tools([idle("t").with_description("Other.")]), "two different tools are named `t`"),

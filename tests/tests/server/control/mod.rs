@@ -5,6 +5,7 @@ mod conversations;
 mod deadlines;
 mod decisions;
 mod fatal;
+mod injected;
 mod progress;
 mod sequential;
 mod until;

@@ -1,0 +1,15 @@
+use conductor_ai::*;
+
+struct Pool;
+
+/// Do.
+#[tool]
+fn ping(
+    /// The database.
+    #[provided]
+    _db: &Pool,
+) {}
+
+fn main() {
+    let _ = ping::tool();
+}
