@@ -3,6 +3,7 @@
 mod agent;
 mod api;
 mod cli;
+mod empty_lists;
 mod headers;
 mod http;
 pub mod layout;

@@ -37,9 +37,16 @@ pub enum Form {
     Decoded,
 }
 
+/// What becomes of a key that an open object does not list.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unlisted {
+    Dropped,
+    Refused,
+}
+
 /// Checks `arguments` against `shape`, and returns them in the form that serde expects.
 pub(crate) fn conform(shape: &Shape, arguments: Value, form: Form) -> Result<Value, ToolError> {
-    conform_counting(shape, arguments, form).map(|(conformed, _)| conformed)
+    conform_counting(shape, arguments, form, Unlisted::Dropped).map(|(conformed, _)| conformed)
 }
 
 /// The same, with the number of values that no field has taken.
@@ -47,6 +54,7 @@ pub(crate) fn conform_counting(
     shape: &Shape,
     arguments: Value,
     form: Form,
+    unlisted: Unlisted,
 ) -> Result<(Value, usize), ToolError> {
     let mut arguments = if arguments.is_null() { Value::Object(Map::new()) } else { arguments };
     if let Value::Object(arguments) = &mut arguments {
@@ -63,6 +71,9 @@ pub(crate) fn conform_counting(
         decoder.parsed(&shape.root, &arguments, &At { in_json_text: form == Form::Decoded, ..At::ROOT });
     if decoder.steps > MAX_STEPS {
         return Err(invalid("they are too complex to decode; send less at a time"));
+    }
+    if unlisted == Unlisted::Refused {
+        decoder.findings.problems.append(&mut decoder.findings.unlisted);
     }
     match decoder.findings.problems.as_slice() {
         [] => {
@@ -180,6 +191,8 @@ impl fmt::Display for At<'_> {
 #[derive(Default)]
 struct Findings {
     problems: Vec<String>,
+    /// A problem for each key that was dropped. They rule out no variant, since an open object allows them.
+    unlisted: Vec<String>,
     /// Values that no field took, and values that were converted: the best variant has fewest.
     unused: usize,
     converted: usize,
@@ -284,6 +297,7 @@ impl Decoder<'_> {
 
     fn adopt(&mut self, (conformed, findings): (Value, Findings)) -> Value {
         self.findings.problems.extend(findings.problems);
+        self.findings.unlisted.extend(findings.unlisted);
         self.findings.unused += findings.unused;
         self.findings.converted += findings.converted;
         self.findings.adjusted += findings.adjusted;

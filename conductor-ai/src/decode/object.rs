@@ -6,6 +6,8 @@ use super::{At, Decoder, Step, siblings};
 use crate::schema::shape::{Field, Kind, Node, Object, Origin};
 use crate::schema::{expectation, is_json_text};
 
+const NO_SUCH_FIELD: &str = "no such field; leave it out";
+
 impl Decoder<'_> {
     pub(super) fn object(
         &mut self,
@@ -58,11 +60,13 @@ impl Decoder<'_> {
                 self.findings.unused += usize::from(!is_blank(value));
                 if object.fields.is_empty() && at.depth > 1 {
                     conformed.insert(key.clone(), value.clone());
+                } else if !is_blank(value) {
+                    self.findings.unlisted.push(at.locate(NO_SUCH_FIELD));
                 }
             } else if is_blank(value) {
                 self.findings.adjusted += 1;
             } else {
-                self.problem(&at, "no such field; leave it out");
+                self.problem(&at, NO_SUCH_FIELD);
             }
         }
         object.size.allows(conformed.len()).then_some(Value::Object(conformed))

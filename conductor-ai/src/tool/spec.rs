@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::{Needs, Retries};
 use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskKind, TaskSpec};
-use crate::decode::{Form, conform, conform_counting};
+use crate::decode::{Form, Unlisted, conform_counting};
 use crate::guardrail::GuardrailSpec;
 use crate::sandbox::CodeSpec;
 use crate::schema::rules::Provider;
-use crate::schema::{Guide, Input};
+use crate::schema::{Guide, Input, Origin};
 use crate::work::Callable;
 use crate::{Agent, HookContext, ToolContext, ToolError};
 
@@ -113,12 +113,29 @@ impl ToolSpec {
             return Ok(arguments);
         }
         let broken = |problem| ToolError::terminal(format!("tool `{}`: {problem}", self.name));
-        conform(self.input.shape().map_err(broken)?, arguments, form)
+        let shape = self.input.shape().map_err(broken)?;
+        let (arguments, _) = conform_counting(shape, arguments, form, self.unlisted(shape.origin, form))?;
+        if let ToolKind::Http(http) = &self.kind {
+            http.check_lists(&arguments)?;
+        }
+        Ok(arguments)
+    }
+
+    /// A Rust type says for itself whether it minds such a key, and only a model can be told of one.
+    fn unlisted(&self, origin: Origin, form: Form) -> Unlisted {
+        let is_step_of_run =
+            matches!(self.kind, ToolKind::Task(_) | ToolKind::Agent(_) | ToolKind::Transfer(_));
+        if origin == Origin::RustType || form == Form::Decoded || is_step_of_run {
+            Unlisted::Dropped
+        } else {
+            Unlisted::Refused
+        }
     }
 
     /// Whether `decode` accepts these arguments, and drops none of them.
     pub fn takes_whole(&self, arguments: &Value, form: Form) -> bool {
-        let fits = |shape| matches!(conform_counting(shape, arguments.clone(), form), Ok((_, 0)));
+        let fits =
+            |shape| matches!(conform_counting(shape, arguments.clone(), form, Unlisted::Dropped), Ok((_, 0)));
         matches!(self.kind, ToolKind::Mcp(_)) || self.input.shape().is_ok_and(fits)
     }
 

@@ -148,10 +148,31 @@ fn variants_that_are_offered_as_one_object_are_told_apart() {
 }
 
 #[test]
-fn keys_that_the_schema_does_not_list_are_dropped_at_every_depth() {
-    let schema = json!({"type": "object", "properties": {"a": {"properties": {"b": {"type": "integer"}}}, "free": {"type": "object"}}});
-    let tool =
-        ToolDef::from_blocking_fn("t", "Do.", |arguments: Value, _| Ok(arguments)).with_input_schema(schema);
-    let sent = json!({"a": {"b": 1, "admin": true}, "free": {"any": 1}, "admin": true});
-    assert_eq!(call(&tool, sent), Ok(json!({"a": {"b": 1}, "free": {"any": 1}})));
+fn the_model_is_told_of_a_key_that_a_written_schema_does_not_list() {
+    let properties = json!({
+        "a": {"properties": {"b": {"type": "integer"}}},
+        "list": {"items": {"anyOf": [{"properties": {"c": {"type": "integer"}}}, {"type": "boolean"}]}},
+        "free": {"type": "object"},
+        "open": {"properties": {"b": {"type": "integer"}}, "additionalProperties": true},
+    });
+    let tool = ToolDef::from_blocking_fn("t", "Do.", |arguments: Value, _| Ok(arguments))
+        .with_input_schema(json!({"type": "object", "properties": properties}));
+    for (sent, path) in [
+        (json!({"admin": true}), "admin"),
+        (json!({"a": {"b": 1, "admin": true}}), "a.admin"),
+        (json!({"list": [{"c": 1, "admin": []}]}), "list[0].admin"),
+    ] {
+        assert_eq!(
+            call(&tool, sent),
+            Err(format!("Invalid arguments: `{path}`: no such field; leave it out"))
+        );
+    }
+    let kept = json!({"free": {"any": 1}, "open": {"b": 1, "any": 1}});
+    assert_eq!(call(&tool, kept.clone()), Ok(kept));
+    assert_eq!(call(&tool, json!({"a": {"b": 1, "note": null}, "other": ""})), Ok(json!({"a": {"b": 1}})));
+}
+
+#[test]
+fn a_rust_type_ignores_a_key_that_it_does_not_have() {
+    assert_eq!(call(&taking::<u8>(), json!({"x": 1, "admin": true})), Ok(json!(1)));
 }

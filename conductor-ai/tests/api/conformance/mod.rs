@@ -88,7 +88,7 @@ fn what_fits_arrives_whole_and_what_arrives_fits() {
             described(json!({"type": "object", "additionalProperties": schema, "$defs": root["$defs"]}));
         let offer = tool.input_schema().to_string();
         for index in 0..VALUES {
-            // A key that nothing describes is dropped, so such a value need not arrive whole.
+            // A key that nothing describes is refused, so such a value need not arrive.
             let with_strays = index % 2 == 0;
             let value = random::value(rng, &[schema], &root, 4, with_strays);
             let arguments = json!({"x": value});

@@ -59,8 +59,7 @@ async fn p17_the_operations_of_each_format_are_offered_and_called() {
     for (document, hosted) in
         documents(&url).into_iter().flat_map(|document| [(document.clone(), false), (document, true)])
     {
-        let add =
-            json!({"shop": "7", "dry_run": "yes", "body": {"name": "Rex", "tags": ["a"], "admin": true}});
+        let add = json!({"shop": "7", "dry_run": "yes", "body": {"name": "Rex", "tags": ["a"]}});
         let scene = Scene::on(
             "anthropic",
             [

@@ -203,10 +203,7 @@ async fn forms_files_and_text_are_sent() {
     ]);
     let calls = [
         ("post_deep", json!({"body": charge})),
-        (
-            "post_form",
-            json!({"body": {"text": text, "tags": ["a", "b"], "meta": {"id": 1}, "token": "mine"}}),
-        ),
+        ("post_form", json!({"body": {"text": text, "tags": ["a", "b"], "meta": {"id": 1}}})),
         ("post_parts", json!({"body": {"docs": docs, "meta": {"id": 1}, "why": "so"}})),
         ("post_raw", json!({"body": "a,b\n"})),
         ("put_raw", json!({"body": {"file_content": "/wAB", "is_base64": true, "media_type": "image/png"}})),
@@ -252,7 +249,8 @@ async fn swagger_forms_keys_and_headers_are_sent() {
         ("post_form", json!({"body": {"tags": ["a", "b"]}})),
         ("post_parts", json!({"body": {"photo": {"file_name": "a", "file_content": "b"}}})),
         ("patch_json", json!({"body": {"a": null}})),
-        ("get_query_owner", json!({"owner": "other", "api_key": "mine"})),
+        ("get_query_owner", json!({})),
+        ("get_query_owner", json!({"api_key": "mine"})),
         ("get_headers", json!({"If_Match": "\"v1\""})),
         ("get_headers", json!({"If_Match": "a\r\nX-Version: 2"})),
     ];
@@ -264,6 +262,7 @@ async fn swagger_forms_keys_and_headers_are_sent() {
             [[["photo", "a", "application/octet-stream"], "b"]],
             ["application/merge-patch+json", {"a": null}],
             ["a/b", [["api_key", "[TOKEN]"]]],
+            {"error": "Invalid arguments: `api_key`: no such field; leave it out"},
             ["\"v1\"", null, "application/json,text/csv", agent],
             {"error": "Invalid arguments: `If-Match` is a header, and must be one line of text."},
         ])
@@ -335,16 +334,57 @@ async fn a_model_cannot_replace_a_fixed_parameter() {
     let calls = [
         ("get_query_a", json!({"filter": {"tenants": "2"}})),
         ("post_form_free", json!({"body": {"note": "n"}})),
+        ("post_form_parts", json!({"body": {"note": "n"}})),
         ("post_form_parts", json!({"body": {"tenant": "theirs", "note": "n"}})),
         ("get_query_a", json!({"filter": {"Tenant": "theirs"}})),
         ("post_form_free", json!({"body": {"tenant[]": "theirs"}})),
     ];
     let refused = json!({"error": "Invalid arguments: `tenant` is set for you; leave it out."});
+    let unlisted = json!({"error": "Invalid arguments: `body.tenant`: no such field; leave it out"});
     let (note, ours) = (["note", "n"], ["tenant", "ours"]);
     assert_eq!(
         replies(api.parameter("tenant", "ours"), &calls).await,
-        json!([["a", [["tenants", "2"], ours]], [note], [note, ours], refused, refused])
+        json!([["a", [["tenants", "2"], ours]], [note], [note, ours], unlisted, refused, refused])
     );
+}
+
+#[tokio::test]
+async fn the_model_is_told_of_what_a_request_would_leave_out() {
+    let tagged = object(&json!({"tags": strings()}));
+    let parameters = json!([
+        {"name": "tags", "in": "query", "schema": strings()},
+        {"name": "flat", "in": "query", "schema": tagged},
+        {"name": "deep", "in": "query", "style": "deepObject", "schema": {"type": "array", "items": tagged}},
+        {"name": "json", "in": "query", "content": {"application/json": {"schema": strings()}}},
+    ]);
+    let content = json!({"schema": tagged});
+    let api = openapi(&json!({
+        "/url": {"get": {"parameters": parameters}},
+        "/form": {"post": taking("application/x-www-form-urlencoded", &content)},
+        "/parts": {"post": taking("multipart/form-data", &content)},
+        "/json": {"put": taking("application/json", &content)},
+    }));
+    let none = json!({"tags": []});
+    let calls = [
+        ("get_url", none.clone()),
+        ("get_url", json!({"flat": none})),
+        ("get_url", json!({"deep": [none]})),
+        ("post_form", json!({"body": none})),
+        ("post_parts", json!({"body": none})),
+        ("put_json", json!({"body": {"tags": ["a"], "colour": "red"}})),
+        ("put_json", json!({"body": none})),
+        ("get_url", json!({"json": []})),
+    ];
+    for api in [api.clone(), api.hosted()] {
+        let got = replies(api, &calls).await;
+        for (index, path) in
+            ["tags", "flat.tags", "deep[0].tags", "body.tags", "body.tags"].iter().enumerate()
+        {
+            conductor_ai_tests::assert_mentions(&got[index], &format!("`{path}` is an empty list"));
+        }
+        assert_eq!(got[5]["error"], "Invalid arguments: `body.colour`: no such field; leave it out");
+        assert_eq!(json!([got[6], got[7]]), json!([["application/json", none], "json=%5B%5D"]));
+    }
 }
 
 #[tokio::test]
