@@ -94,3 +94,17 @@ async fn a_model_cannot_forge_the_state() {
     scene.run(scene.agent().tool(show_state::tool())).await;
     assert_eq!(scene.results(), [value("{}")]);
 }
+
+/// Give awkward values.
+#[tool]
+fn measure() -> Value {
+    awkward()
+}
+
+#[tokio::test]
+async fn the_results_of_a_turn_of_two_calls_stay_exact() {
+    let scene = Scene::new([Reply::call("measure", json!({})).and_call("measure", json!({})), done()]);
+    let result = scene.run(scene.agent().tool(measure::tool())).await;
+    let recorded: Vec<_> = result.tool_calls().iter().map(|done| done.result.clone()).collect();
+    assert_eq!([recorded, scene.results()], [(); 2].map(|()| vec![value(awkward()); 2]));
+}

@@ -12,6 +12,8 @@ mod operation;
 mod postman;
 mod schema;
 mod source;
+#[cfg(feature = "yaml")]
+mod spelling;
 mod tool;
 
 use std::panic::AssertUnwindSafe;

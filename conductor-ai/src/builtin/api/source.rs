@@ -140,6 +140,11 @@ fn parse(text: &str) -> Result<Value, String> {
 
 #[cfg(feature = "yaml")]
 fn yaml(text: &str) -> Result<Value, String> {
+    super::spelling::read(text, yaml_by_its_own_rules)
+}
+
+#[cfg(feature = "yaml")]
+fn yaml_by_its_own_rules(text: &str) -> Result<Value, String> {
     const MAX_FROM_ALIASES: usize = 1_000_000;
     let options = serde_saphyr::options! {
         // `on` and `no` are everyday names and values.

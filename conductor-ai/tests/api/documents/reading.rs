@@ -49,6 +49,40 @@ fn yaml_is_read_however_it_is_saved() {
 }
 
 #[test]
+fn what_yaml_takes_for_a_number_stays_as_written_where_text_is_meant() {
+    let text = "
+x-café: &codes [01234, 1.10, 1e3, 0x1F, +49, 7, True, false, 123456789012345678901234]
+servers:
+  - url: http://127.0.0.1:1/v{version}
+    variables: {version: {default: 1.10}}
+paths:
+  /a:
+    get:
+      parameters:
+        - {name: code, in: query, schema: {type: string, enum: *codes, default: 1.10}}
+        - {name: zip, in: query, schema: {enum: [01234, 00501]}}
+        - {name: month, in: query, schema: {type: integer, enum: [01, 12]}}
+        - {name: price, in: query, schema: {type: number, minimum: 01, maximum: 1.50}}
+";
+    for text in [text.to_owned(), text.replace('\n', "\r\n")] {
+        let tool = only_tool(&Api::new(&text));
+        let offered = &tool.input_schema()["properties"];
+        let codes = ["01234", "1.10", "1e3", "0x1F", "+49", "7", "True", "false", "123456789012345678901234"];
+        assert_eq!(
+            offered["code"],
+            json!({"type": "string", "enum": codes, "description": "Default: \"1.10\"."})
+        );
+        assert_eq!(offered["zip"]["enum"], json!(["01234", "00501"]));
+        assert_eq!(offered["month"], json!({"type": "integer", "description": "One of 1, 12."}));
+        assert_eq!(offered["price"], json!({"type": "number", "minimum": 1, "maximum": 1.5}));
+        let kind = &conductor_ai::__runtime::tool_spec(&tool).kind;
+        assert!(
+            matches!(kind, conductor_ai::__runtime::ToolKind::Http(http) if http.url.ends_with("/v1.10/a"))
+        );
+    }
+}
+
+#[test]
 fn a_faulty_document_is_refused_with_its_place() {
     assert_refused(Api::new("paths:\n  /a: [1\n  /b: 2\n"), "line 3");
     assert_refused(Api::new("{\n\"paths\": {\n"), "it is not JSON (EOF while parsing an object at line 3");
