@@ -12,12 +12,19 @@ const SKIPPED: [&str; 2] = [".git", "node_modules"];
 /// Each skill's absolute folder, and its file as the user would name it.
 ///
 /// Links are followed, since that is how skills are often installed. A folder that two of them lead to counts once.
-pub(super) fn find(root: &Path) -> Result<Vec<(PathBuf, PathBuf)>, String> {
+/// One that cannot be read is added to `problems`.
+pub(super) fn find(root: &Path, problems: &mut Vec<String>) -> Result<Vec<(PathBuf, PathBuf)>, String> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
     let mut pending = VecDeque::from([(root.to_owned(), 0)]);
     while let Some((folder, depth)) = pending.pop_front() {
-        let unreadable = |error| format!("`{}` cannot be read as a folder: {error}", folder.display());
-        let real_folder = folder.canonicalize().map_err(unreadable)?;
+        let (real_folder, entries) =
+            match folder.canonicalize().and_then(|real| Ok((real, entries(&folder)?))) {
+                Ok(read) => read,
+                Err(error) => {
+                    problems.push(format!("`{}` cannot be read as a folder: {error}", folder.display()));
+                    continue;
+                }
+            };
         if !seen.insert(real_folder.clone()) {
             continue;
         }
@@ -27,7 +34,6 @@ pub(super) fn find(root: &Path) -> Result<Vec<(PathBuf, PathBuf)>, String> {
                 root.display()
             ));
         }
-        let entries = entries(&folder).map_err(unreadable)?;
         let is_manifest =
             |path: &&PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST));
         if let Some(file) = entries.iter().find(is_manifest) {

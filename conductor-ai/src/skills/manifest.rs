@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
+use super::lenient;
 use crate::ToolContext;
 use crate::workspace::files::Folder;
 
@@ -56,7 +57,11 @@ impl Manifest {
     fn parse(bytes: &[u8], file: &Path) -> Result<Self, Fault> {
         let text = decode(bytes)?;
         let (header, body) = split(&text)?;
-        let fields = read_fields(header)?;
+        let (fields, taken_as_text) =
+            read_fields(header).map(|fields| (fields, Vec::new())).or_else(|fault| {
+                let (mended, fields) = lenient::quote_faulty_fields(header);
+                if fields.is_empty() { Err(fault) } else { Ok((read_fields(&mended)?, fields)) }
+            })?;
         let (name_line, name) = required(fields.name, "name")?;
         check_name(&name).map_err(|problem| (name_line, problem))?;
         let (description_line, description) = required(fields.description, "description")?;
@@ -73,7 +78,13 @@ impl Manifest {
             return Err((next_line(header.as_bytes()) + 1, problem));
         }
 
-        let mut warnings = Vec::new();
+        let unquoted = |(line, key)| {
+            format!(
+                "{}: `{key}` is not valid YAML, and is taken as text; put it in quotes",
+                place(file, line)
+            )
+        };
+        let mut warnings: Vec<String> = taken_as_text.into_iter().map(unquoted).collect();
         if file.parent().and_then(Path::file_name).is_some_and(|folder| *folder != *name) {
             warnings.push(format!(
                 "{}: the skill `{name}` should be in a folder of that name",
@@ -135,8 +146,7 @@ fn split(text: &str) -> Result<(&str, &str), Fault> {
 fn read_fields(header: &str) -> Result<Fields, Fault> {
     let options = serde_saphyr::options! { with_snippet: false };
     let fields: Option<Fields> = serde_saphyr::from_str_with_options(header, options).map_err(|error| {
-        let problem =
-            format!("the fields cannot be read as YAML ({error}); a text that holds `: ` needs quotes");
+        let problem = format!("the fields cannot be read as YAML ({error}); write each as `name: text`");
         (error.location().map_or(1, |location| location.line()), problem)
     })?;
     Ok(fields.unwrap_or_default())

@@ -1,6 +1,7 @@
 //! Skills in the Agent Skills format: instructions and files that a model loads when it needs them.
 
 mod discovery;
+mod lenient;
 mod manifest;
 mod tools;
 
@@ -28,6 +29,7 @@ use crate::error::bullets;
 #[must_use]
 pub struct Skills {
     by_name: BTreeMap<String, Skill>,
+    skipped: Vec<String>,
     sandbox: Option<Sandbox>,
 }
 
@@ -52,10 +54,12 @@ impl std::fmt::Debug for SkillsError {
 
 impl Skills {
     /// Reads the skill in this folder, or else all that are up to four levels below it.
+    ///
+    /// A faulty skill is [skipped](Self::skipped). The error is for a folder of which none can be loaded.
     pub fn from_dir(folder: impl AsRef<Path>) -> Result<Self, SkillsError> {
         let folder = folder.as_ref();
-        let found = discovery::find(folder).map_err(|problem| SkillsError(vec![problem]))?;
         let (mut by_name, mut problems) = (BTreeMap::<String, Skill>::new(), Vec::new());
+        let found = discovery::find(folder, &mut problems).map_err(|problem| SkillsError(vec![problem]))?;
         for (real_folder, file) in found {
             match Manifest::read(&file) {
                 Err(problem) => problems.push(problem),
@@ -77,7 +81,15 @@ impl Skills {
                 folder.display()
             ));
         }
-        if problems.is_empty() { Ok(Self { by_name, sandbox: None }) } else { Err(SkillsError(problems)) }
+        if by_name.is_empty() {
+            return Err(SkillsError(problems));
+        }
+        Ok(Self { by_name, skipped: problems, sandbox: None })
+    }
+
+    /// Why each faulty skill was left out, with its file and line. A deploy logs these as warnings.
+    pub fn skipped(&self) -> &[String] {
+        &self.skipped
     }
 
     /// Lets the model run their scripts, in this sandbox. Without one, it is told that it cannot.

@@ -49,12 +49,15 @@ impl Skills {
             manifests().flat_map(|skill| ["\n- ", &skill.name, ": ", &skill.description]).collect();
         // OpenAI limits a tool's own description to less than a few skills take.
         let skill = text(&format!("The name of one of these skills:{catalogue}"));
+        let skipped = self.skipped.iter().map(|problem| format!("a skill is left out: {problem}"));
         let owner = (self.by_name.clone(), if self.sandbox.is_some() { SCRIPTS } else { NO_SCRIPTS });
         tool_on(owner, "load_skill", LOAD, |(skills, scripts), Load { skill }, ctx| {
             find(skills, &skill)?.load(scripts, ctx)
         })
         .with_input_schema(json!({"type": "object", "properties": {"skill": skill}, "required": ["skill"]}))
-        .edit(|spec| spec.warnings = manifests().flat_map(|skill| skill.warnings.clone()).collect())
+        .edit(|spec| {
+            spec.warnings = skipped.chain(manifests().flat_map(|skill| skill.warnings.clone())).collect()
+        })
     }
 
     fn read_tool(&self) -> ToolDef {

@@ -66,7 +66,7 @@ fn every_faulty_skill_is_named_with_its_file_and_line() {
         ("---\nname: a\ndescription: ' '\n---\n".into(), 3, "`description` is empty"),
         ("\u{FEFF}---\r\ndescription: b\r\nname: My Skill\r\n---\r\n".into(), 3, "lower-case"),
         ("---\nname: a--b\ndescription: b\n---\n".into(), 2, "single hyphens"),
-        ("---\nname: a\ndescription: Use when: asked\n---\n".into(), 3, "needs quotes"),
+        ("---\nhint: [a] [b]\n  [c]\nname: A\ndescription: b\n---\n".into(), 4, "lower-case"),
         ("---\nname: a\ndescription: [b]\n---\n".into(), 3, "YAML"),
         ("---\nname: a\ndescription: b\nname: c\n---\n".into(), 4, "duplicate"),
         (b"---\nname: a\ndescription: b\n---\ncaf\xE9".into(), 5, "not UTF-8"),
@@ -84,10 +84,67 @@ fn every_faulty_skill_is_named_with_its_file_and_line() {
 }
 
 #[test]
-fn a_folder_without_skills_or_with_two_of_one_name_is_refused() {
-    let root = folder(&[("a/pdf/SKILL.md", PDF), ("b/pdf/SKILL.md", PDF), ("c/notes.md", "")]);
+fn a_faulty_skill_is_reported_and_the_rest_are_loaded() {
+    let skill = |name: &str, body: &str| {
+        format!("---\nname: {name}\ndescription: {}\n---\n{body}", "Do. ".repeat(80))
+    };
+    let mut files: Vec<_> =
+        (0..418).map(|n| (format!("s{n}/SKILL.md"), skill(&format!("s{n}"), "Sound."))).collect();
+    files.push(("huge/SKILL.md".to_owned(), skill("huge", &"a".repeat(200_000))));
+    files.push(("vendor/s7/SKILL.md".to_owned(), skill("s7", "A copy.")));
+    let root = folder(&files.iter().map(|(path, text)| (path.as_str(), text)).collect::<Vec<_>>());
+    let skills = Skills::from_dir(root.path()).unwrap();
+    let [huge, copy] = skills.skipped() else { panic!("{:?}", skills.skipped()) };
+    assert!(huge.contains("huge/SKILL.md:5: the instructions take over"), "{huge}");
+    assert!(copy.contains("vendor/s7/SKILL.md:2: the name `s7` is also at"), "{copy}");
+
+    let agent = Agent::builder("writer").model("openai/gpt-5").tools(skills.clone()).build().unwrap();
+    let warnings = conductor_ai::__runtime::agent_spec(&agent).warnings().join("\n");
+    assert!(
+        [huge, copy].iter().all(|problem| warnings.contains(&format!("left out: {problem}"))),
+        "{warnings}"
+    );
+    let load = |skill| call(&agent.tools()[0], json!({"skill": skill}));
+    assert_eq!(load("s7").unwrap()["instructions"], "Sound.");
+    assert!(load("huge").unwrap_err().contains("there is no skill `huge`"));
+}
+
+#[test]
+fn a_field_that_is_not_yaml_is_taken_as_text_with_a_warning() {
+    for (fields, key, description) in [
+        ("argument-hint: [a] [b]\ndescription: Do.", "argument-hint", "Do."),
+        (
+            "description: Use when: asked,\n  or \"told\".\ntools:\n- Read",
+            "description",
+            "Use when: asked, or \"told\".",
+        ),
+        ("description: `git` help", "description", "`git` help"),
+        ("description: \"Quoted\" at first", "description", "\"Quoted\" at first"),
+        ("globs: *.rs\ndescription: >\n  Do\n  it.", "globs", "Do it."),
+        ("metadata:\n  a: b: c\ndescription: Do.", "metadata", "Do."),
+    ] {
+        let root = folder(&[
+            ("a/SKILL.md", format!("---\nname: a\n{fields}\n---\n")),
+            ("b/SKILL.md", format!("---\nname: b\n{fields}\ndisable-model-invocation: true\n---\n")),
+        ]);
+        let skills = Skills::from_dir(root.path()).unwrap();
+        let agent = Agent::builder("writer").model("openai/gpt-5").tools(skills).build().unwrap();
+        let catalogue = &agent.tools()[0].input_schema()["properties"]["skill"]["description"];
+        assert!(
+            catalogue.as_str().unwrap().ends_with(&format!("skills:\n- a: {description}")),
+            "{catalogue}"
+        );
+        let [warning] = &conductor_ai::__runtime::agent_spec(&agent).warnings()[..] else {
+            panic!("{fields}")
+        };
+        assert!(warning.contains(&format!("a/SKILL.md:3: `{key}` is not valid YAML")), "{warning}");
+    }
+}
+
+#[test]
+fn a_folder_without_skills_is_refused() {
+    let root = folder(&[("c/notes.md", "")]);
     let error = |path| Skills::from_dir(root.path().join(path)).unwrap_err().to_string();
-    assert!(error("").contains("b/pdf/SKILL.md:2: the name `pdf` is also at"));
     assert!(error("c").contains("holds no folder with a SKILL.md"));
     assert!(error("d").contains("cannot be read as a folder"));
 }
