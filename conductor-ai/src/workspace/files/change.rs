@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::encoding::{check_inserted, check_rewritten, check_sought};
 use super::folder::{Folder, require_size, require_text};
 use super::journal::{self, Journal};
 use super::target::{PlainPath, Target};
@@ -47,6 +48,7 @@ pub(super) fn write(folder: &Folder, arguments: &Write) -> Result<String, ToolEr
     let Write { path, content } = arguments;
     let written = change_once(folder, path, arguments, true, |target| {
         let verb = if target.existing()?.is_some() { "Overwrote" } else { "Created" };
+        check_rewritten(|| target.read(), content)?;
         let report = format!("{verb} `{path}` with {} bytes.", content.len());
         Ok(Change { content: content.clone().into_bytes(), report })
     });
@@ -99,6 +101,7 @@ impl Edit {
         }
         let (old, new) = self.with_line_ends_of(text);
         let starts = self.places(text, old.as_bytes())?;
+        check_inserted(text, &new)?;
         require_size(
             (text.len() - starts.len() * old.len()).saturating_add(starts.len().saturating_mul(new.len())),
         )?;
@@ -136,6 +139,7 @@ impl Edit {
 
     fn places(&self, text: &[u8], old: &[u8]) -> io::Result<Vec<usize>> {
         let Some(first) = memmem::find(text, old) else {
+            check_sought(text, &self.old_text)?;
             return Err(io::Error::other(
                 "`old_text` is not in it; read the file, and copy the text exactly",
             ));

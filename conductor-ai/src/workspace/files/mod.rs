@@ -1,6 +1,7 @@
 //! The tools with which a model reads and changes a workspace.
 
 mod change;
+mod encoding;
 mod findings;
 mod folder;
 mod journal;

@@ -43,6 +43,29 @@ fn a_replacement_changes_nothing_else() {
 }
 
 #[test]
+fn a_change_that_a_files_encoding_defeats_names_that_cause() {
+    let project = Project::with(&[("sound", "caf\u{FFFD}")]);
+    project.put("latin", b"caf\xE9 = 1\n");
+    let copied = project.call("read_file", json!({"path": "latin"})).unwrap()["text"].take();
+    let copied = copied.as_str().unwrap();
+    for change in [
+        project.replace("latin", copied, "tea = 2\n"),
+        project.replace("latin", "café", "tea"),
+        project.replace("latin", "1", "thé"),
+        project.write("latin", &copied.replace('1', "2")),
+    ] {
+        assert_refused(change, "its encoding is not UTF-8, but perhaps Latin-1");
+    }
+    assert_refused(project.replace("latin", "tea", ""), "copy the text exactly");
+    assert_eq!(fs::read(project.path("latin")).unwrap(), b"caf\xE9 = 1\n");
+
+    project.write("latin", "café = 1\n").unwrap();
+    project.replace("sound", "\u{FFFD}", "é").unwrap();
+    project.put("stray", b"\xC3\xA9 \xFF 1");
+    project.replace("stray", "1", "é").unwrap();
+}
+
+#[test]
 fn a_replacement_needs_one_place_unless_it_is_for_all() {
     let project = Project::with(&[("a", "x\naaa\nx")]);
     assert_refused(project.replace("a", "x", "y"), "at lines 1 and 3");
