@@ -1,24 +1,22 @@
 //! An MCP server that our worker keeps a session with.
 
+mod connect;
 mod http;
 mod result;
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use conductor_ai::__runtime::{McpServer, McpSpec, SetupFault};
+use conductor_ai::__runtime::McpSpec;
 use conductor_ai::ToolError;
+use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, Tool};
-use rmcp::service::{ClientInitializeError, RunningService};
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use self::connect::{Connection, connect, exposed};
 pub(super) use self::result::masked;
 use super::Secrets;
-use crate::client::http_client;
 use crate::lock;
 
 /// Of one tool. Past that, the one that has been idle longest is closed.
@@ -39,7 +37,7 @@ struct Kept {
     used_at: Instant,
 }
 
-type Service = OnceCell<RunningService<RoleClient, ()>>;
+type Service = OnceCell<Connection>;
 
 impl Session {
     /// Calls the `tool` that `input` names, or without one lists them all.
@@ -51,13 +49,13 @@ impl Session {
         is_per_user: bool,
     ) -> Result<Value, ToolError> {
         let service = self.service(secrets, is_per_user);
-        let peer = service.get_or_try_init(|| connect(mcp, secrets)).await?.peer();
+        let server = service.get_or_try_init(|| connect(mcp, secrets)).await?;
         let Some(name) = input["tool"].as_str() else {
-            return Ok(json!(wanted(peer.list_all_tools().await.map_err(failure)?, mcp)));
+            return Ok(json!(wanted(server.list_all_tools().await.map_err(failure)?, mcp)));
         };
         let arguments = input["arguments"].as_object().cloned().unwrap_or_default();
         let call = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
-        result::reduced(json!(peer.call_tool(call).await.map_err(failure)?))
+        result::reduced(json!(server.call_tool(call).await.map_err(failure)?))
     }
 
     fn service(&self, secrets: &Secrets, is_per_user: bool) -> Arc<Service> {
@@ -100,42 +98,4 @@ fn wanted(mut tools: Vec<Tool>, mcp: &McpSpec) -> Vec<Tool> {
         tools.retain(|tool| only.contains(&*tool.name));
     }
     tools
-}
-
-fn exposed(secrets: &Secrets) -> impl Iterator<Item = (&String, &str)> {
-    secrets.iter().map(|(name, secret)| (name, secret.expose()))
-}
-
-async fn connect(mcp: &McpSpec, secrets: &Secrets) -> Result<RunningService<RoleClient, ()>, ToolError> {
-    let service = match &mcp.server {
-        McpServer::Url(url) => {
-            let headers = super::http::headers(&mcp.headers, secrets)?;
-            let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-                .custom_headers(headers)
-                .reinit_on_expired_session(true);
-            ().serve(StreamableHttpClientTransport::with_client(
-                http::Client(http_client(&url.parse::<reqwest::Url>()?)?),
-                config,
-            ))
-            .await
-        }
-        McpServer::Command(words) => {
-            let program = words.first().map_or("", String::as_str);
-            let mut command = tokio::process::Command::new(program);
-            let inherited = ["PATH", "HOME", "SystemRoot"]
-                .into_iter()
-                .filter_map(|name| Some((name, std::env::var_os(name)?)));
-            command.args(words.iter().skip(1)).env_clear().envs(inherited).envs(exposed(secrets));
-            let unrunnable =
-                |error| SetupFault::new(format!("the MCP server `{program}` cannot be run: {error}"));
-            ().serve(TokioChildProcess::new(command).map_err(unrunnable)?).await
-        }
-    };
-    let cause = |error| match error {
-        // The rest of its text is the name of a Rust type.
-        ClientInitializeError::TransportError { error, .. } => error.error.to_string(),
-        other => other.to_string(),
-    };
-    service.map_err(|error| format!("cannot connect to the MCP server: {}", cause(error)).into())
 }

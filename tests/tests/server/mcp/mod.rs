@@ -2,6 +2,7 @@
 
 mod official;
 mod replies;
+mod versions;
 
 use conductor_ai::{Guardrail, Mcp, ToolDef};
 use conductor_ai_runtime::WaitKind;
