@@ -15,13 +15,14 @@ use crate::hex;
 type Attribute = (&'static str, Value);
 
 /// The conventions' names for providers, where ours differ.
-const PROVIDERS: [(&str, &str); 6] = [
-    ("gemini", "gcp.gemini"),
-    ("bedrock", "aws.bedrock"),
-    ("azureopenai", "azure.ai.openai"),
-    ("azure_openai", "azure.ai.openai"),
-    ("grok", "x_ai"),
-    ("mistral", "mistral_ai"),
+const PROVIDERS: [(&[&str], &str); 7] = [
+    (&["openai_resp"], "openai"),
+    (&["gemini", "google_gemini"], "gcp.gemini"),
+    (&["vertex", "vertex_ai"], "gcp.vertex_ai"),
+    (&["bedrock", "aws_bedrock", "bedrock_api"], "aws.bedrock"),
+    (&["azure", "azureopenai", "azure_openai"], "azure.ai.openai"),
+    (&["xai", "grok"], "x_ai"),
+    (&["mistral"], "mistral_ai"),
 ];
 
 #[derive(Clone, Default)]
@@ -64,8 +65,10 @@ impl Tracer {
     pub fn model_call(&self, scope: Scope<'_>, model: &str, messages: &[Message]) -> Option<Span> {
         let (provider, name) = model.split_once('/').unwrap_or(("", model));
         let provider = provider.to_lowercase();
-        let provider =
-            PROVIDERS.iter().find(|(ours, _)| *ours == provider).map_or(&*provider, |(_, theirs)| theirs);
+        let provider = PROVIDERS
+            .iter()
+            .find(|(ours, _)| ours.contains(&&*provider))
+            .map_or(&*provider, |(_, theirs)| theirs);
         let attributes =
             vec![("gen_ai.provider.name", json!(provider)), ("gen_ai.request.model", json!(name))];
         let mut span = self.span(scope, "chat", name, attributes)?;
@@ -127,7 +130,8 @@ impl Span {
         self.backend.set(("gen_ai.usage.input_tokens", json!(usage.input)));
         self.backend.set(("gen_ai.usage.output_tokens", json!(usage.output)));
         self.backend.set(("gen_ai.usage.cache_read.input_tokens", json!(usage.cached)));
-        self.backend.set(("gen_ai.usage.cache_creation.input_tokens", json!(usage.cache_written)));
+        self.backend.set(("gen_ai.usage.cache_write.input_tokens", json!(usage.cache_written)));
+        self.backend.set(("gen_ai.usage.reasoning.output_tokens", json!(usage.reasoning)));
     }
 
     /// `cut_short` is the conventions' word for why the reply is not whole.

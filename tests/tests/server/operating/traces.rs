@@ -232,3 +232,24 @@ async fn members_and_a_retry_stay_in_the_trace_of_a_run_whose_handle_is_dropped(
     assert_eq!((count("chat"), count("execute_tool note")), (5, 1), "{lines:#?}");
     assert!(spans.iter().all(|span| attribute(span, "conductor_ai.execution_id") == Some(id.clone())));
 }
+
+#[tokio::test]
+async fn usage_and_the_provider_have_the_conventions_names() {
+    let scene = Scene::hosted("xai/grok", [done().usage(20, 9).cached_tokens(5).reasoning_tokens(4)]);
+    let process = Process::new(scene.config());
+    in_time(process.runtime.run(&scene.agent().build().unwrap(), "go")).await.unwrap();
+    let spans = process.spans();
+    let chat = named(&spans, "chat");
+    let usage = chat.attributes.iter().filter_map(|pair| {
+        Some(format!("{} {}", pair.key.as_str().strip_prefix("gen_ai.usage.")?, pair.value))
+    });
+    let expected = [
+        "input_tokens 20",
+        "output_tokens 9",
+        "cache_read.input_tokens 5",
+        "cache_write.input_tokens 0",
+        "reasoning.output_tokens 4",
+    ];
+    assert_eq!(usage.collect::<Vec<_>>(), expected);
+    assert_eq!(attribute(chat, "gen_ai.provider.name").unwrap(), "x_ai");
+}
