@@ -29,7 +29,7 @@ shareable!(runtime: AgentVersion, Finding, RunQuery, RunSummary, ServerCheck, Se
 shareable!(runtime: ApprovalReason, BudgetLimit, Conversation, Decision, McpServer, OutcomeKind, PendingCall);
 shareable!(runtime: Busy, ConversationSummary, Grant);
 shareable!(dev: AgentTest, DevServer, DevServerBuilder, ModelRequest, OfferedTool, Recording, Reply, ScriptedModel);
-shareable!(evals: Case, CaseReport, Eval, Evaluator, Failure, Report, Trial);
+shareable!(evals: Case, CaseReport, Eval, Evaluator, Failure, Report, Row, Trial);
 
 const fn survives_panics<T: UnwindSafe + RefUnwindSafe>() {}
 

@@ -18,7 +18,15 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
         return Err(unreadable(format!("it is over {MAX_FILE_BYTES} bytes; make it smaller")));
     }
-    let text = fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
+    let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+    let text = str::from_utf8(&bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+        let cause = match bytes[..] {
+            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "it is in UTF-16".to_owned(),
+            _ => format!("line {line} is in another encoding, such as Windows-1252"),
+        };
+        unreadable(format!("{cause}; save it as UTF-8"))
+    })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 

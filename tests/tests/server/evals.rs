@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use conductor_ai::{Model, ToolDef, Verdict};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::dev::evals::{Case, Eval, Evaluator, Report};
+use conductor_ai_runtime::dev::evals::{Case, Eval, Evaluator, Report, Row};
 use conductor_ai_runtime::{RunInput, Status};
 use conductor_ai_tests::{Scene, assert_mentions, in_time, model};
 use serde_json::{Value, json};
@@ -37,6 +37,18 @@ fn load(name: &str, text: &str) -> conductor_ai_runtime::Result<Vec<Case>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), text).unwrap();
     Case::load(folder.path().join(name))
+}
+
+/// What `read` makes of each row.
+fn read_rows<T>(
+    name: &str,
+    bytes: impl AsRef<[u8]>,
+    read: impl Fn(&Row) -> conductor_ai_runtime::Result<T>,
+) -> conductor_ai_runtime::Result<Vec<T>> {
+    let (folder, mut rows) = (tempfile::tempdir().unwrap(), Vec::new());
+    std::fs::write(folder.path().join(name), bytes).unwrap();
+    Case::load_with(folder.path().join(name), |row| read(row).map(|made| rows.push(made)).map(|()| None))?;
+    Ok(rows)
 }
 
 fn failed(report: &Report, case: usize) -> Vec<&str> {
@@ -198,6 +210,104 @@ async fn repeats_run_together_and_a_report_is_held_to_a_threshold_and_a_baseline
     assert_mentions(&Report::load(&path).unwrap_err(), "update conductor-ai");
 }
 
+#[tokio::test]
+async fn cases_in_csv_are_run_by_our_names_or_by_their_own() {
+    let ours = "\u{feff}Name; Prompt ;Contains;Calls Exactly;state\r\n\
+                good;go;kettle;\"[\"\"echo\"\", \"\"other\"\"]\";\r\n\
+                bad;\"go; now\";toaster;;{\"a\": 1}\r\n;;;;\r\n";
+    let folder = tempfile::tempdir().unwrap();
+    let theirs = folder.path().join("theirs.csv");
+    std::fs::write(&theirs, "Question,Answer,Split\nwhat,kettle,test\nwho,x,train\nwhy,toaster,test\n")
+        .unwrap();
+    let theirs = Case::load_with(theirs, |row| {
+        let case = Case::new(row.number().to_string(), row.text("question")?);
+        Ok((row.text("split")? == "test").then_some(case.expect(Evaluator::contains(row.text("answer")?))))
+    });
+    let (scene, agent) = shop();
+    let eval = Eval::new([load("a.csv", ours).unwrap(), theirs.unwrap()].concat());
+    let report = in_time(eval.run(&scene.runtime, &agent)).await.unwrap();
+    assert_eq!(report.cases.iter().map(|case| &*case.name).collect::<Vec<_>>(), ["good", "bad", "1", "3"]);
+    assert_eq!([0, 1, 2, 3].map(|case| failed(&report, case).len()), [0, 1, 0, 1]);
+    assert!(scene.requests().iter().any(|request| request.prompt() == "go; now"));
+}
+
+#[test]
+fn rows_are_the_same_however_their_file_is_saved() {
+    let first = r#"{"Question": "a, \"b\";\nc", "best-answer": 1.10, "tags": ["x"], "hard": true}"#;
+    let second = r#"{"Question": "é", "best-answer": "007"}"#;
+    let delimited =
+        "Question| Best Answer |TAGS|hard\n\"a, \"\"b\"\";\nc\"|1.10|\"[\"\"x\"\"]\"|TRUE\n\né|007||\n";
+    let yaml = "- question: \"a, \\\"b\\\";\\nc\"\n  best_answer: 1.10\n  tags: [x]\n  hard: true\n- {question: é, best_answer: 007}\n";
+    let files = [
+        ("a.csv", delimited.replace('|', ",")),
+        ("a.CSV", delimited.replace('|', ";")),
+        ("a.csv", delimited.replace('|', "\t")),
+        ("a.tsv", delimited.replace('|', "\t")),
+        ("a.csv", format!("sep=|\n{delimited}")),
+        ("a.jsonl", format!("{first}\n\n{second}\n")),
+        ("a.json", format!("{first}\n{second}\n")),
+        ("a.json", format!("[\n{first},\n{second}]")),
+        ("a.json", format!("{{\"tags\": [\"t\"], \"examples\": [{first}, {second}]}}")),
+        ("a.yaml", yaml.to_owned()),
+        ("a.yml", format!("version: 1\ntests:\n{yaml}")),
+    ];
+    let read = |row: &Row| {
+        let (tags, hard): (Option<Vec<String>>, Option<bool>) = (row.value("tags")?, row.value("hard")?);
+        let answers = [row.text("best_answer")?, row.value("Best Answer")?];
+        Ok(json!([row.number(), row.text("question")?, answers, tags, hard]))
+    };
+    let expected = [
+        json!([1, "a, \"b\";\nc", ["1.10", "1.10"], ["x"], true]),
+        json!([2, "é", ["007", "007"], null, null]),
+    ];
+    for (name, text) in files {
+        for text in [format!("\u{feff}{}", text.replace('\n', "\r\n")), text] {
+            assert_eq!(read_rows(name, &text, read).unwrap(), expected, "{text}");
+        }
+    }
+    let text = |name, text: &str, column| read_rows(name, text, |row| row.text(column)).unwrap();
+    assert_eq!(text("a.jsonl", r#"{"answers": [{"text": 1e3}]}"#, "answers.0.text"), ["1e3"]);
+    assert_eq!(text("a.tsv", "id\tq\n1\t\"Hi\" he said\n2\t\"no\n", "q"), ["\"Hi\" he said", "\"no"]);
+    assert_eq!(text("a.csv", ",q,\r0,a\r1,b,", "q"), ["a", "b"]);
+}
+
+#[test]
+fn a_row_that_cannot_be_read_names_its_place_and_the_cause() {
+    let text = |name, bytes: &[u8]| read_rows(name, bytes, |row| row.text("q")).unwrap_err();
+    let count = |bytes: &[u8]| read_rows("a.csv", bytes, |row| row.value::<Option<u8>>("n")).unwrap_err();
+    for (error, problem) in [
+        (
+            text("a.csv", b"id,question\n1,a"),
+            r#"a.csv:2: there is no `q`; the columns are ["id", "question"]"#,
+        ),
+        (text("a.json", b"[{\"q\": 1},\n{\"q\": [1]}]"), "a.json:2: `q` is a list or an object"),
+        (text("a.yaml", b"- q: a\n- q:\n"), "a.yaml, row 2: `q` is null"),
+        (text("a.json", br#"{"test": [{}], "train": [{}]}"#), "several lists, `test`, `train`"),
+        (text("a.csv", b"q\ncaf\xE9"), "line 2 is in another encoding"),
+        (text("a.csv", b"\xFF\xFEq\0"), "it is in UTF-16; save it as UTF-8"),
+        (count(b"n\nmany"), "a.csv:2: `n` is not a `"),
+        (count(b"m\n1"), "there is no `n`"),
+    ] {
+        assert_mentions(&error, problem);
+    }
+}
+
+#[tokio::test]
+async fn digits_that_a_number_would_change_stay_as_written_in_yaml() {
+    let state =
+        "{é: 01234, phone: +4930123, id: 123456789012345678901234, list: [-007, 0, 0.5, 1.0, 1_000, -7]}";
+    let cases = load(
+        "a.yaml",
+        &format!("- name: 007\n  prompt: 01\n  state: {state}\n  expect: [max_tool_calls: +1]\n"),
+    );
+    let scene = Scene::calling("show_state", json!({}));
+    let agent = scene.agent().tool(crate::state::show_state::tool()).build().unwrap();
+    let report = in_time(Eval::new(cases.unwrap()).run(&scene.runtime, &agent)).await.unwrap();
+    let shown = json!({"id": "123456789012345678901234", "list": ["-007", 0, 0.5, 1.0, 1000, -7], "phone": "+4930123", "é": "01234"});
+    assert_eq!(scene.results(), [conductor_ai_tests::value(shown.to_string())]);
+    assert_eq!((&*report.cases[0].name, scene.last_request().prompt()), ("007", "01"));
+}
+
 #[test]
 fn a_faulty_case_file_names_its_line() {
     let good = r#"{"name": "a", "prompt": "go"}"#;
@@ -211,7 +321,30 @@ fn a_faulty_case_file_names_its_line() {
             format!("- {good}\n- name: b\n  prompt: go\n  expect:\n    - matches: (\n"),
             "a.yaml:2: in `matches",
         ),
-        ("a.txt", good.to_owned(), "must end in `.yaml` or `.jsonl`"),
+        ("a.txt", good.to_owned(), "must end in `.yaml`, "),
+        ("a.jsonl", r#"{"question": "go"}"#.to_owned(), "use `Case::load_with`"),
+        ("a.json", format!("[\n{good},\n{{\"name\": \"b\",\n\"prompt\": 1}}]"), "a.json:4: invalid type"),
+        (
+            "a.csv",
+            "name,prompt\r\n\r\na,\"g\r\no\"\r\n\r\na,go".to_owned(),
+            "a.csv:6: an earlier case is named `a`",
+        ),
+        (
+            "a.csv",
+            "name,prompt\na,go, now".to_owned(),
+            "a.csv:2: the first row names 2 columns, and this one has 3",
+        ),
+        ("a.csv", "name,prompt\na".to_owned(), "a.csv:2: the first row names 2 columns, and this one has 1"),
+        ("a.csv", "name,prompt\na,\"go\nb,go".to_owned(), "a.csv:2: a cell begins with a quote"),
+        ("a.csv", "name,prompt\na,\"go\" now".to_owned(), "a.csv:2: a cell begins with a quote"),
+        ("a.csv", "name,prompt,Name\na,go,b".to_owned(), "a.csv:1: two columns are named `name`"),
+        ("a.csv", "name,question\na,go".to_owned(), "a.csv:2: the column `question`: it is neither"),
+        ("a.csv", "name,prompt\na,".to_owned(), "a.csv:2: the column `prompt` is missing or empty"),
+        (
+            "a.csv",
+            "name,prompt,calls\na,go,echo".to_owned(),
+            "a.csv:2: the column `calls`: it must hold JSON",
+        ),
     ] {
         assert_mentions(&load(name, &text).unwrap_err(), problem);
     }

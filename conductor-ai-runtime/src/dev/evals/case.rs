@@ -3,14 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use conductor_ai::Message;
-use serde::Deserialize;
-use serde_json::{Map, Value};
-use serde_saphyr::Spanned;
-
-use super::evaluator::{Evaluator, Rule};
+use super::evaluator::Evaluator;
+use super::formats::{Format, delimited, json, located, yaml};
+use super::row::Row;
+use super::written::{self, Written};
 use crate::dev::files::{read_text, run_input};
-use crate::{Error, Result, RunInput};
+use crate::{Result, RunInput};
 
 /// An input to an agent, and what is expected of its run.
 #[derive(Clone, Debug)]
@@ -20,23 +18,6 @@ pub struct Case {
     pub(super) input: RunInput,
     pub(super) evaluators: Vec<Evaluator>,
 }
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    name: String,
-    prompt: String,
-    session_id: Option<String>,
-    #[serde(default)]
-    state: Map<String, Value>,
-    #[serde(default)]
-    history: Vec<Message>,
-    #[serde(default)]
-    expect: Vec<Rule>,
-}
-
-/// A line of a file, and what is wrong there.
-type Fault = (u64, String);
 
 impl Case {
     /// Its `name` finds it in a baseline.
@@ -50,47 +31,59 @@ impl Case {
         self
     }
 
-    /// Reads a `.yaml` file with a list of cases, or a `.jsonl` file with one on each line.
+    /// Reads a `.yaml` or `.json` file with a list of cases, or a `.jsonl`, `.csv` or `.tsv` file with one in each row.
     pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>> {
-        let path = path.as_ref();
-        let read = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("yaml" | "yml") => from_yaml,
-            Some("jsonl" | "ndjson") => from_json_lines,
-            _ => return Err(Error::invalid(format!("`{}` must end in `.yaml` or `.jsonl`", path.display()))),
+        let (path, mut names) = (path.as_ref(), BTreeSet::new());
+        let format = Format::of(path)?;
+        let case = |(line, Written { name, prompt, session_id, state, history, expect })| {
+            let input = run_input(prompt, session_id, &state, history);
+            let case = Self { name, input, evaluators: expect.into_iter().map(Evaluator::from).collect() };
+            case.problem(&mut names).map_or(Ok(case), |problem| Err((line, problem)))
         };
-        let cases = read(&read_text(path)?).and_then(checked);
-        cases.map_err(|(line, problem)| Error::invalid(format!("{}:{line}: {problem}", path.display())))
+        let cases =
+            written::read(&read_text(path)?, format).and_then(|read| read.into_iter().map(case).collect());
+        cases.map_err(|fault| located(path, fault))
     }
-}
 
-fn from_yaml(text: &str) -> Result<Vec<(u64, Written)>, Fault> {
-    let budget = serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 10_000_000, enforce_alias_anchor_ratio: false };
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
-    let cases: Vec<Spanned<Written>> = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| (error.location().map_or(1, |location| location.line()), error.to_string()))?;
-    Ok(cases.into_iter().map(|case| (case.referenced.line(), case.value)).collect())
-}
-
-fn from_json_lines(text: &str) -> Result<Vec<(u64, Written)>, Fault> {
-    let read = |(line, text)| match serde_json::from_str(text) {
-        Ok(case) => Ok((line, case)),
-        // It has been given one line, and so would say that this is the first.
-        Err(error) => Err((line, error.to_string().replace(" at line 1 column ", " at column "))),
-    };
-    (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty()).map(read).collect()
-}
-
-fn checked(written: Vec<(u64, Written)>) -> Result<Vec<Case>, Fault> {
-    let mut names = BTreeSet::new();
-    let case = |(line, Written { name, prompt, session_id, state, history, expect })| {
-        let input = run_input(prompt, session_id, &state, history);
-        let evaluators: Vec<Evaluator> = expect.into_iter().map(Evaluator::from).collect();
-        let repeated = (!names.insert(name.clone()))
-            .then(|| format!("an earlier case is named `{name}` too; rename one"));
-        match repeated.or_else(|| evaluators.iter().find_map(Evaluator::problem)) {
-            Some(problem) => Err((line, problem)),
-            None => Ok(Case { name, input, evaluators }),
+    /// Reads such a file whose columns have other names. `make` gives each row's case, or `None` to leave the row out.
+    ///
+    /// ```no_run
+    /// use conductor_ai_runtime::dev::evals::{Case, Evaluator};
+    ///
+    /// let cases = Case::load_with("questions.csv", |row| {
+    ///     Ok(Case::new(row.text("id")?, row.text("question")?).expect(Evaluator::contains(row.text("answer")?)))
+    /// })?;
+    /// # Ok::<(), conductor_ai_runtime::Error>(())
+    /// ```
+    pub fn load_with<Made: Into<Option<Self>>>(
+        path: impl AsRef<Path>,
+        mut make: impl FnMut(&Row) -> Result<Made>,
+    ) -> Result<Vec<Self>> {
+        let path = path.as_ref();
+        let (format, text) = (Format::of(path)?, read_text(path)?);
+        let records = match format {
+            Format::Yaml => yaml::records(&text),
+            Format::Json => {
+                json::items(&text).and_then(|items| items.into_iter().map(json::record).collect())
+            }
+            Format::JsonLines => json::lines(&text).into_iter().map(json::record).collect(),
+            Format::Delimited => delimited::records(&text),
+        };
+        let (mut cases, mut names) = (Vec::new(), BTreeSet::new());
+        for row in Row::all(path, format, records.map_err(|fault| located(path, fault))?) {
+            let Some(case) = make(&row)?.into() else { continue };
+            if let Some(problem) = case.problem(&mut names) {
+                return Err(row.error(&problem));
+            }
+            cases.push(case);
         }
-    };
-    written.into_iter().map(case).collect()
+        Ok(cases)
+    }
+
+    /// Adds its name to those of the `earlier` cases.
+    fn problem(&self, earlier: &mut BTreeSet<String>) -> Option<String> {
+        let repeated = (!earlier.insert(self.name.clone()))
+            .then(|| format!("an earlier case is named `{}` too; rename one", self.name));
+        repeated.or_else(|| self.evaluators.iter().find_map(Evaluator::problem))
+    }
 }

@@ -13,10 +13,13 @@
 
 mod case;
 mod evaluator;
+mod formats;
 mod judge;
 mod report;
+mod row;
 mod table;
 mod trial;
+mod written;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -30,6 +33,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 pub use self::case::Case;
 pub use self::evaluator::Evaluator;
 pub use self::report::{CaseReport, Failure, Report, Trial};
+pub use self::row::Row;
 use self::trial::{Bench, OnWait};
 use crate::{AgentRuntime, Error, Result, Wait};
 
