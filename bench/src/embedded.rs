@@ -24,7 +24,7 @@ const IDLE: Duration = Duration::from_secs(10);
 /// The samples of each measure, for ours, LangGraph, Restate and the floor.
 type Samples = [Vec<f64>; 4];
 
-fn median(samples: &[f64]) -> f64 {
+pub fn median(samples: &[f64]) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted.get(sorted.len() / 2).copied().unwrap_or(f64::NAN)

@@ -1,6 +1,7 @@
 //! Measures this SDK beside the official ones. `bench/run` builds and starts it.
 
 mod build_time;
+mod chat;
 mod contestant;
 mod embedded;
 mod fake;
@@ -16,11 +17,11 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 8] = ["runs", "shapes", "models", "tasks", "idle", "scale", "embedded", "build"];
+const PARTS: [&str; 9] = ["runs", "shapes", "models", "tasks", "idle", "scale", "chat", "embedded", "build"];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    if PARTS[..6].iter().any(|part| wants(part)) {
+    if PARTS[..7].iter().any(|part| wants(part)) {
         let stage = Stage::start().await?;
         if wants("runs") {
             rows.extend(runs::compare(&stage).await?);
@@ -41,6 +42,9 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
             long::compare(&stage).await?;
             runs::scale(&stage).await?;
         }
+        if wants("chat") {
+            chat::measure(&stage).await?;
+        }
     }
     // `bench/embedded` asks for it by itself.
     if !chosen.is_empty() && wants("embedded") {
@@ -54,6 +58,9 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    if let Ok(order) = std::env::var(chat::ORDER) {
+        return chat::hold_results(&order).await;
+    }
     let chosen: Vec<String> = std::env::args().skip(1).map(|part| part.trim().to_lowercase()).collect();
     if let Some(unknown) = chosen.iter().find(|part| !PARTS.contains(&part.as_str())) {
         bail!("there is no part `{unknown}`; choose among {}", PARTS.join(", "));

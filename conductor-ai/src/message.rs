@@ -19,7 +19,7 @@ pub enum Message {
     User {
         /// What it says.
         text: String,
-        /// The URLs of attached files. One from memory is a `data:` URL, or for a hook a short reference to that.
+        /// The URLs of attached files. One from memory is a `data:` URL, or a short reference to the stored file.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         media: Vec<String>,
     },

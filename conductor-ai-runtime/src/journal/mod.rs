@@ -162,6 +162,9 @@ pub(crate) struct Opening {
     pub history: Vec<Message>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub state: Map<String, Value>,
+    /// Whether what it changes of that counts as changed by its `call`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shares_state: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
     #[serde(skip_serializing_if = "Option::is_none")]

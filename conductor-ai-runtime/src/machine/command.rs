@@ -137,7 +137,7 @@ impl Run {
 
 impl View<'_> {
     /// A call sees the state as its turn began, or as the sequential calls before it have left it.
-    fn state_for(self, task: &Task) -> Map<String, Value> {
+    pub(super) fn state_for(self, task: &Task) -> Map<String, Value> {
         let calls = self.agent.turn().map_or(&[][..], |turn| &turn.calls);
         match task {
             Task::Call(index) if calls.get(*index).is_some_and(|call| self.is_sequential(call)) => {

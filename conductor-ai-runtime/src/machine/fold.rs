@@ -67,7 +67,16 @@ impl Run {
             _ => self.change(agent, |agent| agent.apply(fact)),
         }
         if matches!(fact, Fact::Ended(_) | Fact::Transferred(_) | Fact::Branched(_)) {
+            self.hand_up_changes(agent);
             self.close(agent);
+        }
+    }
+
+    fn hand_up_changes(&mut self, id: Id) {
+        if let Some((parent, index, changes)) = self.changes_as_call(id)
+            && let Some(call) = self.agents.get_mut(&parent).and_then(|parent| parent.call_mut(index))
+        {
+            call.changes = changes;
         }
     }
 

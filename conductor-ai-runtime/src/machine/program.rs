@@ -119,6 +119,9 @@ pub(crate) struct Tool {
     pub output_guardrails: Vec<Guardrail>,
     pub is_sequential: bool,
     pub is_on_demand: bool,
+    /// Of an agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_state: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -402,6 +405,7 @@ impl Tool {
             output_guardrails: guardrails(&tool.output_guardrails, Scope::ToolOutput),
             is_sequential: tool.sequential,
             is_on_demand: tool.on_demand,
+            shares_state: tool.shares_state,
         }
     }
 

@@ -221,7 +221,17 @@ impl Run {
         for (member, _) in agent.team.members.iter().skip(agent.team.heard) {
             Changes::between(&agent.state, &self.state_of(*member)).apply(&mut state);
         }
+        let open_calls = self.open.iter().filter(|below| self.agents[*below].parent == Some(id));
+        for (.., changes) in open_calls.filter_map(|below| self.changes_as_call(*below)) {
+            changes.apply(&mut state);
+        }
         state
+    }
+
+    /// If the agent is a tool that shares its caller's state: the caller, the call, and what it has changed.
+    pub(super) fn changes_as_call(&self, id: Id) -> Option<(Id, usize, Changes)> {
+        let agent = self.agents.get(&id).filter(|agent| agent.opening.shares_state)?;
+        Some((agent.parent?, agent.opening.call?, Changes::between(&agent.opening.state, &self.state_of(id))))
     }
 
     pub fn waits(&self) -> impl Iterator<Item = (Id, &Step)> {

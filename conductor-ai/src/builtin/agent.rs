@@ -1,5 +1,7 @@
 //! An agent as another's tool.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::text;
@@ -22,5 +24,13 @@ impl ToolDef {
             Input::new(schema, Origin::HandWritten),
             ToolKind::Agent(agent.clone()),
         )
+    }
+
+    /// The same as [`agent`](Self::agent), but the agent begins with the caller's state, and what it changes
+    /// is merged as the changes of any call are.
+    pub fn agent_with_state(agent: &Agent) -> Self {
+        let mut tool = Self::agent(agent);
+        Arc::make_mut(&mut tool.0).shares_state = true;
+        tool
     }
 }

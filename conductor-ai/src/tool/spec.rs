@@ -39,6 +39,7 @@ pub struct ToolSpec {
     pub retries: Retries,
     pub input_guardrails: Vec<GuardrailSpec>,
     pub output_guardrails: Vec<GuardrailSpec>,
+    pub shares_state: bool,
     pub(crate) stateful: bool,
     pub(crate) input: Arc<Input>,
     /// What a deploy says of the set that it is from.
@@ -86,6 +87,7 @@ impl ToolSpec {
             retries: Retries::default(),
             input_guardrails: Vec::new(),
             output_guardrails: Vec::new(),
+            shares_state: false,
             stateful: false,
             input: Arc::new(input),
             warnings: Arc::default(),

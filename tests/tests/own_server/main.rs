@@ -15,9 +15,9 @@ use std::sync::Arc;
 
 use conductor_ai::{Agent, Inbox, ToolDef, ToolResult, VectorStore};
 use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
-use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health, RunQuery};
+use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health, RunInput, RunQuery};
 use conductor_ai_tests::postgres::Postgres;
-use conductor_ai_tests::{Log, assert_error, assert_mentions, done, eventually, in_time, value};
+use conductor_ai_tests::{Log, assert_error, assert_mentions, done, eventually, in_time, value, web};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -135,6 +135,45 @@ async fn a_run_and_its_message_survive_a_crash_of_the_server_and_each_unfit_sett
         result.unwrap().tool_calls().iter().map(|call| call.result.clone()).collect::<Vec<_>>(),
         [value(true), value(json!({"messages": [{"message": "hello"}]}))]
     );
+}
+
+#[tokio::test]
+async fn the_largest_file_and_result_survive_a_crash_of_a_stock_server_and_a_delete_leaves_nothing() {
+    const SIZE: usize = 32 << 20;
+    let model = ScriptedModel::start().unwrap();
+    let mut server = DevServer::builder().start().await.unwrap();
+    let runtime = AgentRuntime::new(server.config()).unwrap();
+    model.script("large", [Reply::call("log", json!({})), done()]);
+    let file: Vec<u8> = (0..SIZE).map(|index| (index % 251) as u8).collect();
+    let log = json!("a line of a log\n".repeat(SIZE / 17));
+    let returned = log.clone();
+    let tool = conductor_ai_tests::plain_tool("log", move |_| std::future::ready(Ok(returned.clone())));
+    let agent = Agent::builder("large").model(model.hosted("anthropic/large")).tool(tool).build().unwrap();
+    let input = RunInput::new("Read.").conversation("chat").session("ann");
+    let result = runtime.run(&agent, input.attach(file.clone(), "application/pdf")).await.unwrap();
+
+    server.restart().await.unwrap();
+    let (client, run) = (runtime.client(), runtime.handle(result.execution_id()));
+    let conductor_ai::Message::User { media, .. } = &result.messages()[0] else { panic!() };
+    assert!(client.file(&media[0]).await.unwrap() == file);
+    assert!(run.whole_result(&result.tool_calls()[0].result).await.unwrap() == value(log));
+
+    let executions = async || {
+        let url = format!("{}/workflow/search?size=1000&query=startTime>0", server.url());
+        let found: Value = web::client().get(url).send().await.unwrap().json().await.unwrap();
+        found["results"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|found| found["workflowType"].clone())
+            .collect::<Vec<_>>()
+    };
+    let kept = executions().await;
+    for name in ["conductor_ai_part", "conductor_ai_hold", "conductor_ai_chat"] {
+        assert!(kept.contains(&json!(name)), "{kept:?}");
+    }
+    run.delete().await.unwrap();
+    assert_eq!(executions().await, [] as [Value; 0]);
 }
 
 #[tokio::test]

@@ -67,6 +67,7 @@ pub(crate) struct Conductor {
     pub api: Api,
     pub deployer: Deployer,
     pub worker: Worker,
+    pub seen: numbering::Seen,
     terms: Terms,
     keepers_api: OnceLock<Api>,
     shelf: Shelf,
@@ -87,6 +88,7 @@ impl Conductor {
     pub fn new(api: Api, site: Arc<Site>, read_usage: UsageReader) -> Arc<Self> {
         let (config, (keepers_api, shelf, programs, awaited)) = (&*site.config, Default::default());
         Arc::new(Self {
+            seen: numbering::Seen::default(),
             deployer: Deployer::new(api.clone(), config.clone()),
             worker: Worker::new(api.clone(), config.clone()),
             terms: Terms::of(config),

@@ -3,7 +3,9 @@
 //! A run's idempotency key is its number: any process can find the last, and of two that start the next, only one does.
 //! The server may have expired the first, so each later one also leaves a mark that is found without its number.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -14,7 +16,7 @@ use super::page::note;
 use crate::client::Api;
 use crate::error::{if_found, not_last};
 use crate::protocol::payload::InConversation;
-use crate::{Result, hex};
+use crate::{Result, hex, lock};
 
 const MARK: &str = "conductor_ai_mark";
 
@@ -25,6 +27,22 @@ pub(crate) struct Numbering<'a> {
     pub agent: &'a str,
     /// As in [`InConversation`].
     pub key: &'a str,
+}
+
+/// The last number that each conversation had, as a guess at where to look.
+#[derive(Default)]
+pub(crate) struct Seen(Mutex<HashMap<String, usize>>);
+
+impl Seen {
+    const CAPACITY: usize = 10_000;
+
+    fn note(&self, conversation: String, number: usize) {
+        let mut all = lock(&self.0);
+        if all.len() >= Self::CAPACITY {
+            all.clear();
+        }
+        all.insert(conversation, number);
+    }
 }
 
 pub(crate) fn hashed(text: &str) -> String {
@@ -59,14 +77,21 @@ impl Numbering<'_> {
         run_id(self.agent, &self.run_key(number))
     }
 
-    /// Those of the runs that the server still has. By doubling and halving, it takes two requests more for twice the runs.
-    pub async fn numbers(self) -> Result<Range<usize>> {
+    /// Those of the runs that the server still has. By doubling and halving, it takes two requests more for twice the runs
+    /// that this process has not `seen`.
+    pub async fn numbers(self, seen: &Seen) -> Result<Range<usize>> {
         let Some(known) = self.any_run().await? else { return Ok(0..0) };
+        let guess = lock(&seen.0).get(&self.correlation()).copied();
+        let latest = match guess {
+            Some(guess) if guess > known && self.exists(guess).await? => guess,
+            _ => known,
+        };
         let mut step = 1;
-        while self.exists(known + step).await? {
+        while self.exists(latest + step).await? {
             step *= 2;
         }
-        let end = self.first_where(known + step / 2 + 1..known + step, false).await?;
+        let end = self.first_where(latest + step / 2 + 1..latest + step, false).await?;
+        seen.note(self.correlation(), end - 1);
         Ok(self.first_where(0..known, true).await?..end)
     }
 

@@ -2,7 +2,7 @@
 
 use conductor_ai::__runtime::{Position, SEARCH_TOOL};
 use conductor_ai::ToolResult;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Outcome;
 use crate::journal::{Awaited, Discovered, Fact, Objection, Opening, ShownCall, Task};
@@ -152,6 +152,8 @@ impl<'a> View<'a> {
                 call: Some(index),
                 prompt: text::of_value(&call.call.arguments["request"]),
                 session: self.agent.opening.session.clone(),
+                state: if tool.shares_state { self.state_for(&Task::Call(index)) } else { Map::new() },
+                shares_state: tool.shares_state,
                 ..Opening::default()
             })),
             Kind::Transfer(to) => {

@@ -34,13 +34,13 @@ pub struct Conversation {
 }
 
 /// A run, with what it has added to its conversation.
+#[cfg_attr(not(feature = "ui"), expect(dead_code, reason = "only a front end reads more than the messages"))]
 pub(crate) struct Exchange {
     pub run: RunHandle,
     /// A run without a journal has none.
     pub opening: Option<Opening>,
     pub messages: Vec<Message>,
     /// Whether it only holds the messages that a branch begins with.
-    #[cfg_attr(not(feature = "ui"), expect(dead_code, reason = "only a front end tells them apart"))]
     pub is_inherited: bool,
 }
 
@@ -121,7 +121,7 @@ impl Conversation {
         match &self.engine {
             Engine::Conductor(conductor) => {
                 let numbering = Numbering { api: &conductor.api, agent: &self.agent, key: &self.key() };
-                Ok(numbering.numbers().await?.map(|number| numbering.run_id(number)).collect())
+                Ok(numbering.numbers(&conductor.seen).await?.map(|number| numbering.run_id(number)).collect())
             }
             #[cfg(feature = "embedded")]
             Engine::Embedded(embedded) => embedded.runs_of_conversation(&self.agent, &self.id).await,

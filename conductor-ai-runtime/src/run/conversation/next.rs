@@ -120,7 +120,8 @@ impl Conversation {
     async fn tail_on_server(&self, conductor: &Conductor, own: Option<&str>) -> Result<Tail> {
         let (api, agent, key) = (conductor.api.clone(), self.agent.clone(), self.key());
         let numbering = Numbering { api: &api, agent: &agent, key: &key };
-        let (numbers, own) = (numbering.numbers().await?, hashed(&own.map_or_else(random_id, str::to_owned)));
+        let (numbers, own) =
+            (numbering.numbers(&conductor.seen).await?, hashed(&own.map_or_else(random_id, str::to_owned)));
         let last = match numbers.clone().next_back() {
             Some(number) => api.brief_record(&numbering.run_id(number)).await?,
             None => None,

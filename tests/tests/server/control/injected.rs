@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use conductor_ai::{ToolDef, ToolResult, tool};
+use conductor_ai::{Agent, ToolContext, ToolDef, ToolError, ToolResult, tool};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{ErrorKind, RunInput, RunQuery};
-use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time, value};
+use conductor_ai_tests::{Log, Scene, Stage, assert_mentions, done, in_time, value};
 use futures_util::StreamExt;
 use serde_json::json;
 
 use super::pipeline;
 use crate::agent_tools::member;
+use crate::mended::Gate;
 use crate::monitoring::Lines;
 
 struct Pool(Log<u32>);
@@ -79,4 +80,34 @@ async fn state_that_is_missing_or_of_another_type_stops_the_call_and_only_the_op
         assert_eq!(errors.count(), 1, "{text}");
         assert!(!text.contains("private") && !scene.everything_sent().contains("private"));
     }
+}
+
+/// Note a visit.
+#[tool]
+fn visit(#[state("user")] user: User, ctx: &ToolContext) -> Result<u32, ToolError> {
+    ctx.state().set("visited", user.id)?;
+    Ok(user.id)
+}
+
+#[tokio::test]
+async fn an_agent_that_is_a_tool_shares_the_state_only_if_told_to_and_a_cancel_keeps_its_changes() {
+    let (test, gate) = (Stage::default(), Gate::default());
+    let input = || RunInput::new("go").state("user", json!({"id": 7}));
+    let clerk = |name: &str, as_tool: fn(&Agent) -> ToolDef, last: Reply| {
+        let helper = test.agent(&format!("{name}_helper"), [Reply::call("visit", json!({})), last]);
+        let helper = helper.tools([visit::tool(), gate.tool("wait")]).build().unwrap();
+        let replies = [Reply::call(helper.name(), json!({"request": "go"})), done()];
+        test.agent(name, replies).tool(as_tool(&helper)).build().unwrap()
+    };
+    let shared = json!({"user": {"id": 7}, "visited": 7});
+    let result = test.runtime().run(&clerk("shared", ToolDef::agent_with_state, done()), input()).await;
+    assert_eq!(json!(result.unwrap().state()), shared);
+    let result = test.runtime().run(&clerk("apart", ToolDef::agent, done()), input()).await;
+    assert_eq!(json!(result.unwrap().state()), json!({"user": {"id": 7}}));
+
+    let agent = clerk("cancelled", ToolDef::agent_with_state, Reply::call("wait", json!({})));
+    let handle = test.runtime().start(&agent, input().conversation("chat")).await.unwrap();
+    gate.reached(1).await;
+    handle.cancel("").await.unwrap();
+    assert_eq!(json!(handle.progress().await.unwrap().state()), shared);
 }

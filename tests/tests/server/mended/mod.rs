@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 /// Holds whatever passes through it, until it is opened.
 #[derive(Clone, Default)]
-struct Gate {
+pub struct Gate {
     is_open: watch::Sender<bool>,
     /// The idempotency key of each that has come.
     keys: Log<String>,
@@ -24,7 +24,7 @@ impl Gate {
         drop(self.is_open.subscribe().wait_for(|is_open| *is_open).await);
     }
 
-    fn tool(&self, name: &str) -> ToolDef {
+    pub fn tool(&self, name: &str) -> ToolDef {
         let gate = self.clone();
         tool(name, move |ctx| {
             let gate = gate.clone();
@@ -35,7 +35,7 @@ impl Gate {
         })
     }
 
-    async fn reached(&self, count: usize) {
+    pub async fn reached(&self, count: usize) {
         let arriving = async {
             while self.keys.entries().len() < count {
                 tokio::time::sleep(std::time::Duration::from_millis(5)).await;
