@@ -5,6 +5,7 @@ mod chat;
 mod contestant;
 mod embedded;
 mod fake;
+mod flows;
 mod long;
 mod models;
 mod report;
@@ -17,11 +18,12 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 9] = ["runs", "shapes", "models", "tasks", "idle", "scale", "chat", "embedded", "build"];
+const PARTS: [&str; 10] =
+    ["runs", "shapes", "models", "tasks", "idle", "scale", "chat", "flows", "embedded", "build"];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    if PARTS[..7].iter().any(|part| wants(part)) {
+    if PARTS[..8].iter().any(|part| wants(part)) {
         let stage = Stage::start().await?;
         if wants("runs") {
             rows.extend(runs::compare(&stage).await?);
@@ -41,6 +43,9 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
         if wants("scale") {
             long::compare(&stage).await?;
             runs::scale(&stage).await?;
+        }
+        if wants("flows") {
+            flows::compare(&stage).await?;
         }
         if wants("chat") {
             chat::measure(&stage).await?;

@@ -51,6 +51,8 @@ pub struct Config {
     pub(crate) max_tasks: usize,
     pub(crate) max_tasks_per_tool: usize,
     pub(crate) file_memory: usize,
+    /// In a test, a run that only sleeps goes on at once.
+    pub(crate) skips_sleeps: bool,
     pub(crate) lease: Duration,
     pub(crate) shutdown_grace: Duration,
     pub(crate) values: Values,
@@ -98,6 +100,7 @@ impl Config {
             domain: None,
             max_tasks: 512,
             max_tasks_per_tool: 128,
+            skips_sleeps: false,
             file_memory: 128 * 1024 * 1024,
             lease: Duration::from_secs(10),
             shutdown_grace: Duration::from_secs(25),

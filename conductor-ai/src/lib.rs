@@ -27,6 +27,7 @@ mod callback;
 mod context;
 mod decode;
 mod error;
+mod flow;
 mod guardrail;
 mod message;
 mod model;
@@ -119,6 +120,7 @@ pub use self::context::{
     ToolContextBuilder,
 };
 pub use self::error::{BuildError, TerminalError, ToolError};
+pub use self::flow::{Flow, FlowError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
 pub use self::message::{Citation, CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
 pub use self::model::{Image, Model, ModelApi, ModelError, ModelErrorKind, TokenUsage, provider};

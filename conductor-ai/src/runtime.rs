@@ -13,6 +13,7 @@ pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKin
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{Cancellation, Changes, ContextParts, Link, Values, state_of};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
+pub use crate::flow::{FlowLink, FlowRequest, FlowSpec, Mishap, StepBody, conform_to, text_of_input};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::model::{
     Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, TokenSource, data_url, split_data_url,
@@ -27,7 +28,9 @@ pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, T
 pub use crate::tool::{ApprovalRule, Handler, Needs, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
 pub use crate::workspace::{Incarnation, Opened};
-use crate::{Agent, CredentialError, HookContext, Model, ToolContext, ToolDef, ToolError, Workspace};
+use crate::{
+    Agent, CredentialError, FlowError, HookContext, Model, ToolContext, ToolDef, ToolError, Workspace,
+};
 
 /// The parts of an agent.
 pub fn agent_spec(agent: &Agent) -> &Arc<AgentSpec> {
@@ -97,4 +100,14 @@ pub fn traced_to_setup(ctx: &ToolContext, error: ToolError) -> ToolError {
 /// The folder in which a call works, which is made if it is missing. It blocks.
 pub fn open_workspace(workspace: &Workspace, ctx: &ToolContext) -> Result<Opened, ToolError> {
     workspace.open(ctx)
+}
+
+/// The error of a flow's step with this number.
+pub fn step_error(mishap: Mishap, message: String, step: usize) -> FlowError {
+    FlowError::of(mishap, message, Some(step))
+}
+
+/// That number.
+pub fn origin_of(error: &FlowError) -> Option<usize> {
+    error.origin()
 }

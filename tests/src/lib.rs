@@ -43,6 +43,7 @@ pub use crate::stage::{Stage, plain_tool};
     include_str!("../../docs/embedded.md"),
     include_str!("../../docs/evals.md"),
     include_str!("../../docs/files.md"),
+    include_str!("../../docs/flows.md"),
     include_str!("../../docs/front-ends.md"),
     include_str!("../../docs/guardrails.md"),
     include_str!("../../docs/large-results.md"),

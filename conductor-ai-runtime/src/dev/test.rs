@@ -5,7 +5,8 @@ use std::time::Duration;
 use conductor_ai::{Agent, AgentBuilder, Model};
 
 use super::{DevServer, ModelRequest, Reply, ScriptedModel};
-use crate::{AgentRuntime, Config, Result, random_id};
+use crate::machine::{Mail, millis};
+use crate::{AgentRuntime, Config, Result, RunHandle, random_id};
 
 const IDLE: Duration = Duration::from_secs(15 * 60);
 
@@ -49,7 +50,8 @@ impl AgentTest {
 
     fn with(config: Config, server: Option<DevServer>) -> Result<Self> {
         let domain = format!("t{}", &random_id()[..10]);
-        let config = config.domain(&domain);
+        let mut config = config.domain(&domain);
+        config.skips_sleeps = true;
         let runtime = AgentRuntime::new(config.clone())?;
         Ok(Self { domain, runtime, scripted: ScriptedModel::start()?, config, _server: server })
     }
@@ -87,7 +89,12 @@ impl AgentTest {
         self.scripted.requests(script_of(name))
     }
 
-    /// A runtime in the test's domain.
+    /// Lets so much time pass for the flows of a `run`, such as to reach a timeout around a question.
+    pub async fn skip(&self, run: &RunHandle, time: Duration) -> Result<()> {
+        run.send(Mail::Skip(millis(time))).await
+    }
+
+    /// A runtime in the test's domain. In it, a flow that only sleeps goes on at once.
     pub fn runtime(&self) -> &AgentRuntime {
         &self.runtime
     }

@@ -1,7 +1,7 @@
 //! Drives one run: starts the steps that are due, and stores what has come of each before anything that follows from it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use conductor_ai::__runtime::BoxFuture;
@@ -14,12 +14,12 @@ use tracing::Instrument;
 use tracing::field::Empty;
 
 use super::Engine;
-use super::row::{Journal, Posted};
+use super::row::{Journal, Posted, Standing};
 use super::site::{Served, Site};
-use crate::host::{Code, Place};
-use crate::journal::{Entry, Failure, Id, Millis, now};
-use crate::machine::{Command, Report, Run, Work};
-use crate::{ErrorKind, Result};
+use crate::host::{Archive, Body, Code, Flows, Place};
+use crate::journal::{Entry, Failure, Id, Millis, Task, now};
+use crate::machine::{Command, Env, Report, Run, Work};
+use crate::{ErrorKind, Result, lock};
 
 /// After the engine has failed to store a step.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -78,7 +78,9 @@ struct Driver<C> {
     journal: Journal,
     place: Arc<Place>,
     usage: watch::Sender<RunUsage>,
-    tasks: JoinSet<Report>,
+    flows: Flows,
+    /// One that gives no report is to begin again.
+    tasks: JoinSet<Option<Report>>,
     running: HashMap<Id, AbortHandle>,
     /// Last, so that its steps have been told to end before anyone else gets the run.
     claim: C,
@@ -107,9 +109,12 @@ pub(super) async fn drive(site: Arc<Site>, journal: Journal, served: Served, cla
         scope: journal.scope(),
         trace: journal.run.root().and_then(|root| root.opening.trace.clone()),
         usage: usage.subscribe(),
+        bodies: Mutex::default(),
     });
     let span = tracing::info_span!("run", execution_id = journal.row.id);
-    let mut driver = Driver { journal, place, usage, tasks: JoinSet::new(), running: HashMap::new(), claim };
+    let flows = Flows::new(Arc::clone(&place.code), site.config.skips_sleeps);
+    let mut driver =
+        Driver { journal, place, usage, flows, tasks: JoinSet::new(), running: HashMap::new(), claim };
     let stop = if let Stay::WhileBusy(stop) = &stay { stop } else { &site.shutdown };
     let cut_off = async {
         stop.cancelled().await;
@@ -139,6 +144,7 @@ impl<C: Claim> Driver<C> {
                 Some(done) = self.tasks.join_next_with_id() => Some(done),
                 () = self.claim.until_behind(self.journal.run.length) => None,
                 () = sleep_until(due) => None,
+                () = self.flows.run_bodies() => None,
                 () = stop.cancelled(), if !stop.is_cancelled() => continue,
             };
             let is_behind = first.is_none();
@@ -161,9 +167,14 @@ impl<C: Claim> Driver<C> {
         self.usage.send_replace(run.usage(env.program));
         let mut next = run.deadline(env);
         for (step, due) in run.work().filter(|_| may_start) {
-            if due > env.now {
+            let open = &run.steps[&step];
+            // A flow's function goes on while the run is settled.
+            if due > env.now || matches!(open.task, Task::Flow) {
                 next = Some(next.map_or(due, |next| next.min(due)));
             } else if !self.running.contains_key(&step) {
+                let body =
+                    if let Task::Step(order) = open.task { self.flows.body(open.agent, order) } else { None };
+                lock(&self.place.bodies).extend(body.clone().map(|body| (step, body)));
                 let attempt = run.command(step, env).map(|command| match command.work {
                     Work::Queue(behind) => self.claim.engine().wait_behind(behind),
                     _ => self.claim.attempt(Arc::clone(&self.place), command),
@@ -172,17 +183,18 @@ impl<C: Claim> Driver<C> {
                     attempt.ok_or_else(|| failure("the run has a step that does not fit its agent"))?.await
                 };
                 let span = tracing::info_span!("task", task = Empty, task_id = Empty);
-                self.running.insert(step, self.tasks.spawn(work.instrument(span)));
+                self.running.insert(step, self.tasks.spawn(unless_gone(body, work).instrument(span)));
             }
         }
         next
     }
 
     /// `None` for a step that has been abandoned.
-    fn report_of(&mut self, done: Result<(task::Id, Report), JoinError>) -> Option<(Id, Report)> {
-        let (task, report) = done.unwrap_or_else(|error| (error.id(), Err(failure(&error.to_string()))));
+    fn report_of(&mut self, done: Result<(task::Id, Option<Report>), JoinError>) -> Option<(Id, Report)> {
+        let (task, report) =
+            done.unwrap_or_else(|error| (error.id(), Some(Err(failure(&error.to_string())))));
         let (step, _) = self.running.extract_if(|_, running| running.id() == task).next()?;
-        Some((step, report))
+        Some((step, report?))
     }
 
     /// Stores the `reports` and all that follows from them, however long that takes. Says whether the run is still ours.
@@ -191,7 +203,10 @@ impl<C: Claim> Driver<C> {
         loop {
             match self.try_to_settle(&reports, skipped).await {
                 Ok(Appended::Behind) => {}
-                Ok(appended) => return appended == Appended::Done,
+                Ok(appended) => {
+                    self.flows.note_stored(self.journal.run.length);
+                    return appended == Appended::Done;
+                }
                 Err(error) if error.kind() == ErrorKind::NotFound => return false,
                 Err(error) => {
                     if !std::mem::replace(&mut has_failed, true) {
@@ -202,6 +217,7 @@ impl<C: Claim> Driver<C> {
             }
             // What has been applied here is not what is stored.
             skipped = Some(0);
+            self.flows.note_lost();
         }
     }
 
@@ -219,6 +235,7 @@ impl<C: Claim> Driver<C> {
         let (mut entries, ()) = self.journal.propose(|run, env| {
             (reports.iter().flat_map(|(step, report)| run.report(*step, report.clone(), env)).collect(), ())
         });
+        entries.extend(self.advance_flows().await?);
         if entries.is_empty() {
             return Ok(Appended::Done);
         }
@@ -226,6 +243,28 @@ impl<C: Claim> Driver<C> {
             entries.extend(self.journal.keep_shown(&self.claim.bulletins().await?));
         }
         self.claim.append(entries, &self.journal).await
+    }
+
+    /// What their functions order is stored with the results that have led to it, so a step takes one write.
+    async fn advance_flows(&mut self) -> Result<Vec<Entry>> {
+        let (Journal { run, program, row }, engine) = (&mut self.journal, self.claim.engine());
+        let env = Env { program, now: now().max(run.changed), seed: &row.id };
+        let entries =
+            self.flows.advance(run, env, Archive { scope: &self.place.scope, source: &engine }).await?;
+        if !entries.is_empty() {
+            row.standing = Standing::of(run, env);
+        }
+        Ok(entries)
+    }
+}
+
+/// A step's `body` goes with its flow's function, which is then run again.
+async fn unless_gone(body: Option<Body>, attempt: impl Future<Output = Report>) -> Option<Report> {
+    let Some(body) = body else { return Some(attempt.await) };
+    tokio::select! {
+        biased;
+        report = attempt => Some(report),
+        () = body.gone() => None,
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) const READ_TOOL: &str = "read_long_result";
 
 /// Of a text, from its start and its end together.
 const SHOWN_BYTES: usize = 32 * 1024;
+/// Of each of a command's two outputs, as JSON.
+const MAX_OUTPUT_BYTES: usize = MAX_WHOLE_BYTES / 2 - 8 * 1024;
 const OF_JSON: &str = " of JSON";
 /// What follows the size in a notice, up to the id.
 const LEFT_OUT: &str = " are left out here. `read_long_result` reads and searches them, with the id ";
@@ -63,7 +65,13 @@ pub(crate) fn shorten(result: &mut Value, tool: Option<&ToolSpec>, scope: &str) 
         weight(value, usize::MAX) > MAX_WHOLE_BYTES || value.to_string().len() > MAX_WHOLE_BYTES
     };
     let (outputs, shown) = outputs(tool, result);
-    let mut files: Vec<File> = outputs.into_iter().filter_map(|text| cut(text, shown, "", scope)).collect();
+    let cut_output = |text: &mut Value| {
+        let whole = text.as_str()?;
+        let is_heavy = json!(ends(whole, shown).unwrap_or((whole, ""))).to_string().len() > MAX_OUTPUT_BYTES;
+        // JSON makes six bytes of a control character.
+        cut(text, if is_heavy { MAX_OUTPUT_BYTES / 6 } else { shown }, "", scope)
+    };
+    let mut files: Vec<File> = outputs.into_iter().filter_map(cut_output).collect();
     if !is_long(result) {
         return files;
     }
@@ -92,7 +100,8 @@ fn cut(value: &mut Value, shown: usize, kind: &str, scope: &str) -> Option<File>
 pub(crate) fn ends(text: &str, bytes: usize) -> Option<(&str, &str)> {
     let is_boundary = |index: &usize| text.is_char_boundary(*index);
     text.len().checked_sub(bytes).filter(|rest| *rest > 0)?;
-    let (head, tail) = ((0..=bytes / 2).rfind(is_boundary)?, (text.len() - bytes / 2..).find(is_boundary)?);
+    let (head, tail) =
+        ((0..=bytes / 2).rfind(is_boundary)?, (text.len() - bytes / 2..=text.len()).find(is_boundary)?);
     Some((&text[..head], &text[tail..]))
 }
 

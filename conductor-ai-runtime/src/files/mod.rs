@@ -2,6 +2,7 @@
 
 pub(crate) mod limits;
 pub(crate) mod long;
+pub(crate) mod spill;
 
 use std::sync::Arc;
 

@@ -10,6 +10,7 @@ mod cli;
 mod code;
 pub(crate) mod condition;
 pub(crate) mod failure;
+mod flow;
 pub(crate) mod guardrail;
 pub(crate) mod harness;
 mod http;
@@ -32,6 +33,7 @@ use conductor_ai::{CredentialError, Secret, ToolDef};
 
 #[cfg(feature = "mcp-server")]
 pub(crate) use self::failure::for_model;
+pub(crate) use self::flow::{Archive, Body, Flows};
 pub(crate) use self::harness::Harness;
 pub(crate) use self::http::{pairs, single};
 #[cfg(feature = "replay")]

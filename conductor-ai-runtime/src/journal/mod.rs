@@ -3,6 +3,7 @@
 //! A fact says what has happened or has been decided, and never why. So a later release may decide otherwise, and
 //! still read every journal. A field may be added with a default; any other change needs a new [`FORMAT`].
 
+mod flow;
 mod live;
 mod step;
 
@@ -13,6 +14,7 @@ use conductor_ai::{Message, ModelError, ModelReply, Plan, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(crate) use self::flow::{Order, Stride};
 pub(crate) use self::live::{Bulletin, Writing};
 pub(crate) use self::step::{
     Answer, Awaited, CallCheck, Changes, Delegated, Discovered, Failure, Left, ModelUse, Objection, Output,
@@ -103,6 +105,13 @@ pub(crate) enum Fact {
     /// The plan's next calls, with the results that they refer to.
     Proposed(Vec<ToolCall>),
     PlanFailed(String),
+    /// A flow's order has this result. An agent that was at work on it stays as it is, for a retry.
+    Settled {
+        order: usize,
+        result: Result<Value, End>,
+    },
+    /// A test has put the clock of the run's flows forward by so much.
+    Skipped(Millis),
     /// It has an answer, which hooks and a team's guardrails have yet to see.
     Answered(String),
     Transferred(Transfer),
@@ -155,6 +164,10 @@ pub(crate) struct Opening {
     /// The call of the agent above that it answers, if it is a tool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<usize>,
+    /// The order of the flow above that it carries out, with that flow's state. For a call, it is that flow once more,
+    /// with one turn of one call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<usize>,
     pub prompt: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub media: Vec<String>,
@@ -244,7 +257,7 @@ pub(crate) struct Transfer {
 }
 
 /// How an agent or a run ends without an answer.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct End {
     pub outcome: Outcome,
     pub reason: String,

@@ -6,7 +6,7 @@ use conductor_ai::{Message, ModelError, ModelReply, TokenUsage, ToolResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{End, Millis};
+use super::{End, Millis, Stride};
 
 /// It names what it works on, which the facts before it hold. A call is named by its index in its turn.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +32,10 @@ pub(crate) enum Task {
     Route,
     /// All the work of an agent that is deployed by itself.
     Delegate,
+    /// A flow's function goes on.
+    Flow,
+    /// The closure of its order with this number.
+    Step(usize),
     Wait(Awaited),
 }
 
@@ -72,6 +76,9 @@ pub(crate) enum Awaited {
     Message(usize),
     /// The names to pick from.
     Selection(Vec<String>),
+    /// The answer, or the message, for a flow's order with this number.
+    Input(usize),
+    Mail(usize),
 }
 
 /// A call that is shown for approval. It needs a decision for any of three reasons.
@@ -109,6 +116,7 @@ pub(crate) enum Output {
     Answered(Answer),
     Delegated(Box<Delegated>),
     Continued(Box<Left>),
+    Flowed(Box<Stride>),
 }
 
 /// What a run leaves to the next of its conversation.

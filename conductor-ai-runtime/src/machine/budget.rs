@@ -28,7 +28,7 @@ impl Run {
     pub fn usage(&self, program: &Program) -> RunUsage {
         let mut usage = RunUsage::default();
         let Some(used) = self.root().map(|root| &root.used) else { return usage };
-        let budgets = self.open.iter().filter_map(|id| program.below(&self.agents[id].path)?.budget.as_ref());
+        let budgets = self.open.iter().filter_map(|id| self.agents[id].program(program)?.budget.as_ref());
         usage.cost = budgets.into_iter().find_map(|budget| budget.cost_of(&used.tokens).ok());
         (usage.tokens, usage.tool_calls) = (used.total(), used.tool_calls);
         usage

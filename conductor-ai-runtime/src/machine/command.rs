@@ -17,6 +17,8 @@ const MAX_LOADED: usize = 25;
 
 pub(crate) struct Command {
     pub step: Id,
+    /// What tells it from the run's other work. A flow's order keeps it when a retry begins that again.
+    pub key: String,
     /// To the agent whose code it needs.
     pub path: Vec<Link>,
     pub session: Option<String>,
@@ -59,6 +61,9 @@ pub(crate) enum Work {
         turns: u32,
         tokens: u64,
     },
+    Flow,
+    /// With its name.
+    Step(String),
     /// From this transcript.
     Route(String),
     Delegate {
@@ -125,6 +130,7 @@ impl Run {
         let view = self.view(step.agent, env)?;
         Some(Command {
             step: id,
+            key: view.key_of(&step.task).unwrap_or_else(|| id.to_string()),
             path: view.agent.path.clone(),
             session: view.agent.opening.session.clone(),
             state: view.state_for(&step.task),
@@ -136,6 +142,15 @@ impl Run {
 }
 
 impl View<'_> {
+    fn key_of(self, task: &Task) -> Option<String> {
+        let (flow, order) = match task {
+            Task::Step(order) => (self.id, *order),
+            Task::Call(_) if self.agent.is_call => self.agent.parent.zip(self.agent.opening.order)?,
+            _ => return None,
+        };
+        Some(format!("{flow}.{order}"))
+    }
+
     /// A call sees the state as its turn began, or as the sequential calls before it have left it.
     pub(super) fn state_for(self, task: &Task) -> Map<String, Value> {
         let calls = self.agent.turn().map_or(&[][..], |turn| &turn.calls);
@@ -209,6 +224,8 @@ impl View<'_> {
                 prompt: self.agent.prompt().to_owned(),
                 media: self.agent.opening.media.clone(),
             },
+            Task::Flow => Work::Flow,
+            Task::Step(order) => Work::Step(self.agent.step_name(*order)?.to_owned()),
             Task::Wait(_) => return None,
         })
     }

@@ -2,12 +2,13 @@
 //!
 //! A fact that does not fit the state changes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use conductor_ai::__runtime::FlowRequest;
 use conductor_ai::{Message, ModelReply, TokenUsage, ToolCall, ToolResult};
 use serde_json::json;
 
-use super::state::{Checks, Pick, Pressure, Stage, Turn};
+use super::state::{Checks, Closed, Pick, Pressure, Stage, Turn};
 use super::{AgentRun, Call, Link, Phase, Run, Step};
 use crate::files::long;
 use crate::journal::{
@@ -59,6 +60,8 @@ impl Run {
                 self.branched = Some(all.clone().unwrap_or_else(history));
                 self.change(agent, |agent| agent.enter(Phase::Answered(String::new())));
             }
+            Fact::Settled { order, result } => self.settle_order(agent, *order, result.clone()),
+            Fact::Skipped(time) => self.skipped = self.skipped.saturating_add(*time),
             Fact::Retried => self.revive(time),
             Fact::MessageSent(message) => self.inbox.push_back(message.clone()),
             Fact::StopAsked => self.is_stopping = true,
@@ -69,18 +72,20 @@ impl Run {
         if matches!(fact, Fact::Ended(_) | Fact::Transferred(_) | Fact::Branched(_)) {
             self.hand_up_changes(agent);
             self.close(agent);
+            self.report_to_flow(agent);
         }
     }
 
-    fn hand_up_changes(&mut self, id: Id) {
-        if let Some((parent, index, changes)) = self.changes_as_call(id)
-            && let Some(call) = self.agents.get_mut(&parent).and_then(|parent| parent.call_mut(index))
-        {
-            call.changes = changes;
-        }
+    pub(super) fn hand_up_changes(&mut self, id: Id) {
+        let Some((changes, agent)) = self.shared_changes(id).zip(self.agents.get(&id)) else { return };
+        let (call, Some(parent)) = (agent.opening.call, agent.parent) else { return };
+        self.change(parent, |parent| match call.and_then(|index| parent.call_mut(index)) {
+            Some(call) => call.changes = changes,
+            None => changes.apply(&mut parent.state),
+        });
     }
 
-    fn change(&mut self, id: Id, change: impl FnOnce(&mut AgentRun)) {
+    pub(super) fn change(&mut self, id: Id, change: impl FnOnce(&mut AgentRun)) {
         if let Some(agent) = self.agents.get_mut(&id) {
             change(agent);
         }
@@ -105,7 +110,15 @@ impl Run {
                 parent.team.members.push((id, parent.said.len()));
                 Link::Member(opening.name.clone())
             };
-            (agent.parent, agent.path) = (Some(above), [&parent.path[..], &[link]].concat());
+            if let Some(order) = opening.order {
+                parent.flow.begin(order, id);
+                agent.is_call = matches!(parent.flow.request(order), Some(FlowRequest::Call { .. }));
+                agent.discovered = parent.discovered.as_ref().filter(|_| agent.is_call).cloned();
+                (agent.opening.shares_state, agent.opening.state) = (true, parent.state.clone());
+                agent.state.clone_from(&parent.state);
+            }
+            let path = parent.path.iter().cloned().chain((!agent.is_call).then_some(link));
+            (agent.parent, agent.path, agent.revised) = (Some(above), path.collect(), parent.revised.clone());
         }
         if opening.call.is_some() {
             self.change_upwards(above, |agent| agent.used.tool_calls += 1);
@@ -115,14 +128,20 @@ impl Run {
     }
 
     /// With all that is open below it.
-    fn close(&mut self, id: Id) {
-        self.open.remove(&id);
-        for below in self.open.range(id..).copied().collect::<Vec<_>>() {
-            if self.agents[&below].parent.is_some_and(|parent| !self.open.contains(&parent)) {
-                self.open.remove(&below);
+    pub(super) fn close(&mut self, id: Id) -> Closed {
+        let mut closed = BTreeSet::from([id]);
+        for below in self.open.range(id..) {
+            if self.agents[below].parent.is_some_and(|parent| closed.contains(&parent)) {
+                closed.insert(*below);
             }
         }
-        self.steps.retain(|_, step| self.open.contains(&step.agent));
+        let open = self.steps.range(id..).filter(|(_, step)| closed.contains(&step.agent));
+        let steps: Vec<Id> = open.map(|(step, _)| *step).collect();
+        closed.retain(|agent| self.open.remove(agent));
+        (
+            closed.into_iter().collect(),
+            steps.iter().filter_map(|step| self.steps.remove_entry(step)).collect(),
+        )
     }
 
     fn begin(&mut self, id: Id, agent: Id, task: &Task, since: Millis) {
@@ -130,10 +149,23 @@ impl Run {
             self.change(agent, |agent| agent.set_stage(*index, Stage::Running));
             self.change_upwards(agent, |agent| agent.used.tool_calls += 1);
         }
+        self.change(agent, |agent| {
+            agent.open_steps += 1;
+            agent.flow.is_due |= matches!(task, Task::Flow);
+            if let Task::Step(order) | Task::Wait(Awaited::Input(order) | Awaited::Mail(order)) = task {
+                agent.flow.begin(*order, id);
+            }
+        });
         self.steps.insert(
             id,
             Step { agent, task: task.clone(), since, failures: 0, failure: None, attempt_from: id },
         );
+    }
+
+    pub(super) fn remove_step(&mut self, id: Id) -> Option<Step> {
+        let step = self.steps.remove(&id)?;
+        self.change(step.agent, |agent| agent.open_steps -= 1);
+        Some(step)
     }
 
     fn note_failure(&mut self, step: Id, failure: &Failure, time: Millis) {
@@ -155,7 +187,7 @@ impl Run {
     }
 
     fn finish(&mut self, step: Id, output: &Output) {
-        let Some(Step { agent, task, .. }) = self.steps.remove(&step) else { return };
+        let Some(Step { agent, task, .. }) = self.remove_step(step) else { return };
         if let Output::Replied(reply) | Output::Judged(_, Some(reply)) = output {
             self.spend(agent, &reply.model, reply.usage, reply.estimate);
         }
@@ -163,6 +195,7 @@ impl Run {
             done.usage.iter().for_each(|(model, usage)| self.spend(agent, model, *usage, None));
         }
         self.change(agent, |agent| agent.finish(&task, output));
+        self.finish_in_flow(agent, &task, output);
     }
 
     fn hear(&mut self, team: Id, members: &[Id], lines: &[String]) {
@@ -184,6 +217,7 @@ impl Run {
     /// Its attempts and its time begin afresh.
     fn revive(&mut self, time: Millis) {
         (self.halt, self.is_paused) = (None, false);
+        self.reopen_failed_orders();
         self.agents.values_mut().for_each(|agent| (agent.since, agent.cut_short) = (time, String::new()));
         for step in self.steps.values_mut() {
             (step.since, step.failures, step.failure, step.attempt_from) = (time, 0, None, self.length);
@@ -200,7 +234,11 @@ impl AgentRun {
             since,
             phase: Phase::Prompt(opening.prompt.clone()),
             checks: Checks::default(),
-            state: std::mem::take(&mut opening.state),
+            state: if opening.shares_state {
+                opening.state.clone()
+            } else {
+                std::mem::take(&mut opening.state)
+            },
             said: Vec::new(),
             compacted: None,
             pressure: Pressure::default(),
@@ -214,12 +252,19 @@ impl AgentRun {
             used: crate::protocol::usage::Used::default(),
             reported: crate::protocol::usage::Used::default(),
             team: super::state::TeamRun::default(),
+            flow: super::FlowRun::default(),
+            is_call: false,
+            revised: None,
+            set_aside: None,
+            open_steps: 0,
             has_long_result: false,
             is_reviewed: false,
             cut_short: String::new(),
             opening,
         };
-        history.into_iter().for_each(|message| agent.add_line(Line::new(message, true)));
+        for message in history {
+            agent.add_line(Line::new(message, true));
+        }
         agent
     }
 
@@ -262,7 +307,9 @@ impl AgentRun {
             Fact::Proposed(calls) => {
                 let mut reply = ModelReply::default();
                 reply.tool_calls.clone_from(calls);
-                self.enter(Phase::Turn(Turn::new(reply)));
+                let mut turn = Turn::new(reply);
+                turn.calls.iter_mut().for_each(|call| call.is_decoded = self.is_call);
+                self.enter(Phase::Turn(turn));
             }
             Fact::PlanFailed(reason) => self.team.plan_failure = Some(reason.clone()),
             Fact::Answered(text) => self.enter(Phase::Answer(text.clone())),
@@ -497,7 +544,7 @@ impl Turn {
     }
 
     /// A guardrail that refuses several calls of one turn has used one retry.
-    fn refusal_keys(&self) -> std::collections::BTreeSet<String> {
+    fn refusal_keys(&self) -> BTreeSet<String> {
         let of_calls = self.calls.iter().filter_map(|call| Some(call.objection.as_ref()?.key.clone()));
         of_calls.chain(self.refusal.as_ref().map(|refusal| answer_key(&refusal.guardrail))).collect()
     }

@@ -24,11 +24,12 @@ impl Run {
     pub fn deadline(&self, env: Env<'_>) -> Option<Millis> {
         let timeouts = self.open.iter().filter_map(|id| self.view(*id, env)?.deadline());
         let waits = self.waits().filter_map(|(_, step)| self.view(step.agent, env)?.deadline_of(step));
-        timeouts.chain(waits).min().filter(|_| self.ending().is_none())
+        let sleeps = self.open.iter().filter_map(|id| self.view(*id, env)?.waking());
+        timeouts.chain(waits).chain(sleeps).min().filter(|_| self.ending().is_none())
     }
 
     pub(super) fn is_busy(&self, agent: Id) -> bool {
-        self.steps.values().any(|step| step.agent == agent)
+        self.agents.get(&agent).is_some_and(|agent| agent.open_steps > 0)
     }
 }
 
@@ -38,7 +39,7 @@ impl<'a> View<'a> {
     }
 
     fn timeout(self) -> Option<Millis> {
-        self.agent.opening.timeout.or(self.program.timeout)
+        self.agent.opening.timeout.or(self.program.timeout).filter(|_| !self.agent.is_call)
     }
 
     fn after_timeout(self) -> Option<Facts> {
@@ -54,7 +55,8 @@ impl<'a> View<'a> {
 
     fn next(self) -> Option<Facts> {
         let has_calls = self.agent.turn().is_some_and(|turn| !turn.calls.is_empty());
-        if self.run.is_busy(self.id) && !has_calls {
+        let is_flowing = self.program.flow.is_some() && matches!(self.agent.phase, Phase::Working);
+        if self.run.is_busy(self.id) && !has_calls && !is_flowing {
             return None;
         }
         match &self.agent.phase {
@@ -65,6 +67,8 @@ impl<'a> View<'a> {
             Phase::Working | Phase::Turn(_) if !self.is_prepared() => {
                 (!self.run.is_busy(self.id)).then(|| self.prepare())
             }
+            Phase::Working if self.agent.is_call => Some(self.end_of_call()),
+            Phase::Working if is_flowing => self.next_in_flow(),
             Phase::Working if self.program.is_external => Some(self.begin_if_affordable(Task::Delegate)),
             Phase::Working => match &self.program.team {
                 Some(team) => self.next_for_team(team),
@@ -74,7 +78,7 @@ impl<'a> View<'a> {
             // A lone agent's guardrails have judged within the turn, so that its model could answer again.
             Phase::Answer(_) => {
                 let guardrails =
-                    if self.program.team.is_some() { &self.program.output_guardrails[..] } else { &[] };
+                    if self.program.has_turns() { &[][..] } else { &self.program.output_guardrails };
                 let checked =
                     self.next_guardrail(guardrails).or_else(|| self.next_hook(Position::AfterAgent));
                 checked.or_else(|| Some(self.end(None)))
@@ -90,7 +94,8 @@ impl<'a> View<'a> {
 
     fn is_prepared(self) -> bool {
         let has_servers = || self.program.tools.iter().any(|tool| matches!(tool.kind, Kind::Mcp));
-        !self.lacks_instructions() && (self.agent.discovered.is_some() || !has_servers())
+        let is_too_late = self.agent.is_call || self.agent.flow.strides > 0;
+        !self.lacks_instructions() && (self.agent.discovered.is_some() || is_too_late || !has_servers())
     }
 
     fn prepare(self) -> Facts {
@@ -152,9 +157,14 @@ impl<'a> View<'a> {
         [(self.id, Fact::Ended(end))].into_iter().chain(settled).collect()
     }
 
-    /// For an end that a retry may undo. Below a tool there is a model to tell, and the run goes on.
+    /// For an end that a retry may undo. Below a tool there is a model to tell, and below a flow a function.
     pub(super) fn cut_short(self, end: End) -> Facts {
-        if self.agent.is_below_tool() { self.end(Some(end)) } else { vec![(ROOT, Fact::Halted(end))] }
+        let is_asked = |view: &Self| view.agent.opening.call.is_some() || view.agent.opening.order.is_some();
+        match self.lineage().find(is_asked).map(|asked| asked.agent.parent.zip(asked.agent.opening.order)) {
+            Some(Some((flow, order))) => vec![(flow, Fact::Settled { order, result: Err(end) })],
+            Some(None) => self.end(Some(end)),
+            None => vec![(ROOT, Fact::Halted(end))],
+        }
     }
 }
 

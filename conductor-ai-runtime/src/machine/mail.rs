@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::program::Shape;
 use super::state::Pick;
-use super::waits::as_message;
+use super::text::as_message;
 use super::{Env, Facts, Phase, Run, View};
 use crate::Outcome;
-use crate::journal::{Answer, End, Entry, Fact, Id, Opening, Question, ROOT};
+use crate::journal::{Answer, End, Entry, Fact, Id, Millis, Opening, Question, ROOT};
 
 #[derive(Clone)]
 pub(crate) enum Mail {
@@ -20,6 +20,9 @@ pub(crate) enum Mail {
     Resume,
     Cancel(String),
     Retry,
+    /// From a test: its flows are to take this much time for passed.
+    #[cfg_attr(not(any(test, feature = "dev")), expect(dead_code, reason = "only a test sends it"))]
+    Skip(Millis),
     /// From an engine that cannot go on with the run.
     Halt(End),
 }
@@ -60,6 +63,7 @@ impl Run {
             (_, Some(_)) => Err(Refused::HasEnded),
             (Mail::Signal(text), _) => self.signal(&text, env),
             (Mail::Message(message), _) => of_run(Fact::MessageSent(as_message(message))),
+            (Mail::Skip(time), _) => of_run(Fact::Skipped(time)),
             (Mail::Stop, _) => of_run(Fact::StopAsked),
             (Mail::Pause, _) if self.is_paused => Ok(Vec::new()),
             (Mail::Pause, _) => of_run(Fact::Paused),
@@ -98,10 +102,7 @@ impl View<'_> {
     }
 
     fn will_read_signal(self) -> bool {
-        self.program.team.is_none()
-            && !self.program.is_external
-            && self.is_before_answer()
-            && self.may_go_on()
+        self.program.has_turns() && !self.program.is_external && self.is_before_answer() && self.may_go_on()
     }
 
     /// A condition that has yet to be tested may leave no member to read it.

@@ -10,6 +10,7 @@
 mod budget;
 mod command;
 mod conversation;
+mod flow;
 mod fold;
 mod fork;
 mod lifecycle;
@@ -31,6 +32,7 @@ use std::sync::LazyLock;
 
 pub(crate) use self::command::{Command, ModelChoice, ModelWork, Subject, Work};
 pub(crate) use self::conversation::end_with;
+pub(crate) use self::flow::{FlowRun, Settlement, fitted};
 pub(crate) use self::fork::Moment;
 pub(crate) use self::mail::{Mail, Refused};
 pub(crate) use self::program::{Link, Program, conditions, millis};
@@ -92,7 +94,7 @@ impl Run {
 
     fn view<'a>(&'a self, id: Id, env: Env<'a>) -> Option<View<'a>> {
         let agent = self.agents.get(&id)?;
-        Some(View { run: self, id, agent, program: env.program.below(&agent.path)?, env })
+        Some(View { run: self, id, agent, program: agent.program(env.program)?, env })
     }
 }
 
@@ -101,8 +103,12 @@ impl View<'_> {
         facts.into_iter().map(|fact| (self.id, fact)).collect()
     }
 
-    /// Itself, and then those above it.
+    /// Itself, and then those above it. One that stands for a flow's call is left out, since the flow follows it.
     fn upwards(self) -> impl Iterator<Item = Self> {
+        self.lineage().filter(|view| !view.agent.is_call)
+    }
+
+    fn lineage(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |view| view.run.view(view.agent.parent?, view.env))
     }
 

@@ -61,9 +61,9 @@ impl Pattern {
                     }
                     (_, None) => open = open.or(Some(start)),
                     (state, Some(byte)) => {
-                        after(state, *byte)
-                            .into_iter()
-                            .for_each(|next| threads.add(nfa, next, start, text, at + 1));
+                        if let Some(next) = after(state, *byte) {
+                            threads.add(nfa, next, start, text, at + 1);
+                        }
                     }
                 }
             }

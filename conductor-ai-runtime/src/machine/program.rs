@@ -39,6 +39,9 @@ pub(crate) struct Program {
     pub output_guardrails: Vec<Guardrail>,
     pub tools: Vec<Tool>,
     pub team: Option<Team>,
+    /// If it is a flow, the agents that it uses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Vec<Program>>,
     /// The conditions that its code can test.
     pub questions: Vec<Question>,
     /// The tools that its stop condition names.
@@ -209,6 +212,10 @@ impl Program {
             output_guardrails: guardrails(&agent.output_guardrails, agent.output_scope()),
             tools: agent.tools.iter().map(|tool| Tool::of(tool_spec(tool))).collect(),
             team: Team::of(agent),
+            flow: agent
+                .flow
+                .as_ref()
+                .map(|_| agent.used.iter().map(|used| Self::of(agent_spec(used))).collect()),
             questions: conditions(agent).into_iter().map(|condition| condition.question).collect(),
             until_tools: until.iter().flat_map(|test| test.tools()).map(str::to_owned).collect(),
             models: agent.models().map(|model| model.name.clone()).collect(),
@@ -242,7 +249,12 @@ impl Program {
     }
 
     pub fn members(&self) -> &[Self] {
-        self.team.as_ref().map_or(&[], |team| &team.members)
+        self.team.as_ref().map(|team| &team.members).or(self.flow.as_ref()).map_or(&[], |members| members)
+    }
+
+    /// Whether its own model takes the turns, as that of a team or a flow does not.
+    pub fn has_turns(&self) -> bool {
+        self.team.is_none() && self.flow.is_none()
     }
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
@@ -264,10 +276,8 @@ impl Program {
 
     /// The models that are shown its prompt's files first.
     pub fn readers(&self) -> Vec<&str> {
-        match &self.team {
-            Some(team) => team.members.iter().flat_map(Self::readers).collect(),
-            None => self.models.first().map(String::as_str).into_iter().collect(),
-        }
+        let own = self.models.first().filter(|_| self.has_turns()).map(String::as_str);
+        own.into_iter().chain(self.members().iter().flat_map(Self::readers)).collect()
     }
 
     pub fn has_external_agent(&self) -> bool {
@@ -308,6 +318,7 @@ impl Program {
         let hooks =
             self.hooks.iter().flat_map(|(name, count)| (1..=*count).map(move |n| format!("`{name}` {n}")));
         let mut checks: Vec<String> = hooks.collect();
+        checks.extend(self.flow.as_ref().map(|_| "the function".to_owned()));
         checks.extend(self.computes_instructions.then(|| "`instructions_from`".to_owned()));
         checks.extend(
             self.questions.iter().map(|question| format!("the condition {}", serde_json::json!(question))),

@@ -7,7 +7,8 @@ use super::program::{Action, Judge};
 use super::{Env, Facts, Run, View};
 use crate::Outcome;
 use crate::journal::{
-    Awaited, Changes, End, Entry, Fact, Failure, Id, ModelUse, Output, ROOT, Refusal, Reply, Task, Verdict,
+    Awaited, Changes, End, Entry, Fact, Failure, Id, ModelUse, Order, Output, ROOT, Refusal, Reply, Task,
+    Verdict,
 };
 
 /// Of one attempt.
@@ -48,6 +49,11 @@ impl View<'_> {
             (_, Output::Delegated(done)) => match &done.ending {
                 Ok(answer) => self.says([Fact::Answered(answer.clone())]),
                 Err(end) => self.end(Some(end.clone())),
+            },
+            (_, Output::Flowed(stride)) => match &stride.ending {
+                Some(Ok(answer)) => self.says([Fact::Answered(answer.clone())]),
+                Some(Err(end)) => self.end(Some(end.clone())),
+                None => Vec::new(),
             },
             _ => Vec::new(),
         }
@@ -100,9 +106,14 @@ impl View<'_> {
                 let tool = self.agent.call(*call).map_or("", |call| &call.call.name);
                 vec![(ROOT, Fact::Halted(end(&format!("the tool `{tool}` failed: {}", failure.message))))]
             }
-            Task::Call(_) => {
-                let output =
-                    Output::Returned(ToolResult::Error(failure.for_model.clone()), Changes::default());
+            Task::Step(order) if failure.is_fatal => {
+                let name = self.agent.flow.orders.get(*order).map(Order::name).unwrap_or_default();
+                vec![(ROOT, Fact::Halted(end(&format!("{name} failed: {}", failure.message))))]
+            }
+            Task::Call(_) | Task::Step(_) => {
+                let is_for_caller = self.program.flow.is_some() && !self.agent.is_below_tool();
+                let error = if is_for_caller { &failure.message } else { &failure.for_model };
+                let output = Output::Returned(ToolResult::Error(error.clone()), Changes::default());
                 self.says([Fact::Finished { step, output }])
             }
             _ if self.agent.is_below_tool() => self.cut_short(end(&failure.for_model)),

@@ -107,7 +107,7 @@ impl Run {
     /// The answer of `agent`, if that is shown as one piece once it is final, since it could not be shown before.
     pub fn answer_shown_whole(&self, agent: Id, env: Env<'_>) -> Option<String> {
         let view = self.view(agent, env).filter(|view| !view.is_hidden_from_above())?;
-        (view.program.holds_text_back() || view.agent.is_reviewed)
+        (view.program.holds_text_back() || view.agent.is_reviewed || view.program.flow.is_some())
             .then(|| self.screen(view.agent.parent, env).text(view.agent.text()))
     }
 }

@@ -1,12 +1,13 @@
 //! Where a run stands.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use conductor_ai::{Message, ModelError, ModelReply, ToolCall, ToolResult};
 use serde_json::{Map, Value};
 
-use super::Link;
+use super::{FlowRun, Link, Program};
 use crate::journal::{
     Changes, Discovered, End, Failure, Id, Millis, ModelUse, Objection, Opening, Question, ROOT, Refusal,
     Retry, Task, Transfer,
@@ -33,7 +34,12 @@ pub(crate) struct Run {
     pub branched: Option<Vec<Message>>,
     /// The time of its latest entry.
     pub changed: Millis,
+    /// How far a test has put the clock of its flows forward.
+    pub(super) skipped: Millis,
 }
+
+/// Agents that were open, and their steps.
+pub(super) type Closed = (Vec<Id>, Vec<(Id, Step)>);
 
 pub(crate) struct Step {
     pub agent: Id,
@@ -65,6 +71,7 @@ impl Step {
 }
 
 /// One agent's part in a run.
+#[expect(clippy::struct_excessive_bools, reason = "none depends on another")]
 pub(crate) struct AgentRun {
     pub opening: Opening,
     pub parent: Option<Id>,
@@ -85,7 +92,7 @@ pub(crate) struct AgentRun {
     pub(super) compacted: Option<Vec<Entry>>,
     pub(super) pressure: Pressure,
     pub(super) is_instructed: bool,
-    pub(super) discovered: Option<Vec<Discovered>>,
+    pub discovered: Option<Vec<Discovered>>,
     /// Those that have ended.
     pub(super) turns: u32,
     /// In how many turns each guardrail has refused.
@@ -99,6 +106,14 @@ pub(crate) struct AgentRun {
     /// The same, as the providers have reported it.
     pub reported: Used,
     pub team: TeamRun,
+    pub flow: FlowRun,
+    /// Whether it only stands for one call of the flow above it.
+    pub is_call: bool,
+    /// What a flow has become since the run began, and how much of the path leads to that flow.
+    pub(super) revised: Option<(Arc<Program>, usize)>,
+    /// If its flow has gone on without it: itself, and all that was open below it.
+    pub(super) set_aside: Option<Closed>,
+    pub(super) open_steps: usize,
     /// Whether it has said a result whose middle is left out.
     pub(super) has_long_result: bool,
     /// Whether a person has reviewed its answer.
@@ -200,6 +215,10 @@ impl Run {
         self.agents.get(&ROOT)
     }
 
+    pub fn is_open(&self, agent: Id) -> bool {
+        self.open.contains(&agent) && self.ending().is_none()
+    }
+
     /// The run that it waits for, or was waiting for when it ended.
     pub fn behind(&self) -> Option<&str> {
         self.root()?.opening.behind.as_deref()
@@ -218,20 +237,22 @@ impl Run {
     fn state_of(&self, id: Id) -> Map<String, Value> {
         let Some(agent) = self.agents.get(&id) else { return Map::new() };
         let mut state = agent.latest_state();
-        for (member, _) in agent.team.members.iter().skip(agent.team.heard) {
+        for (member, _) in
+            agent.team.members.iter().skip(agent.team.heard).take_while(|_| agent.flow.strides == 0)
+        {
             Changes::between(&agent.state, &self.state_of(*member)).apply(&mut state);
         }
-        let open_calls = self.open.iter().filter(|below| self.agents[*below].parent == Some(id));
-        for (.., changes) in open_calls.filter_map(|below| self.changes_as_call(*below)) {
+        let open_below = self.open.range(id..).filter(|below| self.agents[*below].parent == Some(id));
+        for changes in open_below.filter_map(|below| self.shared_changes(*below)) {
             changes.apply(&mut state);
         }
         state
     }
 
-    /// If the agent is a tool that shares its caller's state: the caller, the call, and what it has changed.
-    pub(super) fn changes_as_call(&self, id: Id) -> Option<(Id, usize, Changes)> {
+    /// If the agent shares the state of a caller or a flow, what it has changed of that.
+    pub(super) fn shared_changes(&self, id: Id) -> Option<Changes> {
         let agent = self.agents.get(&id).filter(|agent| agent.opening.shares_state)?;
-        Some((agent.parent?, agent.opening.call?, Changes::between(&agent.opening.state, &self.state_of(id))))
+        Some(Changes::between(&agent.opening.state, &self.state_of(id)))
     }
 
     pub fn waits(&self) -> impl Iterator<Item = (Id, &Step)> {
@@ -250,6 +271,14 @@ impl Run {
 }
 
 impl AgentRun {
+    /// Its own, within that of the `run`.
+    pub fn program<'a>(&'a self, run: &'a Program) -> Option<&'a Program> {
+        match &self.revised {
+            Some((flow, depth)) => flow.below(self.path.get(*depth..)?),
+            None => run.below(&self.path),
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.opening.name
     }
@@ -291,7 +320,7 @@ impl AgentRun {
     }
 
     /// As hooks and guardrails have left it.
-    pub(super) fn prompt(&self) -> &str {
+    pub fn prompt(&self) -> &str {
         let own = self.said.iter().find(|said| !said.seeded && matches!(said.message, Message::User { .. }));
         own.and_then(|said| said.message.text()).unwrap_or_default()
     }

@@ -6,12 +6,12 @@ use conductor_ai::ToolResult;
 use serde_json::{Value, json};
 
 use super::program::{Kind, OnDeadline};
+use super::text::{UNANSWERED, as_message};
 use super::{Env, Facts, Run, Step, View};
 use crate::Outcome;
 use crate::journal::{Answer, Awaited, Fact, Id, Millis, Output, ShownCall, Task};
 use crate::protocol::limits::DENIED;
 
-const UNANSWERED: &str = "Nobody has answered in time.";
 /// Of changed arguments, in what the model is told.
 const MAX_TOLD_CHARS: usize = 2000;
 
@@ -21,18 +21,15 @@ impl Run {
         self.waits().find_map(|(id, step)| {
             let view = self.view(step.agent, env)?;
             let answer = match step.task {
-                Task::Wait(Awaited::Message(_)) if !self.inbox.is_empty() => Answer::Delivered,
+                Task::Wait(Awaited::Message(_) | Awaited::Mail(_)) if !self.inbox.is_empty() => {
+                    Answer::Delivered
+                }
                 _ if view.deadline_of(step)? <= env.now => Answer::Expired,
                 _ => return None,
             };
             Some(view.answer(id, step, answer))
         })
     }
-}
-
-/// A message that is no object arrives inside one.
-pub(super) fn as_message(message: Value) -> Value {
-    if message.is_object() { message } else { json!({"message": message}) }
 }
 
 impl View<'_> {
@@ -54,6 +51,7 @@ impl View<'_> {
             {
                 Vec::new()
             }
+            (Awaited::Input(order) | Awaited::Mail(order), answer) => self.after_input(*order, answer),
             (Awaited::Approval(calls), answer) => self.after_approval(calls, answer),
             (Awaited::Review { guardrail, reason }, answer) => self.after_review(guardrail, reason, answer),
             (Awaited::Question(call) | Awaited::Message(call), Answer::Expired) => {
@@ -127,8 +125,8 @@ impl View<'_> {
 
     fn after_question(self, call: usize, answer: &Answer) -> Facts {
         let result = match answer {
-            // A plan has no model that would read a no, and would go on to its next step.
-            Answer::Rejected(reason) if self.program.runs_plans() => {
+            // A plan or a flow has no model that would read a no, and would go on to its next step.
+            Answer::Rejected(reason) if self.program.runs_plans() || self.agent.is_call => {
                 return self.end_as(Outcome::Rejected, reason);
             }
             Answer::Rejected(reason) => json!({"approved": false, "reason": reason}),

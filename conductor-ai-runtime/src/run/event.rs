@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use conductor_ai::{CompletedCall, ModelError, ToolCall};
+use conductor_ai::{CompletedCall, ModelError, ToolCall, ToolResult};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -121,6 +121,36 @@ pub enum Event {
         /// What stands for the old turns, or `None` if clearing their results was enough.
         summary: Option<String>,
     },
+    /// A flow has begun a [step](conductor_ai::Flow::step).
+    #[non_exhaustive]
+    StepBegan {
+        /// The flow's name.
+        agent: String,
+        /// Tells it from the run's other steps. It is the `call_id` of its progress.
+        id: String,
+        /// The step's name.
+        name: String,
+    },
+    /// That step has its result, or has failed for good.
+    #[non_exhaustive]
+    StepEnded {
+        /// The flow's name.
+        agent: String,
+        /// As it was when it began.
+        id: String,
+        /// The step's name.
+        name: String,
+        /// A long one is cut, as a tool's is.
+        result: ToolResult,
+    },
+    /// A flow has begun a sleep, or a timeout.
+    #[non_exhaustive]
+    Sleeping {
+        /// The flow's name.
+        agent: String,
+        /// For how long.
+        duration: Duration,
+    },
     /// The run needs a person or a message.
     Waiting(Wait),
     /// A wait is over, however it was answered. Only [`events_after`](crate::RunHandle::events_after) gives this.
@@ -180,6 +210,22 @@ enum Form {
         tokens_before: u64,
         tokens_after: u64,
         summary: Option<String>,
+    },
+    StepBegan {
+        agent: String,
+        id: String,
+        name: String,
+    },
+    StepEnded {
+        agent: String,
+        id: String,
+        name: String,
+        result: ToolResult,
+    },
+    Sleeping {
+        agent: String,
+        #[serde(rename = "seconds", serialize_with = "write_pause", deserialize_with = "read_pause")]
+        duration: Duration,
     },
     Waiting(#[serde(with = "WaitForm")] Wait),
     WaitEnded {

@@ -104,7 +104,7 @@ pub(super) fn check(draft: &mut Draft, program: &Program) -> Result<()> {
         return Ok(());
     }
     // A team's members get the history as text, and a compaction may shorten it.
-    let counts_history = program.team.is_none() && program.compact_above.is_none();
+    let counts_history = program.has_turns() && program.compact_above.is_none();
     let earlier: Vec<&mut String> =
         history.iter_mut().filter(|_| counts_history).flat_map(files::urls_in).collect();
     let whole = |url: &String| {

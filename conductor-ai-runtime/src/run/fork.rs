@@ -38,7 +38,9 @@ impl AgentRuntime {
             let (row, program, entries) = engine.read(id).await?;
             let mut moment =
                 Run::moment_before(&entries, call_id, Env { program: &program, now: 0, seed: id });
-            moment.iter_mut().for_each(|moment| _ = moment.opening.scope.get_or_insert_with(|| row.unique()));
+            if let Some(moment) = &mut moment {
+                moment.opening.scope.get_or_insert_with(|| row.unique());
+            }
             moment
         };
         let Moment { opening, fork } = moment.ok_or_else(|| no_such_call(id, call_id))?;

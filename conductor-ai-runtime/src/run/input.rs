@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use conductor_ai::__runtime::{IMAGE_TYPES, data_url, is_too_deep};
+use conductor_ai::__runtime::{IMAGE_TYPES, data_url, is_too_deep, text_of_input};
 use conductor_ai::{Message, Plan, State};
 use serde::Serialize;
 use serde_json::json;
@@ -82,6 +82,14 @@ impl RunInput {
             label: None,
             timeout: None,
             problem: None,
+        }
+    }
+
+    /// Starts from a value as JSON, such as the input of a flow. A text stays as it is.
+    pub fn json(input: impl Serialize) -> Self {
+        match text_of_input(&input) {
+            Ok(prompt) => Self::new(prompt),
+            Err(problem) => Self { problem: Some(format!("the input {problem}")), ..Self::new("") },
         }
     }
 

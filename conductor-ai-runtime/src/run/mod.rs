@@ -9,6 +9,7 @@ mod earlier;
 mod event;
 mod events;
 mod files;
+mod flow_events;
 mod follow;
 mod fork;
 mod handle;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use conductor_ai::ToolResult;
 
-use super::Event;
+use super::{Event, flow_events};
 use crate::journal::{Awaited, Entry, Fact, Failure, Id, Imported, Retry, Task};
 use crate::machine::{Env, Run};
 use crate::protocol::limits::NO_ROOM;
@@ -73,7 +73,7 @@ impl Narrator {
                 self.forget_dropped(run, entry.agent, imported);
                 Vec::new()
             }
-            _ => Vec::new(),
+            _ => flow_events::of(run, entry, agent).unwrap_or_default(),
         }
     }
 

@@ -82,6 +82,9 @@ pub(super) fn unforkable(agent: &Agent, caller: &str) -> Option<String> {
             "that call was made by `{caller}`, so give that agent, which then goes on by itself"
         ));
     }
+    if agent_spec(agent).flow.is_some() {
+        return Some("a flow has made that call; mend the tool, and `retry` the run".to_owned());
+    }
     let is_team = agent_spec(agent).team.is_some();
     is_team.then(|| "that call is a step of a plan; start the team with `RunInput::plan`".to_owned())
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::files;
-use super::starting::warn_unless_served;
+use super::starting::{check_input, warn_unless_served};
 use super::{AgentClient, RunInput};
 use crate::client::Api;
 use crate::engine::Engine;
@@ -78,6 +78,7 @@ impl AgentClient {
         }
         let (cron, version) = (self.checked_cron(cron).await?, self.make_current(agent).await?);
         let mut draft = input.to_draft(&version.deployment)?;
+        check_input(agent_spec(agent), &draft.opening.prompt)?;
         files::put_back(&mut draft, &self.engine).await?;
         let opening = draft.opening;
         warn_unless_served(&self.engine, &version.deployment, true).await?;

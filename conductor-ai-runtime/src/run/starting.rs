@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use conductor_ai::__runtime::BoxFuture;
+use conductor_ai::__runtime::{AgentSpec, BoxFuture, Position, agent_spec};
 use conductor_ai::Agent;
 
 use super::handle::to_its_end;
@@ -156,6 +156,14 @@ fn never_polled(engine: &Engine, task: &str) -> Error {
     Error::new(ErrorKind::NotServed, message)
 }
 
+/// Refuses what a flow cannot read, unless a hook or a guardrail may yet make it fit.
+pub(super) fn check_input(agent: &AgentSpec, prompt: &str) -> Result<()> {
+    let is_final = !agent.hooks.has(Position::BeforeAgent) && agent.input_guardrails.is_empty();
+    let checked = agent.flow.iter().filter(|_| is_final).try_for_each(|flow| flow.check_input(prompt));
+    checked
+        .map_err(|problem| Error::invalid(format!("{problem}; give it with `RunInput::json`")).about_input())
+}
+
 async fn store(
     engine: &Engine,
     target: &Target,
@@ -166,6 +174,7 @@ async fn store(
     let agent = served.as_ref().map(|served| served.code.agent.clone());
     let draft_of = |input: &RunInput| {
         let mut draft = input.to_draft(deployment).map_err(Error::about_input)?;
+        agent.iter().try_for_each(|agent| check_input(agent_spec(agent), &draft.opening.prompt))?;
         program
             .iter()
             .try_for_each(|program| files::check(&mut draft, program))

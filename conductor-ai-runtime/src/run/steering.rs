@@ -43,7 +43,7 @@ impl RunHandle {
         self.send(Mail::Signal(text.to_owned())).await
     }
 
-    /// Sends a message to its `wait_for_message` tool, now or when it next asks.
+    /// Sends a message to its `wait_for_message` tool or its flow, now or when it next asks.
     ///
     /// If a sub-agent is the one that waits, it gets the message. What is not an object arrives as
     /// `{"message": ..}`.
@@ -96,7 +96,7 @@ impl RunHandle {
         RunSpan::follow(span, retried.map(|()| self.clone()).map_err(|refused| refusal(id, &refused)))
     }
 
-    async fn send(&self, mail: Mail) -> Result<()> {
+    pub(crate) async fn send(&self, mail: Mail) -> Result<()> {
         let id = &self.execution_id;
         match self.earlier().await? {
             Some(earlier) => Box::pin(earlier.send(mail)).await,

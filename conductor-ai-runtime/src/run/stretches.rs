@@ -28,6 +28,9 @@ fn stretches<'a>(entries: &'a [Entry], run: &mut Run) -> BTreeMap<Id, Stretch<'a
             all.insert(id, Stretch { within: entry.agent, call, agent, began: entry.time, end: None });
         };
         match &entry.fact {
+            // One that stands for a flow's call has the span of that call.
+            Fact::Opened(_) if matches!(entries.get(id + 1).map(|next| (next.agent, &next.fact)), Some((agent, Fact::Proposed(_))) if agent == id) =>
+                {}
             Fact::Opened(opening) if id != ROOT => begin(opening.call, Some(&*opening.name)),
             Fact::Began(Task::Wait(Awaited::Question(call) | Awaited::Message(call))) => {
                 begin(Some(*call), None)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::SystemTime;
 
+use super::flow_events::step_id;
 use super::narrator::{Narrator, name_of};
 use super::position::Position;
 use super::waits::wait_at;
@@ -104,6 +105,7 @@ impl Teller {
             Task::Call(index) => {
                 Some((open.agent, journal.run.agents.get(&open.agent)?.call(index)?.call.id.clone()))
             }
+            Task::Step(_) => Some((open.agent, step_id(step))),
             _ => None,
         });
         if let Some((agent, call_id)) = call.filter(|_| self.position.progress.get(&step) < Some(&number)) {

@@ -73,18 +73,18 @@ pub enum WaitKind {
         /// The prompt or answer.
         content: String,
     },
-    /// The model has put a question to a person.
+    /// The model, or a flow, has put a question to a person.
     #[non_exhaustive]
     Question {
         /// What it asks.
         question: String,
-        /// The call of the human tool, with any further arguments.
+        /// The call of the human tool, with any further arguments. For a flow it is named `ask`, and has the answer's `schema`.
         call: ToolCall,
     },
-    /// The model waits for a message.
+    /// The model, or a flow, waits for a message.
     #[non_exhaustive]
     Message {
-        /// The name of the tool that it called.
+        /// The name of the tool that it called, or `message` for a flow.
         tool: String,
     },
     /// A person is to pick a team's next speaker.

@@ -3,26 +3,35 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
 use super::decision::Ballot;
 use super::wait::Recipient;
 use crate::engine::{Engine, Journal};
 use crate::journal::{Answer, Awaited, Id, Task};
-use crate::machine::Mail;
+use crate::machine::{Mail, fitted};
 use crate::protocol::limits::MAX_REPLY_BYTES;
 use crate::protocol::waits::ShownCall;
-use crate::{Result, Wait, WaitKind};
+use crate::{Error, Result, Wait, WaitKind};
 
 struct Waiter {
     engine: Engine,
     /// A later run may have the same id.
     nonce: Option<String>,
     step: Id,
+    /// That of the answer to a flow's question.
+    schema: Option<Value>,
 }
 
 impl Recipient for Waiter {
     fn take<'a>(&'a self, wait: &'a Wait, answer: Answer) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
+            let unfit =
+                |problem| Error::invalid(format!("{wait} is still open: {problem}")).of_run(&wait.run);
+            let answer = match &self.schema {
+                Some(schema) => fitted(schema, answer).map_err(unfit)?,
+                None => answer,
+            };
             if self.nonce.is_some() && self.engine.row(&wait.run).await?.nonce != self.nonce {
                 return Ok(false);
             }
@@ -42,6 +51,7 @@ pub(crate) fn wait_at(engine: &Engine, journal: &Journal, step: Id) -> Option<Wa
         return None;
     };
     let (call_at, mut ballot) = (|index: usize| Some(agent.call(index)?.call.clone()), Ballot::default());
+    let mut schema = None;
     let kind = match awaited {
         Awaited::Approval(calls) => {
             let described = calls.iter().map(|shown| {
@@ -71,12 +81,22 @@ pub(crate) fn wait_at(engine: &Engine, journal: &Journal, step: Id) -> Option<Wa
             }
         }
         Awaited::Message(index) => WaitKind::Message { tool: call_at(*index)?.name },
+        Awaited::Input(order) => {
+            let (question, of_answer) = agent.question(*order)?;
+            schema = Some(of_answer.clone());
+            WaitKind::Question {
+                question: question.to_owned(),
+                call: journal.run.question_as_call(open.agent, *order)?,
+            }
+        }
+        Awaited::Mail(_) => WaitKind::Message { tool: "message".to_owned() },
         Awaited::Selection(names) => WaitKind::Selection {
             agents: names.clone(),
             transcript: journal.run.transcript(open.agent, journal.env()),
         },
     };
-    let recipient = Arc::new(Waiter { engine: engine.clone(), nonce: journal.row.nonce.clone(), step });
+    let recipient =
+        Arc::new(Waiter { engine: engine.clone(), nonce: journal.row.nonce.clone(), step, schema });
     let (run, id) = (journal.row.id.clone(), format!("{}-{step}", journal.row.unique()));
     Some(Wait { recipient: Some(recipient), run, id, agent: agent.name().to_owned(), kind, ballot })
 }

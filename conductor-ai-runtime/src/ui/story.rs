@@ -61,7 +61,9 @@ impl Story {
                         give(wait, asks.iter().map(|ask| answers.remove(&ask.id)).collect()).await?;
                     }
                     // The browser has these from the response that has asked it.
-                    asks.into_iter().for_each(|ask| self.open_call(ask.call));
+                    for ask in asks {
+                        self.open_call(ask.call);
+                    }
                     self.ready.clear();
                     return Ok(());
                 }
@@ -103,7 +105,9 @@ impl Story {
                 if !self.open.is_empty() && asks.iter().any(|ask| ask.question.is_none()) {
                     self.say(Piece::Step);
                 }
-                asks.iter().for_each(|ask| self.open_call(ask.call.clone()));
+                for ask in &asks {
+                    self.open_call(ask.call.clone());
+                }
                 self.is_over = !asks.is_empty();
                 self.ready.extend(self.is_over.then_some(Piece::Asks(asks)));
             }

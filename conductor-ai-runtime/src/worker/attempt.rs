@@ -73,18 +73,16 @@ impl Attempt {
             }),
         };
         task.await.map_err(|error| match error.try_into_panic() {
-            Ok(panic) => format!("it panicked: {}", panic_message(&*panic)).into(),
+            Ok(panic) => panicked(&*panic).into(),
             Err(_) => "its worker is shutting down".into(),
         })
     }
 }
 
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    panic
-        .downcast_ref::<&str>()
-        .copied()
-        .or(panic.downcast_ref::<String>().map(String::as_str))
-        .unwrap_or("no message")
+pub(crate) fn panicked(panic: &(dyn Any + Send)) -> String {
+    let message =
+        panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    format!("it panicked: {}", message.unwrap_or("no message"))
 }
 
 impl Drop for Attempt {

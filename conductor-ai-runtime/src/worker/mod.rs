@@ -25,7 +25,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::attempt::Attempt;
+pub(crate) use self::attempt::{Attempt, panicked};
 use self::contact::Contact;
 use self::in_flight::InFlight;
 use self::pace::Pace;

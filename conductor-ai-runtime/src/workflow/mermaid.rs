@@ -12,7 +12,7 @@ pub(super) fn chart(agent: &AgentSpec) -> String {
 fn add_agent(lines: &mut Vec<String>, agent: &AgentSpec) -> usize {
     let node = lines.len();
     lines.push(format!("n{node}([\"{}{}\"])", agent.name, if agent.external { ": external" } else { "" }));
-    for member in agent.team.iter().flat_map(|team| &team.members) {
+    for member in agent.members() {
         let member = add_agent(lines, agent_spec(member));
         lines.push(format!("n{node} ==>|\"member\"| n{member}"));
     }

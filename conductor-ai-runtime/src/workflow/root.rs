@@ -81,7 +81,8 @@ fn shift(agent: &str) -> Value {
 }
 
 fn route() -> Value {
-    let mut shown = of_shift(&["step", "pages", "tool_calls", "question", "content", "response_schema"]);
+    let mut shown =
+        of_shift(&["step", "deadline", "pages", "tool_calls", "question", "content", "response_schema"]);
     shown.insert("type".to_owned(), "HUMAN".into());
     // A task that is written as HUMAN can lose an answer that comes just as it opens.
     let wait = json!({

@@ -190,7 +190,9 @@ impl AgentSpec {
             ToolKind::Agent(child) => Some(child),
             _ => None,
         });
-        for below in self.team.iter_mut().flat_map(|team| &mut team.members).chain(children) {
+        for below in
+            self.team.iter_mut().flat_map(|team| &mut team.members).chain(&mut self.used).chain(children)
+        {
             Arc::make_mut(&mut below.0).meter(metering);
         }
     }

@@ -23,6 +23,7 @@ impl AgentSpec {
             return problems.into_iter().chain(has_settings.then(|| problem.to_owned())).collect();
         }
         problems.extend(self.setting_problems());
+        problems.extend(self.flow_problems());
         problems.extend(self.tuning_problems());
         problems.extend(self.budget_problems());
         problems.extend(self.tools.iter().flat_map(|tool| tool.0.problems(&self.credentials)));
@@ -61,6 +62,7 @@ impl AgentSpec {
     fn setting_problems(&self) -> Vec<String> {
         let model = match &self.model {
             Some(model) => model.problem(),
+            None if self.flow.is_some() => None,
             None if self.team.as_ref().is_some_and(|team| !team.strategy.uses_model()) => None,
             None => Some("it has no model; add one with `.model(\"provider/model\")`".to_owned()),
         };
@@ -91,6 +93,9 @@ impl AgentSpec {
 
     /// Of the rules of its model's provider, and of those of its fallbacks.
     fn breaches(&self) -> Vec<(bool, String)> {
+        if self.flow.is_some() {
+            return Vec::new();
+        }
         let mut providers: Vec<_> = self.own_models().map(|model| Provider::of_model(&model.name)).collect();
         providers.extend(providers.is_empty().then_some(Provider::Other));
         providers.dedup();

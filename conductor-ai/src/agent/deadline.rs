@@ -53,7 +53,8 @@ impl AgentSpec {
         let asks = |guardrails: &[GuardrailSpec], scope| {
             guardrails.iter().any(|guardrail| guardrail.otherwise(scope) == OnFail::AskHuman)
         };
-        self.tools.iter().any(waits)
+        self.flow.is_some()
+            || self.tools.iter().any(waits)
             || asks(&self.input_guardrails, Scope::AgentInput)
             || asks(&self.output_guardrails, self.output_scope())
             || self.team.as_ref().is_some_and(|team| matches!(team.strategy, Strategy::Manual(_)))

@@ -58,6 +58,8 @@ pub enum Duty {
     Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef>, until: Option<Test> },
     /// Asks a function guardrail of the agent.
     Guardrail(GuardrailSpec),
+    /// Runs a flow's function, and its steps.
+    Flow,
     /// Makes a run's instructions.
     Instructions(ComputedInstructions),
     /// Applies a team's condition.
@@ -119,6 +121,7 @@ impl AgentSpec {
             jobs.extend(Job::of_model(router_task(&self.name), model));
         }
         let own_job = |task, duty| Job { task, credentials: self.credentials.clone(), duty };
+        jobs.extend(self.flow.as_ref().map(|_| own_job(self.flow_task(), Duty::Flow)));
         jobs.extend(self.on_demand_job());
         for tool in self.tools.iter().filter(|tool| !tool.0.is_pooled()) {
             let duty = match &tool.0.kind {
@@ -205,9 +208,14 @@ impl AgentSpec {
         Some(job)
     }
 
+    /// Those of its team, or those that its flow uses.
+    pub fn members(&self) -> impl Iterator<Item = &Agent> {
+        self.team.iter().flat_map(|team| &team.members).chain(&self.used)
+    }
+
     /// Its members, and the agents that are its tools.
     pub fn below(&self) -> impl Iterator<Item = &Agent> {
-        self.team.iter().flat_map(|team| &team.members).chain(self.children())
+        self.members().chain(self.children())
     }
 
     /// Itself and every agent below it, at any depth.
@@ -222,7 +230,7 @@ impl AgentSpec {
 
     /// What its output guardrails are attached to.
     pub fn output_scope(&self) -> Scope {
-        if self.team.is_some() { Scope::TeamOutput } else { Scope::AgentOutput }
+        if self.team.is_some() || self.flow.is_some() { Scope::TeamOutput } else { Scope::AgentOutput }
     }
 
     /// The agents that are its tools.
@@ -263,6 +271,11 @@ impl AgentSpec {
     /// The name of the worker task that makes a run's instructions.
     pub fn instructions_task(&self) -> String {
         format!("{}_instructions", self.name)
+    }
+
+    /// The name under which the steps of its flow are counted.
+    pub fn flow_task(&self) -> String {
+        format!("{}_flow", self.name)
     }
 
     /// The name of the worker task of one of the agent's own guardrails.

@@ -34,6 +34,7 @@ pub use self::tuning::{MIN_THINKING_BUDGET, ReasoningEffort, ToolChoice, Tuning}
 pub use self::until::UNTIL;
 pub use self::wire::AgentConfig;
 use crate::callback::Hooks;
+use crate::flow::FlowSpec;
 use crate::guardrail::GuardrailSpec;
 use crate::schema::Input;
 use crate::team::{Team, Test};
@@ -88,6 +89,8 @@ pub struct AgentSpec {
     pub output_guardrails: Vec<GuardrailSpec>,
     pub computed_instructions: Option<ComputedInstructions>,
     pub team: Option<Team>,
+    pub flow: Option<FlowSpec>,
+    pub used: Vec<Agent>,
     pub external: bool,
     pub timeout: Option<Duration>,
     pub(crate) answer_type: Option<AnswerType>,

@@ -57,14 +57,13 @@ impl AgentSpec {
 
     /// Whether a hosted model writes its answer, or that of one of its members.
     pub fn has_hosted_speaker(&self) -> bool {
-        let mut members = self.team.iter().flat_map(|team| &team.members);
-        self.has_hosted_model() || members.any(|member| member.0.has_hosted_speaker())
+        self.has_hosted_model() || self.members().any(|member| member.0.has_hosted_speaker())
     }
 
     /// Whether every model that is sent the prompt's files is hosted.
     pub fn takes_attachments(&self) -> bool {
-        match &self.team {
-            Some(team) => team.members.iter().all(|member| member.0.takes_attachments()),
+        match self.members().next() {
+            Some(_) => self.members().all(|member| member.0.takes_attachments()),
             None => self.has_hosted_model(),
         }
     }

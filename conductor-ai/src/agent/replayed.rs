@@ -35,6 +35,7 @@ fn changed(agent: &Agent, change: &impl Fn(&mut ModelSpec)) -> Agent {
             Arc::make_mut(&mut tool.0).kind = ToolKind::Agent(changed(child, change));
         }
     }
+    spec.used = spec.used.iter().map(|used| changed(used, change)).collect();
     if let Some(team) = &mut spec.team {
         team.members = team.members.iter().map(|member| changed(member, change)).collect();
         team.strategy.leave_chance_to_caller();

@@ -65,8 +65,7 @@ impl AgentConfig {
     /// Describes `agent`.
     pub fn new(agent: &AgentSpec) -> Self {
         // A swarm's own agent is not one of its members there.
-        let members =
-            agent.team.iter().flat_map(|team| &team.members).filter(|member| member.name() != agent.name);
+        let members = agent.members().filter(|member| member.name() != agent.name);
         let hooked = Position::ALL.into_iter().filter(|position| agent.has_task_at(*position));
         let callback = |position: Position| CallbackConfig {
             position: position.name(),

@@ -172,5 +172,5 @@ impl Team {
 fn may_call(agent: &AgentSpec, tool: &str) -> bool {
     agent.external
         || agent.tools.iter().any(|own| own.name() == tool || matches!(own.0.kind, ToolKind::Mcp(_)))
-        || agent.team.iter().flat_map(|team| &team.members).any(|member| may_call(&member.0, tool))
+        || agent.members().any(|member| may_call(&member.0, tool))
 }

@@ -34,8 +34,9 @@ impl AgentSpec {
         };
         team.members.insert(0, Agent(Arc::new(voice)));
         let peers = team.clone();
-        // A team or an external agent has no model turn of ours in which to call one.
-        for member in team.members.iter_mut().filter(|member| member.0.team.is_none() && !member.0.external) {
+        // A team, a flow or an external agent has no model turn of ours in which to call one.
+        let has_turns = |member: &Self| member.team.is_none() && member.flow.is_none() && !member.external;
+        for member in team.members.iter_mut().filter(|member| has_turns(&member.0)) {
             let targets = peers
                 .members
                 .iter()

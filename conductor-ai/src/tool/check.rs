@@ -50,6 +50,11 @@ impl ToolSpec {
                     .concat()
             }
             ToolKind::Task(task) => task.problems(&guide),
+            ToolKind::Agent(agent)
+                if agent.0.flow.as_ref().is_some_and(|flow| flow.parameters == self.input) =>
+            {
+                Vec::new()
+            }
             ToolKind::Agent(_) => takes_only(&["request"]),
         }
     }

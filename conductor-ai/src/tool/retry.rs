@@ -28,6 +28,10 @@ pub struct Retries {
 }
 
 impl Retries {
+    pub(crate) fn new(count: u32, delay: Duration, policy: RetryPolicy) -> Self {
+        Self { count: Some(count), delay: Some(delay), policy: Some(policy) }
+    }
+
     /// The wait that follows failed attempt number `attempt`, or `None` if that was the last.
     pub fn delay_after(self, attempt: u32) -> Option<Duration> {
         let factor = match self.policy.unwrap_or_default() {

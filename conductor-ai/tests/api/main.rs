@@ -9,6 +9,7 @@ mod decoding;
 mod documents;
 mod errors;
 mod files;
+mod flows;
 mod generated;
 mod injected;
 mod properties;

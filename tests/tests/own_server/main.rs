@@ -144,12 +144,12 @@ async fn the_largest_file_and_result_survive_a_crash_of_a_stock_server_and_a_del
     let mut server = DevServer::builder().start().await.unwrap();
     let runtime = AgentRuntime::new(server.config()).unwrap();
     model.script("large", [Reply::call("log", json!({})), done()]);
-    let file: Vec<u8> = (0..SIZE).map(|index| (index % 251) as u8).collect();
+    let file: Vec<u8> = (0..251).cycle().take(SIZE).collect();
     let log = json!("a line of a log\n".repeat(SIZE / 17));
     let returned = log.clone();
     let tool = conductor_ai_tests::plain_tool("log", move |_| std::future::ready(Ok(returned.clone())));
     let agent = Agent::builder("large").model(model.hosted("anthropic/large")).tool(tool).build().unwrap();
-    let input = RunInput::new("Read.").conversation("chat").session("ann");
+    let input = RunInput::new("Read.").conversation("chat").session_id("ann");
     let result = runtime.run(&agent, input.attach(file.clone(), "application/pdf")).await.unwrap();
 
     server.restart().await.unwrap();

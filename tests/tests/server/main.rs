@@ -21,6 +21,7 @@ mod evals;
 mod events;
 mod external_agents;
 mod files;
+mod flows;
 mod format_1;
 mod gateway;
 mod guardrails;

@@ -98,7 +98,7 @@ async fn runs_on_three_replicas_end_right_through_faults_and_kills_in_flat_memor
     let (early_kib, (first, second)) = (survivor.data_kib(), tokio::join!(start(), start()));
 
     let (begun, kills) = (AtomicU64::new(0), AtomicU64::new(1));
-    let running = stream::iter(0..runs).for_each_concurrent(AT_ONCE as usize, |n| {
+    let running = stream::iter(0..runs).for_each_concurrent(usize::try_from(AT_ONCE).unwrap(), |n| {
         begun.fetch_add(1, SeqCst);
         run(n)
     });

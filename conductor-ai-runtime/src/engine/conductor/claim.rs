@@ -18,7 +18,7 @@ use super::steps::Visit;
 use crate::engine::driver::{self, Appended, Stay};
 use crate::engine::{Engine, Journal, Posted, Served};
 use crate::host::Place;
-use crate::journal::{Entry, Fact, Id, Millis, Task};
+use crate::journal::{Entry, Fact, Id, Millis, Task, now};
 use crate::machine::{Command, Report};
 use crate::{Result, worker};
 
@@ -152,7 +152,8 @@ impl driver::Claim for Claim {
         let mut head = head.after(&journal.run, journal.env());
         // That spares the page with which it would leave.
         let only_waits = journal.run.steps.values().all(|step| matches!(step.task, Task::Wait(_)));
-        head.holder.take_if(|_| !self.stays && only_waits);
+        let wakes_soon = head.standing.wake.is_some_and(|wake| wake < now() + Self::LINGER);
+        head.holder.take_if(|_| !self.stays && only_waits && !wakes_soon);
         if self.book.write_patiently(api, number, Page { head, entries }).await? {
             self.herald.hint();
             return Ok(Appended::Done);

@@ -11,7 +11,7 @@ use super::root::object;
 use crate::client::Record;
 use crate::engine::Journal;
 use crate::journal::{Answer, Awaited, End, Id, Opening, Task};
-use crate::machine::{AgentRun, text_of};
+use crate::machine::{AgentRun, fitted, text_of};
 use crate::protocol::FIRST_FORMAT;
 use crate::protocol::codec::{decode, encode};
 use crate::protocol::limits::MAX_MAIL_DEPTH;
@@ -135,6 +135,11 @@ pub(super) fn question(journal: &Journal, step: Id) -> Option<Map<String, Value>
             json!({"response": text}),
         ),
         Awaited::Message(index) => (json!({"tool_calls": [call_at(*index)]}), json!({"message": text})),
+        Awaited::Input(order) => {
+            let (question, schema) = agent.question(*order)?;
+            (json!({"question": shown(&question.into())}), json!({"response": shown(schema)}))
+        }
+        Awaited::Mail(_) => (json!({}), json!({"message": text})),
         Awaited::Selection(names) => (
             json!({"content": shown(&journal.run.transcript(journal.run.steps.get(&step)?.agent, journal.env()).into())}),
             json!({"selected": {"type": "string", "enum": names}}),
@@ -146,25 +151,27 @@ pub(super) fn question(journal: &Journal, step: Id) -> Option<Map<String, Value>
 
 /// What the `output` of that task says. `None` if the wait is over, or must be asked again.
 pub(super) fn answer(journal: &Journal, step: Id, output: &Value) -> Option<Answer> {
-    let (awaited, _) =
+    let (awaited, agent) =
         wait_at(journal, step).filter(|_| output.is_object() && !is_too_deep(output, MAX_MAIL_DEPTH))?;
     let reason = output.get("reason").filter(|reason| !reason.is_null()).map(text_of).unwrap_or_default();
     let is_approved = output.get("approved").map(|said| text_of(said).trim().eq_ignore_ascii_case("true"));
     let edited = output["edited_output"].as_str().filter(|text| !text.is_empty());
-    Some(match (awaited, is_approved, edited) {
+    let answer = match (awaited, is_approved, edited) {
         (Awaited::Review { .. }, Some(false) | None, Some(text)) => Answer::Responded(text.into()),
         (Awaited::Selection(names), ..) => {
             let selected = output["selected"].as_str()?.trim();
             Answer::Responded(names.iter().find(|name| *name == selected)?.clone().into())
         }
-        (Awaited::Message(_), ..) => Answer::Responded(output.clone()),
+        (Awaited::Message(_) | Awaited::Mail(_), ..) => Answer::Responded(output.clone()),
         (_, Some(true), _) => Answer::Approved(reason),
-        (Awaited::Question(_), None, _) => {
+        (Awaited::Question(_) | Awaited::Input(_), None, _) => {
             let is_alone = output.as_object().is_some_and(|entries| entries.len() == 1);
             Answer::Responded(output.get("response").filter(|_| is_alone).unwrap_or(output).clone())
         }
         _ => Answer::Rejected(reason),
-    })
+    };
+    let Awaited::Input(order) = awaited else { return Some(answer) };
+    fitted(agent.question(*order)?.1, answer).ok()
 }
 
 /// The output of a run that has ended, in the keys that other SDKs and our earlier teams read.

@@ -68,7 +68,9 @@ impl Book {
             while let Ok(Some(event)) = tokio::time::timeout(patience, events.next()).await {
                 let sent = Sent::of(&event).filter(|sent| sent.run == self.unique);
                 patience = if sent.is_some() { BETWEEN_STORED } else { patience.min(BEFORE_STORED) };
-                sent.into_iter().for_each(|sent| self.hear(sent));
+                if let Some(sent) = sent {
+                    self.hear(sent);
+                }
             }
         };
         drop(tokio::time::timeout(TIME_TO_HEAR, hearing).await);

@@ -128,7 +128,7 @@ impl Book {
         let mut output = head.shown.and_then(|step| dialect::question(&journal, step)).unwrap_or_default();
         // The loop goes on while this list is longer than its passes.
         let passes = vec![0; shift.iteration + 1];
-        output.extend(object(json!({"to": "wait", "passes": passes, "step": head.shown, "pages": pages})));
+        output.extend(object(json!({"to": "wait", "passes": passes, "step": head.shown, "deadline": head.standing.deadline, "pages": pages})));
         api.update_task(&root.update(shift, TaskStatus::Completed, output)).await
     }
 
@@ -181,7 +181,10 @@ fn next_move<'a>(root: &'a Root, head: &Head, pages: usize, role: Role<'_>) -> O
         return Some(Move::Close(stray));
     }
     if !is_shift(task) {
-        let is_over = head.has_ended() || head.due.is_some() || task.input_data["step"] != json!(head.shown);
+        // Another deadline needs another alarm.
+        let is_another = task.input_data["step"] != json!(head.shown)
+            || task.input_data["deadline"] != json!(head.standing.deadline);
+        let is_over = head.has_ended() || head.due.is_some() || is_another;
         return is_over.then_some(Move::Close(task));
     }
     let is_stale = task.callback_after_seconds > 0 && Note::of(&task.output_data).pages < pages;

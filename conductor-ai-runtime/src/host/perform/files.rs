@@ -1,14 +1,17 @@
 //! Takes what is large out of a step's result, and puts it back for those who need all of it.
 
 use std::collections::HashSet;
+use std::pin::pin;
 
 use conductor_ai::__runtime::{ModelSpec, SetupFault, ToolSpec, model_chain};
 use conductor_ai::{Message, ModelErrorKind, ToolError, ToolResult};
+use futures_util::FutureExt;
 use tokio::sync::SemaphorePermit;
 
 use super::Scene;
 use crate::client::patiently;
 use crate::files::limits::Limits;
+use crate::files::spill::Spilled;
 use crate::files::{self, long};
 use crate::model::failure::Failure;
 use crate::protocol::images;
@@ -25,11 +28,6 @@ pub(super) fn unstored(error: &crate::Error) -> ToolError {
 }
 
 impl<'a> Scene<'a> {
-    /// Holds a call up while the results of others wait to be stored.
-    pub(super) async fn wait_for_storage(&self) {
-        drop(self.place.slots.storing.take(1).await);
-    }
-
     /// Makes a `result` of `tool` fit its turn's record. If it `is_final`, the model gets it as it then is.
     pub(super) async fn shortened(
         &self,
@@ -53,7 +51,14 @@ impl<'a> Scene<'a> {
         let (mut files, mut keys) = (long::shorten(&mut value, tool, &self.place.scope), HashSet::new());
         files.retain(|file| keys.insert(file.key.clone()));
         let bytes = files.iter().filter_map(|file| Some(file.text.as_ref()?.len())).sum();
-        let _room = self.place.slots.storing.take(bytes).await;
+        let mut room = pin!(self.place.slots.storing.take(bytes));
+        let (_room, files) = if let Some(room) = room.as_mut().now_or_never() {
+            (room, files)
+        } else {
+            let spilled: Vec<Spilled> = files.into_iter().map(Spilled::new).collect();
+            let room = room.await;
+            (room, spilled.into_iter().map(Spilled::into_file).collect::<Result<Vec<_>, _>>()?)
+        };
         for file in files {
             patiently(|| self.venue.keep(file.clone())).await.map_err(|error| unstored(&error))?;
         }

@@ -5,6 +5,7 @@ mod mcp;
 mod reading;
 mod scene;
 mod slots;
+mod step;
 mod tools;
 mod venue;
 
@@ -45,11 +46,9 @@ impl Code {
         Self { agent, connections: Mutex::default() }
     }
 
-    fn below(&self, path: &[Link]) -> Option<&AgentSpec> {
+    pub(super) fn below(&self, path: &[Link]) -> Option<&AgentSpec> {
         let found = path.iter().try_fold(&self.agent, |agent, link| match link {
-            Link::Member(name) => {
-                agent_spec(agent).team.as_ref()?.members.iter().find(|member| member.name() == name)
-            }
+            Link::Member(name) => agent_spec(agent).members().find(|member| member.name() == name),
             Link::Tool(name) => match &tool_spec(agent.tools().iter().find(|tool| tool.name() == name)?).kind
             {
                 ToolKind::Agent(below) => Some(below),
@@ -73,6 +72,7 @@ pub(crate) async fn perform(place: &Place, venue: &dyn Venue, mut command: Comma
     match work {
         Work::Model(work) => Box::pin(super::model::step::perform(setting, work)).await,
         Work::Call(call, discovered) => Box::pin(tools::call(setting, call, discovered)).await,
+        Work::Step(name) => Box::pin(step::run(setting, name)).await,
         work => {
             let scene = Scene::enter(setting, errand_of(agent, &work)).await?;
             let done = Box::pin(run(&scene, work)).await;
@@ -112,9 +112,12 @@ fn errand_of(agent: &AgentSpec, work: &Work) -> Errand {
         Work::Discover(_) => {
             Errand::new(&agent.name, Doer::Runtime, with(&|tool| matches!(tool.kind, ToolKind::Mcp(_))))
         }
-        Work::Delegate { .. } | Work::Queue(_) | Work::Model(_) | Work::Call(..) => {
-            Errand::new(&agent.name, Doer::Server, BTreeSet::new())
-        }
+        Work::Delegate { .. }
+        | Work::Queue(_)
+        | Work::Model(_)
+        | Work::Call(..)
+        | Work::Flow
+        | Work::Step(_) => Errand::new(&agent.name, Doer::Server, BTreeSet::new()),
     }
 }
 
@@ -175,7 +178,9 @@ async fn run(scene: &Scene<'_>, work: Work) -> Result<Output, ToolError> {
             }
             Ok(Output::Delegated(Box::new(scene.server()?.delegate(&agent.name, prompt, media).await?)))
         }
-        Work::Queue(_) | Work::Model(_) | Work::Call(..) => Err(lacks("a way to do this step")),
+        Work::Queue(_) | Work::Model(_) | Work::Call(..) | Work::Flow | Work::Step(_) => {
+            Err(lacks("a way to do this step"))
+        }
     }
 }
 

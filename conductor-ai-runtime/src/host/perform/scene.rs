@@ -1,11 +1,11 @@
 //! What surrounds one attempt: its slot, its credentials, the contexts of user code, and its span.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
 use conductor_ai::__runtime::{AgentSpec, BoxFuture, ContextParts, Link, Position, Retries, state_of};
-use conductor_ai::{HookContext, RunUsage, ToolContext, ToolError};
+use conductor_ai::{HookContext, RunUsage, ToolContext, ToolError, ToolResult};
 use metrics::{counter, histogram};
 use tokio::sync::watch;
 
@@ -14,8 +14,8 @@ use crate::host::body::Connections;
 use crate::host::chain::Chain;
 use crate::host::failure::{for_model, in_full};
 use crate::host::progress::Notes;
-use crate::host::{Harness, Kit, Secrets};
-use crate::journal::{Failure, Output, Retry};
+use crate::host::{Body, Harness, Kit, Secrets};
+use crate::journal::{Bulletin, Failure, Id, Output, Retry};
 use crate::machine::{Command, Report, millis};
 use crate::protocol::nonce;
 use crate::trace::{Scope, Span, Tracer, stand_in_parent};
@@ -34,13 +34,15 @@ pub(crate) struct Place {
     /// The `traceparent` of its span.
     pub trace: Option<String>,
     pub usage: watch::Receiver<RunUsage>,
+    /// By each step of a flow whose attempt is about to begin.
+    pub bodies: Mutex<HashMap<Id, Body>>,
 }
 
 impl Place {
     /// The same for each attempt at the step.
     pub fn key_of(&self, command: &Command) -> String {
         let ending = self.nonce.as_ref().map(|nonce| format!(":{nonce}")).unwrap_or_default();
-        format!("{}:{}{ending}", self.execution_id, command.step)
+        format!("{}:{}{ending}", self.execution_id, command.key)
     }
 }
 
@@ -168,6 +170,36 @@ impl<'a> Scene<'a> {
         )?;
         span.set_run(execution_id);
         Some(span)
+    }
+
+    /// Passes on the `notes` that user code makes during its `work`.
+    pub async fn announcing<T>(&self, notes: &Notes, work: impl Future<Output = T>) -> T {
+        let announce = |notes: Vec<(u64, String)>| {
+            for (number, text) in notes {
+                self.venue.announce(Bulletin::Progress(number, text));
+            }
+            std::future::ready(())
+        };
+        notes.sent_during(&self.harness, announce, work).await
+    }
+
+    /// That of a tool's call or a flow's step, whose `span` it ends.
+    pub fn report_call(
+        &self,
+        result: Result<Output, ToolError>,
+        retries: Retries,
+        span: Option<Span>,
+    ) -> Report {
+        let report = self.report(result, retries);
+        if let Some(mut span) = span {
+            match &report {
+                Ok(Output::Returned(result, _)) => span.set_result(result),
+                Ok(_) => {}
+                Err(failure) => span.set_result(&ToolResult::Error(failure.message.clone())),
+            }
+            span.end(SystemTime::now());
+        }
+        report
     }
 
     pub fn report(&self, result: Result<Output, ToolError>, retries: Retries) -> Report {

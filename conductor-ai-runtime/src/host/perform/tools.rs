@@ -1,7 +1,5 @@
 //! A tool's call, and the checks before and after it.
 
-use std::time::SystemTime;
-
 use conductor_ai::__runtime::{
     AgentSpec, Changes, MAX_ARGUMENT_DEPTH, Position, TaskKind, ToolKind, ToolSpec, is_too_deep,
     state_changes, tool_spec,
@@ -15,7 +13,7 @@ use crate::host::arguments::{decode_arguments, form};
 use crate::host::on_demand::search;
 use crate::host::progress::Notes;
 use crate::host::{body, calls};
-use crate::journal::{self, Bulletin, CallCheck, Objection, Output, ResultCheck};
+use crate::journal::{self, CallCheck, Objection, Output, ResultCheck};
 use crate::machine::{Report, Subject};
 use crate::protocol::model_call::OfferedTool;
 use crate::protocol::record::{End, Progress};
@@ -44,7 +42,6 @@ pub(super) async fn call(setting: Setting<'_>, subject: Subject, discovered: Vec
         Scene::enter(setting, Errand { arguments: Some(subject.call.arguments.clone()), ..errand }).await?;
     let span = scene.span(|tracer, scope| tracer.tool_call(scope, &subject.call));
     let running = async {
-        scene.wait_for_storage().await;
         let (result, changes) = if is_servers {
             run_on_server(&scene, tool, subject).await?
         } else {
@@ -53,16 +50,8 @@ pub(super) async fn call(setting: Setting<'_>, subject: Subject, discovered: Vec
         let is_final = tool.output_guardrails.is_empty() && !agent.hooks.has(Position::AfterTool);
         Ok(Output::Returned(scene.shortened(ToolResult::Value(result), Some(tool), is_final).await?, changes))
     };
-    let report = scene.report(running.await, tool.retries);
-    if let Some(mut span) = span {
-        match &report {
-            Ok(Output::Returned(result, _)) => span.set_result(result),
-            Ok(_) => {}
-            Err(failure) => span.set_result(&ToolResult::Error(failure.message.clone())),
-        }
-        span.end(SystemTime::now());
-    }
-    report
+    let done = running.await;
+    scene.report_call(done, tool.retries, span)
 }
 
 fn is_run_by_server(tool: &ToolSpec) -> bool {
@@ -108,13 +97,7 @@ async fn run(
     };
     let connections = scene.connections(&tool.name);
     let running = body::run(&scene.harness, &connections, tool, arguments, &ctx, &declared, span);
-    let announce = |notes: Vec<(u64, String)>| {
-        for (number, text) in notes {
-            scene.venue.announce(Bulletin::Progress(number, text));
-        }
-        std::future::ready(())
-    };
-    let result = notes.sent_during(&scene.harness, announce, running).await?;
+    let result = scene.announcing(&notes, running).await?;
     let result = if subject.discovered.is_some() { mcp::result(&result) } else { result };
     let Changes { updates, removals } = state_changes(&ctx);
     Ok((result, journal::Changes { updates, removals }))

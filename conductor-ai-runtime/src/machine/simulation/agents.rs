@@ -60,6 +60,10 @@ fn hooked(name: &str) -> AgentBuilder {
         .output_guardrail(Guardrail::model("judge", "openai/model", "Be kind."))
 }
 
+fn flow(name: &str, used: &[Agent; 2]) -> AgentBuilder {
+    Agent::builder(name).uses(used).tools(tools()).flow(async |_, _: String| Ok(()))
+}
+
 pub fn programs() -> Vec<Program> {
     let (pair, done) = (|| [member("a"), hooked("b").build().unwrap()], || Condition::text("done"));
     let team = |strategy| Agent::builder("team").agents(pair(), strategy);
@@ -87,6 +91,15 @@ pub fn programs() -> Vec<Program> {
             .max_turns(6),
         team(Strategy::plan_execute(Planner::new("a").fallback("b"))).tools(tools()),
         Agent::builder("outer").agents([member("a"), inner], Strategy::sequential()),
+        flow("flow", &pair()),
+        flow("hooked_flow", &[member("a"), flow("inner", &pair()).timeout(minute).build().unwrap()])
+            .on_tool_start(async |_, _| Ok(None))
+            .output_guardrail(guardrail("answer", OnFail::AskHuman))
+            .wait_deadline(minute, OnDeadline::Deny)
+            .budget(Budget::new().tool_calls(9)),
+        speaker("flows_caller").tool(ToolDef::agent(&flow("flow", &pair()).build().unwrap())),
+        Agent::builder("flows_team")
+            .agents([flow("flow", &pair()).build().unwrap(), member("c")], Strategy::parallel()),
     ];
     all.into_iter().map(|agent| Program::of(agent_spec(&agent.build().unwrap()))).collect()
 }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use conductor_ai::__runtime::FlowRequest;
 use conductor_ai::{ToolCall, ToolResult};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::agents::{GUARDED, PAY};
 use crate::journal::{
-    Answer, Awaited, CallCheck, Changes, Failure, ModelUse, Objection, Output, Reply, ResultCheck, Retry,
-    Verdict,
+    Answer, Awaited, CallCheck, Changes, Failure, Millis, ModelUse, Objection, Order, Output, Reply,
+    ResultCheck, Retry, Stride, Verdict,
 };
-use crate::machine::{ModelChoice, ModelWork, Report, Subject, Work};
+use crate::machine::{FlowRun, ModelChoice, ModelWork, Program, Report, Subject, Work};
 
 /// The key that a check leaves in a call's arguments.
 pub const CHECKED: &str = "checked";
@@ -71,11 +72,50 @@ impl Host {
                     })
                     .collect(),
             ),
+            Work::Flow => unreachable!("a stride is made from the run"),
+            Work::Step(name) => Output::Returned(ToolResult::Value(name.into()), Changes::default()),
             Work::Test { .. } => Output::Held(self.one_in(3)),
             Work::Route(_) => {
                 Output::Text(self.rng.choice([Some("a"), Some("b"), None]).flatten().map(str::to_owned))
             }
         })
+    }
+
+    /// What some function might do next.
+    pub fn stride(&mut self, flow: &FlowRun, program: &Program, time: Millis) -> Report {
+        if self.one_in(15) {
+            return Err(Box::default());
+        }
+        let seen: Vec<usize> = flow.unseen.iter().copied().chain(flow.woken(time)).collect();
+        let open: Vec<usize> =
+            (0..flow.orders.len()).filter(|order| flow.is_open(*order) && !seen.contains(order)).collect();
+        let is_done = flow.orders.len() > 6;
+        let dropped: Vec<usize> = open.iter().copied().filter(|_| is_done || self.one_in(6)).collect();
+        let count = if is_done { 0 } else { self.rng.usize(usize::from(dropped.len() == open.len())..3) };
+        let order = |_| Order {
+            after: flow.seen.len() + seen.len(),
+            branch: Vec::new(),
+            request: self.request(program),
+        };
+        let (placed, ending) = ((0..count).map(order).collect(), is_done.then(|| Ok("Done.".to_owned())));
+        Ok(Output::Flowed(Box::new(Stride { time, seen, placed, dropped, program: None, ending })))
+    }
+
+    fn request(&mut self, program: &Program) -> FlowRequest {
+        match self.rng.u8(..9) {
+            0 | 1 => {
+                let name = self.rng.choice(program.members()).unwrap().name.clone();
+                FlowRequest::Agent { name, prompt: "Help.".to_owned() }
+            }
+            2..=4 => FlowRequest::Call {
+                name: self.rng.choice(&program.tools).unwrap().name.clone(),
+                arguments: json!({}),
+            },
+            5 => FlowRequest::Step("step".to_owned()),
+            6 => FlowRequest::Ask { question: "Well?".to_owned(), schema: json!({"type": "boolean"}) },
+            7 => FlowRequest::Message,
+            _ => FlowRequest::Sleep(self.rng.u64(..60_000)),
+        }
     }
 
     fn verdict(&mut self) -> Verdict {
@@ -154,7 +194,7 @@ impl Host {
     pub fn answer(&mut self, awaited: &Awaited) -> Answer {
         match awaited {
             Awaited::Selection(names) => Answer::Responded(self.rng.choice(names).cloned().into()),
-            Awaited::Message(_) => Answer::Responded("A reply.".into()),
+            Awaited::Message(_) | Awaited::Mail(_) => Answer::Responded("A reply.".into()),
             _ if self.one_in(10) => Answer::Rejected(String::new()),
             Awaited::Approval(calls) if self.rng.bool() => {
                 let (mut denials, mut arguments) = (BTreeMap::new(), BTreeMap::new());

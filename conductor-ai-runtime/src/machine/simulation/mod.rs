@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use self::agents::{GUARDED, PAY, SEQUENTIAL};
 use self::host::{CHECKED, Host, RAW};
-use super::{Env, Mail, Program, Report, Run, Work};
+use super::{AgentRun, Env, Mail, Program, Report, Run, Work};
 use crate::journal::{Answer, Awaited, Entry, Fact, Id, Millis, Opening, ROOT, Task};
 use crate::{Outcome, OutcomeKind};
 
@@ -111,6 +111,13 @@ impl<'a> World<'a> {
         assert!(!self.finished.contains(&step), "step {step} is done again");
         let work = self.run.command(step, self.env()).expect("a step has no command").work;
         match &work {
+            // A driver stores a stride before it takes in anything else.
+            Work::Flow => {
+                let flow = &self.run.agents[&self.run.steps[&step].agent];
+                let stride = self.host.stride(&flow.flow, flow.program(self.program).unwrap(), self.now);
+                self.commit(|run, env| Some(run.report(step, stride, env)));
+                return;
+            }
             Work::Call(subject, _) => self.check_call(step, &subject.call),
             Work::Model(work) => {
                 assert!(!json!(work.messages).to_string().contains(RAW), "a model reads an unchecked result")
@@ -135,8 +142,16 @@ impl<'a> World<'a> {
         }
         assert!(call.name != PAY || self.approved.contains(&call.id), "{call:?} runs unapproved");
         let writing = agent.turn().unwrap().calls.iter().filter(|other| other.call.name == SEQUENTIAL);
+        let beside = self
+            .run
+            .open
+            .iter()
+            .map(|id| &self.run.agents[id])
+            .filter(|other| other.is_call && other.parent == agent.parent);
+        let of_flow =
+            beside.filter(|other| other.call(0).is_some_and(|own| own.call.name == SEQUENTIAL)).count();
         assert!(
-            writing.filter(|other| other.has_begun() && other.result().is_none()).count() <= 1,
+            writing.filter(|other| other.has_begun() && other.result().is_none()).count().max(of_flow) <= 1,
             "sequential calls overlap"
         );
     }
@@ -244,14 +259,24 @@ impl<'a> World<'a> {
             assert!(counts.iter().all(|count| *count <= 1), "{signal} is shown twice");
             // A stop that comes later takes away the turn in which it would have been read.
             let is_due = matches!(self.run.ending(), Some(Ok(_))) && !self.run.is_stopping;
+            // So does a flow that goes on without its agent.
+            let is_abandoned =
+                |agent: &AgentRun| agent.signals.contains(signal) && !matches!(agent.ending(), Some(Ok(_)));
+            let is_due = is_due && !self.run.agents.values().any(is_abandoned);
             assert!(!is_due || counts.contains(&1), "{signal} was accepted and never shown");
         }
         let taken = self
             .stored()
             .into_iter()
             .map(|entry| if let Fact::MessagesTaken { count, .. } = entry.fact { count } else { 0 });
+        let of_flows = self.run.agents.values().flat_map(|agent| {
+            let given = agent.flow.seen.iter().map(|(order, _)| order).chain(&agent.flow.unseen);
+            given.filter(|order| {
+                agent.flow.results[*order].as_ref().is_ok_and(|result| result.get("number").is_some())
+            })
+        });
         assert_eq!(
-            taken.sum::<usize>() + self.run.inbox.len(),
+            taken.sum::<usize>() + of_flows.count() + self.run.inbox.len(),
             self.messages,
             "a message is lost or taken twice"
         );

@@ -44,18 +44,16 @@ impl<'a> View<'a> {
 
     /// For a tool of an MCP server, that is the server's entry.
     pub(in crate::machine) fn tool_of(self, call: &Call) -> Option<&'a Tool> {
-        match self.discovered(call) {
-            Some(found) => self.program.tool(&found.source),
-            None => {
-                let own = self.program.tool(&call.call.name).filter(|tool| !matches!(tool.kind, Kind::Mcp));
-                own.or(self.read_tool().filter(|tool| tool.name == call.call.name))
-            }
+        if let Some(found) = self.discovered(call) {
+            return self.program.tool(&found.source);
         }
+        let own = self.program.tool(&call.call.name).filter(|tool| !matches!(tool.kind, Kind::Mcp));
+        own.or(self.read_tool().filter(|tool| tool.name == call.call.name))
     }
 
     /// It has this only once there is something to read with it.
     pub(in crate::machine) fn read_tool(self) -> Option<&'static Tool> {
-        let is_wanted = self.agent.has_long_result && self.program.team.is_none();
+        let is_wanted = self.agent.has_long_result && self.program.has_turns();
         is_wanted.then(Tool::for_reading).filter(|tool| self.program.tool(&tool.name).is_none())
     }
 

@@ -101,7 +101,7 @@ impl View<'_> {
         let ended = self.says([Fact::TurnEnded { signals }]);
         let sequel = match answer {
             Some(answer) if signals == 0 => self.says([Fact::Answered(answer)]),
-            _ if self.may_go_on() || self.program.team.is_some() => Vec::new(),
+            _ if self.may_go_on() || !self.program.has_turns() => Vec::new(),
             _ if self.is_stopping() => self.end_as(Outcome::Stopped, ""),
             _ => {
                 let advice = turn.refusal.as_ref().map_or_else(

@@ -14,7 +14,7 @@ use crate::engine::conductor::numbering::{Numbering, hashed};
 use crate::error::if_found;
 use crate::journal::Opening;
 
-/// The runs of one agent, in one domain, that were started with one [conversation id](RunInput::conversation).
+/// The runs of one agent, in one domain, that were started with one [conversation id](crate::RunInput::conversation).
 ///
 /// ```no_run
 /// use conductor_ai_runtime::RunInput;

@@ -35,7 +35,7 @@ impl EarlierRun {
             }
             Mail::Signal(text) => self.signal(&text).await,
             Mail::Message(message) => self.send_message(message).await,
-            Mail::Answer(..) | Mail::Retry | Mail::Halt(_) => Err(self.too_late()),
+            Mail::Answer(..) | Mail::Retry | Mail::Halt(_) | Mail::Skip(_) => Err(self.too_late()),
         }
     }
 

@@ -138,8 +138,8 @@ async fn a_browser_sets_no_history_or_state_reads_no_state_and_reaches_only_its_
                 (body(&[said("user", "e", " ")]), "the prompt is empty"),
                 (json!({"id": 7}), "not of this protocol"),
             ] {
-                let (status, text) = send(&url, "ann", &refused).await;
-                assert!(status == 400 && text.contains(problem), "{status}: {text}");
+                let (status, reason) = send(&url, "ann", &refused).await;
+                assert!(status == 400 && reason.contains(problem), "{status}: {reason}");
             }
             let anonymous = web::client().post(&url).json(&forged).send().await.unwrap();
             let from_a_form = web::client().post(&url).header("x-user", "ann").body(forged.to_string()).send().await.unwrap();

@@ -101,13 +101,13 @@ async fn so_it_is_with_many_rows_and_with_an_agents_answer() {
     let writer =
         test.agent("log", [Reply::text(format!("{0}\nFAILED\n{0}", "a".repeat(150_000)))]).build().unwrap();
     let rows: Value = (0..30_000).map(|n| json!({"n": n})).collect();
-    for (tool, pattern, found) in [
-        (returning(rows), r#""n":15000\b"#, r#"{"n":15000}"#),
-        (ToolDef::agent(&writer).with_name("log"), "^FAILED", "150001: FAILED"),
+    for (tool, arguments, pattern, found) in [
+        (returning(rows), json!({}), r#""n":15000\b"#, r#"{"n":15000}"#),
+        (ToolDef::agent(&writer).with_name("log"), json!({"request": "Write."}), "^FAILED", "150001: FAILED"),
     ] {
         let agent = test.agent("clerk", []).tool(tool).build().unwrap();
         test.scripted().respond_with("clerk", move |request| match request.tool_results()[..] {
-            [] => Reply::call("log", json!({"request": "Write."})),
+            [] => Reply::call("log", arguments.clone()),
             [_] => Reply::call(READ, json!({"id": id_in(request), "pattern": pattern})),
             _ => done(),
         });

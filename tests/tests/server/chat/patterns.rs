@@ -86,5 +86,7 @@ async fn a_teams_pattern_lets_its_members_text_through_and_a_stop_keeps_that() {
     run.cancel("Stop.").await.unwrap();
     test.runtime().run(&team, chat("Go on.")).await.unwrap();
     let prompt = test.requests("first")[1].prompt().to_owned();
-    ["Try [card].", "I agree"].iter().for_each(|said| assert_mentions(&prompt, said));
+    for said in ["Try [card].", "I agree"] {
+        assert_mentions(&prompt, said);
+    }
 }

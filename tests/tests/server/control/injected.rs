@@ -86,13 +86,14 @@ async fn state_that_is_missing_or_of_another_type_stops_the_call_and_only_the_op
 #[tool]
 fn visit(#[state("user")] user: User, ctx: &ToolContext) -> Result<u32, ToolError> {
     ctx.state().set("visited", user.id)?;
+    ctx.state().remove("invited");
     Ok(user.id)
 }
 
 #[tokio::test]
 async fn an_agent_that_is_a_tool_shares_the_state_only_if_told_to_and_a_cancel_keeps_its_changes() {
     let (test, gate) = (Stage::default(), Gate::default());
-    let input = || RunInput::new("go").state("user", json!({"id": 7}));
+    let input = || RunInput::new("go").state("user", json!({"id": 7})).state("invited", true);
     let clerk = |name: &str, as_tool: fn(&Agent) -> ToolDef, last: Reply| {
         let helper = test.agent(&format!("{name}_helper"), [Reply::call("visit", json!({})), last]);
         let helper = helper.tools([visit::tool(), gate.tool("wait")]).build().unwrap();
@@ -101,13 +102,13 @@ async fn an_agent_that_is_a_tool_shares_the_state_only_if_told_to_and_a_cancel_k
     };
     let shared = json!({"user": {"id": 7}, "visited": 7});
     let result = test.runtime().run(&clerk("shared", ToolDef::agent_with_state, done()), input()).await;
-    assert_eq!(json!(result.unwrap().state()), shared);
+    assert_eq!(json!(result.unwrap().state().to_map()), shared);
     let result = test.runtime().run(&clerk("apart", ToolDef::agent, done()), input()).await;
-    assert_eq!(json!(result.unwrap().state()), json!({"user": {"id": 7}}));
+    assert_eq!(json!(result.unwrap().state().to_map()), json!({"user": {"id": 7}, "invited": true}));
 
     let agent = clerk("cancelled", ToolDef::agent_with_state, Reply::call("wait", json!({})));
     let handle = test.runtime().start(&agent, input().conversation("chat")).await.unwrap();
     gate.reached(1).await;
     handle.cancel("").await.unwrap();
-    assert_eq!(json!(handle.progress().await.unwrap().state()), shared);
+    assert_eq!(json!(handle.result().await.unwrap_err().progress().unwrap().state().to_map()), shared);
 }

@@ -19,7 +19,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    async fn pass(&self, key: &str) {
+    pub async fn pass(&self, key: &str) {
         self.keys.push(key);
         drop(self.is_open.subscribe().wait_for(|is_open| *is_open).await);
     }
@@ -44,7 +44,7 @@ impl Gate {
         conductor_ai_tests::in_time(arriving).await;
     }
 
-    fn open(&self) {
+    pub fn open(&self) {
         self.is_open.send_replace(true);
     }
 }

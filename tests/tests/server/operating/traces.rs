@@ -253,3 +253,26 @@ async fn usage_and_the_provider_have_the_conventions_names() {
     assert_eq!(usage.collect::<Vec<_>>(), expected);
     assert_eq!(attribute(chat, "gen_ai.provider.name").unwrap(), "x_ai");
 }
+
+#[tokio::test]
+async fn a_flows_steps_calls_and_agents_are_spans_of_its_run() {
+    let scene = Scene::new([]);
+    let (process, helper) =
+        (Process::new(scene.config()), member(&scene, "helper", [done()]).build().unwrap());
+    let (name, look) =
+        (helper.name().to_owned(), conductor_ai_tests::plain_tool("look", async |_| Ok(json!(1))));
+    let flow = Agent::builder(&scene.name).uses([&helper]).tool(look).flow(
+        async move |flow: conductor_ai::Flow, (): ()| {
+            flow.step("fetch", async |_| Ok(())).await?;
+            flow.call::<u8>("look", ()).await?;
+            flow.agent(&name, "Help.").await
+        },
+    );
+    process.runtime.run(&flow.build().unwrap(), "go").await.unwrap();
+    eventually(async || process.spans().len() == 5).await;
+    let spans = process.spans();
+    let root = spans.iter().find(|span| span.name == format!("invoke_agent {}", scene.name)).unwrap();
+    for name in ["execute_tool fetch", "execute_tool look", &format!("invoke_agent {}", helper.name())] {
+        assert_eq!(named(&spans, name).parent_span_id, root.span_context.span_id(), "{name}");
+    }
+}

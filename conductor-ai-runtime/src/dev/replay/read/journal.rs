@@ -83,10 +83,15 @@ impl Reader<'_> {
     fn add(&mut self, entry: &Entry) -> Result<()> {
         let (run, env) = (&self.journal.run, self.journal.env());
         let Some(agent) = run.agents.get(&entry.agent) else { return Ok(()) };
-        let (name, program) = (agent.name().to_owned(), env.program.below(&agent.path));
+        let (name, program) = (agent.name().to_owned(), agent.program(env.program));
         match &entry.fact {
             Fact::Began(Task::Delegate) => {
                 return Err(refused(&format!("`{name}` is external; give its definition")));
+            }
+            Fact::Began(Task::Flow) => {
+                return Err(refused(&format!(
+                    "`{name}` is a flow; record the agents that it uses, each by itself"
+                )));
             }
             Fact::Forked(_) => return Err(refused("it is a fork; record a run from its start")),
             Fact::Ended(Some(end)) if end.model_error.is_some() => {

@@ -149,7 +149,7 @@ impl Visit<'_> {
                     Err(error) => Err(error),
                 }
             }
-            Duty::External => Err(ToolError::terminal("another process serves this task")),
+            Duty::External | Duty::Flow => Err(ToolError::terminal("another process serves this task")),
         };
         self.report(result, Retries::default())
     }

@@ -1,0 +1,5 @@
+use conductor_ai::{Agent, Flow};
+
+fn main() {
+    let _ = Agent::builder("flow").flow(async |_: Flow, text: String| text);
+}
