@@ -24,6 +24,7 @@ pub(crate) struct RunRow {
     pub domain: String,
     pub session: Option<String>,
     /// Its id. None is empty.
+    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine reads it"))]
     pub conversation: String,
     pub is_stateful: bool,
     pub started: Millis,
@@ -71,6 +72,7 @@ pub(crate) struct Draft {
     pub files: Vec<File>,
     pub key: Option<String>,
     /// The id of its conversation, of which none is empty, and the run that it goes on from.
+    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine reads it"))]
     pub conversation: String,
     pub after: Option<RunRow>,
     /// On Conductor, its place in that conversation.

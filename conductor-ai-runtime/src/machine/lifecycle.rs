@@ -20,6 +20,16 @@ impl Run {
             .or_else(|| agents().filter(|_| !self.is_paused).find_map(View::next))
     }
 
+    /// The same after a decision about `agent`, without a look at all the agents and waits that came before it.
+    pub(super) fn next_near(&self, agent: Id, env: Env<'_>) -> Option<Facts> {
+        let is_held = self.ending().is_some() || self.is_paused || !self.inbox.is_empty();
+        let above: Vec<Id> =
+            self.view(agent, env).filter(|_| !is_held)?.lineage().skip(1).map(|view| view.id).collect();
+        let near = above.iter().rev().filter(|id| self.open.contains(id)).chain(self.open.range(agent..));
+        near.filter_map(|id| self.view(*id, env))
+            .find_map(|view| view.after_timeout().or_else(|| view.next()))
+    }
+
     /// When the mere passing of time next changes it.
     pub fn deadline(&self, env: Env<'_>) -> Option<Millis> {
         let timeouts = self.open.iter().filter_map(|id| self.view(*id, env)?.deadline());

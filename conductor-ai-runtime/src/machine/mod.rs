@@ -76,8 +76,10 @@ struct View<'a> {
 impl Run {
     /// Decides all that can be decided now, and gives the entries that say so, which it has applied.
     pub fn advance(&mut self, env: Env<'_>) -> Vec<Entry> {
-        let mut entries = Vec::new();
-        while let Some(facts) = self.next(env) {
+        let (mut entries, mut latest) = (Vec::new(), None);
+        while let Some(facts) = latest.and_then(|agent| self.next_near(agent, env)).or_else(|| self.next(env))
+        {
+            latest = facts.first().map(|(agent, _)| *agent);
             entries.extend(self.record(facts, env.now));
         }
         entries
