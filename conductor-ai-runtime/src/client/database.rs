@@ -1,7 +1,7 @@
 //! What the server's database cannot store. PostgreSQL's index of runs and tasks refuses some that SQLite takes.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -75,7 +75,15 @@ impl Api {
     /// stalls some servers.
     pub async fn probe(&self, steps: &[Value], input: &Value, timeout: Duration) -> crate::Result<Value> {
         let id = self.start_steps("conductor_ai_probe", steps, input, timeout).await?;
-        self.get(&["workflow", &id]).json().await
+        let began = Instant::now();
+        loop {
+            // On a busy server, the sweeper may have taken the execution from the request that started it.
+            let record: Value = self.get(&["workflow", &id]).json().await?;
+            if record["status"] != "RUNNING" || began.elapsed() > timeout {
+                return Ok(record);
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
 
     /// Gives the id of an execution that ends after `steps`.

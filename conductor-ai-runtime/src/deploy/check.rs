@@ -98,7 +98,12 @@ pub(crate) async fn check_server(api: &Api, agents: &[Agent], resolvers: &Resolv
         "it is missing",
         NO_AGENT_API,
     );
-    let large = run_with(api, &"a ".repeat(MAX_PAYLOAD_BYTES / 2)).await?;
+    let text = "a ".repeat(MAX_PAYLOAD_BYTES / 2);
+    // A limit refuses it every time, and a busy server only now and then.
+    let large = match run_with(api, &text).await? {
+        None => run_with(api, &text).await?,
+        record => record,
+    };
     let mut findings = vec![version(api).await, agent_api, payloads(large.as_ref()), index(api).await?];
     findings.extend(secrets(api, &all, resolvers).await?);
     if let Some(id) = large.as_ref().and_then(|record| record["workflowId"].as_str()) {

@@ -204,7 +204,7 @@ impl<C: Claim> Driver<C> {
             match self.try_to_settle(&reports, skipped).await {
                 Ok(Appended::Behind) => {}
                 Ok(appended) => {
-                    self.flows.note_stored(self.journal.run.length);
+                    self.flows.note_stored(&self.journal.run);
                     return appended == Appended::Done;
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => return false,

@@ -6,6 +6,7 @@ pub(crate) mod calls;
 pub(crate) mod chain;
 #[cfg(feature = "cli")]
 mod cli;
+mod closure;
 #[cfg(feature = "sandbox")]
 mod code;
 pub(crate) mod condition;
@@ -31,9 +32,10 @@ use conductor_ai::__runtime::{
 };
 use conductor_ai::{CredentialError, Secret, ToolDef};
 
+pub(crate) use self::closure::Body;
 #[cfg(feature = "mcp-server")]
 pub(crate) use self::failure::for_model;
-pub(crate) use self::flow::{Archive, Body, Flows};
+pub(crate) use self::flow::{Archive, Flows};
 pub(crate) use self::harness::Harness;
 pub(crate) use self::http::{pairs, single};
 #[cfg(feature = "replay")]

@@ -34,6 +34,7 @@ impl Run {
 
     pub fn apply(&mut self, Entry { time, agent, fact }: &Entry) {
         let (id, time, agent) = (self.length, *time, *agent);
+        let since_last = time.saturating_sub(self.changed);
         (self.length, self.changed) = (id + 1, time);
         match fact {
             Fact::Opened(opening) => self.open(id, agent, opening, time),
@@ -62,7 +63,7 @@ impl Run {
             }
             Fact::Settled { order, result } => self.settle_order(agent, *order, result.clone()),
             Fact::Skipped(time) => self.skipped = self.skipped.saturating_add(*time),
-            Fact::Retried => self.revive(time),
+            Fact::Retried => self.revive(time, since_last),
             Fact::MessageSent(message) => self.inbox.push_back(message.clone()),
             Fact::StopAsked => self.is_stopping = true,
             Fact::Paused => self.is_paused = true,
@@ -215,9 +216,9 @@ impl Run {
     }
 
     /// Its attempts and its time begin afresh.
-    fn revive(&mut self, time: Millis) {
+    fn revive(&mut self, time: Millis, halted_for: Millis) {
         (self.halt, self.is_paused) = (None, false);
-        self.reopen_failed_orders();
+        self.reopen_failed_orders(halted_for);
         self.agents.values_mut().for_each(|agent| (agent.since, agent.cut_short) = (time, String::new()));
         for step in self.steps.values_mut() {
             (step.since, step.failures, step.failure, step.attempt_from) = (time, 0, None, self.length);

@@ -131,7 +131,7 @@ pub enum Event {
         /// The step's name.
         name: String,
     },
-    /// That step has its result, or has failed for good.
+    /// That step has its result, has failed for good, or is abandoned.
     #[non_exhaustive]
     StepEnded {
         /// The flow's name.

@@ -1,10 +1,7 @@
-//! The files of a run, as its caller gives and gets them.
+//! The files of a run, as it begins with them and as its messages hold them.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use conductor_ai::__runtime::split_data_url;
-use conductor_ai::{Message, ToolResult};
+use conductor_ai::Message;
 
-use super::{AgentClient, RunHandle};
 use crate::engine::{Draft, Engine};
 use crate::files::limits::Limits;
 use crate::files::{self, File, referred_to};
@@ -12,42 +9,10 @@ use crate::journal::{Fact, Opening};
 use crate::machine::Program;
 use crate::protocol::payload::media_of;
 use crate::protocol::reference::Reference;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Of the attachments that one run's messages, or a start that can store none apart, hold as `data:` URLs. It is base64.
 const MAX_INLINE_LENGTH: usize = 3_000_000;
-
-impl AgentClient {
-    /// The bytes of an attachment or a picture, by its URL in a message: a `data:` URL, or the reference that stands for
-    /// a large one.
-    pub async fn file(&self, url: &str) -> Result<Vec<u8>> {
-        let mut url = url.to_owned();
-        if !files::fill_in(&mut url, &self.engine).await? {
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                "that file is no longer stored; its run has been deleted",
-            ));
-        }
-        let bytes = split_data_url(&url).and_then(|(_, data)| BASE64_STANDARD.decode(data).ok());
-        bytes.ok_or_else(|| {
-            Error::invalid("that is not the URL of a file from memory; give one from a run's messages")
-        })
-    }
-}
-
-impl RunHandle {
-    /// All of a result of this run, with its large pictures and with what its model was not shown.
-    pub async fn whole_result(&self, result: &ToolResult) -> Result<ToolResult> {
-        let mut whole = result.clone();
-        if let ToolResult::Value(value) = &mut whole
-            && self.earlier().await?.is_none()
-        {
-            let scope = self.engine.load(&self.execution_id).await?.scope();
-            files::make_whole(value, &scope, &self.engine).await?;
-        }
-        Ok(whole)
-    }
-}
 
 /// Puts the latest attachments into their `messages`, as far as they are small.
 pub(super) async fn fill_in_small(messages: &mut [Message], engine: &Engine) -> Result<()> {

@@ -9,6 +9,8 @@ use super::Event;
 use crate::journal::{Awaited, Entry, Fact, Id, Order, Output, Task};
 use crate::machine::Run;
 
+const ABANDONED: &str = "The flow has gone on without it.";
+
 pub(super) fn step_id(step: Id) -> String {
     format!("step_{step}")
 }
@@ -29,7 +31,8 @@ pub(super) fn of(run: &Run, entry: &Entry, agent: String) -> Option<Vec<Event>> 
             Event::ToolCall { agent, call: run.question_as_call(entry.agent, *order)? }
         }
         Fact::Settled { order, result } => {
-            let call = run.question_as_call(entry.agent, *order)?;
+            let is_first = !run.agents.get(&entry.agent)?.flow.results.contains_key(order);
+            let call = run.question_as_call(entry.agent, *order).filter(|_| is_first)?;
             let result = result.clone().map_or_else(|end| ToolResult::Error(end.reason), ToolResult::Value);
             Event::ToolResult { agent, call: CompletedCall::new(call, result) }
         }
@@ -38,7 +41,16 @@ pub(super) fn of(run: &Run, entry: &Entry, agent: String) -> Option<Vec<Event>> 
                 let FlowRequest::Sleep(millis) = order.request else { return None };
                 Some(Event::Sleeping { agent: agent.clone(), duration: Duration::from_millis(millis) })
             };
-            return Some(stride.placed.iter().filter_map(sleeping).collect());
+            let abandoned = |order: &usize| {
+                let (step, agent) = (run.agents.get(&entry.agent)?.flow.at_work_on(*order)?, agent.clone());
+                let result = ToolResult::Error(ABANDONED.to_owned());
+                Some(match run.question_as_call(entry.agent, *order) {
+                    Some(call) => Event::ToolResult { agent, call: CompletedCall::new(call, result) },
+                    None => Event::StepEnded { agent, id: step_id(step), name: name_of(*order)?, result },
+                })
+            };
+            let ended = stride.dropped.iter().filter_map(abandoned);
+            return Some(ended.chain(stride.placed.iter().filter_map(sleeping)).collect());
         }
         _ => return None,
     };

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use conductor_ai::__runtime::{AgentSpec, BoxFuture, Position, agent_spec};
 use conductor_ai::Agent;
 
+use super::finding::find;
 use super::handle::to_its_end;
 use super::trace::RunSpan;
 use super::{Conversation, RunHandle, RunInput, earlier, files};
-use crate::deploy::{self, Wanted};
 use crate::engine::{Draft, Engine, Served, Started, Version};
 use crate::machine::Program;
 use crate::workflow::root::shift_task;
@@ -106,28 +106,6 @@ pub(super) async fn warn_unless_served(
         tracing::warn!(agent, task, "no worker has polled for this task, so the run will wait for one");
     }
     Ok(())
-}
-
-pub(super) async fn find(
-    engine: &Engine,
-    name: &str,
-    version: Option<u32>,
-) -> Result<(Deployment, Option<Arc<Program>>)> {
-    let (deployment, program) = match engine {
-        Engine::Conductor(conductor) => {
-            let wanted =
-                version.map_or(Wanted::Current(conductor.site.config.domain.as_deref()), Wanted::Version);
-            conductor.find(name, wanted).await?
-        }
-        #[cfg(feature = "embedded")]
-        Engine::Embedded(embedded) => {
-            embedded.version(name, version).await.map(|found| (found.deployment, Some(found.program)))?
-        }
-    };
-    if program.as_ref().is_some_and(|program| program.is_stateful) {
-        return Err(deploy::stateful_elsewhere(name));
-    }
-    Ok((deployment, program))
 }
 
 /// The tasks that it leaves to other programs, and that no worker has ever asked for.

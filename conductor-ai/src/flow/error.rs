@@ -29,6 +29,10 @@ impl FlowError {
         Self { mishap, message, origin }
     }
 
+    pub(super) fn of_step(self, step: usize) -> Self {
+        Self { origin: Some(step), ..self }
+    }
+
     pub(crate) fn origin(&self) -> Option<usize> {
         self.origin
     }

@@ -40,7 +40,12 @@ pub enum FlowRequest {
 /// The runtime's side of a [`Flow`](crate::Flow).
 #[expect(missing_docs, reason = "each is described at the method of `Flow` that calls it")]
 pub trait FlowLink: Send + Sync {
-    fn request(&self, branch: &[usize], request: FlowRequest) -> BoxFuture<'_, Result<Value, FlowError>>;
+    /// Also gives the step's number.
+    fn request(
+        &self,
+        branch: &[usize],
+        request: FlowRequest,
+    ) -> BoxFuture<'_, Result<(Value, usize), FlowError>>;
 
     fn step<'a>(
         &'a self,

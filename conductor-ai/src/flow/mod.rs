@@ -22,7 +22,7 @@ pub use self::definition::FlowSpec;
 pub use self::error::{FlowError, Mishap};
 pub use self::link::{FlowLink, FlowRequest, StepBody};
 pub use self::typed::{conform_to, text_of_input};
-use self::typed::{from_text, from_value, schema_of, to_value};
+use self::typed::{from_answer, from_value, schema_of, to_value};
 use crate::tool::Retries;
 use crate::{RetryPolicy, ToolContext, ToolError};
 
@@ -55,13 +55,13 @@ impl Flow {
     }
 
     /// The same, with the answer read as a `T`. Give an agent that [`answer_type`](crate::AgentBuilder::answer_type).
-    pub async fn agent_as<T: DeserializeOwned>(
+    pub async fn agent_as<T: DeserializeOwned + 'static>(
         &self,
         name: &str,
         input: impl Serialize,
     ) -> Result<T, FlowError> {
         let answer = self.agent(name, input).await?;
-        Ok(from_text(&answer).map_err(|problem| format!("the answer of `{name}` {problem}"))?)
+        Ok(from_answer(&answer).map_err(|problem| format!("the answer of `{name}` {problem}"))?)
     }
 
     /// Calls one of its tools, with that tool's approval, guardrails and retries, and the flow's hooks on tool calls.
@@ -106,19 +106,21 @@ impl Flow {
     /// Puts a question to a person, and waits for an answer that fits `T`. For a `bool`, `approve` and `reject` answer too.
     pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, question: &str) -> Result<T, FlowError> {
         let request = FlowRequest::Ask { question: question.to_owned(), schema: schema_of::<T>() };
-        from_value(&self.request(request).await?, &format!("the answer to {question:?}"))
+        let (answer, step) = self.link.request(&self.branch, request).await?;
+        from_value(&answer, &format!("the answer to {question:?}")).map_err(|error| error.of_step(step))
     }
 
     /// Waits for the next message that is sent to the run.
     pub async fn message<T: DeserializeOwned>(&self) -> Result<T, FlowError> {
-        let message = self.request(FlowRequest::Message).await?;
+        let (message, step) = self.link.request(&self.branch, FlowRequest::Message).await?;
         // One that is no object has been put into one.
         let inner = message.get("message").filter(|inner| !inner.is_object() && is_alone(&message));
-        match inner.map(|inner| from_value(inner, "the message")) {
+        let read = match inner.map(|inner| from_value(inner, "the message")) {
             Some(Err(error)) => from_value(&message, "").map_err(|_| error),
             Some(read) => read,
             None => from_value(&message, "the message"),
-        }
+        };
+        read.map_err(|error| error.of_step(step))
     }
 
     /// Waits for so long. No process needs to be up meanwhile.
@@ -188,7 +190,7 @@ impl Flow {
     }
 
     async fn request(&self, request: FlowRequest) -> Result<Value, FlowError> {
-        self.link.request(&self.branch, request).await
+        Ok(self.link.request(&self.branch, request).await?.0)
     }
 }
 

@@ -44,7 +44,13 @@ pub(super) fn from_value<T: DeserializeOwned>(value: &Value, what: &str) -> Resu
     Ok(read(value).map_err(|problem| format!("{what} {problem}"))?)
 }
 
-/// Undoes both of those. A type without data takes any text.
+/// Undoes [`text_of_answer`]. A model may leave a value's quotes out.
+pub(super) fn from_answer<T: DeserializeOwned + 'static>(text: &str) -> Result<T, String> {
+    let exact = (TypeId::of::<T>() != TypeId::of::<String>()).then(|| serde_json::from_str(text).ok());
+    exact.flatten().map_or_else(|| from_text(text), Ok)
+}
+
+/// Undoes [`text_of_input`]. A type without data takes any text.
 pub(super) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     if let (0, Ok(unit)) = (size_of::<T>(), read(&Value::Null)) {
         return Ok(unit);
@@ -101,7 +107,9 @@ mod tests {
     fn a_text_stays_text_whatever_it_looks_like_and_any_other_value_comes_back() {
         for text in ["123", "\"quoted\"", "{\"a\": 1}", "null", " spaced\r\n", ""] {
             assert_eq!(from_text::<String>(&text_of_input(&text).unwrap()).unwrap(), text);
-            assert_eq!(text_of_answer(&text.to_owned()).unwrap(), text);
+            assert_eq!(from_answer::<String>(&text_of_answer(&text.to_owned()).unwrap()).unwrap(), text);
+            let wrapped = Some(text.to_owned());
+            assert_eq!(from_answer(&text_of_answer(&wrapped).unwrap()), Ok(wrapped));
         }
         assert_eq!(from_text::<Vec<u8>>("\u{feff} [1, 2]\r\n").unwrap(), [1, 2]);
         assert_eq!(from_text::<Value>("[1]").unwrap(), json!([1]));

@@ -7,7 +7,7 @@ use conductor_ai::__runtime::FlowRequest;
 use conductor_ai::FlowError;
 use serde_json::Value;
 
-use super::Body;
+use crate::host::Body;
 use crate::journal::{Millis, Order};
 
 /// Of a prompt, a question or arguments, in an error.
@@ -64,7 +64,10 @@ impl Desk {
             return Some((self.next - 1, None));
         };
         // Those that were placed together may come in any order, as they do from a `select!`.
-        let found = expected.iter().find(|(_, earlier)| is_same(earlier, &order)).map(|(number, _)| *number);
+        let mut beside = expected.iter().filter(|(_, earlier)| earlier.branch == order.branch);
+        let found = (beside.clone().find(|(_, earlier)| earlier.request == order.request))
+            .or_else(|| beside.find(|(_, earlier)| stands_for(&earlier.request, &order.request)))
+            .map(|(number, _)| *number);
         let found = found.and_then(|number| Some((number, Some(expected.remove(&number)?.request))));
         if found.is_none() {
             self.stray.get_or_insert(order);
@@ -112,16 +115,17 @@ impl Desk {
     }
 }
 
-fn is_same(earlier: &Order, new: &Order) -> bool {
-    earlier.branch == new.branch
-        && match (&earlier.request, &new.request) {
-            (FlowRequest::Sleep(_), FlowRequest::Sleep(_))
-            | (FlowRequest::Random(_), FlowRequest::Random(_)) => true,
-            (FlowRequest::Ask { question: earlier, .. }, FlowRequest::Ask { question: new, .. }) => {
-                earlier == new
-            }
-            (earlier, new) => earlier == new,
+/// Whether they differ only in what may change while a run is open.
+fn stands_for(earlier: &FlowRequest, new: &FlowRequest) -> bool {
+    match (earlier, new) {
+        (FlowRequest::Sleep(_), FlowRequest::Sleep(_)) | (FlowRequest::Random(_), FlowRequest::Random(_)) => {
+            true
         }
+        (FlowRequest::Ask { question: earlier, .. }, FlowRequest::Ask { question: new, .. }) => {
+            earlier == new
+        }
+        _ => false,
+    }
 }
 
 /// The step with this `number`, as the journal and as the code have it. Their inputs are shown from where they differ.
@@ -147,7 +151,7 @@ pub(super) fn difference(number: usize, stored: Option<&Order>, new: Option<&Ord
     });
     format!(
         "its code no longer matches its journal at step {}: the journal has {stored}, and the code has {new}; \
-         put the change behind `flow.patched`, or take it back",
+         put the change behind `flow.patched`, or take it back. If there is none, the function is not deterministic, as with a `select!` that is not `biased`",
         number + 1
     )
 }

@@ -12,10 +12,10 @@ use conductor_ai::FlowError;
 use futures_util::task::AtomicWaker;
 use tokio::task::unconstrained;
 
-use super::Body;
 use super::desk::{NO_STEP, difference};
 use super::link::Link;
 use crate::files::{Source, make_whole};
+use crate::host::Body;
 use crate::journal::{Millis, Order, Stride};
 use crate::machine::{FlowRun, Settlement};
 use crate::worker::panicked;
@@ -150,16 +150,14 @@ impl Function {
                 break;
             }
         }
-        let mut desk = lock(&self.link.0);
-        desk.is_striding = false;
-        let held_back = std::mem::take(&mut desk.held_back);
-        drop(desk);
-        held_back.into_iter().for_each(Waker::wake);
+        lock(&self.link.0).is_striding = false;
         Ok(())
     }
 
     /// Lets the bodies of its steps go on, and says whether it has a problem.
     pub fn run_bodies(&mut self, context: &Context<'_>) -> bool {
+        let held_back = std::mem::take(&mut lock(&self.link.0).held_back);
+        held_back.into_iter().for_each(Waker::wake);
         self.alarm.driver.register(context.waker());
         if !self.alarm.has_rung.swap(false, Ordering::SeqCst) {
             return false;

@@ -17,17 +17,16 @@ use conductor_ai::FlowError;
 
 pub(crate) use self::function::Archive;
 use self::function::Function;
-pub(crate) use self::link::Body;
 use self::stride::{Stall, complete, ending_of};
-use super::Code;
+use super::{Body, Code};
 use crate::journal::{End, Entry, Id, Output, Stride, Task};
-use crate::machine::{Env, Mail, Report, Run, Settlement};
+use crate::machine::{Env, Mail, Run, Settlement};
 use crate::{Outcome, Result};
 
 /// After so many in a row the run is stored, even if its functions could go on.
 const MAX_STRIDES: usize = 1000;
 
-/// A stride that is not stored yet, with the results that it has had.
+/// A stride that is not stored yet, with the results of the orders that it has seen or dropped.
 type Unstored = (Stride, Vec<Option<Settlement>>);
 
 pub(crate) struct Flows {
@@ -59,13 +58,17 @@ impl Flows {
             let flow = run.steps[&step].agent;
             entries.extend(match self.stride(run, flow, env, archive).await? {
                 Ok(stride) => run.report(step, Ok(Output::Flowed(Box::new(stride))), env),
-                Err(stall) => self.stall(run, flow, Some(step), stall, env),
+                Err(stall) => self.stall(run, flow, stall, env),
             });
             entries.extend(run.advance(env));
         }
-        // One that is ahead of its journal has had results which have come to nothing.
-        self.functions
-            .retain(|id, function| run.is_open(*id) && run.agents[id].flow.strides == function.strides);
+        // One that is ahead of its journal has had results which have come to nothing, unless a pause has come between.
+        self.functions.retain(|id, function| {
+            let strides = run.agents.get(id).filter(|_| run.is_open(*id)).map(|agent| agent.flow.strides);
+            strides.is_some_and(|strides| {
+                strides == function.strides || (run.is_paused && self.unstored.contains_key(&(*id, strides)))
+            })
+        });
         let with_bodies =
             run.work().map(|(step, _)| &run.steps[&step]).filter(|step| matches!(step.task, Task::Step(_)));
         let mut flows: Vec<Id> =
@@ -77,16 +80,18 @@ impl Flows {
                 Err(problem) => Some(problem),
             };
             if let Some(problem) = problem {
-                entries.extend(self.stall(run, flow, None, Stall::Broken(problem), env));
+                entries.extend(self.stall(run, flow, Stall::Broken(problem), env));
             }
         }
         Ok(entries)
     }
 
     /// For when all that [`advance`](Self::advance) has given is stored.
-    pub fn note_stored(&mut self, length: usize) {
-        self.stored = length;
-        self.unstored.clear();
+    pub fn note_stored(&mut self, run: &Run) {
+        self.stored = run.length;
+        self.unstored.retain(|(id, number), _| {
+            run.is_paused && run.is_open(*id) && run.agents[id].flow.strides <= *number
+        });
     }
 
     /// For when it is not. A flow that it has opened may get another id.
@@ -139,7 +144,12 @@ impl Flows {
         let (agent, time) = (&run.agents[&id], run.clock(env.now));
         let (flow, key) = (&agent.flow, (id, agent.flow.strides));
         let results_in = |stride: &Stride| {
-            stride.seen.iter().map(|order| flow.results.get(order).cloned()).collect::<Vec<_>>()
+            stride
+                .seen
+                .iter()
+                .chain(&stride.dropped)
+                .map(|order| flow.results.get(order).cloned())
+                .collect::<Vec<_>>()
         };
         // Someone else has added to the journal first. If that has changed nothing for the function, its steps run on.
         if let Some((stride, _)) =
@@ -174,12 +184,11 @@ impl Flows {
         }))
     }
 
-    fn stall(&mut self, run: &mut Run, flow: Id, step: Option<Id>, stall: Stall, env: Env<'_>) -> Vec<Entry> {
+    fn stall(&mut self, run: &mut Run, flow: Id, stall: Stall, env: Env<'_>) -> Vec<Entry> {
         self.functions.remove(&flow);
-        match (stall, step) {
-            (Stall::Failed(failure), Some(step)) => run.report(step, Report::Err(failure), env),
-            (Stall::Failed(_), None) => Vec::new(),
-            (Stall::Broken(problem), _) => {
+        match stall {
+            Stall::Failed(end, unfit) => run.fail_flow(flow, end, unfit, env),
+            Stall::Broken(problem) => {
                 let reason = format!("the flow `{}` cannot go on: {problem}", run.agents[&flow].name());
                 run.receive(Mail::Halt(End::new(Outcome::Failed, reason)), env).unwrap_or_default()
             }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Archive, Code, Flows};
 use crate::Outcome;
 use crate::files::File;
-use crate::journal::{Changes, Entry, Fact, Failure, Id, Opening, Output, Task};
+use crate::journal::{Answer, Changes, Entry, Fact, Failure, Id, Opening, Output, Task};
 use crate::machine::{Env, Mail, Program, Report, Run};
 
 const ITEMS: usize = 6;
@@ -32,6 +32,11 @@ async fn item(flow: Flow, index: usize) -> Result<(), FlowError> {
         done = step(&flow, "left", &branch) => done.map(|()| "left")?,
         done = step(&flow, "right", &branch) => done.map(|()| "right")?,
     };
+    let pause = tokio::select! {
+        done = flow.sleep(Duration::from_secs(1)) => done.map(|()| "short")?,
+        done = flow.sleep(Duration::from_secs(3600)) => done.map(|()| "long")?,
+    };
+    assert_eq!(pause, "short");
     // What it has seen decides its next step, so a replay that saw anything else would stray.
     step(&flow, &format!("{winner} {number} {:?}", flow.now()), &branch).await
 }
@@ -111,7 +116,7 @@ impl World<'_> {
             entries.extend(self.flows.advance(&mut self.run, self.env, archive).await.unwrap());
             if self.rng.u8(..4) > 0 {
                 self.store(&entries);
-                return self.flows.note_stored(self.journal.len());
+                return self.flows.note_stored(&self.run);
             }
             self.flows.note_lost();
             self.send();
@@ -156,4 +161,29 @@ async fn no_order_of_results_mail_lost_writes_and_crashes_makes_a_function_stray
         let played = futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(world.play())).await;
         assert_eq!(played.ok().as_deref(), Some("[0,1,2]"), "with the seed {seed}");
     }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_stored_just_before_its_timeout_would_have_been_wins() {
+    let asking =
+        async |flow: Flow, (): ()| flow.timeout(Duration::from_secs(1), flow.ask::<bool>("Well?")).await;
+    let agent = Agent::builder("flow").flow(asking).build().unwrap();
+    let (program, files) = (Program::of(agent_spec(&agent)), Vec::<File>::new());
+    let (env, archive) = (Env { program: &program, now: 0, seed: "" }, Archive { scope: "", source: &files });
+    let ((mut run, mut journal), mut flows) =
+        (Run::begin_with(Opening::default(), None, env), Flows::new(Arc::new(Code::new(agent)), false));
+    journal.extend(flows.advance(&mut run, env, archive).await.unwrap());
+    flows.note_stored(&run);
+
+    let env = Env { now: 1000, ..env };
+    run.advance(env);
+    flows.advance(&mut run, env, archive).await.unwrap();
+    assert!(run.ending().unwrap().is_err());
+    flows.note_lost();
+    let mut run = Run::of(&journal);
+    let wait = run.waits().next().unwrap().0;
+    assert!(run.receive(Mail::Answer(wait, Answer::Approved(String::new())), env).is_ok());
+    run.advance(env);
+    flows.advance(&mut run, env, archive).await.unwrap();
+    assert_eq!(run.ending().unwrap().ok(), Some("true"));
 }

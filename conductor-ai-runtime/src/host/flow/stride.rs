@@ -5,7 +5,7 @@ use conductor_ai::{Agent, FlowError, ToolDef};
 use serde_json::json;
 
 use crate::Outcome;
-use crate::journal::{End, Failure, Id, Order, Stride};
+use crate::journal::{End, Id, Order, Stride};
 use crate::machine::{AgentRun, Env, Program, Run};
 use crate::protocol::limits::{MAX_ERROR_CHARS, MAX_PROMPT_BYTES};
 
@@ -13,7 +13,8 @@ use crate::protocol::limits::{MAX_ERROR_CHARS, MAX_PROMPT_BYTES};
 pub(super) enum Stall {
     /// The whole run stops until its code is mended.
     Broken(String),
-    Failed(Box<Failure>),
+    /// With the order whose message or answer it could not read.
+    Failed(End, Option<usize>),
 }
 
 /// Checks the orders of the `stride`, and adds the flow's program if they need what the run began without.
@@ -72,8 +73,8 @@ fn too_large(bytes: usize) -> String {
     format!("has {bytes} bytes, and the limit is {MAX_PROMPT_BYTES}; pass on less, such as where the data is")
 }
 
-fn failed(message: String) -> Stall {
-    Stall::Failed(Box::new(Failure { for_model: message.clone(), message, ..Failure::default() }))
+fn failed(reason: String) -> Stall {
+    Stall::Failed(End::new(Outcome::Failed, reason), None)
 }
 
 /// An error that a retry may undo is no ending, and the stride that has led to it is not stored.
@@ -90,19 +91,22 @@ pub(super) fn ending_of(
         answer => return Ok(answer.and_then(Result::ok).map(Ok)),
     };
     let reason: String = error.to_string().chars().take(MAX_ERROR_CHARS).collect();
-    let origin = origin_of(&error);
-    let cause = origin.and_then(|order| run.agents[&id].flow.results.get(&order)?.as_ref().err());
-    let may_go_on = origin.is_some_and(|order| run.agent_set_aside(id, order).is_some());
-    match cause {
-        Some(end) if end.outcome != Outcome::Failed && !may_go_on => {
-            Ok(Some(Err(End { reason, ..end.clone() })))
-        }
-        None if error.is_timeout() => Ok(Some(Err(End::new(Outcome::TimedOut, reason)))),
-        _ => Err(Stall::Failed(Box::new(Failure {
-            model_error: cause.and_then(|end| end.model_error.clone()),
-            for_model: reason.clone(),
-            message: reason,
-            ..Failure::default()
-        }))),
+    let (flow, outcome) =
+        (&run.agents[&id].flow, if error.is_timeout() { Outcome::TimedOut } else { Outcome::Failed });
+    let Some(order) = origin_of(&error) else {
+        return if error.is_timeout() {
+            Ok(Some(Err(End::new(outcome, reason))))
+        } else {
+            Err(failed(reason))
+        };
+    };
+    let cause = flow.results.get(&order).and_then(|result| result.as_ref().err());
+    let mut end = End { reason, ..cause.cloned().unwrap_or_else(|| End::new(outcome, "")) };
+    if end.outcome != Outcome::Failed && run.agent_set_aside(id, order).is_none() {
+        return Ok(Some(Err(end)));
     }
+    if !flow.may_take_back(order) {
+        end.reason.push_str(" (the flow has gone on since, so a retry does not take that step again)");
+    }
+    Err(Stall::Failed(end, cause.is_none().then_some(order)))
 }

@@ -95,10 +95,10 @@ impl Link for RunLink {
 }
 
 impl<'a> Scene<'a> {
-    /// Waits for a slot, unless the server does the work, and for the engine to admit the `errand`.
+    /// Waits for a slot, unless the server or a flow does the work, and for the engine to admit the `errand`.
     pub async fn enter(setting: Setting<'a>, errand: Errand) -> Result<Self, Box<Failure>> {
         let (Setting { place, venue, command, agent }, queued) = (setting, Instant::now());
-        let attempt = if errand.doer == Doer::Server {
+        let attempt = if matches!(errand.doer, Doer::Server | Doer::Flow) {
             Attempt::without_slot()
         } else {
             place.slots.take(&errand.task).await

@@ -16,8 +16,7 @@ pub(super) async fn run(setting: Setting<'_>, name: String) -> Report {
     let body = body.ok_or_else(|| lasting(&lacks(&format!("the step `{name}`")), &name))?;
     // Its name may differ from run to run, so it is no task of that name.
     let scene =
-        Scene::enter(setting, Errand::new(agent.flow_task(), Doer::Runtime, agent.credentials.clone()))
-            .await?;
+        Scene::enter(setting, Errand::new(agent.flow_task(), Doer::Flow, agent.credentials.clone())).await?;
     let span = scene.span(|tracer, scope| {
         tracer.tool_call(scope, &ToolCall::new(format!("step_{step}"), name, json!({})))
     });

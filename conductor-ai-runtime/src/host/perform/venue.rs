@@ -44,6 +44,8 @@ pub(crate) enum Doer {
     /// A tool, or any code of the user's.
     User,
     Runtime,
+    /// A flow's closure. It goes on only while its function awaits it, so with a slot it could keep out the one that is awaited.
+    Flow,
     Server,
 }
 

@@ -7,10 +7,9 @@ use conductor_ai::{Message, ToolResult};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Settlement;
 use crate::Outcome;
-use crate::journal::{Answer, Awaited, End, Id, Output, Stride, Task};
-use crate::machine::{AgentRun, Program, Run};
+use crate::journal::{Answer, Awaited, End, Id, Millis, Output, Stride, Task};
+use crate::machine::{AgentRun, Program, Run, Settlement};
 
 impl Run {
     /// For the `task` of the `flow`, which has finished.
@@ -84,11 +83,15 @@ impl Run {
     }
 
     /// A retry undoes the errors that have led to no further order. The one that has ended a flow is among them.
-    pub(in crate::machine) fn reopen_failed_orders(&mut self) {
+    pub(in crate::machine) fn reopen_failed_orders(&mut self, halted_for: Millis) {
         let mut next = 0;
         while let Some(id) = self.open.range(next..).next().copied() {
             next = id + 1;
-            self.change(id, |agent| agent.flow.take_back_errors());
+            self.change(id, |agent| {
+                // Or a timeout would have passed before its step was tried again.
+                agent.flow.put_off_sleeps(halted_for);
+                agent.flow.take_back_errors();
+            });
             let flow = &self.agents[&id].flow;
             let failed = flow
                 .unseen

@@ -2,13 +2,11 @@
 //! order in which they came.
 
 mod fold;
-mod state;
 
 use conductor_ai::__runtime::{FlowRequest, conform_to};
 use conductor_ai::{ToolCall, ToolResult};
 use serde_json::{Value, json};
 
-pub(crate) use self::state::{FlowRun, Settlement};
 use super::{AgentRun, Env, Facts, Run, View, text};
 use crate::Outcome;
 use crate::journal::{Answer, Awaited, End, Entry, Fact, Id, Millis, Opening, ROOT, Task};
@@ -28,6 +26,13 @@ impl Run {
             "ask",
             json!({"question": question, "schema": schema}),
         ))
+    }
+
+    /// For a `flow` whose function has returned an error that a retry may undo. That asks again for what was `unfit`.
+    pub fn fail_flow(&mut self, flow: Id, end: End, unfit: Option<usize>, env: Env<'_>) -> Vec<Entry> {
+        let Some(view) = self.view(flow, env) else { return Vec::new() };
+        let spoilt = view.says(unfit.map(|order| Fact::Settled { order, result: Err(end.clone()) }));
+        self.record([spoilt, view.cut_short(end)].concat(), env.now)
     }
 
     /// If it only sleeps, puts its clock forward to the end of the first sleep.

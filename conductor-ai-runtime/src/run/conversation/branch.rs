@@ -5,7 +5,7 @@ use super::next::Past;
 use crate::engine::{Draft, Started, Version};
 use crate::journal::{Fact, Opening};
 use crate::run::refusals::busy;
-use crate::run::{files, starting};
+use crate::run::{files, finding};
 use crate::{Deployment, Error, Result};
 
 impl Conversation {
@@ -64,7 +64,7 @@ impl Conversation {
                     journal.row.unique(),
                 )
             }
-            None => match starting::find(&self.engine, &self.agent, None).await? {
+            None => match finding::find(&self.engine, &self.agent, None).await? {
                 (deployment, Some(program)) => (Version { deployment, program }, None, run.to_owned()),
                 (_, None) => {
                     return Err(Error::invalid(

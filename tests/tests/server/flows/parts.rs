@@ -206,3 +206,23 @@ async fn a_schedule_starts_a_flow() {
     scene.serving(&flow, scheduling).await;
     assert_eq!(log.entries()[0], "[1, 2]");
 }
+
+#[tokio::test]
+async fn an_agents_timeout_ends_its_flow_as_one_and_a_retry_gives_it_its_time_again() {
+    let test = Stage::default();
+    let slow = test
+        .agent("slow", [done().stalled_after(0), done()])
+        .timeout(Duration::from_secs(5))
+        .build()
+        .unwrap();
+    let name = slow.name().to_owned();
+    let handle = start(
+        &test,
+        test.team("waiter")
+            .uses([&slow])
+            .flow(async move |flow: Flow, (): ()| flow.agent(&name, "Go.").await),
+    )
+    .await;
+    assert_eq!(in_time(handle.result()).await.unwrap_err().outcome(), Some(&Outcome::TimedOut));
+    assert_eq!(in_time(handle.retry().await.unwrap().result()).await.unwrap().text(), "done");
+}

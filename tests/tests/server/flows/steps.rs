@@ -8,6 +8,7 @@ use conductor_ai::{Flow, RetryPolicy, ToolError};
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Event, Outcome, RunInput, RunQuery};
 use conductor_ai_tests::{Log, Stage, TOKEN, assert_mentions, in_time, value};
 use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
 use serde_json::json;
 
 use super::{next_wait, note, run, start};
@@ -139,10 +140,14 @@ async fn the_loser_of_a_race_is_abandoned_and_a_timeout_ends_the_run_as_one() {
         assert_eq!(flow.race(stuck(), quick).await?, "quick");
         flow.timeout(Duration::from_millis(200), stuck()).await
     });
-    // Only the loser's slot is left for the last step.
-    let runtime = AgentRuntime::new(test.config().max_tasks_per_tool(2)).unwrap();
-    let error = in_time(runtime.run(&flow.build().unwrap(), "go")).await.unwrap_err();
-    assert_eq!(error.outcome(), Some(&Outcome::TimedOut), "{error}");
+    let handle = start(&test, flow).await;
+    let ended = handle.events().filter_map(async |event| match event {
+        Event::StepEnded { name, result, .. } => Some((name, result == value("quick"))),
+        _ => None,
+    });
+    let ended: Vec<_> = in_time(ended.collect()).await;
+    assert_eq!(json!(ended), json!([["quick", true], ["stuck", false], ["stuck", false]]));
+    assert_eq!(handle.result().await.unwrap_err().outcome(), Some(&Outcome::TimedOut));
 }
 
 #[tokio::test]
@@ -242,4 +247,22 @@ async fn a_retry_also_takes_a_step_whose_error_has_waited_for_another_step() {
     is_mended.store(true, SeqCst);
     assert_eq!(in_time(handle.retry().await.unwrap().result()).await.unwrap().text(), "true");
     assert_eq!(log.entries(), ["true"]);
+}
+
+#[tokio::test]
+async fn steps_that_are_not_being_awaited_keep_out_none_that_is() {
+    let (test, log) = (Stage::default(), Log::default());
+    let flow = test.team("buffered").flow(async move |flow: Flow, (): ()| {
+        let mut open: FuturesOrdered<_> = FuturesOrdered::new();
+        for name in ["a", "b", "c"] {
+            open.push_back(note(&flow, &log, name));
+        }
+        let mut saved = String::new();
+        while let Some(name) = open.next().await {
+            saved += &note(&flow, &log, &name?.to_uppercase()).await?;
+        }
+        Ok(saved)
+    });
+    let runtime = AgentRuntime::new(test.config().max_tasks(1)).unwrap();
+    assert_eq!(in_time(runtime.run(&flow.build().unwrap(), "go")).await.unwrap().text(), "ABC");
 }

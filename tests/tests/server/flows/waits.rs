@@ -165,3 +165,18 @@ async fn another_program_answers_a_question_within_a_timeout_through_the_servers
     };
     scene.serving(&flow.build().unwrap(), answering).await;
 }
+
+#[tokio::test]
+async fn a_late_retry_takes_the_next_message_in_place_of_an_unfit_one_within_what_is_left_of_its_timeout() {
+    let test = Stage::default();
+    let flow = test.team("picky").flow(async |flow: Flow, (): ()| {
+        flow.timeout(Duration::from_secs(6), flow.message::<Refund>()).await
+    });
+    let handle = start(&test, flow).await;
+    handle.send_message("hi").await.unwrap();
+    assert_mentions(&in_time(handle.result()).await.unwrap_err(), "Refund");
+    tokio::time::sleep(Duration::from_secs(6)).await;
+    let handle = handle.retry().await.unwrap();
+    next_wait(&handle).await.respond(json!({"cents": 1})).await.unwrap();
+    assert_eq!(in_time(handle.result()).await.unwrap().text(), r#"{"cents":1}"#);
+}

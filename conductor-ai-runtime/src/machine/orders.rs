@@ -1,4 +1,4 @@
-//! Where a flow stands.
+//! Where a flow stands: its orders, and their results in the order in which they came.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,10 +25,10 @@ pub(crate) struct FlowRun {
     /// The time of the first of those.
     pub began: Millis,
     /// Whether its function is to go on, as a step.
-    pub(in crate::machine) is_due: bool,
+    pub(super) is_due: bool,
     /// The orders that have yet to begin, and those that have begun, with their steps or agents.
-    pub(in crate::machine) waiting: BTreeSet<usize>,
-    pub(in crate::machine) running: BTreeMap<usize, Id>,
+    pub(super) waiting: BTreeSet<usize>,
+    pub(super) running: BTreeMap<usize, Id>,
     /// By the time at which each ends, and by its order.
     sleeps: BTreeSet<(Millis, usize)>,
 }
@@ -47,24 +47,40 @@ impl FlowRun {
         self.sleeps.range(..=(time, usize::MAX)).map(|(_, order)| *order)
     }
 
-    pub(in crate::machine) fn next_waking(&self) -> Option<Millis> {
+    pub(super) fn next_waking(&self) -> Option<Millis> {
         self.sleeps.first().map(|(time, _)| *time)
     }
 
-    pub(in crate::machine) fn begin(&mut self, order: usize, id: Id) {
+    pub(super) fn begin(&mut self, order: usize, id: Id) {
         self.waiting.remove(&order);
         self.running.insert(order, id);
     }
 
-    pub(in crate::machine) fn settle(&mut self, order: usize, result: Settlement) {
+    pub(super) fn settle(&mut self, order: usize, result: Settlement) {
         if self.running.remove(&order).is_some() | self.waiting.remove(&order) {
             self.results.insert(order, result);
             self.unseen.push(order);
+        } else if self.may_take_back(order) {
+            self.results.insert(order, result);
         }
     }
 
+    /// Whether that `order` has a result which has led to nothing yet.
+    pub fn may_take_back(&self, order: usize) -> bool {
+        self.unseen.contains(&order) || self.seen.iter().skip(self.acted_on).any(|(own, _)| *own == order)
+    }
+
+    /// The step or the agent that is at work on that `order`.
+    pub fn at_work_on(&self, order: usize) -> Option<Id> {
+        self.running.get(&order).copied()
+    }
+
+    pub(super) fn put_off_sleeps(&mut self, by: Millis) {
+        self.sleeps = self.sleeps.iter().map(|(time, order)| (time.saturating_add(by), *order)).collect();
+    }
+
     /// Gives the steps and the agents of the orders that it has dropped.
-    pub(in crate::machine) fn take(&mut self, stride: &Stride) -> Vec<Id> {
+    pub(super) fn take(&mut self, stride: &Stride) -> Vec<Id> {
         self.began = if self.strides == 0 { stride.time } else { self.began };
         self.strides += 1;
         for order in &stride.placed {
@@ -97,7 +113,7 @@ impl FlowRun {
     }
 
     /// If an error is among the results that have led to nothing yet, such as within a `join!`, they count as unseen again.
-    pub(in crate::machine) fn take_back_errors(&mut self) {
+    pub(super) fn take_back_errors(&mut self) {
         let idle = self.seen.get(self.acted_on..).unwrap_or_default();
         if idle.iter().any(|(order, _)| matches!(self.results.get(order), Some(Err(_)))) {
             self.unseen.splice(0..0, self.seen.drain(self.acted_on..).map(|(order, _)| order));
