@@ -137,7 +137,7 @@ impl Config {
         Self::from_variables(variable)
     }
 
-    fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+    pub(crate) fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let config =
             Self::new(variable("CONDUCTOR_SERVER_URL").unwrap_or_else(|| DEFAULT_SERVER_URL.to_owned()));
         config.check_place()?;
@@ -297,6 +297,12 @@ impl Config {
         self
     }
 
+    /// The server or the file, without any password.
+    pub(crate) fn place(&self) -> Option<String> {
+        let server = self.api_url().map(|url| url.origin().ascii_serialization()).ok();
+        server.or(sqlite_path(&self.server_url).map(|path| format!("{SQLITE}{path}")))
+    }
+
     pub(crate) fn is_embedded(&self) -> bool {
         sqlite_path(&self.server_url).is_some()
     }
@@ -376,11 +382,9 @@ impl Config {
 
 impl fmt::Debug for Config {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let server = self.api_url().map(|url| url.origin().ascii_serialization()).ok();
-        let server = server.or(sqlite_path(&self.server_url).map(|path| format!("{SQLITE}{path}")));
         formatter
             .debug_struct("Config")
-            .field("server", &server)
+            .field("server", &self.place())
             .field("domain", &self.domain)
             .finish_non_exhaustive()
     }

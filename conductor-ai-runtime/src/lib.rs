@@ -13,6 +13,9 @@ mod engine;
 mod error;
 mod files;
 mod host;
+#[cfg(feature = "inspector")]
+#[doc(hidden)]
+pub mod inspector;
 mod journal;
 mod machine;
 mod mask;

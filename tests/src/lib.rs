@@ -5,6 +5,8 @@
 
 #[cfg(test)]
 mod api;
+#[cfg(unix)]
+pub mod browser;
 pub mod bubblewrap;
 mod conda;
 pub mod ledger;

@@ -14,6 +14,8 @@ pub(crate) const PAGE_SIZE: usize = 50;
 #[derive(Clone, Default)]
 pub(crate) struct Search {
     pub agent: Option<String>,
+    /// How their ids begin.
+    pub id_prefix: Option<String>,
     pub statuses: Vec<&'static str>,
     /// In milliseconds: the first moment that counts, and the first that does not.
     pub since: Option<u64>,
@@ -56,6 +58,7 @@ impl Search {
         let is_word = |name: &&String| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
         let clauses = [
             self.agent.as_ref().filter(is_word).map(|agent| format!("workflowType=\"{agent}\"")),
+            self.id_prefix.as_ref().filter(is_word).map(|prefix| format!("workflowId=\"{prefix}*\"")),
             (!self.statuses.is_empty()).then(|| format!("status IN ({})", self.statuses.join(","))),
             self.since.map(|since| format!("startTime>{}", since.saturating_sub(1))),
             self.before.map(|before| format!("startTime<{before}")),

@@ -53,12 +53,8 @@ impl AgentClient {
 }
 
 #[cfg(feature = "embedded")]
-fn in_file(
-    engine: Arc<crate::engine::embedded::Embedded>,
-    query: RunQuery,
-) -> BoxStream<'static, Result<RunSummary>> {
-    const PAGE_SIZE: usize = 100;
-    let summary_of = |row: crate::engine::RunRow| RunSummary {
+pub(super) fn summary_of(row: crate::engine::RunRow) -> RunSummary {
+    RunSummary {
         execution_id: row.id,
         agent: row.agent,
         version: row.version,
@@ -69,7 +65,15 @@ fn in_file(
         outcome: row.standing.outcome,
         started: time_at(row.started),
         ended: row.standing.ended.map(time_at),
-    };
+    }
+}
+
+#[cfg(feature = "embedded")]
+fn in_file(
+    engine: Arc<crate::engine::embedded::Embedded>,
+    query: RunQuery,
+) -> BoxStream<'static, Result<RunSummary>> {
+    const PAGE_SIZE: usize = 100;
     let filter = query.to_filter();
     let pages = stream::try_unfold(Some(i64::MAX), move |below| {
         let (engine, filter) = (Arc::clone(&engine), filter.clone());
@@ -140,7 +144,11 @@ async fn next_page(api: &Api, mut pages: Pages) -> Result<(Vec<Found>, Option<Pa
 }
 
 /// `None` unless it matches.
-async fn summary(engine: &Arc<Conductor>, id: &str, query: &RunQuery) -> Result<Option<RunSummary>> {
+pub(super) async fn summary(
+    engine: &Arc<Conductor>,
+    id: &str,
+    query: &RunQuery,
+) -> Result<Option<RunSummary>> {
     let Some(record) = engine.api.brief_record(id).await? else { return Ok(None) };
     let mut run = RunSummary {
         execution_id: id.to_owned(),

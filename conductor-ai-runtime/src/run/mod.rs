@@ -16,6 +16,8 @@ mod follow;
 mod fork;
 mod handle;
 mod input;
+#[cfg(feature = "inspector")]
+mod inspection;
 mod listing;
 mod narrator;
 mod position;

@@ -114,6 +114,7 @@ impl RunQuery {
         };
         Search {
             agent: self.agent.clone(),
+            id_prefix: None,
             statuses,
             since: self.since.map(milliseconds),
             before: self.before.map(milliseconds),

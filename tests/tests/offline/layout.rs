@@ -6,7 +6,8 @@ use std::path::Path;
 use syn::{Item, UseTree};
 
 /// Each imports only from those after it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
+    "inspector",
     "dev",
     "mcp_server",
     "ui",

@@ -27,6 +27,8 @@ mod gateway;
 mod guardrails;
 mod hosted;
 mod http;
+#[cfg(unix)]
+mod inspector;
 mod leaks;
 mod leases;
 mod literal_text;

@@ -129,6 +129,19 @@ impl Embedded {
         self.database.read(move |store| store.list(&filter, below, limit)).await
     }
 
+    #[cfg(feature = "inspector")]
+    pub async fn ids_beginning_with(&self, prefix: &str, limit: usize) -> Result<Vec<String>> {
+        let prefix = prefix.to_owned();
+        self.database.read(move |store| store.ids_beginning_with(&prefix, limit)).await
+    }
+
+    /// The first entry of the run with this `id`.
+    #[cfg(feature = "inspector")]
+    pub async fn opening(&self, id: &str) -> Result<Option<crate::journal::Entry>> {
+        let id = id.to_owned();
+        self.database.read(move |store| store.opening(&id)).await
+    }
+
     /// Highest first.
     pub async fn versions(&self, agent: &str) -> Result<Vec<u32>> {
         let agent = agent.to_owned();

@@ -50,6 +50,19 @@ impl EarlierRun {
         Ok(Some(moment))
     }
 
+    /// Some have no time, which is then 0.
+    #[cfg(feature = "inspector")]
+    pub async fn entries(&self) -> Result<Vec<crate::journal::Entry>> {
+        let (api, id) = (&self.api, &self.execution_id);
+        let execution = api.execution(id).await?;
+        let read = if execution.status.has_ended() {
+            Earlier::ended(api, id, &execution).await
+        } else {
+            Earlier::read(api, &execution).await
+        };
+        read.map(|earlier| earlier.entries).map_err(|error| error.of_run(id))
+    }
+
     async fn if_answered(
         &self,
         read: impl Fn(&Run) -> Vec<Message>,

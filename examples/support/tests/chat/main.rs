@@ -2,8 +2,6 @@
 
 #![cfg(unix)]
 
-mod browser;
-
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -11,13 +9,12 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use conductor_ai_runtime::AgentClient;
 use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
+use conductor_ai_tests::browser::Browser;
 use rusqlite::Connection;
 use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-
-use self::browser::Browser;
 
 const MODEL: &str = "gpt-4o-support";
 const FIRST: &str = "Refund 1001, 1002 and 1003 to 4242 4242 4242 4242.";

@@ -55,4 +55,18 @@ impl Store {
         );
         self.rows(&sql, &values[..], read_row)
     }
+
+    #[cfg(feature = "inspector")]
+    pub fn ids_beginning_with(&self, prefix: &str, limit: usize) -> Stored<Vec<String>> {
+        // A range uses the index, as `LIKE` would not. No id has a later character than `~`.
+        let sql = "SELECT id FROM runs WHERE id >= ?1 AND id < ?1 || '~' LIMIT ?2";
+        self.rows(sql, (prefix, int(limit)), |row| row.get(0))
+    }
+
+    /// The first of the run's entries.
+    #[cfg(feature = "inspector")]
+    pub fn opening(&self, id: &str) -> Stored<Option<crate::journal::Entry>> {
+        let sql = "SELECT entry FROM facts JOIN runs ON run = number WHERE runs.id = ? AND position = 0";
+        self.row(sql, [id], |row| row.get(0).map(|super::Json(entry)| entry))
+    }
 }

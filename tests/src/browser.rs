@@ -11,12 +11,14 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
+use crate::PATIENCE;
+
 const PACKAGES: &str = "chromium chromium-driver";
 /// Its input closes however the test ends, and then the driver and the browser end too.
 const WATCHDOG: &str = "chromedriver --port=0 & read -r _; kill 0";
-/// Turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(150);
 
+/// It ends when this is dropped.
+#[derive(Debug)]
 pub struct Browser {
     session: String,
     http: reqwest::Client,
@@ -32,8 +34,10 @@ impl Browser {
         if Command::new("chromedriver").arg("--version").output().await.is_err() {
             let install =
                 format!("apt-get update && apt-get install --yes --no-install-recommends {PACKAGES}");
-            let is_installed =
-                is_root && Command::new("sh").args(["-c", &install]).output().await?.status.success();
+            // Several tests may get here at once, and apt would refuse all but one.
+            let mut in_turn = Command::new("flock");
+            in_turn.arg(std::env::temp_dir().join("conductor-ai-chromium.lock")).args(["-c", &install]);
+            let is_installed = is_root && in_turn.output().await?.status.success();
             ensure!(
                 is_installed,
                 "this test needs Chromium and its driver, such as by `sudo apt install {PACKAGES}`"
@@ -70,35 +74,59 @@ impl Browser {
         Ok(browser)
     }
 
+    /// Goes to this `url`.
     pub async fn open(&self, url: &str) -> Result<()> {
         self.post("/url", json!({"url": url})).await.map(drop)
     }
 
+    /// Loads the page again.
     pub async fn reload(&self) -> Result<()> {
         self.post("/refresh", json!({})).await.map(drop)
     }
 
+    /// Clicks the first element that matches.
     pub async fn click(&self, selector: &str) -> Result<()> {
         self.post(&format!("{}/click", self.element(selector).await?), json!({})).await.map(drop)
     }
 
+    /// Replaces the text of a field.
     pub async fn type_into(&self, selector: &str, text: &str) -> Result<()> {
         let element = self.element(selector).await?;
         self.post(&format!("{element}/clear"), json!({})).await?;
         self.post(&format!("{element}/value"), json!({"text": text})).await.map(drop)
     }
 
+    /// Chooses a file in a field.
     pub async fn upload(&self, selector: &str, path: &str) -> Result<()> {
         self.post(&format!("{}/value", self.element(selector).await?), json!({"text": path})).await.map(drop)
+    }
+
+    /// Presses and releases each key, wherever the focus is.
+    pub async fn press(&self, keys: &str) -> Result<()> {
+        let stroke = |key: char| ["keyDown", "keyUp"].map(|action| json!({"type": action, "value": key}));
+        let actions: Vec<Value> = keys.chars().flat_map(stroke).collect();
+        self.post("/actions", json!({"actions": [{"type": "key", "id": "keys", "actions": actions}]}))
+            .await
+            .map(drop)
+    }
+
+    /// Gives the page this size.
+    pub async fn resize(&self, width: u32, height: u32) -> Result<()> {
+        let params = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let order = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params});
+        self.post("/goog/cdp/execute", order).await.map(drop)
+    }
+
+    /// What the body of a function returns in the page.
+    pub async fn execute(&self, script: &str, arguments: Value) -> Result<Value> {
+        self.post("/execute/sync", json!({"script": script, "args": arguments})).await
     }
 
     /// The text of each element that matches.
     pub async fn texts(&self, selector: &str) -> Result<Vec<String>> {
         let script =
             "return Array.from(document.querySelectorAll(arguments[0]), (element) => element.textContent)";
-        Ok(serde_json::from_value(
-            self.post("/execute/sync", json!({"script": script, "args": [selector]})).await?,
-        )?)
+        Ok(serde_json::from_value(self.execute(script, json!([selector])).await?)?)
     }
 
     /// The same, once there are at least `count`.
@@ -106,6 +134,7 @@ impl Browser {
         self.wait_until(selector, |texts| texts.len() >= count).await
     }
 
+    /// The same, once they are as wanted.
     pub async fn wait_until(
         &self,
         selector: &str,

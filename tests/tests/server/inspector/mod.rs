@@ -1,0 +1,118 @@
+//! The program `conductor-ai`: the command as a process, and its page in a browser.
+
+mod guards;
+mod page;
+mod reading;
+mod speed;
+mod steering;
+
+use std::process::Stdio;
+
+use conductor_ai::{Agent, AgentBuilder, ToolContext, ToolDef, ToolError};
+use conductor_ai_runtime::dev::Reply;
+use conductor_ai_runtime::{RunHandle, RunInput};
+use conductor_ai_tests::{Log, Scene, engine_url, in_time};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_inspector");
+
+#[derive(Debug)]
+struct Printed {
+    code: i32,
+    out: String,
+    error: String,
+}
+
+/// A running `conductor-ai ui`.
+struct Page {
+    link: String,
+    process: Child,
+}
+
+fn command(arguments: &[&str]) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.env_clear().env("CONDUCTOR_SERVER_URL", engine_url()).args(arguments).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+async fn typing(input: &str, arguments: &[&str]) -> Printed {
+    let mut process = command(arguments).spawn().unwrap();
+    process.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = in_time(process.wait_with_output()).await.unwrap();
+    let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Printed { code: output.status.code().unwrap(), out, error }
+}
+
+/// What it prints, if it succeeds.
+pub async fn text_of(arguments: &[&str]) -> String {
+    let printed = typing("", arguments).await;
+    assert_eq!(printed.code, 0, "{arguments:?}: {printed:?}");
+    printed.out
+}
+
+pub async fn json_of(arguments: &[&str]) -> Vec<Value> {
+    let out = text_of(&[arguments, &["--json"]].concat()).await;
+    out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+async fn assert_fails(arguments: &[&str], code: i32, reason: &str) {
+    let printed = typing("", arguments).await;
+    assert!(printed.code == code && printed.error.contains(reason), "{arguments:?}: {printed:?}");
+}
+
+fn ids_in(lines: &[Value]) -> Vec<&str> {
+    lines.iter().map(|line| line["execution_id"].as_str().unwrap()).collect()
+}
+
+impl Page {
+    async fn serve(options: &[&str]) -> Self {
+        let mut process = command(&[&["ui"], options].concat()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        Self { link: in_time(lines.next_line()).await.unwrap().unwrap(), process }
+    }
+
+    fn of_run(&self, run: &RunHandle) -> String {
+        format!("{}#/runs/{}", self.link, run.execution_id())
+    }
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+struct Refund {
+    cents: u64,
+}
+
+/// It needs approval, and logs what it has paid.
+fn refund(paid: &Log<u64>) -> ToolDef {
+    let paid = paid.clone();
+    let tool = ToolDef::from_blocking_fn("refund", "Refund.", move |Refund { cents }, ctx: ToolContext| {
+        paid.push(cents);
+        ctx.state().set("refunded", cents)?;
+        Ok::<_, ToolError>(format!("paid {cents}"))
+    });
+    tool.with_approval_required()
+}
+
+fn refunding(amounts: &[u64]) -> Reply {
+    let first = Reply::call("refund", json!({"cents": amounts[0]}));
+    amounts[1..].iter().fold(first, |reply, cents| reply.and_call("refund", json!({"cents": cents})))
+}
+
+/// Its first run fails in a hook, until `mended` has an entry.
+fn with_broken_hook(agent: AgentBuilder, mended: &Log<()>) -> AgentBuilder {
+    let mended = mended.clone();
+    agent.on_agent_end(move |_, _| {
+        let is_mended = !mended.entries().is_empty();
+        async move { if is_mended { Ok(None) } else { Err(ToolError::terminal("the audit log is full")) } }
+    })
+}
+
+/// A run that has reached its first wait, or its end.
+async fn settled(scene: &Scene, agent: &Agent, input: impl Into<RunInput>) -> RunHandle {
+    let run = scene.runtime.start(agent, input).await.unwrap();
+    in_time(run.next_wait()).await.unwrap();
+    run
+}
