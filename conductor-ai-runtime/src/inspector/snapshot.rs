@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::filter::{OUTCOMES, word_for};
 use super::listed::Listed;
-use super::timeline::{Live, Note, Step, Timeline};
+use super::timeline::{Axis, Live, Note, Step, Timeline};
 use crate::client::milliseconds;
 use crate::engine::{Feed, Journal};
 use crate::journal::{End, Entry, Fact, Id, Imported, now};
@@ -37,6 +37,8 @@ pub(super) struct Snapshot {
     pub notes: Vec<Note>,
     #[serde(skip)]
     pub live: BTreeMap<Id, Live>,
+    #[serde(skip)]
+    pub axis: Axis,
 }
 
 pub(super) struct Watcher {
@@ -108,6 +110,7 @@ impl Snapshot {
             steps,
             notes,
             live: timeline.live().clone(),
+            axis: timeline.axis,
         }
     }
 }

@@ -27,7 +27,6 @@ mod gateway;
 mod guardrails;
 mod hosted;
 mod http;
-#[cfg(unix)]
 mod inspector;
 mod leaks;
 mod leases;

@@ -2,6 +2,7 @@
 //!
 //! It has all that is stored, also what guardrails have kept from the run's caller.
 
+mod axis;
 mod label;
 mod note;
 mod telling;
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use conductor_ai::{TokenUsage, ToolResult};
 use serde::Serialize;
 
+pub(super) use self::axis::Axis;
 use self::label::{Kind, Label, label_of};
 pub(super) use self::note::{Note, Role, readable};
 use super::listed::excerpt;
@@ -33,6 +35,8 @@ pub(super) struct Step {
     /// These two count from the start of the run.
     pub began_ms: Millis,
     pub ended_ms: Option<Millis>,
+    /// The same two on the [`Axis`].
+    pub bar: (Millis, Option<Millis>),
     pub failed_attempts: u32,
     /// With that of the steps below it.
     pub usage: TokenUsage,
@@ -59,8 +63,7 @@ pub(super) struct Live {
 #[derive(Default)]
 pub(super) struct Timeline {
     started: Millis,
-    /// That of the entry which is being added, from the start.
-    time: Millis,
+    pub axis: Axis,
     steps: BTreeMap<Id, Step>,
     /// Those that a retry would take up again.
     unfinished: BTreeSet<Id>,
@@ -80,20 +83,21 @@ impl Timeline {
 
     /// Applies the `entry` to the `run`. An earlier release has kept no `program`.
     pub fn add(&mut self, run: &mut Run, program: Option<&Program>, entry: &Entry) {
-        self.time = entry.time.saturating_sub(self.started);
+        self.axis.move_to(entry.time.saturating_sub(self.started));
         let notes = telling::notes_of(run, entry);
         let step = self.change_steps(run, program, entry);
         let first = self.notes.len();
-        self.notes.extend(notes.into_iter().map(|note| Note { step, time_ms: self.time, ..note }));
+        self.notes.extend(notes.into_iter().map(|note| Note { step, time_ms: self.axis.time, ..note }));
         if let (Fact::Finished { output, .. }, Some(note), Some(step)) = (
             &entry.fact,
             self.notes[first..].iter_mut().find(|note| note.role != Role::Detail),
             self.steps.get(&step),
         ) {
-            note.took_ms = Some(self.time.saturating_sub(step.began_ms));
+            note.took_ms = Some(self.axis.time.saturating_sub(step.began_ms));
             note.usage = Some(usage_of(output)).filter(|usage| usage.total() > 0);
         }
         run.apply(entry);
+        self.axis.look_at(run);
     }
 
     /// Takes in what the open steps of the `run` have said.
@@ -163,7 +167,7 @@ impl Timeline {
             }
             Fact::Retried => {
                 for step in self.unfinished.clone() {
-                    self.change(step, |step| (step.stage, step.ended_ms) = (Stage::Open, None));
+                    self.set_stage(step, Stage::Open);
                 }
             }
             fact if fact.ends_turn() => self.calls.retain(|(owner, _), _| *owner != agent),
@@ -180,8 +184,9 @@ impl Timeline {
             name,
             detail: excerpt(&detail, DETAIL_CHARS),
             stage: Stage::Open,
-            began_ms: if id == ROOT { 0 } else { self.time },
+            began_ms: if id == ROOT { 0 } else { self.axis.time },
             ended_ms: None,
+            bar: (if id == ROOT { 0 } else { self.axis.place }, None),
             failed_attempts: 0,
             usage: TokenUsage::default(),
         };
@@ -222,21 +227,25 @@ impl Timeline {
     }
 
     fn end(&mut self, id: Id, stage: Stage) {
-        let time = self.time;
-        self.change(id, |step| (step.stage, step.ended_ms) = (stage, Some(time)));
+        self.set_stage(id, stage);
         self.unfinished.remove(&id);
         self.forget_live(id);
     }
 
     /// One that has failed stays so.
     fn cut_short(&mut self, id: Id, stage: Stage) {
-        let time = self.time;
-        self.change(id, |step| {
-            if step.stage == Stage::Open {
-                (step.stage, step.ended_ms) = (stage, Some(time));
-            }
-        });
+        if self.steps.get(&id).is_some_and(|step| step.stage == Stage::Open) {
+            self.set_stage(id, stage);
+        }
         self.forget_live(id);
+    }
+
+    fn set_stage(&mut self, id: Id, stage: Stage) {
+        let end = (stage != Stage::Open).then_some(self.axis);
+        self.change(id, |step| {
+            (step.stage, step.ended_ms, step.bar.1) =
+                (stage, end.map(|end| end.time), end.map(|end| end.place));
+        });
     }
 
     fn forget_live(&mut self, id: Id) {

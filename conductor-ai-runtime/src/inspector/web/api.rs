@@ -22,7 +22,7 @@ use crate::inspector::filter::{Filter, OUTCOMES, STATUSES};
 use crate::inspector::inbox::{Request, open_waits};
 use crate::inspector::listed::{Listed, excerpt};
 use crate::inspector::snapshot::{Snapshot, Watcher};
-use crate::inspector::timeline::Live;
+use crate::inspector::timeline::{Axis, Live};
 use crate::journal::Id;
 use crate::protocol::reference::Reference;
 use crate::{AgentClient, Error, ErrorKind, Result, RunQuery, RunSummary, lock};
@@ -66,6 +66,7 @@ struct Update {
     run: Snapshot,
     is_whole: bool,
     live: BTreeMap<Id, Live>,
+    axis: Axis,
     requests: Vec<Request>,
     /// As text, since a browser would round its large numbers.
     state: String,
@@ -164,7 +165,14 @@ async fn watch(State(backend): Shared, Path(id): Path<String>) -> Result<Respons
 fn line_of(mut run: Snapshot) -> String {
     let state = format!("{:#}", Value::Object(std::mem::take(&mut run.state)));
     let requests = std::mem::take(&mut run.waits).iter().map(Request::from).collect();
-    let update = Update { is_whole: run.is_whole, live: std::mem::take(&mut run.live), requests, state, run };
+    let update = Update {
+        is_whole: run.is_whole,
+        axis: run.axis,
+        live: std::mem::take(&mut run.live),
+        requests,
+        state,
+        run,
+    };
     serde_json::to_string(&update).unwrap_or_default() + "\n"
 }
 

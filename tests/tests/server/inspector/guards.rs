@@ -9,7 +9,7 @@ use conductor_ai_tests::{Log, Scene, assert_mentions, done, in_time};
 use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
-use super::{Page, assert_fails, json_of, refund, refunding, settled, text_of};
+use super::{Page, assert_fails, json_of, refund, refunding, settled};
 
 async fn status_of(request: RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()
@@ -87,5 +87,12 @@ async fn a_read_only_page_lets_no_deadline_take_effect_in_a_file() {
     let waits: Vec<Value> = get("waits?limit=9").await.json().await.unwrap();
     assert!(get(&format!("runs/{}", run.execution_id())).await.chunk().await.unwrap().is_some());
     assert_eq!((status().await, waits.len()), (before.clone(), usize::from(before == "waiting")));
-    assert_mentions(&text_of(&["show", run.execution_id(), "--url", &url]).await, "timed_out");
+    let shown = json_of(&["show", run.execution_id(), "--url", &url]).await.remove(0);
+    assert_eq!(shown["outcome"], "timed_out");
+
+    // The wait's bar is shorter than the wait, which would leave no room for the others.
+    let wait = shown["steps"].as_array().unwrap().last().unwrap();
+    let [from, to, began] =
+        [&wait["bar"][0], &wait["bar"][1], &wait["began_ms"]].map(|time| time.as_u64().unwrap());
+    assert!((500..=(began / 5).max(500)).contains(&(to - from)), "{wait}");
 }

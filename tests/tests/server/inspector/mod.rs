@@ -1,14 +1,16 @@
 //! The program `conductor-ai`: the command as a process, and its page in a browser.
 
 mod guards;
+#[cfg(unix)]
 mod page;
 mod reading;
+#[cfg(unix)]
 mod speed;
 mod steering;
 
 use std::process::Stdio;
 
-use conductor_ai::{Agent, AgentBuilder, ToolContext, ToolDef, ToolError};
+use conductor_ai::{Agent, ToolContext, ToolDef, ToolError};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{RunHandle, RunInput};
 use conductor_ai_tests::{Log, Scene, engine_url, in_time};
@@ -16,6 +18,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
+
+pub use self::reading::shows_and_answers_a_run_without_a_journal;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_inspector");
 
@@ -33,7 +37,7 @@ struct Page {
 }
 
 fn command(arguments: &[&str]) -> Command {
-    let mut command = Command::new(PROGRAM);
+    let mut command = Command::new(std::env::var("INSPECTOR_PROGRAM").as_deref().unwrap_or(PROGRAM));
     command.env_clear().env("CONDUCTOR_SERVER_URL", engine_url()).args(arguments).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
@@ -48,13 +52,13 @@ async fn typing(input: &str, arguments: &[&str]) -> Printed {
 }
 
 /// What it prints, if it succeeds.
-pub async fn text_of(arguments: &[&str]) -> String {
+async fn text_of(arguments: &[&str]) -> String {
     let printed = typing("", arguments).await;
     assert_eq!(printed.code, 0, "{arguments:?}: {printed:?}");
     printed.out
 }
 
-pub async fn json_of(arguments: &[&str]) -> Vec<Value> {
+async fn json_of(arguments: &[&str]) -> Vec<Value> {
     let out = text_of(&[arguments, &["--json"]].concat()).await;
     out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -99,15 +103,6 @@ fn refund(paid: &Log<u64>) -> ToolDef {
 fn refunding(amounts: &[u64]) -> Reply {
     let first = Reply::call("refund", json!({"cents": amounts[0]}));
     amounts[1..].iter().fold(first, |reply, cents| reply.and_call("refund", json!({"cents": cents})))
-}
-
-/// Its first run fails in a hook, until `mended` has an entry.
-fn with_broken_hook(agent: AgentBuilder, mended: &Log<()>) -> AgentBuilder {
-    let mended = mended.clone();
-    agent.on_agent_end(move |_, _| {
-        let is_mended = !mended.entries().is_empty();
-        async move { if is_mended { Ok(None) } else { Err(ToolError::terminal("the audit log is full")) } }
-    })
 }
 
 /// A run that has reached its first wait, or its end.

@@ -10,7 +10,7 @@ use conductor_ai_tests::browser::Browser;
 use conductor_ai_tests::{Log, Scene, Stage, assert_error, assert_mentions, done, in_time, model, value};
 use serde_json::{Value, json};
 
-use super::{Page, refund, refunding, settled, with_broken_hook};
+use super::{Page, refund, refunding, settled};
 
 const MARKUP: &str = "<img src=x onerror=\"document.title='run'\"> & <b>not bold</b>";
 const PHOTO: &[u8] = include_bytes!("../../../../examples/support/tests/chat/toaster.png");
@@ -103,7 +103,7 @@ async fn a_run_is_found_read_by_keyboard_and_decided_call_by_call() -> Result<()
     browser.open(&format!("{}#/runs?agent=support&status=waiting", page.link)).await?;
     click(&browser, "tbody a").await?;
 
-    sees(&browser, ".wait", "support needs approval").await?;
+    sees(&browser, ".request", "support needs approval").await?;
     sees(&browser, "#count", "1").await?;
     let own =
         ["on_agent_start", "card_numbers", "model", "check calls", "find_order", "packing_photo", "policy"];
@@ -120,9 +120,8 @@ async fn a_run_is_found_read_by_keyboard_and_decided_call_by_call() -> Result<()
         "Promise.all([...document.images].map((image) => (image.loading = 'eager', image.decode())))";
     assert_eq!(ask(&browser, &format!("{pictures}.then((all) => all.length)")).await?, 2);
 
-    while ask(&browser, "document.activeElement.matches('.step')").await? == false {
-        browser.press(TAB).await?;
-    }
+    // Three actions, two calls, a comment and two answers come before the timeline.
+    browser.press(&TAB.repeat(9)).await?;
     browser.press(&DOWN.repeat(2)).await?;
     sees(&browser, ".details", "card_numbers passes it").await?;
     browser.press(&DOWN.repeat(3)).await?;
@@ -138,7 +137,7 @@ async fn a_run_is_found_read_by_keyboard_and_decided_call_by_call() -> Result<()
     browser.type_into(".call:nth-of-type(2) .reason", "No postage.").await?;
     browser.type_into(".call .arguments", "{").await?;
     browser.click(".approve").await?;
-    sees(&browser, ".wait .problem", "is not JSON").await?;
+    sees(&browser, ".request .problem", "is not JSON").await?;
     picture(&browser, "narrow.png").await?;
     browser.type_into(".call .arguments", &format!("{{\"cents\": {}}}", u64::MAX)).await?;
     browser.click(".approve").await?;
@@ -148,7 +147,7 @@ async fn a_run_is_found_read_by_keyboard_and_decided_call_by_call() -> Result<()
 
     assert_eq!(browser.texts(".messages .assistant .text").await?.last().unwrap(), MARKUP);
     assert_mentions(&browser.texts(".state").await?[0], &format!("\"refunded\": {}", u64::MAX));
-    assert_eq!(ask(&browser, "document.querySelectorAll('.text *, .state *, .wait').length").await?, 0);
+    assert_eq!(ask(&browser, "document.querySelectorAll('.text *, .state *, .request').length").await?, 0);
     browser.open(&format!("{}#/runs/{}", page.link, "0".repeat(32))).await?;
     sees(&browser, "#problem", &"0".repeat(32)).await?;
     page.process.kill().await?;
@@ -158,9 +157,13 @@ async fn a_run_is_found_read_by_keyboard_and_decided_call_by_call() -> Result<()
 #[tokio::test]
 async fn text_arrives_live_and_a_run_is_signalled_cancelled_and_retried() -> Result<()> {
     let stalled = Reply::text("So far and no further").stalled_after(2);
-    let (scene, mended) = (Scene::hosted("openai/gpt-6-luna", [stalled, done(), done()]), Log::default());
+    let scene = Scene::hosted(
+        "openai/gpt-6-luna",
+        [stalled, Reply::error(400, "the key has expired"), done(), done()],
+    );
+    let agent = scene.agent().build()?;
     let (page, browser) = (Page::serve(&["--domain", &scene.name]).await, Browser::start().await?);
-    let run = scene.runtime.start(&with_broken_hook(scene.agent(), &mended).build()?, MARKUP).await?;
+    let run = scene.runtime.start(&agent, MARKUP).await?;
     browser.open(&page.of_run(&run)).await?;
     sees(&browser, ".messages .live", "So far").await?;
 
@@ -181,14 +184,12 @@ async fn text_arrives_live_and_a_run_is_signalled_cancelled_and_retried() -> Res
 
     let retrying = async {
         click(&browser, "button.retry").await?;
-        sees(&browser, ".failure", "the audit log is full").await?;
-        sees(&browser, ".step.failed", "on_agent_end").await?;
+        sees(&browser, ".failure", "the key has expired").await?;
+        sees(&browser, ".step.failed", "model").await?;
         picture(&browser, "failed.png").await?;
-        mended.push(());
         click(&browser, "button.retry").await?;
         sees(&browser, "h1 .badge", "answered").await
     };
-    let agent = with_broken_hook(scene.agent(), &mended).build()?;
     scene.serving(&agent, Box::pin(retrying)).await?;
     assert_eq!(scene.last_request().messages.last().unwrap().text(), Some("In French."));
     assert_eq!(browser.texts(".step:not(.done), .live, .actions button").await?, [""; 0]);
@@ -210,29 +211,29 @@ async fn the_inbox_takes_each_kind_of_answer_unless_it_is_read_only() -> Result<
     browser.open(&format!("{}#/waits", page.link)).await?;
     sees(&browser, ".empty", "Nothing is waiting.").await?;
     let run = stage.runtime().start(&team, "go").await?;
-    sees(&browser, ".wait", "needs its next speaker").await?;
+    sees(&browser, ".request", "needs its next speaker").await?;
 
     for link in [format!("{}#/waits", viewer.link), viewer.of_run(&run)] {
         browser.open(&link).await?;
-        sees(&browser, ".wait", "needs its next speaker").await?;
-        assert_eq!(browser.texts(".wait button, .actions button").await?, [""; 0]);
+        sees(&browser, ".request", "needs its next speaker").await?;
+        assert_eq!(browser.texts(".request button, .actions button").await?, [""; 0]);
     }
     browser.open(&format!("{}#/waits", page.link)).await?;
-    click(&browser, ".wait button").await?;
-    sees(&browser, ".wait .text", MARKUP).await?;
-    browser.type_into(".wait textarea", "The blue one.").await?;
+    click(&browser, ".request button").await?;
+    sees(&browser, ".request .text", MARKUP).await?;
+    browser.type_into(".request textarea", "The blue one.").await?;
     picture(&browser, "inbox.png").await?;
-    browser.click(".wait .respond").await?;
-    sees(&browser, ".wait", "needs a review for manners").await?;
-    browser.click(".wait a").await?;
-    browser.wait_for(1, ".one .wait").await?;
-    browser.type_into(".wait textarea", "kind").await?;
-    browser.click(".wait .respond").await?;
-    sees(&browser, ".wait .text", "kind").await?;
-    browser.click(".wait button").await?;
-    browser.wait_for(1, ".wait .call").await?;
-    browser.type_into(".wait .controls textarea", "Not today.").await?;
-    browser.click(".wait .reject").await?;
+    browser.click(".request .respond").await?;
+    sees(&browser, ".request", "needs a review for manners").await?;
+    browser.click(".request a").await?;
+    browser.wait_for(1, ".one .request").await?;
+    browser.type_into(".request textarea", "kind").await?;
+    browser.click(".request .respond").await?;
+    sees(&browser, ".request .text", "kind").await?;
+    browser.click(".request button").await?;
+    browser.wait_for(1, ".request .call").await?;
+    browser.type_into(".request .controls textarea", "Not today.").await?;
+    browser.click(".request .reject").await?;
 
     let error = in_time(run.result()).await.unwrap_err();
     assert_eq!((error.outcome(), error.reason()), (Some(&Outcome::Rejected), Some("Not today.")));

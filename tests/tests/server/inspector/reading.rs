@@ -252,3 +252,19 @@ async fn a_check_names_what_is_missing_and_a_bad_place_is_an_error_without_its_p
         assert!(printed.code == code && !printed.error.contains("hunter2"), "{printed:?}");
     }
 }
+
+/// It is one of the release's `old_approval`, and waits.
+pub async fn shows_and_answers_a_run_without_a_journal(id: &str) {
+    assert_mentions(&text_of(&["show", &id[..13]]).await, "old_approval needs approval");
+    text_of(&["approve", id]).await;
+    assert_mentions(&text_of(&["follow", id]).await, r#"old_risky returns: ["one"]"#);
+
+    let shown = json_of(&["show", id]).await.remove(0);
+    let all = |list: &str, key: &str| -> Vec<Value> {
+        let items = shown[list].as_array().unwrap().iter();
+        items.filter(|item| item["role"] != "detail").map(|item| item[key].clone()).collect()
+    };
+    assert_eq!(all("steps", "name"), ["old_approval", "model", "old_risky", "model"]);
+    assert_eq!(all("steps", "stage"), ["done"; 4]);
+    assert_eq!(all("notes", "text"), ["Note it.", r#"{"word":"one"}"#, r#"["one"]"#, "done"]);
+}

@@ -1,4 +1,4 @@
-//! A long run and a full store. By default they are small, and this only checks that all of them is shown.
+//! A long run and a full store. By default they are small, and this only checks what is shown of them.
 
 use std::time::Instant;
 

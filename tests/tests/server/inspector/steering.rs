@@ -1,6 +1,6 @@
 //! The commands that change runs.
 
-use conductor_ai::{Strategy, ToolDef};
+use conductor_ai::{AgentBuilder, Strategy, ToolDef, ToolError};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunInput, Status};
 use conductor_ai_tests::{
@@ -8,7 +8,16 @@ use conductor_ai_tests::{
 };
 use serde_json::json;
 
-use super::{assert_fails, ids_in, json_of, refund, refunding, settled, text_of, typing, with_broken_hook};
+use super::{assert_fails, ids_in, json_of, refund, refunding, settled, text_of, typing};
+
+/// Its runs fail in a hook, until `mended` has an entry.
+fn with_broken_hook(agent: AgentBuilder, mended: &Log<()>) -> AgentBuilder {
+    let mended = mended.clone();
+    agent.on_agent_end(move |_, _| {
+        let is_mended = !mended.entries().is_empty();
+        async move { if is_mended { Ok(None) } else { Err(ToolError::terminal("the audit log is full")) } }
+    })
+}
 
 #[tokio::test]
 async fn each_call_is_approved_denied_or_changed_and_a_wait_is_answered_once() {

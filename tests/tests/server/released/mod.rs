@@ -7,7 +7,7 @@ use std::path::Path;
 
 use conductor_ai::testing::check_schemas;
 use conductor_ai::{Agent, Condition, Message, Plan, Strategy, ToolCall, Turns};
-use conductor_ai_runtime::dev::{ModelRequest, Reply};
+use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunHandle, RunInput, RunQuery, RunResult, Wait, WaitKind};
 use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, get, in_time, model, post, value};
 use futures_util::TryStreamExt;
@@ -176,14 +176,16 @@ async fn guardrails_of_each_kind_and_a_review() {
     .await;
 }
 
-fn ask_once(request: &ModelRequest) -> Reply {
-    if request.tool_results().is_empty() { Reply::call("old_risky", json!({"word": "one"})) } else { done() }
-}
-
 #[tokio::test]
 async fn an_approval_with_its_events_and_a_rejection() {
-    model().respond_with("old_approval", ask_once);
-    after_upgrade(&agents::approval(), ["yes".into(), "no".into()], async |scene, [approved, rejected]| {
+    model().respond_with("old_approval", |request| match request.tool_results().len() {
+        0 => Reply::call("old_risky", json!({"word": "one"})),
+        _ => done(),
+    });
+    let inputs = ["yes", "no", "Note it."].map(RunInput::from);
+    after_upgrade(&agents::approval(), inputs, async |scene, [approved, rejected, inspected]| {
+        next_wait(&inspected).await;
+        crate::inspector::shows_and_answers_a_run_without_a_journal(inspected.execution_id()).await;
         let expected = [
             "old_approval thinks",
             "the wait for approval of `old_risky`",
@@ -196,30 +198,6 @@ async fn an_approval_with_its_events_and_a_rejection() {
         next_wait(&rejected).await.reject("No.").await.unwrap();
         let error = rejected.result().await.unwrap_err();
         assert_eq!((error.outcome(), error.reason()), (Some(&Outcome::Rejected), Some("No.")));
-    })
-    .await;
-}
-
-#[cfg(unix)]
-#[tokio::test]
-async fn the_command_shows_and_answers_a_run_that_has_no_journal() {
-    use crate::inspector::{json_of, text_of};
-
-    model().respond_with("old_approval", ask_once);
-    after_upgrade(&agents::approval(), ["Note it.".into()], async |_, [handle]| {
-        let (id, _) = (&handle.execution_id()[..13], next_wait(&handle).await);
-        assert_mentions(&text_of(&["show", id]).await, "old_approval needs approval");
-        text_of(&["approve", id]).await;
-        assert_mentions(&text_of(&["follow", id]).await, "old_risky returns: [\"one\"]");
-
-        let shown = json_of(&["show", id]).await.remove(0);
-        let all = |list: &str, key: &str| -> Vec<Value> {
-            let items = shown[list].as_array().unwrap().iter();
-            items.filter(|item| item["role"] != "detail").map(|item| item[key].clone()).collect()
-        };
-        assert_eq!(all("steps", "name"), ["old_approval", "model", "old_risky", "model"]);
-        assert_eq!(all("steps", "stage"), ["done"; 4]);
-        assert_eq!(all("notes", "text"), ["Note it.", r#"{"word":"one"}"#, r#"["one"]"#, "done"]);
     })
     .await;
 }

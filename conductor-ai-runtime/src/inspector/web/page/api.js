@@ -6,7 +6,7 @@
  * @typedef {{ execution_id: string, agent: string, agent_version: number, domain: string?, session_id: string?,
  *   conversation: string?, status: string, outcome: string?, started: string, ended: string? }} Listed
  * @typedef {{ id: number, parent: number?, kind: string, name: string, detail: string, stage: string,
- *   began_ms: number, ended_ms: number?, failed_attempts: number, usage: Usage }} Step
+ *   began_ms: number, ended_ms: number?, bar: [number, number?], failed_attempts: number, usage: Usage }} Step
  * @typedef {{ url: string, media_type: string?, is_image: boolean }} StoredFile
  * @typedef {{ step: number, time_ms: number, role: string, title: string, text: string, files?: StoredFile[],
  *   took_ms?: number, usage?: Usage }} Note
@@ -16,7 +16,8 @@
  * @typedef {Listed & { answer: string?, reason: string?, can_retry: boolean, usage_by_model: Record<string, Usage>,
  *   steps: Step[], notes: Note[] }} Run
  * @typedef {Record<string, { text: string, reasoning: string }>} Live
- * @typedef {{ run: Run, is_whole: boolean, live: Live, requests: Wait[], state: string }} Update
+ * @typedef {{ time: number, place: number, room: number? }} Axis
+ * @typedef {{ run: Run, is_whole: boolean, live: Live, axis: Axis, requests: Wait[], state: string }} Update
  */
 
 const PAUSE_MS = 2000;

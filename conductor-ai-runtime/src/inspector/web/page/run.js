@@ -53,13 +53,14 @@ export function showRun(main, id, settings, signal) {
 
 /** @param {Run} run */
 function drawSummary(run) {
-  const usage = Object.entries(run.usage_by_model).map(([model, used]) => tokens(used) && `${tokens(used)} (${model})`);
+  /** @type {[string, string][]} */
+  const usage = Object.entries(run.usage_by_model).map(([model, used]) => [`Tokens of ${model}`, tokens(used)]);
   const known = facts([
     ['Run', run.execution_id],
     ['Version', `${run.agent_version}`],
     ['Started', clock(run.started)],
     ['Took', run.ended && span(Date.parse(run.ended) - Date.parse(run.started))],
-    ['Tokens', usage.filter(Boolean).join(', ')],
+    ...usage,
     ['Session', run.session_id],
     ['Conversation', run.conversation],
     ['Domain', run.domain],

@@ -1,6 +1,6 @@
 // A row with a bar for each step, below the agent that it is part of.
 
-/** @import { Step, Update } from './api.js' */
+/** @import { Axis, Step, Update } from './api.js' */
 import { linkTo, make, span } from './dom.js';
 
 /** @type {Record<string, number>} How many rows each key moves by. */
@@ -15,6 +15,8 @@ export class Timeline {
   #selected;
   #started = 0;
   #scale = 0;
+  /** @type {Axis} */
+  #axis = { time: 0, place: 0, room: null };
 
   /** @param {string} run */
   constructor(run) {
@@ -23,9 +25,12 @@ export class Timeline {
   }
 
   /** @param {Update} update */
-  take({ run, is_whole }) {
-    this.#started = Date.parse(run.started);
-    if (is_whole) for (const [id, row] of this.#rows) if (!run.steps.some((step) => step.id === id) && this.#rows.delete(id)) row.item.remove();
+  take({ run, is_whole, axis }) {
+    [this.#started, this.#axis] = [Date.parse(run.started), axis];
+    const known = new Set(run.steps.map((step) => step.id));
+    for (const [id, row] of is_whole ? this.#rows : []) {
+      if (!known.has(id) && this.#rows.delete(id)) row.item.remove();
+    }
     for (const step of run.steps) this.#draw(step);
     this.tick();
     this.#mark(this.#selected, true);
@@ -33,15 +38,15 @@ export class Timeline {
 
   /** Lets the open steps grow. */
   tick() {
-    const now = this.#rows.get(0)?.step.ended_ms ?? Date.now() - this.#started;
-    const isOpen = this.#rows.get(0)?.step.ended_ms === null;
+    const [{ time, place, room }, now] = [this.#axis, Date.now() - this.#started];
+    const end = place + Math.min(Math.max(now - time, 0), room ?? Infinity);
     // A new scale moves every bar, so an open run gets room to grow.
-    const scale = isOpen ? (now < this.#scale ? this.#scale : now * 1.25) : now;
+    const scale = this.#rows.get(0)?.step.bar[1] ?? (end <= this.#scale ? this.#scale : end * 1.15);
     if (scale !== this.#scale) this.element.style.setProperty('--scale', `${Math.max(scale, 1)}`);
     this.#scale = scale;
     for (const { step, link } of this.#rows.values()) {
       if (step.ended_ms !== null) continue;
-      link.style.setProperty('--to', `${now}`);
+      link.style.setProperty('--to', `${end}`);
       link.querySelector('.took')?.replaceChildren(span(now - step.began_ms));
     }
   }
@@ -69,7 +74,7 @@ export class Timeline {
     const took = make('span', 'took', step.ended_ms !== null && span(step.ended_ms - step.began_ms));
     row.step = step;
     row.link.className = `step ${step.kind} ${step.stage}`;
-    row.link.style.cssText = `--depth: ${row.depth}; --from: ${step.began_ms}; --to: ${step.ended_ms ?? step.began_ms}`;
+    row.link.style.cssText = `--depth: ${row.depth}; --from: ${step.bar[0]}; --to: ${step.bar[1] ?? step.bar[0]}`;
     row.link.replaceChildren(name, make('span', 'track'), took);
   }
 

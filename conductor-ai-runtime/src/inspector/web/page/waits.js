@@ -11,7 +11,7 @@ export function drawWait(wait, { is_read_only }, hasLink) {
   const link = hasLink && make('a', { href: linkTo(wait.execution_id) }, `Run ${wait.execution_id.slice(0, 8)}`);
   const card = make(
     'fieldset',
-    'wait',
+    'request',
     make('legend', '', make('span', '', make('strong', '', wait.agent), ` ${wait.wish}`), link),
     wait.text && make('p', 'text', wait.text),
     ...calls.map(({ element }) => element),
