@@ -9,6 +9,8 @@ use super::session::{Exit, Session, report};
 use super::terminal::{self, BAD, BUSY, DIM, GOOD, PLAIN};
 use super::words::tokens;
 use crate::machine::text_of;
+use crate::protocol::images;
+use crate::protocol::reference::describe;
 use crate::{Error, ErrorKind, Event, Result, RunHandle};
 
 #[derive(Default)]
@@ -99,6 +101,8 @@ impl Printer {
 
 fn without_images(result: &serde_json::Value) -> String {
     let mut result = result.clone();
-    crate::protocol::images::take(&mut result, &mut Vec::new());
-    text_of(&result).replace(", shown below]", "]")
+    for url in images::urls_in(&mut result) {
+        *url = describe(url).map(|(media_type, _)| format!("[{media_type}]")).unwrap_or_default();
+    }
+    text_of(&result)
 }

@@ -12,8 +12,8 @@ use std::process::Stdio;
 
 use conductor_ai::{Agent, ToolContext, ToolDef, ToolError};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{RunHandle, RunInput};
-use conductor_ai_tests::{Log, Scene, engine_url, in_time};
+use conductor_ai_runtime::{AgentClient, RunHandle, RunInput};
+use conductor_ai_tests::{Log, Scene, engine, engine_url, in_time, tests_embedded};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -36,15 +36,18 @@ struct Page {
     process: Child,
 }
 
-fn command(arguments: &[&str]) -> Command {
+async fn spawn(arguments: &[&str]) -> Child {
+    // The command makes no file, and this test may be the first to need it.
+    if tests_embedded() {
+        assert!(AgentClient::new(engine()).unwrap().check_server([]).await.unwrap().is_ready());
+    }
     let mut command = Command::new(std::env::var("INSPECTOR_PROGRAM").as_deref().unwrap_or(PROGRAM));
     command.env_clear().env("CONDUCTOR_SERVER_URL", engine_url()).args(arguments).kill_on_drop(true);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 async fn typing(input: &str, arguments: &[&str]) -> Printed {
-    let mut process = command(arguments).spawn().unwrap();
+    let mut process = spawn(arguments).await;
     process.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
     let output = in_time(process.wait_with_output()).await.unwrap();
     let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -74,7 +77,7 @@ fn ids_in(lines: &[Value]) -> Vec<&str> {
 
 impl Page {
     async fn serve(options: &[&str]) -> Self {
-        let mut process = command(&[&["ui"], options].concat()).spawn().unwrap();
+        let mut process = spawn(&[&["ui"], options].concat()).await;
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         Self { link: in_time(lines.next_line()).await.unwrap().unwrap(), process }
     }

@@ -12,7 +12,7 @@ use conductor_ai_tests::{
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use super::{PROGRAM, assert_fails, command, ids_in, json_of, refund, refunding, settled, text_of, typing};
+use super::{PROGRAM, assert_fails, ids_in, json_of, refund, refunding, settled, spawn, text_of, typing};
 
 /// It would clear the screen, set the title, and turn the line round.
 const ESCAPES: &str = "\u{1b}[2J\u{1b}]0;owned\u{7}\u{9b}31m\r\u{8}\u{7f}\u{202e}";
@@ -149,7 +149,7 @@ async fn follow_prints_text_as_it_is_written_and_its_exit_code_says_how_the_run_
     let scene =
         Scene::hosted("openai/gpt-6-luna", [Reply::text("So far and no further").stalled_after(2), done()]);
     let run = scene.runtime.start(&scene.agent().build().unwrap(), "go").await.unwrap();
-    let (mut follower, mut printed) = (command(&["follow", run.execution_id()]).spawn().unwrap(), Vec::new());
+    let (mut follower, mut printed) = (spawn(&["follow", run.execution_id()]).await, Vec::new());
     while !String::from_utf8_lossy(&printed).contains("So far") {
         assert_ne!(in_time(follower.stdout.as_mut().unwrap().read_buf(&mut printed)).await.unwrap(), 0);
     }

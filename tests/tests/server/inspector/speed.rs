@@ -8,7 +8,7 @@ use conductor_ai_tests::browser::Browser;
 use conductor_ai_tests::{Scene, done, engine_url, model, plain_tool, tests_embedded};
 use serde_json::json;
 
-use super::{Page, text_of};
+use super::{Page, json_of, text_of};
 
 fn size(variable: &str, default: u32) -> u32 {
     std::env::var(variable).map_or(default, |text| text.trim().parse().unwrap())
@@ -32,11 +32,13 @@ fn fill_file(id: &str, copies: u32) -> Result<()> {
 
 #[tokio::test]
 async fn a_long_run_is_shown_whole_and_a_long_list_a_page_at_a_time() -> Result<()> {
-    let (turns, scene) = (size("INSPECTOR_TURNS", 5), Scene::hosted("openai/gpt-6-luna", []));
+    let (turns, scene) = (size("INSPECTOR_TURNS", 25), Scene::hosted("openai/gpt-6-luna", []));
     let calls = (0..turns).map(|_| Reply::call("read", json!({})));
     model().script(scene.script(), calls.chain([done()]));
     let read = plain_tool("read", async |_| Ok("Two kilobytes. ".repeat(136).into()));
-    let run = scene.runtime.run(&scene.agent().tool(read).max_turns(turns + 1).build()?, "go").await?;
+    // The scripted model keeps each request.
+    let brief = scene.agent().on_model_start(async |messages, _| Ok(Some(messages[..1].to_vec())));
+    let run = scene.runtime.run(&brief.tool(read).max_turns(turns + 1).build()?, "go").await?;
     let (id, agent) = (run.execution_id(), &*scene.name);
     if tests_embedded() {
         fill_file(id, size("INSPECTOR_RUNS", 120))?;
@@ -69,5 +71,13 @@ async fn a_long_run_is_shown_whole_and_a_long_list_a_page_at_a_time() -> Result<
         browser.click(".more").await?;
         assert_eq!(browser.wait_for(51, "tbody tr").await?.len(), 100);
     }
+
+    let shown = json_of(&["show", id]).await.remove(0);
+    let last = &shown["steps"].as_array().unwrap().last().unwrap()["id"];
+    browser.open(&format!("{}#/runs/{id}/{last}", page.link)).await?;
+    browser.wait_for(1, ".step[aria-current]").await?;
+    let script = "const { x, y } = document.querySelector('.step[aria-current]').getBoundingClientRect();
+                  return document.elementFromPoint(x + 5, y + 5)?.closest('a')?.hash";
+    assert_eq!(browser.execute(script, json!([])).await?, format!("#/runs/{id}/{last}"));
     Ok(())
 }

@@ -53,6 +53,20 @@ export function sync(parent, items, draw, keyOf = JSON.stringify) {
   }
 }
 
+const BLOCK_SIZE = 40;
+
+/**
+ * Adds to a list that may be long. It is made of blocks, and the browser lays out only those that are in view.
+ * @param {HTMLElement} parent @param {'ol' | 'div'} tag @param {HTMLElement} child
+ */
+export function appendInBlocks(parent, tag, child) {
+  const last = parent.lastElementChild;
+  const hasRoom = last?.classList.contains('block') && last.childElementCount < BLOCK_SIZE;
+  const block = last && hasRoom ? last : parent.appendChild(make(tag, 'block'));
+  block.append(child);
+  if (block.childElementCount === BLOCK_SIZE) block.classList.add('full');
+}
+
 /** @param {string} run @param {number} [step] */
 export const linkTo = (run, step) => `#/runs/${encodeURIComponent(run)}${step === undefined ? '' : `/${step}`}`;
 

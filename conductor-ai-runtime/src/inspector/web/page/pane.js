@@ -1,7 +1,7 @@
 // Beside the timeline: the messages, the selected step, or the state.
 
 /** @import { Live, Note, Step, StoredFile, Update } from './api.js' */
-import { facts, linkTo, make, span, sync, tokens } from './dom.js';
+import { appendInBlocks, facts, linkTo, make, span, sync, tokens } from './dom.js';
 
 /** A reader who is this near the end is kept there as text arrives. */
 const NEAR_END_PX = 60;
@@ -38,7 +38,7 @@ export class Pane {
     for (const step of run.steps) this.#steps.set(step.id, step);
     for (const note of run.notes) {
       this.#notes.push(note);
-      if (note.role !== 'detail') this.#told.append(this.#drawNote(note));
+      if (note.role !== 'detail') appendInBlocks(this.#told, 'div', this.#drawNote(note));
     }
     this.#live = live;
     sync(this.#writing, this.#liveNotes(), (note) => this.#drawNote(note));

@@ -1,15 +1,14 @@
 // A row with a bar for each step, below the agent that it is part of.
 
 /** @import { Axis, Step, Update } from './api.js' */
-import { linkTo, make, span } from './dom.js';
+import { appendInBlocks, linkTo, make, span } from './dom.js';
 
 /** @type {Record<string, number>} How many rows each key moves by. */
 const MOVES = { ArrowDown: 1, ArrowUp: -1, j: 1, k: -1, PageDown: 15, PageUp: -15, End: Infinity, Home: -Infinity };
 
 export class Timeline {
-  #list = make('ol', '');
-  element = make('section', { className: 'timeline', ariaLabel: 'Timeline' }, this.#list);
-  /** @type {Map<number, { step: Step, item: HTMLElement, link: HTMLAnchorElement, depth: number, below?: HTMLElement }>} */
+  element = make('section', { className: 'timeline', ariaLabel: 'Timeline' });
+  /** @type {Map<number, { step: Step, item: HTMLElement, link: HTMLAnchorElement, depth: number }>} */
   #rows = new Map();
   /** @type {number | undefined} */
   #selected;
@@ -82,7 +81,7 @@ export class Timeline {
   #add(step) {
     const [above, link] = [this.#rows.get(step.parent ?? -1), make('a', { href: linkTo(this.run, step.id), tabIndex: -1 })];
     const row = { step, link, item: make('li', '', link), depth: above ? above.depth + 1 : 0 };
-    (above ? (above.below ??= above.item.appendChild(make('ol', ''))) : this.#list).append(row.item);
+    appendInBlocks(above?.item ?? this.element, 'ol', row.item);
     this.#rows.set(step.id, row);
     return row;
   }

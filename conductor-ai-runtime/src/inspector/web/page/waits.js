@@ -18,7 +18,9 @@ export function drawWait(wait, { is_read_only }, hasLink) {
   );
   /** @param {string} label @param {string} className @param {() => object} answer */
   const button = (label, className, answer) => {
-    const send = async () => {
+    const send = async (/** @type {MouseEvent} */ { detail: clicks }) => {
+      // The second half of a double click may land on the next wait, which nobody has read.
+      if (clicks > 1) return;
       [card.disabled, problem.textContent] = [true, ''];
       try {
         await act(wait.execution_id, { action: 'answer', wait: wait.id, answer: answer() });
