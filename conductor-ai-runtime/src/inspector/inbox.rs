@@ -2,6 +2,7 @@
 
 use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::timeline::readable;
 use crate::engine::Journal;
@@ -42,9 +43,7 @@ impl From<&Wait> for Request {
                 ("review", format!("needs a review for {guardrail}: {reason}"), content.clone())
             }
             WaitKind::Question { question, call } => {
-                let has_more = call.arguments.as_object().is_some_and(|arguments| arguments.len() > 1);
-                let text = if has_more { readable(&call.arguments) } else { question.clone() };
-                ("question", "has a question".to_owned(), text)
+                ("question", "has a question".to_owned(), with_details(question, &call.arguments))
             }
             WaitKind::Message { tool } => {
                 ("message", format!("waits for a message to {tool}"), String::new())
@@ -65,6 +64,20 @@ impl From<&Wait> for Request {
             calls: calls_of(wait),
             choices: choices.to_vec(),
         }
+    }
+}
+
+/// Adds the other `arguments` of its call, such as the schema of a flow's answer, unless a yes or a text will do.
+fn with_details(question: &str, arguments: &Value) -> String {
+    let mut details = arguments.as_object().cloned().unwrap_or_default();
+    let is_plain = |schema: &Value| {
+        schema["type"] == "boolean" || (schema["type"] == "string" && schema["enum"].is_null())
+    };
+    details.retain(|key, value| key != "question" && !(key == "schema" && is_plain(value)));
+    if details.is_empty() {
+        question.to_owned()
+    } else {
+        format!("{question}\n{}", readable(&details.into()))
     }
 }
 

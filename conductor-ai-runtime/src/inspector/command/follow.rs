@@ -1,5 +1,6 @@
 //! `follow`: a run's events as they come.
 
+use clap::builder::styling::Style;
 use conductor_ai::ToolResult;
 use futures_util::StreamExt;
 use serde_json::json;
@@ -7,7 +8,7 @@ use serde_json::json;
 use super::lists::print_wait;
 use super::session::{Exit, Session, report};
 use super::terminal::{self, BAD, BUSY, DIM, GOOD, PLAIN};
-use super::words::tokens;
+use super::words::{span, tokens};
 use crate::machine::text_of;
 use crate::protocol::images;
 use crate::protocol::reference::describe;
@@ -59,12 +60,12 @@ impl Printer {
                 (BUSY, format!("{agent} calls {}", call.name), call.arguments.to_string())
             }
             Event::Progress { text, .. } => (DIM, "progress".to_owned(), text.clone()),
-            Event::ToolResult { call: done, .. } => match &done.result {
-                ToolResult::Value(value) => {
-                    (BUSY, format!("{} returns", done.call.name), without_images(value))
-                }
-                ToolResult::Error(error) => (BAD, format!("{} fails", done.call.name), error.clone()),
-            },
+            Event::ToolResult { call: done, .. } => of_result(&done.call.name, &done.result),
+            Event::StepBegan { agent, name, .. } => (BUSY, format!("{agent} begins {name}"), String::new()),
+            Event::StepEnded { name, result, .. } => of_result(name, result),
+            Event::Sleeping { agent, duration } => {
+                (DIM, format!("{agent} sleeps for up to {}", span(*duration)), String::new())
+            }
             Event::Compacted { agent, tokens_before, tokens_after, .. } => {
                 (DIM, format!("{agent} compacts {tokens_before} tokens to {tokens_after}"), String::new())
             }
@@ -96,6 +97,13 @@ impl Printer {
         if self.open.take().is_some() {
             terminal::line(&[]);
         }
+    }
+}
+
+fn of_result(name: &str, result: &ToolResult) -> (Style, String, String) {
+    match result {
+        ToolResult::Value(value) => (BUSY, format!("{name} returns"), without_images(value)),
+        ToolResult::Error(error) => (BAD, format!("{name} fails"), error.clone()),
     }
 }
 

@@ -1,9 +1,11 @@
 //! What each task is called.
 
-use conductor_ai::__runtime::Position;
+use std::time::Duration;
+
+use conductor_ai::__runtime::{FlowRequest, Position};
 use serde::Serialize;
 
-use crate::journal::{Awaited, ModelUse, Question, Task};
+use crate::journal::{Awaited, ModelUse, Opening, Order, Question, Task};
 use crate::machine::{AgentRun, Phase, Program};
 
 /// The page has a colour for each.
@@ -13,6 +15,8 @@ pub(in crate::inspector) enum Kind {
     Agent,
     Model,
     Tool,
+    /// A flow's step.
+    Closure,
     /// Or other code of the user's that steers the run.
     Hook,
     Guardrail,
@@ -53,6 +57,15 @@ pub(super) fn label_of(task: &Task, agent: &AgentRun, program: Option<&Program>)
         Task::CheckResults(calls) => {
             of_checks(agent, program?, calls, Position::AfterTool).about(&names(&mut calls.iter().copied()))
         }
+        // Between any two of its steps, a flow's function runs for a moment.
+        Task::Flow => return None,
+        Task::Step(order) => {
+            Label::new(Kind::Closure, agent.step_name(*order)?).about(&item_of(agent, *order))
+        }
+        Task::Wait(Awaited::Input(order)) => {
+            Label::new(Kind::Wait, "question").about(agent.question(*order)?.0)
+        }
+        Task::Wait(Awaited::Mail(_)) => Label::new(Kind::Wait, "message"),
         Task::Queue => Label::new(Kind::Wait, "queue"),
         Task::Wait(Awaited::Approval(calls)) => {
             Label::new(Kind::Wait, "approval").about(&names(&mut calls.iter().map(|shown| shown.call)))
@@ -63,6 +76,13 @@ pub(super) fn label_of(task: &Task, agent: &AgentRun, program: Option<&Program>)
         }
         Task::Wait(Awaited::Selection(_)) => Label::new(Kind::Wait, "next speaker"),
     })
+}
+
+/// Which item of a `map` that `order` of the `flow` is for. Empty if it is within none.
+fn item_of(flow: &AgentRun, order: usize) -> String {
+    let branch = flow.flow.orders.get(order).map(|order| &order.branch[..]).unwrap_or_default();
+    let items: Vec<String> = branch.iter().map(usize::to_string).collect();
+    if items.is_empty() { String::new() } else { format!("item {}", items.join(".")) }
 }
 
 fn hook_in(phase: &Phase) -> &'static str {
@@ -95,8 +115,22 @@ fn of_checks(agent: &AgentRun, program: &Program, calls: &[usize], position: Pos
 }
 
 impl Label {
-    pub fn new(kind: Kind, name: &str) -> Self {
+    fn new(kind: Kind, name: &str) -> Self {
         Self { kind, name: name.to_owned(), detail: String::new(), call: None }
+    }
+
+    /// `None` if it only stands for a call of the flow `above` it.
+    pub fn of_agent(opening: &Opening, above: Option<&AgentRun>) -> Option<Self> {
+        let label = Self { call: opening.call, ..Self::new(Kind::Agent, &opening.name) };
+        let Some((flow, order)) = above.zip(opening.order) else { return Some(label) };
+        let is_call = matches!(flow.flow.request(order), Some(FlowRequest::Call { .. }));
+        (!is_call).then(|| label.about(&item_of(flow, order)))
+    }
+
+    pub fn of_sleep(order: &Order) -> Option<Self> {
+        let FlowRequest::Sleep(millis) = order.request else { return None };
+        let length = humantime::format_duration(Duration::from_millis(millis));
+        Some(Self::new(Kind::Wait, "sleep").about(&length.to_string()))
     }
 
     pub fn of_call(agent: Option<&AgentRun>, index: usize) -> Self {

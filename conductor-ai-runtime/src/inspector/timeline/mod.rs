@@ -5,6 +5,7 @@
 mod axis;
 mod label;
 mod note;
+mod steps;
 mod telling;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,45 +14,16 @@ use conductor_ai::{TokenUsage, ToolResult};
 use serde::Serialize;
 
 pub(super) use self::axis::Axis;
-use self::label::{Kind, Label, label_of};
+use self::label::{Label, label_of};
 pub(super) use self::note::{Note, Role, readable};
-use super::listed::excerpt;
+use self::steps::Steps;
+pub(super) use self::steps::{Stage, Step};
 use crate::engine::Posted;
-use crate::journal::{Bulletin, Entry, Fact, Failure, Id, Millis, Output, ROOT, Verdict, Writing};
+use crate::journal::{Bulletin, Entry, Fact, Failure, Id, Millis, Output, ROOT, Stride, Verdict, Writing};
 use crate::machine::{Program, Run};
 
-const DETAIL_CHARS: usize = 120;
-
-/// An agent's part in the run, or a task. Its id is the index of the entry that has begun it.
-#[derive(Clone, Serialize)]
-pub(super) struct Step {
-    pub id: Id,
-    pub parent: Option<Id>,
-    pub kind: Kind,
-    pub name: String,
-    /// One line, such as a call's arguments.
-    pub detail: String,
-    pub stage: Stage,
-    /// These two count from the start of the run.
-    pub began_ms: Millis,
-    pub ended_ms: Option<Millis>,
-    /// The same two on the [`Axis`].
-    pub bar: (Millis, Option<Millis>),
-    pub failed_attempts: u32,
-    /// With that of the steps below it.
-    pub usage: TokenUsage,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Stage {
-    Open,
-    Done,
-    /// Or it has refused something.
-    Failed,
-    /// By the end of its run or its agent.
-    Interrupted,
-}
+/// A flow's sleep has no entry of its own, so those are numbered from here.
+const FIRST_SLEEP: Id = 1_000_000_000;
 
 /// What an open step has said so far.
 #[derive(Clone, Default, Serialize)]
@@ -64,15 +36,15 @@ pub(super) struct Live {
 pub(super) struct Timeline {
     started: Millis,
     pub axis: Axis,
-    steps: BTreeMap<Id, Step>,
-    /// Those that a retry would take up again.
-    unfinished: BTreeSet<Id>,
+    steps: Steps,
     /// By its agent and its index, the step of each call in an open turn.
     calls: BTreeMap<(Id, usize), Id>,
+    /// By its flow and its order, the step of each sleep that is not over.
+    sleeps: BTreeMap<(Id, usize), Id>,
+    sleep_count: usize,
     writing: BTreeMap<Id, Writing>,
     live: BTreeMap<Id, Live>,
-    /// These two have not been taken.
-    changed: BTreeSet<Id>,
+    /// Those that have not been taken.
     notes: Vec<Note>,
 }
 
@@ -84,19 +56,18 @@ impl Timeline {
     /// Applies the `entry` to the `run`. An earlier release has kept no `program`.
     pub fn add(&mut self, run: &mut Run, program: Option<&Program>, entry: &Entry) {
         self.axis.move_to(entry.time.saturating_sub(self.started));
-        let notes = telling::notes_of(run, entry);
-        let step = self.change_steps(run, program, entry);
-        let first = self.notes.len();
-        self.notes.extend(notes.into_iter().map(|note| Note { step, time_ms: self.axis.time, ..note }));
-        if let (Fact::Finished { output, .. }, Some(note), Some(step)) = (
-            &entry.fact,
-            self.notes[first..].iter_mut().find(|note| note.role != Role::Detail),
-            self.steps.get(&step),
-        ) {
-            note.took_ms = Some(self.axis.time.saturating_sub(step.began_ms));
+        let (mut notes, time_ms) = (telling::notes_of(run, entry), self.axis.time);
+        let own = self.change_steps(run, program, entry).and_then(|id| self.steps.get(id));
+        if let (Fact::Finished { output, .. }, Some(step)) = (&entry.fact, own)
+            && let Some(note) = notes.iter_mut().find(|note| note.role != Role::Detail)
+        {
+            note.took_ms = Some(time_ms.saturating_sub(step.began_ms));
             note.usage = Some(usage_of(output)).filter(|usage| usage.total() > 0);
         }
+        let step = own.map_or_else(|| row_of(run, entry.agent), |step| step.id);
+        self.notes.extend(notes.into_iter().map(|note| Note { step, time_ms, ..note }));
         run.apply(entry);
+        self.follow_run(run, &entry.fact);
         self.axis.look_at(run);
     }
 
@@ -125,151 +96,138 @@ impl Timeline {
 
     /// The steps that have changed since the last call, and the notes that are new.
     pub fn take_news(&mut self) -> (Vec<Step>, Vec<Note>) {
-        let changed = std::mem::take(&mut self.changed);
-        (
-            changed.iter().filter_map(|id| self.steps.get(id).cloned()).collect(),
-            std::mem::take(&mut self.notes),
-        )
+        (self.steps.take_changed(), std::mem::take(&mut self.notes))
     }
 
-    /// Gives the step that the `entry` is about. The `run` is as it was before.
-    fn change_steps(&mut self, run: &Run, program: Option<&Program>, entry: &Entry) -> Id {
-        let (id, agent) = (run.length, entry.agent);
-        let owner = run.agents.get(&agent);
+    /// Gives the step that the `entry` is about, unless that is its agent. The `run` is as it was before.
+    fn change_steps(&mut self, run: &Run, program: Option<&Program>, entry: &Entry) -> Option<Id> {
+        let (agent, owner) = (entry.agent, run.agents.get(&entry.agent));
         match &entry.fact {
-            Fact::Opened(opening) => {
-                let label = Label { call: opening.call, ..Label::new(Kind::Agent, &opening.name) };
-                return self.begin(id, agent, label);
-            }
+            Fact::Opened(opening) => return Some(self.begin(run, agent, Label::of_agent(opening, owner)?)),
             Fact::Began(task) => {
-                let label = owner
-                    .and_then(|owner| label_of(task, owner, program.and_then(|all| all.below(&owner.path))));
-                return label.map_or(agent, |label| self.begin(id, agent, label));
+                let own = program.and_then(|all| owner?.program(all));
+                return Some(self.begin(run, agent, label_of(task, owner?, own)?));
             }
-            Fact::AttemptFailed { step, failure } => return self.note_failure(*step, failure),
-            Fact::Finished { step, output } => return self.finish(*step, output),
-            Fact::Shown { step, .. } => return *step,
+            Fact::AttemptFailed { step, failure } => return Some(self.note_failure(*step, failure)),
+            Fact::Finished { output: Output::Flowed(stride), .. } => {
+                self.follow_sleeps(agent, owner?.flow.orders.len(), stride)
+            }
+            Fact::Finished { step, output } => return Some(self.finish(*step, output)),
+            Fact::Shown { step, .. } => return Some(*step),
             Fact::CallSettled { call, .. } | Fact::MessagesTaken { call, .. } => {
                 let step = self.calls.get(&(agent, *call)).copied();
-                let step = step.unwrap_or_else(|| self.begin(id, agent, Label::of_call(owner, *call)));
+                let step = step.unwrap_or_else(|| self.begin(run, agent, Label::of_call(owner, *call)));
                 let has_failed = matches!(entry.fact, Fact::CallSettled { result: ToolResult::Error(_), .. });
                 self.end(step, if has_failed { Stage::Failed } else { Stage::Done });
-                return step;
+                return Some(step);
             }
-            Fact::Ended(Some(_)) => self.end_agent(agent, Stage::Failed),
-            Fact::Ended(None) | Fact::Transferred(_) | Fact::Branched(_) => {
-                self.end_agent(agent, Stage::Done)
+            Fact::Settled { order, result: Err(_) } => {
+                let is_at_work = |id: &Id| {
+                    run.agents
+                        .get(id)
+                        .is_some_and(|own| (own.parent, own.opening.order) == (Some(agent), Some(*order)))
+                };
+                let step = self.steps.open.iter().copied().find(is_at_work)?;
+                self.end(step, Stage::Failed);
+                return Some(step);
             }
-            Fact::Halted(_) => {
-                for step in self.unfinished.clone() {
-                    self.cut_short(step, if step == ROOT { Stage::Failed } else { Stage::Interrupted });
-                }
-            }
-            Fact::Retried => {
-                for step in self.unfinished.clone() {
-                    self.set_stage(step, Stage::Open);
-                }
-            }
+            Fact::Ended(Some(_)) => self.end(agent, Stage::Failed),
+            Fact::Halted(_) => self.end(ROOT, Stage::Failed),
+            Fact::Ended(None) | Fact::Transferred(_) | Fact::Branched(_) => self.end(agent, Stage::Done),
             fact if fact.ends_turn() => self.calls.retain(|(owner, _), _| *owner != agent),
             _ => {}
         }
-        agent
+        None
     }
 
-    fn begin(&mut self, id: Id, agent: Id, Label { kind, name, detail, call }: Label) -> Id {
-        let step = Step {
-            id,
-            parent: (id != ROOT).then_some(agent),
-            kind,
-            name,
-            detail: excerpt(&detail, DETAIL_CHARS),
-            stage: Stage::Open,
-            began_ms: if id == ROOT { 0 } else { self.axis.time },
-            ended_ms: None,
-            bar: (if id == ROOT { 0 } else { self.axis.place }, None),
-            failed_attempts: 0,
-            usage: TokenUsage::default(),
+    /// Interrupts or opens again what the `fact` has, though it does not name it. The `run` has that fact.
+    fn follow_run(&mut self, run: &Run, fact: &Fact) {
+        let may_change = match fact {
+            Fact::Finished { output: Output::Flowed(stride), .. } => !stride.dropped.is_empty(),
+            Fact::Ended(_)
+            | Fact::Transferred(_)
+            | Fact::Halted(_)
+            | Fact::Settled { .. }
+            | Fact::Retried => true,
+            _ => false,
         };
-        self.steps.insert(id, step);
-        self.unfinished.insert(id);
-        self.changed.insert(id);
-        self.calls.extend(call.map(|call| ((agent, call), id)));
-        id
+        if !may_change {
+            return;
+        }
+        let sleeps = self.sleeps.iter().filter(|((flow, _), _)| run.is_open(*flow)).map(|(_, step)| *step);
+        let tasks = run.steps.keys().copied().filter(|_| run.ending().is_none());
+        let at_work: BTreeSet<Id> = sleeps.chain(tasks).collect();
+        if matches!(fact, Fact::Retried) {
+            for step in run.agents.keys().copied().filter(|agent| run.is_open(*agent)).chain(at_work) {
+                self.steps.set_stage(step, Stage::Open, self.axis);
+            }
+            return;
+        }
+        let over = self.steps.open.difference(&at_work).filter(|step| !run.is_open(**step));
+        for step in over.copied().collect::<Vec<_>>() {
+            self.end(step, Stage::Interrupted);
+        }
+    }
+
+    /// The orders of the `stride` are numbered from `first`.
+    fn follow_sleeps(&mut self, flow: Id, first: usize, stride: &Stride) {
+        for (order, placed) in (first..).zip(&stride.placed) {
+            if let Some(label) = Label::of_sleep(placed) {
+                let id = FIRST_SLEEP + self.sleep_count;
+                self.sleep_count += 1;
+                self.steps.begin(id, flow, label, self.axis);
+                self.sleeps.insert((flow, order), id);
+            }
+        }
+        for (orders, stage) in [(&stride.seen, Stage::Done), (&stride.dropped, Stage::Interrupted)] {
+            for order in orders {
+                if let Some(step) = self.sleeps.remove(&(flow, *order)) {
+                    self.end(step, stage);
+                }
+            }
+        }
+    }
+
+    /// For the entry that the `run` is about to get.
+    fn begin(&mut self, run: &Run, agent: Id, label: Label) -> Id {
+        self.calls.extend(label.call.map(|call| ((agent, call), run.length)));
+        self.steps.begin(run.length, row_of(run, agent), label, self.axis);
+        run.length
     }
 
     fn note_failure(&mut self, id: Id, failure: &Failure) -> Id {
-        self.change(id, |step| step.failed_attempts = step.failed_attempts.saturating_add(1));
-        self.spend(id, failure.spent.as_ref().map(|(_, usage)| *usage).unwrap_or_default());
+        self.steps.count_failure(id);
+        self.steps.spend(id, failure.spent.as_ref().map(|(_, usage)| *usage).unwrap_or_default());
         self.forget_live(id);
         if failure.retry.is_none() {
-            self.cut_short(id, Stage::Failed);
+            self.end(id, Stage::Failed);
         }
         id
     }
 
     fn finish(&mut self, id: Id, output: &Output) -> Id {
         if let Output::Replied(reply) = output {
-            self.change(id, |step| step.detail = excerpt(&reply.model, DETAIL_CHARS));
+            self.steps.set_detail(id, &reply.model);
         }
-        self.spend(id, usage_of(output));
+        self.steps.spend(id, usage_of(output));
         self.end(id, if is_bad(output) { Stage::Failed } else { Stage::Done });
         id
     }
 
-    fn end_agent(&mut self, agent: Id, stage: Stage) {
-        let below =
-            self.unfinished.iter().filter(|step| self.upwards(**step).skip(1).any(|above| above == agent));
-        for step in below.copied().collect::<Vec<_>>() {
-            self.cut_short(step, Stage::Interrupted);
-            self.unfinished.remove(&step);
-        }
-        self.end(agent, stage);
-    }
-
     fn end(&mut self, id: Id, stage: Stage) {
-        self.set_stage(id, stage);
-        self.unfinished.remove(&id);
+        self.steps.set_stage(id, stage, self.axis);
         self.forget_live(id);
-    }
-
-    /// One that has failed stays so.
-    fn cut_short(&mut self, id: Id, stage: Stage) {
-        if self.steps.get(&id).is_some_and(|step| step.stage == Stage::Open) {
-            self.set_stage(id, stage);
-        }
-        self.forget_live(id);
-    }
-
-    fn set_stage(&mut self, id: Id, stage: Stage) {
-        let end = (stage != Stage::Open).then_some(self.axis);
-        self.change(id, |step| {
-            (step.stage, step.ended_ms, step.bar.1) =
-                (stage, end.map(|end| end.time), end.map(|end| end.place));
-        });
     }
 
     fn forget_live(&mut self, id: Id) {
         self.writing.remove(&id);
         self.live.remove(&id);
     }
+}
 
-    fn spend(&mut self, id: Id, usage: TokenUsage) {
-        for step in self.upwards(id).filter(|_| usage.total() > 0).collect::<Vec<_>>() {
-            self.change(step, |step| step.usage += usage);
-        }
-    }
-
-    /// The step, and then those above it. Their ids fall, so a damaged journal makes no circle.
-    fn upwards(&self, id: Id) -> impl Iterator<Item = Id> {
-        std::iter::successors(Some(id), |id| self.steps.get(id)?.parent.filter(|parent| parent < id))
-    }
-
-    fn change(&mut self, id: Id, change: impl FnOnce(&mut Step)) {
-        if let Some(step) = self.steps.get_mut(&id) {
-            change(step);
-            self.changed.insert(id);
-        }
-    }
+/// An agent that only stands for a flow's call has no step, and its own are that flow's.
+fn row_of(run: &Run, agent: Id) -> Id {
+    run.agents.get(&agent).filter(|own| own.is_call).and_then(|own| own.parent).unwrap_or(agent)
 }
 
 fn usage_of(output: &Output) -> TokenUsage {

@@ -1,7 +1,7 @@
 //! One item of a transcript.
 
 use conductor_ai::__runtime::IMAGE_TYPES;
-use conductor_ai::{Message, ModelReply, TokenUsage, ToolResult};
+use conductor_ai::{Message, ModelReply, TokenUsage, ToolCall, ToolResult};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -80,14 +80,16 @@ impl Note {
         }
     }
 
+    pub(super) fn of_call(caller: &str, call: &ToolCall) -> Self {
+        Self::new(Role::Call, format!("{caller} calls {}", call.name), readable(&call.arguments))
+    }
+
     pub(super) fn of_reply(speaker: &str, reply: &ModelReply) -> Vec<Self> {
         let reasoning = reply.reasoning.iter().filter(|reasoning| !reasoning.text.is_empty());
         let reasoning =
             reasoning.map(|own| Self::new(Role::Reasoning, format!("{speaker} thinks"), &own.text));
         let has_text = !reply.text.is_empty() || reply.tool_calls.is_empty();
-        let calls = reply.tool_calls.iter().map(|call| {
-            Self::new(Role::Call, format!("{speaker} calls {}", call.name), readable(&call.arguments))
-        });
+        let calls = reply.tool_calls.iter().map(|call| Self::of_call(speaker, call));
         reasoning
             .chain(has_text.then(|| Self::new(Role::Assistant, speaker, &reply.text)))
             .chain(calls)

@@ -7,7 +7,7 @@ use super::note::{Note, Role, readable};
 use crate::inspector::filter::{OUTCOMES, word_for};
 use crate::journal::{
     Answer, Awaited, CallCheck, Changes, End, Entry, Fact, Failure, Imported, ModelUse, Objection, Opening,
-    Output, ROOT, Reply, ResultCheck, Task, Verdict,
+    Order, Output, ROOT, Reply, ResultCheck, Task, Verdict,
 };
 use crate::machine::{AgentRun, Run};
 
@@ -31,6 +31,7 @@ pub(super) fn notes_of(run: &Run, entry: &Entry) -> Vec<Note> {
             });
             return earlier.into_iter().chain(Note::of_reply(name, &fork.reply)).chain(kept).collect();
         }
+        Fact::Proposed(calls) => return calls.iter().map(|call| Note::of_call(name, call)).collect(),
         Fact::Branched(Some(messages)) => return Note::of_history(name, messages),
         Fact::AttemptFailed { step, failure } => {
             of_failure(failure, run.steps.get(step).map_or(0, |step| step.failures))
@@ -49,12 +50,19 @@ pub(super) fn notes_of(run: &Run, entry: &Entry) -> Vec<Note> {
         Fact::Transferred(transfer) => {
             event(format!("{name} hands over to {}", transfer.to), &transfer.message)
         }
-        Fact::Planned(turns) => event(format!("{name} plans"), &readable(&json!(turns))),
+        Fact::Planned(turns) => Note::new(Role::Detail, "plan", readable(&json!(turns))),
         Fact::PlanFailed(reason) => Note::new(Role::Error, "the plan fails", reason),
         Fact::Shown { written: [text, _], .. } if !text.is_empty() => {
             Note::new(Role::Assistant, format!("{name} (interrupted)"), text)
         }
-        Fact::Ended(None) if agent.said.last().and_then(|said| said.message.text()) != Some(agent.text()) => {
+        Fact::Settled { order, result: Err(end) } => {
+            of_end(&agent.flow.orders.get(*order).map(Order::name).unwrap_or_default(), end)
+        }
+        Fact::Ended(Some(end)) if agent.is_call => of_end("the call", end),
+        Fact::Ended(None)
+            if !agent.is_call
+                && agent.said.last().and_then(|said| said.message.text()) != Some(agent.text()) =>
+        {
             Note::new(Role::Assistant, format!("{name} answers"), agent.text())
         }
         Fact::Ended(Some(end)) | Fact::Halted(end) => of_end(name, end),
@@ -79,8 +87,12 @@ fn tool_of(agent: &AgentRun, call: usize) -> &str {
 
 fn of_opening(opening: &Opening, is_root: bool) -> Vec<Note> {
     let mut notes = Note::of_history(&opening.name, &opening.history);
-    // A member or a tool is given what the transcript has already.
-    let (role, title) = if is_root { (Role::User, "user") } else { (Role::Detail, "prompt") };
+    // A member of a team, or a tool, is given what the transcript has already.
+    let (role, title) = match opening.order {
+        _ if is_root => (Role::User, "user".to_owned()),
+        Some(_) => (Role::Call, format!("{} is asked", opening.name)),
+        None => (Role::Detail, "prompt".to_owned()),
+    };
     for note in notes.iter_mut().filter(|_| !is_root) {
         note.role = Role::Detail;
     }
@@ -101,6 +113,9 @@ fn of_beginning(task: &Task, agent: &AgentRun) -> Option<Note> {
             let lines: Vec<_> =
                 calls.map(|made| format!("{} {}", made.call.name, made.call.arguments)).collect();
             detail("calls", lines.join("\n"))
+        }
+        Task::Wait(Awaited::Input(order)) => {
+            Some(Note::new(Role::Assistant, format!("{} asks", agent.name()), agent.question(*order)?.0))
         }
         Task::Judge(_) | Task::Wait(Awaited::Review { .. }) => detail("content", agent.text().to_owned()),
         _ => None,
@@ -129,10 +144,10 @@ fn of_output(task: &Task, output: &Output, agent: &AgentRun) -> Vec<Note> {
     let note = match (task, output) {
         (Task::Model(purpose), Output::Replied(reply)) => return of_reply(purpose, reply, name),
         (Task::Call(call), Output::Returned(result, changes)) => {
-            return [Note::of_result(tool_of(agent, *call), result)]
-                .into_iter()
-                .chain(of_changes(changes))
-                .collect();
+            return of_return(tool_of(agent, *call), result, changes);
+        }
+        (Task::Step(order), Output::Returned(result, changes)) => {
+            return of_return(agent.step_name(*order).unwrap_or_default(), result, changes);
         }
         (Task::CheckCalls(calls), Output::CallsChecked(checks)) => {
             return calls
@@ -191,11 +206,11 @@ fn of_reply(purpose: &ModelUse, made: &Reply, agent: &str) -> Vec<Note> {
     notes
 }
 
-fn of_changes(Changes { updates, removals }: &Changes) -> impl Iterator<Item = Note> {
+fn of_return(tool: &str, result: &ToolResult, Changes { updates, removals }: &Changes) -> Vec<Note> {
     let set = (!updates.is_empty()).then(|| Note::new(Role::Detail, "sets state", readable(&json!(updates))));
     let removed =
         (!removals.is_empty()).then(|| Note::new(Role::Detail, "removes state", removals.join("\n")));
-    set.into_iter().chain(removed)
+    [Note::of_result(tool, result)].into_iter().chain(set).chain(removed).collect()
 }
 
 fn of_objection(tool: &str, objection: &Objection) -> Note {

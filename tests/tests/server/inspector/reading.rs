@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use conductor_ai::{Guardrail, Strategy, ToolDef, ToolError};
+use conductor_ai::{Flow, Guardrail, Strategy, ToolDef, ToolError};
 use conductor_ai_runtime::RunInput;
 use conductor_ai_runtime::dev::{Recording, Reply};
 use conductor_ai_tests::{
@@ -16,6 +16,17 @@ use super::{PROGRAM, assert_fails, ids_in, json_of, refund, refunding, settled, 
 
 /// It would clear the screen, set the title, and turn the line round.
 const ESCAPES: &str = "\u{1b}[2J\u{1b}]0;owned\u{7}\u{9b}31m\r\u{8}\u{7f}\u{202e}";
+
+/// Each step of a run that is `shown`, after its parent and before its stage.
+fn outline(shown: &Value) -> String {
+    let steps = shown["steps"].as_array().unwrap();
+    let name = |step: &Value| step["name"].as_str().unwrap().split("_stage").next().unwrap().to_owned();
+    let line = |step: &Value| {
+        let above = steps.iter().find(|above| above["id"] == step["parent"]).map(name).unwrap_or_default();
+        format!("{above}/{} {}", name(step), step["stage"].as_str().unwrap())
+    };
+    steps.iter().map(line).collect::<Vec<_>>().join(", ")
+}
 
 #[tokio::test]
 async fn runs_are_listed_by_each_filter_and_found_by_a_prefix() {
@@ -112,15 +123,10 @@ async fn a_transcript_has_members_attempts_verdicts_times_and_tokens() {
 
     let shown = json_of(&["show", result.execution_id()]).await.remove(0);
     let steps = shown["steps"].as_array().unwrap();
-    let name = |step: &Value| step["name"].as_str().unwrap().split("_stage").next().unwrap().to_owned();
-    let line = |step: &Value| {
-        let above = steps.iter().find(|above| above["id"] == step["parent"]).map(name).unwrap_or_default();
-        format!("{above}/{} {}", name(step), step["stage"].as_str().unwrap())
-    };
     let expected = "/team done, team/first done, first/model done, first/check calls done, first/flaky done, \
                     first/helper done, first/absent failed, helper/model done, first/model done, first/manners failed, \
                     first/model done, first/manners done, team/second done, second/on_agent_start done, second/model done";
-    assert_eq!(steps.iter().map(line).collect::<Vec<_>>().join(", "), expected);
+    assert_eq!(outline(&shown), expected);
     assert!(steps.iter().all(|step| step["began_ms"].as_u64() <= step["ended_ms"].as_u64()));
     assert_eq!((&steps[0]["usage"], &steps[4]["failed_attempts"]), (&json!(result.usage()), &json!(1)));
     assert_eq!((&shown["answer"], &shown["state"]), (&json!("done"), &json!({"big": u64::MAX})));
@@ -141,6 +147,43 @@ async fn a_transcript_has_members_attempts_verdicts_times_and_tokens() {
         "30 tokens in, 6 out (ollama/first)",
     ] {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its place in\n{transcript}")).1;
+    }
+}
+
+#[tokio::test]
+async fn a_flows_steps_are_below_it_through_a_failure_and_a_retry() {
+    let stage = Stage::default();
+    let writer = stage.agent("writer", [Reply::error(400, "no"), done()]).build().unwrap();
+    let (name, tool) = (writer.name().to_owned(), plain_tool("look", async |_| Ok(json!("seen"))));
+    let flow = stage.team("flow").uses([&writer]).tool(tool).flow(move |flow: Flow, (): ()| {
+        let name = name.clone();
+        async move {
+            flow.map([1, 2], 1, async |flow, n| flow.step("double", async move |_| Ok(2 * n)).await).await?;
+            flow.call::<String>("look", json!({})).await?;
+            flow.sleep(Duration::from_millis(1)).await?;
+            let count = flow.timeout(Duration::from_secs(3600), flow.ask::<u8>("How many?")).await;
+            Ok((count.ok(), flow.agent(&name, "Write.").await?))
+        }
+    });
+    let run = stage.runtime().start(&flow.build().unwrap(), "go").await.unwrap();
+    let (id, _) = (run.execution_id(), in_time(run.next_wait()).await.unwrap());
+    let steps = async || outline(&json_of(&["show", id]).await[0]);
+    let first = "flow/double done, flow/double done, flow/look done, flow/sleep done";
+    assert_eq!(steps().await, format!("/flow open, {first}, flow/sleep open, flow/question open"));
+    assert_mentions(&text_of(&["waits", id]).await, "How many?\n    {");
+
+    text_of(&["respond", id, "7", "--as-json"]).await;
+    in_time(run.result()).await.unwrap_err();
+    let first = format!("{first}, flow/sleep interrupted, flow/question done");
+    assert_eq!(steps().await, format!("/flow failed, {first}, flow/writer failed, writer/model failed"));
+    run.retry().await.unwrap();
+    let followed = text_of(&["follow", id]).await;
+    assert_eq!(steps().await, format!("/flow done, {first}, flow/writer done, writer/model done"));
+    for text in [followed, text_of(&["show", id]).await] {
+        assert!(
+            ["double returns: 4", "calls look: {}", r#"[7,"done"]"#].iter().all(|part| text.contains(part)),
+            "{text}"
+        );
     }
 }
 
@@ -212,7 +255,8 @@ async fn stored_text_cannot_steer_a_terminal_and_only_a_terminal_gets_colour() {
 
     run.cancel(&said).await.unwrap();
     let followed = typing("", &["follow", id]).await;
-    [followed.out, followed.error].iter().for_each(|text| assert_harmless(text));
+    assert_harmless(&followed.out);
+    assert_harmless(&followed.error);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! A long run and a full store. By default they are small, and this only checks what is shown of them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use conductor_ai_runtime::dev::Reply;
@@ -17,6 +17,7 @@ fn size(variable: &str, default: u32) -> u32 {
 /// Copies the row and the opening of the run with this `id`.
 fn fill_file(id: &str, copies: u32) -> Result<()> {
     let file = rusqlite::Connection::open(engine_url().trim_start_matches("sqlite:"))?;
+    file.busy_timeout(Duration::from_secs(150))?;
     let columns = "agent, version, domain, conversation, is_stateful, started, status, ended";
     Ok(file.execute_batch(&format!(
         "BEGIN IMMEDIATE;
