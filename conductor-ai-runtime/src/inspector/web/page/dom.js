@@ -85,17 +85,26 @@ export function span(ms) {
   return minutes < 2880 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : `${Math.floor(minutes / 1440)} days`;
 }
 
-const [times, numbers] = [new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'medium' }), new Intl.NumberFormat()];
+const [times, numbers] = [
+  new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'medium' }),
+  new Intl.NumberFormat(),
+];
 
 /** @param {string | number} time */
 export const clock = (time) => times.format(new Date(time));
 
 /** Empty if there are none. @param {Usage} [usage] */
 export const tokens = (usage) =>
-  usage && usage.input + usage.output > 0 ? `${numbers.format(usage.input)} in, ${numbers.format(usage.output)} out` : '';
+  usage && usage.input + usage.output > 0
+    ? `${numbers.format(usage.input)} in, ${numbers.format(usage.output)} out`
+    : '';
 
 /** Those without a value are left out. @param {[string, string | null | undefined][]} pairs */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value);
-  return make('dl', 'facts', ...known.map(([name, value]) => make('div', '', make('dt', '', name), make('dd', '', value))));
+  return make(
+    'dl',
+    'facts',
+    ...known.map(([name, value]) => make('div', '', make('dt', '', name), make('dd', '', value))),
+  );
 }

@@ -19,10 +19,15 @@ export function showRuns(main, query, settings, signal) {
     field('Before', 'before', query, '7d, or a date'),
   ];
   const rows = make('tbody', '');
-  const heads = ['Status', 'Agent', 'Prompt', 'Started', 'Took', 'Run'].map((head) => make('th', head.toLowerCase(), head));
+  const heads = ['Status', 'Agent', 'Prompt', 'Started', 'Took', 'Run'].map((head) =>
+    make('th', head.toLowerCase(), head),
+  );
   const table = make('table', 'runs', make('thead', '', make('tr', '', ...heads)), rows);
-  const nothing = query.size > 0 ? 'No run matches these filters.' : 'There are no runs yet. Each appears here as it starts.';
-  showList(main, { title: 'Runs', path: 'runs', query, fields, list: table, nothing }, signal, (runs) => sync(rows, runs, drawRun));
+  const nothing =
+    query.size > 0 ? 'No run matches these filters.' : 'There are no runs yet. Each appears here as it starts.';
+  showList(main, { title: 'Runs', path: 'runs', query, fields, list: table, nothing }, signal, (runs) =>
+    sync(rows, runs, drawRun),
+  );
 }
 
 /** @param {HTMLElement} main @param {URLSearchParams} query @param {Settings} settings @param {AbortSignal} signal */
@@ -30,7 +35,12 @@ export function showInbox(main, query, settings, signal) {
   const [list, fields] = [make('div', 'waits'), [field('Agent', 'agent', query), field('Session', 'session', query)]];
   const view = { title: 'Inbox', path: 'waits', query, fields, list, nothing: 'Nothing is waiting.' };
   showList(main, view, signal, (/** @type {Wait[]} */ waits, hasMore) => {
-    sync(list, waits, (wait) => drawWait(wait, settings, true), (wait) => wait.id);
+    sync(
+      list,
+      waits,
+      (wait) => drawWait(wait, settings, true),
+      (wait) => wait.id,
+    );
     if (query.size === 0) find('#count').textContent = `${waits.length || ''}${hasMore ? '+' : ''}`;
   });
 }
@@ -42,7 +52,10 @@ export function showInbox(main, query, settings, signal) {
  * @param {(items: any[], hasMore: boolean) => void} draw
  */
 function showList(main, { title, path, query, fields, list, nothing }, signal, draw) {
-  const [empty, more] = [make('p', { className: 'empty', role: 'status' }, 'Loading…'), make('button', 'more', 'Show more')];
+  const [empty, more] = [
+    make('p', { className: 'empty', role: 'status' }, 'Loading…'),
+    make('button', 'more', 'Show more'),
+  ];
   const form = make('form', { className: 'filters', role: 'search' }, ...fields, make('button', '', 'Filter'));
   const focused = document.activeElement?.getAttribute('name');
   let limit = PAGE_SIZE;
@@ -78,7 +91,12 @@ function showList(main, { title, path, query, fields, list, nothing }, signal, d
 
 /** @param {string} label @param {string} name @param {URLSearchParams} query */
 function field(label, name, query, placeholder = '') {
-  return make('label', '', label, make('input', { name, placeholder, value: query.get(name) ?? '', autocomplete: 'off' }));
+  return make(
+    'label',
+    '',
+    label,
+    make('input', { name, placeholder, value: query.get(name) ?? '', autocomplete: 'off' }),
+  );
 }
 
 /** @param {string} label @param {string} name @param {URLSearchParams} query @param {string[]} words */

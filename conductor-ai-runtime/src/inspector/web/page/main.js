@@ -43,7 +43,10 @@ try {
   /** @type {Settings} */
   const settings = await get('settings');
   const place = [settings.place, settings.domain && `domain ${settings.domain}`].filter(Boolean).join(' · ');
-  find('#place').append(make('span', '', place), settings.is_read_only ? make('span', 'badge paused', 'read-only') : '');
+  find('#place').append(
+    make('span', '', place),
+    settings.is_read_only ? make('span', 'badge paused', 'read-only') : '',
+  );
   addEventListener('hashchange', () => route(settings));
   route(settings);
 } catch (error) {

@@ -9,10 +9,19 @@ const NEAR_END_PX = 60;
 export class Pane {
   #told = make('div', '');
   #writing = make('div', '');
-  #panels = { Messages: make('div', 'messages', this.#told, this.#writing), Step: make('div', 'details'), State: make('pre', 'state') };
+  #panels = {
+    Messages: make('div', 'messages', this.#told, this.#writing),
+    Step: make('div', 'details'),
+    State: make('pre', 'state'),
+  };
   #tabs = Object.keys(this.#panels).map((name) => make('button', { name, onclick: () => this.#open(name) }, name));
   #body = make('div', { className: 'body', tabIndex: 0 }, ...Object.values(this.#panels));
-  element = make('section', { className: 'pane', ariaLabel: 'Details' }, make('div', 'tabs', ...this.#tabs), this.#body);
+  element = make(
+    'section',
+    { className: 'pane', ariaLabel: 'Details' },
+    make('div', 'tabs', ...this.#tabs),
+    this.#body,
+  );
   /** @type {Map<number, Step>} */
   #steps = new Map();
   /** @type {Note[]} */
@@ -30,7 +39,10 @@ export class Pane {
   /** @param {Update} update */
   take({ run, is_whole, live, state }) {
     const body = this.#body;
-    const isAtEnd = !is_whole && !this.#panels.Messages.hidden && body.scrollHeight - body.scrollTop - body.clientHeight < NEAR_END_PX;
+    const isAtEnd =
+      !is_whole &&
+      !this.#panels.Messages.hidden &&
+      body.scrollHeight - body.scrollTop - body.clientHeight < NEAR_END_PX;
     if (is_whole) {
       this.#notes = [];
       this.#told.replaceChildren();
@@ -42,7 +54,8 @@ export class Pane {
     }
     this.#live = live;
     sync(this.#writing, this.#liveNotes(), (note) => this.#drawNote(note));
-    if (this.#panels.State.dataset.text !== state) this.#panels.State.textContent = state === '{}' ? 'The state is empty.' : state;
+    if (this.#panels.State.dataset.text !== state)
+      this.#panels.State.textContent = state === '{}' ? 'The state is empty.' : state;
     this.#panels.State.dataset.text = state;
     this.#drawStep();
     if (isAtEnd) body.scrollTop = body.scrollHeight;
@@ -92,7 +105,13 @@ export class Pane {
     const cost = [note.took_ms !== undefined && span(note.took_ms), tokens(note.usage)].filter(Boolean).join(' · ');
     const time = make('a', { href: linkTo(this.run, note.step), tabIndex: -1 }, `+${span(note.time_ms)}`);
     const head = make('div', 'head', make('b', '', note.title), cost && make('span', 'dim', cost), time);
-    return make('article', `note ${note.role}`, head, note.text && make('p', 'text', note.text), ...(note.files ?? []).map(drawFile));
+    return make(
+      'article',
+      `note ${note.role}`,
+      head,
+      note.text && make('p', 'text', note.text),
+      ...(note.files ?? []).map(drawFile),
+    );
   }
 }
 

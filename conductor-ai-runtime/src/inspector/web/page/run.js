@@ -14,7 +14,12 @@ const BETWEEN_TICKS_MS = 1000;
  * @param {HTMLElement} main @param {string} id @param {Settings} settings @param {AbortSignal} signal
  */
 export function showRun(main, id, settings, signal) {
-  const [title, actions, summary, waits] = [make('div', 'title'), make('div', 'actions'), make('div', 'summary'), make('div', 'waits')];
+  const [title, actions, summary, waits] = [
+    make('div', 'title'),
+    make('div', 'actions'),
+    make('div', 'summary'),
+    make('div', 'waits'),
+  ];
   const [timeline, pane] = [new Timeline(id), new Pane(id)];
   const top = make('div', 'top', make('div', 'head', title, actions), summary, waits);
   const view = make('div', 'one', top, timeline.element, pane.element);
@@ -32,7 +37,12 @@ export function showRun(main, id, settings, signal) {
     sync(title, [standing], () => make('h1', '', standing.agent, badge(standing)));
     sync(summary, [standing], () => drawSummary(update.run));
     sync(actions, settings.is_read_only ? [] : actionsOn(standing), (action) => drawAction(id, action));
-    sync(waits, update.requests, (wait) => drawWait(wait, settings, false), (wait) => wait.id);
+    sync(
+      waits,
+      update.requests,
+      (wait) => drawWait(wait, settings, false),
+      (wait) => wait.id,
+    );
     timeline.take(update);
     pane.take(update);
     if (!view.isConnected) {
@@ -76,10 +86,15 @@ function actionsOn({ status, can_retry }) {
 
 /** @param {string} id @param {string} action */
 function drawAction(id, action) {
-  const button = make('button', action === 'retry' ? 'retry primary' : action, action.replace(/^./, (first) => first.toUpperCase()));
+  const button = make(
+    'button',
+    action === 'retry' ? 'retry primary' : action,
+    action.replace(/^./, (first) => first.toUpperCase()),
+  );
   button.addEventListener('click', () => {
     if (action === 'signal') ask('Tell the model something', 'Send', (text) => act(id, { action, text }));
-    else if (action === 'cancel') ask('Why is it cancelled?', 'Cancel the run', (reason) => act(id, { action, reason }));
+    else if (action === 'cancel')
+      ask('Why is it cancelled?', 'Cancel the run', (reason) => act(id, { action, reason }));
     else act(id, { action }).catch(complain);
   });
   return button;

@@ -69,7 +69,13 @@ export class Timeline {
     const row = this.#rows.get(step.id) ?? this.#add(step);
     const trouble = step.stage === 'failed' || step.stage === 'interrupted' ? step.stage : '';
     const attempts = step.failed_attempts > 0 && !trouble ? `attempt ${step.failed_attempts + 1}` : '';
-    const name = make('span', 'name', make('b', '', step.name), (trouble || attempts) && make('em', '', trouble || attempts), step.detail);
+    const name = make(
+      'span',
+      'name',
+      make('b', '', step.name),
+      (trouble || attempts) && make('em', '', trouble || attempts),
+      step.detail,
+    );
     const took = make('span', 'took', step.ended_ms !== null && span(step.ended_ms - step.began_ms));
     row.step = step;
     row.link.className = `step ${step.kind} ${step.stage}`;
@@ -79,7 +85,10 @@ export class Timeline {
 
   /** @param {Step} step */
   #add(step) {
-    const [above, link] = [this.#rows.get(step.parent ?? -1), make('a', { href: linkTo(this.run, step.id), tabIndex: -1 })];
+    const [above, link] = [
+      this.#rows.get(step.parent ?? -1),
+      make('a', { href: linkTo(this.run, step.id), tabIndex: -1 }),
+    ];
     const row = { step, link, item: make('li', '', link), depth: above ? above.depth + 1 : 0 };
     appendInBlocks(above?.item ?? this.element, 'ol', row.item);
     this.#rows.set(step.id, row);

@@ -42,8 +42,12 @@ export function drawWait(wait, { is_read_only }, hasLink) {
  */
 function controlsOf({ kind, choices }, calls, button, card) {
   if (kind === 'selection') return choices.map((name) => button(name, 'primary', () => ({ text: name })));
-  const hint = { approval: 'Comment, or the reason to reject', review: 'Replacement, comment or reason' }[kind] ?? 'Answer';
-  const [input, isJson] = [make('textarea', { placeholder: hint, ariaLabel: hint, rows: 1 }), make('input', { type: 'checkbox' })];
+  const hint =
+    { approval: 'Comment, or the reason to reject', review: 'Replacement, comment or reason' }[kind] ?? 'Answer';
+  const [input, isJson] = [
+    make('textarea', { placeholder: hint, ariaLabel: hint, rows: 1 }),
+    make('input', { type: 'checkbox' }),
+  ];
   const endsRun = kind === 'approval' || kind === 'review';
   const reject = button(endsRun ? 'Reject and end the run' : 'No', 'reject', () => ({ reject: input.value }));
   const response = () => {
@@ -57,10 +61,15 @@ function controlsOf({ kind, choices }, calls, button, card) {
       if (input.value.trim()) throw new Error('A comment goes only with the approval of all calls. Clear it first.');
       return { decide: exceptions() };
     });
-    card.addEventListener('change', () => (approve.textContent = exceptions().length > 0 ? 'Send decisions' : 'Approve'));
+    card.addEventListener(
+      'change',
+      () => (approve.textContent = exceptions().length > 0 ? 'Send decisions' : 'Approve'),
+    );
     return [input, approve, reject];
   }
-  const approve = button(endsRun ? 'Approve' : 'Yes', endsRun ? 'primary approve' : 'approve', () => ({ approve: input.value }));
+  const approve = button(endsRun ? 'Approve' : 'Yes', endsRun ? 'primary approve' : 'approve', () => ({
+    approve: input.value,
+  }));
   if (kind === 'review') return [input, approve, button('Replace', 'respond', response), reject];
   const respond = [input, make('label', '', isJson, 'JSON'), button('Send', 'primary respond', response)];
   return kind === 'message' ? respond : [...respond, approve, reject];
@@ -71,15 +80,31 @@ function drawCall(call, isReadOnly) {
   const options = ['approve', 'deny', 'change'].map((word) => make('option', { value: word }, word));
   const verdict = make('select', { ariaLabel: `Decision on ${call.name}`, hidden: isReadOnly }, ...options);
   const shown = make('pre', '', call.arguments);
-  const changed = make('textarea', { className: 'arguments', value: call.arguments, ariaLabel: 'New arguments', hidden: true });
-  const reason = make('input', { className: 'reason', placeholder: 'Why, for the model', ariaLabel: 'Why', hidden: true });
+  const changed = make('textarea', {
+    className: 'arguments',
+    value: call.arguments,
+    ariaLabel: 'New arguments',
+    hidden: true,
+  });
+  const reason = make('input', {
+    className: 'reason',
+    placeholder: 'Why, for the model',
+    ariaLabel: 'Why',
+    hidden: true,
+  });
   verdict.addEventListener('change', () => {
-    [shown.hidden, changed.hidden, reason.hidden] = [verdict.value === 'change', verdict.value !== 'change', verdict.value !== 'deny'];
+    [shown.hidden, changed.hidden, reason.hidden] = [
+      verdict.value === 'change',
+      verdict.value !== 'change',
+      verdict.value !== 'deny',
+    ];
   });
   const head = make('div', 'head', make('strong', '', call.name), make('span', 'dim', call.reason), verdict);
   return {
     element: make('div', 'call', head, shown, changed, reason),
     exception: () =>
-      verdict.value === 'approve' ? [] : [[call.id, verdict.value === 'deny' ? { deny: reason.value } : { change: changed.value }]],
+      verdict.value === 'approve'
+        ? []
+        : [[call.id, verdict.value === 'deny' ? { deny: reason.value } : { change: changed.value }]],
   };
 }
