@@ -82,6 +82,8 @@ struct Driver<C> {
     /// One that gives no report is to begin again.
     tasks: JoinSet<Option<Report>>,
     running: HashMap<Id, AbortHandle>,
+    /// The same, by their tasks.
+    steps: HashMap<task::Id, Id>,
     /// Last, so that its steps have been told to end before anyone else gets the run.
     claim: C,
 }
@@ -113,8 +115,16 @@ pub(super) async fn drive(site: Arc<Site>, journal: Journal, served: Served, cla
     });
     let span = tracing::info_span!("run", execution_id = journal.row.id);
     let flows = Flows::new(Arc::clone(&place.code), site.config.skips_sleeps);
-    let mut driver =
-        Driver { journal, place, usage, flows, tasks: JoinSet::new(), running: HashMap::new(), claim };
+    let mut driver = Driver {
+        journal,
+        place,
+        usage,
+        flows,
+        tasks: JoinSet::new(),
+        running: HashMap::new(),
+        steps: HashMap::new(),
+        claim,
+    };
     let stop = if let Stay::WhileBusy(stop) = &stay { stop } else { &site.shutdown };
     let cut_off = async {
         stop.cancelled().await;
@@ -162,6 +172,7 @@ impl<C: Claim> Driver<C> {
         let is_over = |step: &Id| !run.steps.contains_key(step) || (!may_start && run.behind().is_some());
         for (step, task) in self.running.extract_if(|step, _| is_over(step)) {
             task.abort();
+            self.steps.remove(&task.id());
             self.claim.abandon(step);
         }
         self.usage.send_replace(run.usage(env.program));
@@ -183,7 +194,9 @@ impl<C: Claim> Driver<C> {
                     attempt.ok_or_else(|| failure("the run has a step that does not fit its agent"))?.await
                 };
                 let span = tracing::info_span!("task", task = Empty, task_id = Empty);
-                self.running.insert(step, self.tasks.spawn(unless_gone(body, work).instrument(span)));
+                let task = self.tasks.spawn(unless_gone(body, work).instrument(span));
+                self.steps.insert(task.id(), step);
+                self.running.insert(step, task);
             }
         }
         next
@@ -193,7 +206,8 @@ impl<C: Claim> Driver<C> {
     fn report_of(&mut self, done: Result<(task::Id, Option<Report>), JoinError>) -> Option<(Id, Report)> {
         let (task, report) =
             done.unwrap_or_else(|error| (error.id(), Some(Err(failure(&error.to_string())))));
-        let (step, _) = self.running.extract_if(|_, running| running.id() == task).next()?;
+        let step = self.steps.remove(&task)?;
+        self.running.remove(&step);
         Some((step, report?))
     }
 

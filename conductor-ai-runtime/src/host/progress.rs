@@ -61,6 +61,7 @@ impl Notes {
                 ended.run_until_cancelled(tokio::time::sleep(BETWEEN_EVENTS)).await;
             }
         };
-        tokio::join!(call, sending).0
+        // In this order, so that a large result does not wait in memory for another turn of the executor.
+        futures_util::future::join(call, sending).await.0
     }
 }

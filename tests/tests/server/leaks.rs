@@ -197,8 +197,8 @@ async fn what_tool_hooks_and_guardrails_return_is_masked() {
 
 #[tokio::test]
 async fn a_credential_on_demand_or_cut_in_two_is_masked() {
-    // 49,152 bytes are read, which ends inside one of these, and masking brings that end into view.
-    let repeat = "sh -c 'yes $TOKEN | head -n 3000'";
+    // 5,592,405 bytes are read, which ends 11 bytes into one of these.
+    let repeat = "sh -c 'echo 123456789; yes $TOKEN | head -n 400000'";
     let calls = Reply::call("run", json!({"command": repeat})).and_call("pooled", json!({}));
     let scene = Scene::new([calls, done()]);
     let pooled =
