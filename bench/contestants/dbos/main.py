@@ -8,7 +8,6 @@ from sqlalchemy import Engine, event
 from sqlalchemy.engine.interfaces import DBAPIConnection
 
 
-@event.listens_for(Engine, "connect")
 def sync_each_commit(connection: DBAPIConnection, _: object) -> None:
     """The same as the embedded engine, and quicker than SQLite's default journal."""
     cursor = connection.cursor()
@@ -32,6 +31,7 @@ def count(steps: int) -> int:
 
 
 def main(file: str, steps: int) -> None:
+    event.listen(Engine, "connect", sync_each_commit)
     workflow = DBOS.workflow()(count)
     DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{file}", "log_level": "ERROR"})
     DBOS.launch()
