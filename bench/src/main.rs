@@ -5,8 +5,10 @@ mod chat;
 mod contestant;
 mod embedded;
 mod fake;
+mod features;
 mod flows;
 mod long;
+mod macros;
 mod models;
 mod report;
 mod runs;
@@ -18,8 +20,10 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 10] =
-    ["runs", "shapes", "models", "tasks", "idle", "scale", "chat", "flows", "embedded", "build"];
+const PARTS: [&str; 12] = [
+    "runs", "shapes", "models", "tasks", "idle", "scale", "chat", "flows", "embedded", "features", "macros",
+    "build",
+];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
@@ -55,6 +59,12 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     if !chosen.is_empty() && wants("embedded") {
         embedded::compare().await?;
     }
+    if wants("features") {
+        features::measure().await?;
+    }
+    if wants("macros") {
+        macros::compare()?;
+    }
     if wants("build") {
         rows.extend(build_time::compare()?);
     }
@@ -65,6 +75,9 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
 async fn main() -> Result<()> {
     if let Ok(order) = std::env::var(chat::ORDER) {
         return chat::hold_results(&order).await;
+    }
+    if let Ok(order) = std::env::var(features::ORDER) {
+        return features::try_out(&order).await;
     }
     let chosen: Vec<String> = std::env::args().skip(1).map(|part| part.trim().to_lowercase()).collect();
     if let Some(unknown) = chosen.iter().find(|part| !PARTS.contains(&part.as_str())) {

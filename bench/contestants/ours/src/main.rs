@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use conductor_ai::{Agent, Gates, Model, Strategy, ToolDef, tool};
+use conductor_ai::{Agent, Model, Strategy, ToolDef, tool};
 use conductor_ai_runtime::{AgentRuntime, Health, RunResult};
 use tokio::task::JoinSet;
 
@@ -45,7 +45,7 @@ fn agent(name: &str) -> Result<Agent, conductor_ai::BuildError> {
         "team" => {
             let members = (0..3).map(|index| plain(&format!("{name}_member{index}")).tools(tools()).build());
             Agent::builder(name)
-                .agents(members.collect::<Result<Vec<_>, _>>()?, Strategy::Sequential(Gates::new()))
+                .agents(members.collect::<Result<Vec<_>, _>>()?, Strategy::sequential())
         }
         _ => plain(name).tools(tools()),
     }
