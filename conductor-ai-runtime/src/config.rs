@@ -222,12 +222,6 @@ impl Config {
         self
     }
 
-    /// Does nothing.
-    #[deprecated = "a run of any length has one execution on the server; remove the call"]
-    pub fn turns_per_execution(self, _turns: u32) -> Self {
-        self
-    }
-
     /// Gives tools and hooks a value that they ask for by its type, such as a database pool.
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.values.insert(value);

@@ -24,7 +24,9 @@ use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
 pub use crate::setup::{SetupFault, SetupFaults};
-pub use crate::team::{MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, Team, TeamTask, Test};
+pub use crate::team::{
+    MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, StrategyKind, Team, TeamTask, Test,
+};
 pub use crate::tool::{ApprovalRule, Handler, Needs, Retries, ToolKind, ToolSpec};
 pub use crate::work::{BoxFuture, Callable, Work};
 pub use crate::workspace::{Incarnation, Opened};

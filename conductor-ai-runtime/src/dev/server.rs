@@ -267,11 +267,7 @@ impl Launch {
         let mut settings = BTreeMap::from([
             ("server.address", "127.0.0.1"),
             ("server.port", &port),
-            // Its data need outlast a kill, but not the machine.
-            (
-                "spring.datasource.url",
-                "jdbc:sqlite:conductor.db?busy_timeout=15000&journal_mode=WAL&synchronous=OFF",
-            ),
+            ("spring.datasource.url", "jdbc:sqlite:conductor.db?busy_timeout=15000&journal_mode=WAL"),
             // With more, SQLite refuses a write that races another, and after ten tries the run fails.
             ("spring.datasource.hikari.maximum-pool-size", "1"),
             // To remove a task from that index, the server would wait for a second connection.

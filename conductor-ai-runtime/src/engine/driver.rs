@@ -131,23 +131,27 @@ pub(super) async fn drive(site: Arc<Site>, journal: Journal, served: Served, cla
         let grace = Instant::now().checked_add(site.config.shutdown_grace);
         tokio::time::sleep_until(grace.unwrap_or_else(Instant::now)).await;
     };
-    tokio::select! {
-        () = driver.keep_going(stop, matches!(stay, Stay::ToEnd)).instrument(span) => {}
-        () = cut_off => {}
+    let is_stored = tokio::select! {
+        is_ours = driver.keep_going(stop, matches!(stay, Stay::ToEnd)).instrument(span) => is_ours,
+        () = cut_off => false,
+    };
+    if is_stored {
+        driver.claim.engine().shelve(driver.journal);
     }
     driver.tasks.shutdown().await;
     driver.claim.leave().await;
 }
 
 impl<C: Claim> Driver<C> {
-    async fn keep_going(&mut self, stop: &CancellationToken, stays: bool) {
+    /// Says whether the run was ours to the last.
+    async fn keep_going(&mut self, stop: &CancellationToken, stays: bool) -> bool {
         // The first look also makes the watch count.
         let mut is_ours = self.settle(Vec::new(), true).await;
         while is_ours && self.journal.run.ending().is_none() {
             let due = self.start_steps(!stop.is_cancelled());
             let stays = stays || due.is_some_and(|due| due < now() + C::LINGER);
             if self.running.is_empty() && (stop.is_cancelled() || !stays) {
-                return;
+                break;
             }
             let first = tokio::select! {
                 biased;
@@ -163,6 +167,7 @@ impl<C: Claim> Driver<C> {
             let reports = done.into_iter().filter_map(|done| self.report_of(done)).collect();
             is_ours = self.settle(reports, is_behind).await;
         }
+        is_ours
     }
 
     /// Ends those that are no longer wanted, and gives the time at which there is more to do.

@@ -121,11 +121,38 @@ impl Engine {
 
     /// With what the passing of time has settled. So a deadline holds even if nothing serves the run.
     pub async fn load(&self, id: &str) -> Result<Journal> {
-        let (row, program, entries) = self.read(id).await?;
-        if row.standing.is_overdue() {
+        let journal = match self {
+            Self::Conductor(_) => {
+                let (row, program, entries) = self.read(id).await?;
+                Journal { program, run: Run::of(&entries), row }
+            }
+            #[cfg(feature = "embedded")]
+            Self::Embedded(own) => own.load(id).await?,
+        };
+        if journal.row.standing.is_overdue() {
             return self.deliver(id, None).await.map(|(journal, _)| journal);
         }
-        Ok(Journal { program, run: Run::of(&entries), row })
+        Ok(journal)
+    }
+
+    /// The fold of as many of the run's entries as were last [shelved](Self::shelve), or of none.
+    #[cfg_attr(not(feature = "embedded"), expect(unused_variables, reason = "only that engine keeps folds"))]
+    pub fn recall(&self, id: &str) -> Run {
+        match self {
+            // It keeps the entries themselves.
+            Self::Conductor(_) => Run::default(),
+            #[cfg(feature = "embedded")]
+            Self::Embedded(own) => own.recall(id),
+        }
+    }
+
+    /// Spares the run's next reader in this process the entries that the `journal` has.
+    pub fn shelve(&self, journal: Journal) {
+        match self {
+            Self::Conductor(_) => drop(journal),
+            #[cfg(feature = "embedded")]
+            Self::Embedded(own) => own.shelve(journal),
+        }
     }
 
     /// The same for its row alone.
@@ -136,7 +163,9 @@ impl Engine {
 
     /// The inner error says why the run has not taken it.
     pub async fn send(&self, id: &str, mail: Mail) -> Result<Result<(), Refused>> {
-        self.deliver(id, Some(mail)).await.map(|(_, taken)| taken)
+        let (journal, taken) = self.deliver(id, Some(mail)).await?;
+        self.shelve(journal);
+        Ok(taken)
     }
 
     async fn deliver(&self, id: &str, mail: Option<Mail>) -> Result<(Journal, Result<(), Refused>)> {
@@ -200,6 +229,15 @@ impl Source for Engine {
 }
 
 impl Feed {
+    /// From now on, it may leave out a change after which the run is simply running. Its row must be read next.
+    pub fn skip_progress(&mut self) {
+        match self {
+            Self::Conductor(_) => {}
+            #[cfg(feature = "embedded")]
+            Self::Embedded(own) => own.skip_progress(),
+        }
+    }
+
     /// The run as it stands, with what the passing of time has settled.
     pub async fn row(&mut self) -> Result<RunRow> {
         either!(self, own => Box::pin(own.row()).await)

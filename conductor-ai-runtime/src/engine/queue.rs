@@ -45,6 +45,7 @@ impl Engine {
 
     async fn load_at_end(&self, id: &str) -> Result<Journal> {
         let (_, mut feed) = self.follow(id).await?;
+        feed.skip_progress();
         loop {
             let standing = feed.row().await?.standing;
             if standing.ended.is_some() {

@@ -1,5 +1,7 @@
 //! What a runtime has on either engine: its limits, its tasks, and the agents that it can serve.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use conductor_ai::__runtime::{AgentSpec, agent_spec};
@@ -54,7 +56,12 @@ fn executable_id() -> std::io::Result<String> {
         let about = path.metadata()?;
         return Ok(format!("{}-{}", about.len(), crate::client::milliseconds(about.modified()?)));
     }
-    Ok(hex(&Sha256::digest(std::fs::read(path)?)[..16]))
+    let (mut file, mut hash) = (BufReader::with_capacity(1 << 16, File::open(path)?), Sha256::new());
+    while let length @ 1.. = file.fill_buf()?.len() {
+        hash.update(file.buffer());
+        file.consume(length);
+    }
+    Ok(hex(&hash.finalize()[..16]))
 }
 
 impl Site {

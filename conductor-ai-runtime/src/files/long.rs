@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{File, Source, id_of, key_of, set_aside};
 use crate::Result;
+use crate::json_length;
 use crate::protocol::images;
 use crate::protocol::limits::{MAX_WHOLE_BYTES, weight};
 
@@ -67,7 +68,7 @@ pub(crate) fn shorten(result: &mut Value, tool: Option<&ToolSpec>, scope: &str) 
     let (outputs, shown) = outputs(tool, result);
     let cut_output = |text: &mut Value| {
         let whole = text.as_str()?;
-        let is_heavy = json!(ends(whole, shown).unwrap_or((whole, ""))).to_string().len() > MAX_OUTPUT_BYTES;
+        let is_heavy = json_length(&ends(whole, shown).unwrap_or((whole, ""))) > MAX_OUTPUT_BYTES;
         // JSON makes six bytes of a control character.
         cut(text, if is_heavy { MAX_OUTPUT_BYTES / 6 } else { shown }, "", scope)
     };

@@ -8,6 +8,7 @@ use conductor_ai::{ToolContext, ToolError};
 use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::unconstrained;
 
 use crate::worker::panicked;
 
@@ -42,11 +43,12 @@ impl Body {
     }
 }
 
+/// All the steps of a flow share one task. Once its budget was spent, each that is ready would be polled in vain.
 async fn serve(mut attempts: mpsc::UnboundedReceiver<Attempt>, mut body: StepBody<'_>) {
-    while let Some((ctx, mut sender)) = attempts.recv().await {
+    while let Some((ctx, mut sender)) = unconstrained(attempts.recv()).await {
         tokio::select! {
             biased;
-            () = sender.closed() => {}
+            () = unconstrained(sender.closed()) => {}
             done = AssertUnwindSafe(body(ctx)).catch_unwind() => {
                 drop(sender.send(done.unwrap_or_else(|panic| Err(panicked(&*panic).into()))));
             }

@@ -6,6 +6,8 @@ use conductor_ai::ToolError;
 use crate::mask::Mask;
 use crate::protocol::limits::MAX_ERROR_CHARS;
 
+const CUT: &str = " [The rest is left out.]";
+
 /// What a model is told of an `error` in `place`. A fault of the setup goes to the log instead.
 pub(crate) fn for_model(error: &ToolError, place: &str, mask: &Mask) -> String {
     let Some(fault) = SetupFault::behind(error) else { return in_full(error, mask) };
@@ -14,5 +16,22 @@ pub(crate) fn for_model(error: &ToolError, place: &str, mask: &Mask) -> String {
 }
 
 pub(crate) fn in_full(error: &ToolError, mask: &Mask) -> String {
-    mask.text(&error.to_string()).chars().take(MAX_ERROR_CHARS).collect()
+    let mut text = mask.text(&error.to_string());
+    if text.chars().count() > MAX_ERROR_CHARS {
+        text = text.chars().take(MAX_ERROR_CHARS - CUT.len()).chain(CUT.chars()).collect();
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_is_cut_says_so() {
+        let told = |length| in_full(&"é".repeat(length).into(), &Mask::new([].into_iter()));
+        assert_eq!(told(MAX_ERROR_CHARS), "é".repeat(MAX_ERROR_CHARS));
+        let cut = told(MAX_ERROR_CHARS + 1);
+        assert_eq!((cut.chars().count(), cut.ends_with(CUT)), (MAX_ERROR_CHARS, true));
+    }
 }

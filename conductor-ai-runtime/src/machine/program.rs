@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use conductor_ai::__runtime::{
     ANSWER_CHECK, AgentSpec, BudgetSpec, Check, Duty, GuardrailSpec, Position, Purpose, Route, Scope,
-    TaskKind, ToolKind, ToolSpec, Tuning, agent_spec, tool_spec,
+    StrategyKind, TaskKind, ToolKind, ToolSpec, Tuning, agent_spec, tool_spec,
 };
-use conductor_ai::{OnFail, Strategy};
+use conductor_ai::OnFail;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -446,12 +446,12 @@ impl Team {
                 Shape::Talk(Picker::Model(instructions.clone()))
             }
             (_, Some(Route::Function(_)), _) => Shape::Talk(Picker::Function),
-            (Strategy::Sequential(_), ..) => Shape::Sequential,
-            (Strategy::Parallel, ..) => Shape::Parallel,
-            (Strategy::RoundRobin(_), ..) => Shape::Talk(Picker::InTurn(followers())),
-            (Strategy::Random(_), ..) => Shape::Talk(Picker::Random(followers())),
-            (Strategy::Manual(_), ..) => Shape::Talk(Picker::Person),
-            (Strategy::Swarm(..), ..) => {
+            (StrategyKind::Sequential(_), ..) => Shape::Sequential,
+            (StrategyKind::Parallel, ..) => Shape::Parallel,
+            (StrategyKind::RoundRobin(_), ..) => Shape::Talk(Picker::InTurn(followers())),
+            (StrategyKind::Random(_), ..) => Shape::Talk(Picker::Random(followers())),
+            (StrategyKind::Manual(_), ..) => Shape::Talk(Picker::Person),
+            (StrategyKind::Swarm(..), ..) => {
                 Shape::Talk(Picker::Swarm(team.tasks(&agent.name).into_iter().filter_map(handoff).collect()))
             }
             _ => Shape::Talk(Picker::Model(agent.instructions.clone())),

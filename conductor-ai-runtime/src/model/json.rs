@@ -24,6 +24,11 @@ pub(super) fn merged(mut target: Value, patch: Value) -> Value {
     target
 }
 
+/// Unlike `json!`, it moves its values and copies none.
+pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    fields.into_iter().collect()
+}
+
 /// Removes the value at `pointer`, and gives it.
 pub(super) fn take(object: &mut Value, pointer: &str) -> Value {
     let (above, key) = pointer.rsplit_once('/').unwrap_or_default();
@@ -82,13 +87,16 @@ impl Serialize for InOrder<'_> {
         match value {
             Value::Array(items) => serializer.collect_seq(items.iter().map(|item| InOrder(item, &[]))),
             Value::Object(entries) => {
-                let mut entries: Vec<_> = entries.iter().collect();
+                let order_of = |key: &str| if key == "properties" { list(&value["required"]) } else { &[] };
+                let entries = entries.iter().map(|(key, inner)| (key, InOrder(inner, order_of(key))));
+                if order.is_empty() {
+                    return serializer.collect_map(entries);
+                }
+                let mut entries: Vec<_> = entries.collect();
                 entries.sort_by_cached_key(|(key, _)| {
                     order.iter().position(|name| name == *key).unwrap_or(usize::MAX)
                 });
-                let order_of = |key: &str| if key == "properties" { list(&value["required"]) } else { &[] };
-                serializer
-                    .collect_map(entries.into_iter().map(|(key, inner)| (key, InOrder(inner, order_of(key)))))
+                serializer.collect_map(entries)
             }
             leaf => leaf.serialize(serializer),
         }

@@ -240,11 +240,17 @@ impl RunHandle {
     async fn follow_journal(&self, how: Follow) -> Result<Reached> {
         let (mut journal, mut feed) = self.engine.follow(&self.execution_id).await?;
         let may_delegate = how == Follow::ToWait && journal.program.has_external_agent();
-        loop {
+        if !may_delegate {
+            feed.skip_progress();
+        }
+        let reached = loop {
             journal.row = feed.row().await?;
             let status = journal.row.standing.status;
             if status == Status::Ended || (how == Follow::ToWait && status != Status::Running) || may_delegate
             {
+                if journal.run.length == 0 {
+                    journal.run = self.engine.recall(&self.execution_id);
+                }
                 let (row, entries, _) = feed.read(journal.run.length).await?;
                 journal.row = row;
                 for entry in &entries {
@@ -252,18 +258,20 @@ impl RunHandle {
                 }
                 if let Some(result) = conclude(&self.engine, &journal).await {
                     self.until_over(&mut feed).await;
-                    return Ok(Reached::End(result));
+                    break Reached::End(result);
                 }
                 let mut waits = waits_of(&self.engine, &journal);
                 if may_delegate {
                     waits.extend(patiently(|| self.waits_outside(&journal)).await?);
                 }
                 if let Some(wait) = waits.into_iter().next().filter(|_| how == Follow::ToWait) {
-                    return Ok(Reached::Wait(wait));
+                    break Reached::Wait(wait);
                 }
             }
             feed.until_changed(next_look(&journal)).await?;
-        }
+        };
+        self.engine.shelve(journal);
+        Ok(reached)
     }
 
     /// For a run that has ended: the process may exit once this completes.

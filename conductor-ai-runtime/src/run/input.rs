@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::engine::Draft;
 use crate::files::{File, referred_to, set_aside};
 use crate::journal::{Label, Left, Opening};
+use crate::json_length;
 use crate::machine::millis;
 use crate::protocol::limits::{MAX_INPUT_BYTES, MAX_PROMPT_BYTES, MAX_RESULT_BYTES};
 use crate::protocol::payload::{ATTACHMENTS, EXTRAS, MEDIA_TYPE, PACKED, media_of, split_media_type};
@@ -228,7 +229,7 @@ impl RunInput {
         // Those of a run of an earlier format, or of a schedule, are still in their messages.
         let scope = random_id();
         self.files.extend(messages.iter_mut().flat_map(media_of).filter_map(|url| set_aside(url, &scope)));
-        let own = json!((&self.prompt, &self.plan, &state)).to_string().len();
+        let own = json_length(&(&self.prompt, &self.plan, &state));
         make_room(&mut messages, MAX_INPUT_BYTES.saturating_sub(own)).map_err(Error::invalid)?;
         self.history.extend(messages);
         Ok(self)
@@ -246,7 +247,7 @@ impl RunInput {
     }
 
     pub(super) fn to_draft(&self, deployment: &Deployment) -> Result<Draft> {
-        let history_bytes = json!(self.history).to_string().len();
+        let history_bytes = json_length(&self.history);
         self.check(deployment, history_bytes)?;
         let Self {
             prompt,
@@ -274,7 +275,7 @@ impl RunInput {
             label,
             ..Opening::default()
         };
-        let bytes = json!((&opening.prompt, &opening.plan, &opening.state)).to_string().len() + history_bytes;
+        let bytes = json_length(&(&opening.prompt, &opening.plan, &opening.state)) + history_bytes;
         if bytes > MAX_INPUT_BYTES {
             return Err(Error::invalid(format!(
                 "the prompt, history, plan and state take {bytes} bytes, and a run has room for {MAX_INPUT_BYTES}; shorten them"
@@ -311,10 +312,10 @@ impl RunInput {
             format!("the prompt is over {MAX_PROMPT_BYTES} bytes; let a tool fetch the text in parts")
         } else if history_bytes > MAX_PROMPT_BYTES {
             format!("the history is over {MAX_PROMPT_BYTES} bytes; leave out its oldest messages")
-        } else if json!(self.plan).to_string().len() > MAX_PROMPT_BYTES {
+        } else if json_length(&self.plan) > MAX_PROMPT_BYTES {
             format!("the plan is over {MAX_PROMPT_BYTES} bytes; let a tool fetch its data")
         } else if self.plan.is_some() && !deployment.runs_plans {
-            format!("agent `{}` runs no plans; give it `Strategy::PlanExecute`", deployment.name)
+            format!("agent `{}` runs no plans; give it `Strategy::plan_execute`", deployment.name)
         } else if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
             "the timeout is 0; leave it out to have none".to_owned()
         } else if self.idempotency_key.as_ref().is_some_and(String::is_empty) {

@@ -154,17 +154,20 @@ impl AgentSpec {
 
     fn name_clashes(&self) -> Vec<String> {
         let mut problems = Vec::new();
-        for (index, tool) in self.tools.iter().enumerate() {
-            if self.tools[..index].iter().any(|earlier| earlier.name() == tool.name()) {
+        let mut names = std::collections::HashSet::new();
+        for tool in &self.tools {
+            if !names.insert(tool.name()) {
                 problems.push(format!(
                     "two different tools are named `{}`; rename one with `with_name`",
                     tool.name()
                 ));
             }
         }
-        let jobs = self.jobs();
+        let mut jobs = self.jobs();
+        jobs.sort_by(|one, other| one.task.cmp(&other.task));
         for (index, job) in jobs.iter().enumerate() {
-            if problems.is_empty() && jobs[..index].iter().any(|earlier| job.clashes_with(earlier)) {
+            let mut namesakes = jobs[..index].iter().rev().take_while(|earlier| earlier.task == job.task);
+            if problems.is_empty() && namesakes.any(|earlier| job.clashes_with(earlier)) {
                 problems.push(format!("two different things would be the task `{}`; rename one", job.task));
             }
         }

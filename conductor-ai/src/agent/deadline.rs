@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::{AgentBuilder, AgentSpec};
 use crate::builtin::TaskKind;
 use crate::guardrail::{GuardrailSpec, Scope};
-use crate::{OnFail, Strategy, ToolDef};
+use crate::team::StrategyKind;
+use crate::{OnFail, ToolDef};
 
 /// What happens when nobody has answered a wait by its [deadline](AgentBuilder::wait_deadline).
 ///
@@ -57,6 +58,6 @@ impl AgentSpec {
             || self.tools.iter().any(waits)
             || asks(&self.input_guardrails, Scope::AgentInput)
             || asks(&self.output_guardrails, self.output_scope())
-            || self.team.as_ref().is_some_and(|team| matches!(team.strategy, Strategy::Manual(_)))
+            || self.team.as_ref().is_some_and(|team| matches!(team.strategy, StrategyKind::Manual(_)))
     }
 }

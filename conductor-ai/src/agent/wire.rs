@@ -8,7 +8,7 @@ use crate::Model;
 use crate::callback::Position;
 use crate::tool::{ToolKind, ToolSpec};
 
-/// What the server's UI shows of an agent, and what its own compiler reads. Its text is as the
+/// What the server lists of an agent, and what its own compiler reads. Its text is as the
 /// user wrote it, not escaped.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

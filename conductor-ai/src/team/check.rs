@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::strategy::Rule;
 use super::swarm::TRANSFER_PREFIX;
-use super::{Condition, Route, Strategy, Team};
+use super::{Condition, Route, StrategyKind, Team};
 use crate::Agent;
 use crate::agent::{AgentSpec, Tuning};
 use crate::callback::Position;
@@ -102,26 +102,28 @@ impl Team {
             {
                 return Some(format!("`Turns::up_to` takes 1 to {}", i32::MAX));
             }
-            Strategy::Manual(turns) if !turns.transitions.is_empty() => {
+            StrategyKind::Manual(turns) if !turns.transitions.is_empty() => {
                 "a person picks any speaker; drop `allow`"
             }
-            Strategy::RoundRobin(turns) | Strategy::Random(turns)
+            StrategyKind::RoundRobin(turns) | StrategyKind::Random(turns)
                 if turns.transitions.values().any(BTreeSet::is_empty) =>
             {
                 "`allow` leaves a member with nobody to follow it; name one"
             }
-            Strategy::Sequential(gates) if gates.0.iter().any(|gate| gate.agent == last.name()) => {
+            StrategyKind::Sequential(gates) if gates.0.iter().any(|gate| gate.agent == last.name()) => {
                 "a gate after the last member has nothing to stop; drop it"
             }
-            Strategy::Handoff | Strategy::Router(_) if team.max_turns == Some(1) => {
+            StrategyKind::Handoff | StrategyKind::Router(_) if team.max_turns == Some(1) => {
                 "saying that the work is done takes a turn too; allow at least 2"
             }
-            Strategy::Router(router) => match &router.0 {
+            StrategyKind::Router(router) => match &router.0 {
                 Route::Model { model, .. } => return model.problem(),
                 Route::Function(_) => return None,
             },
-            Strategy::PlanExecute(_) if team.tools.is_empty() => "a plan calls the team's tools; add some",
-            Strategy::PlanExecute(_)
+            StrategyKind::PlanExecute(_) if team.tools.is_empty() => {
+                "a plan calls the team's tools; add some"
+            }
+            StrategyKind::PlanExecute(_)
                 if self
                     .members
                     .iter()

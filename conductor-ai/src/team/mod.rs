@@ -9,7 +9,7 @@ mod tasks;
 
 pub use self::condition::{Condition, Test};
 pub use self::plan::Plan;
-pub use self::strategy::{Gates, Handoffs, Planner, Route, RouteFn, Router, Strategy, Turns};
+pub use self::strategy::{Gates, Handoffs, Planner, Route, RouteFn, Router, Strategy, StrategyKind, Turns};
 pub use self::tasks::{Purpose, Question, TeamTask};
 use crate::{Agent, AgentBuilder};
 
@@ -21,7 +21,7 @@ pub const MAX_PLAN_STEPS: u32 = 200;
 #[expect(missing_docs, reason = "the names say it")]
 pub struct Team {
     pub members: Vec<Agent>,
-    pub strategy: Strategy,
+    pub strategy: StrategyKind,
 }
 
 impl Team {
@@ -33,13 +33,13 @@ impl Team {
 
     /// The names of its planner and its fallback, if it runs plans.
     pub fn planners(&self) -> Option<(&str, Option<&str>)> {
-        let Strategy::PlanExecute(planner) = &self.strategy else { return None };
+        let StrategyKind::PlanExecute(planner) = &self.strategy else { return None };
         Some((&planner.member, planner.fallback.as_deref()))
     }
 
     /// Its router, if it has one.
     pub fn route(&self) -> Option<&Route> {
-        if let Strategy::Router(router) = &self.strategy { Some(&router.0) } else { None }
+        if let StrategyKind::Router(router) = &self.strategy { Some(&router.0) } else { None }
     }
 
     pub(crate) fn turn_limit(&self) -> Option<u32> {
@@ -63,7 +63,8 @@ impl AgentBuilder {
     /// # Ok::<(), conductor_ai::BuildError>(())
     /// ```
     pub fn agents(mut self, members: impl IntoIterator<Item = Agent>, strategy: Strategy) -> Self {
-        let earlier = self.spec.team.replace(Team { members: members.into_iter().collect(), strategy });
+        let earlier =
+            self.spec.team.replace(Team { members: members.into_iter().collect(), strategy: strategy.0 });
         self.problems
             .extend(earlier.map(|_| "`agents` is called twice; name all members in one call".to_owned()));
         self

@@ -8,86 +8,79 @@ use crate::{HookContext, Model, ToolError};
 
 /// How a team's members take over. Those that take turns are given the transcript so far.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Strategy {
-    /// One after another, each with the prompt and the answer before. The last answer is the team's.
+pub struct Strategy(pub(super) StrategyKind);
+
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "each is described at its constructor")]
+pub enum StrategyKind {
     Sequential(Gates),
-    /// All at once, each with the prompt. The team's answer joins theirs.
     Parallel,
-    /// The team's model names one member after another, and then writes the answer.
     Handoff,
-    /// As `Handoff`, but the router names them.
     Router(Router),
-    /// In the order given, over and over. The team's answer is the transcript.
     RoundRobin(Turns),
-    /// As `RoundRobin`, in a random order.
     Random(Turns),
-    /// As `RoundRobin`, and a person picks each speaker.
     Manual(Turns),
-    /// The team's own agent speaks first, and each speaker may transfer to another with a tool.
-    ///
-    /// When nobody takes over, the team's model writes the answer.
     Swarm(Turns, Handoffs),
-    /// One member writes a [`Plan`](super::Plan) of calls to the team's tools, which then runs
-    /// without a model. The last result is the team's answer.
     PlanExecute(Planner),
 }
 
-/// Prefer these to the variants, which cannot be given further settings.
 impl Strategy {
-    /// [`Sequential`](Self::Sequential), to the last member.
+    /// One after another, each with the prompt and the answer before. The last answer is the team's.
     pub fn sequential() -> Self {
-        Self::Sequential(Gates::new())
+        Self::sequential_with(Gates::new())
     }
 
     /// The same, which may end early.
     pub fn sequential_with(gates: Gates) -> Self {
-        Self::Sequential(gates)
+        Self(StrategyKind::Sequential(gates))
     }
 
-    /// [`Parallel`](Self::Parallel).
+    /// All at once, each with the prompt. The team's answer joins theirs.
     pub fn parallel() -> Self {
-        Self::Parallel
+        Self(StrategyKind::Parallel)
     }
 
-    /// [`Handoff`](Self::Handoff).
+    /// The team's model names one member after another, and then writes the answer.
     pub fn handoff() -> Self {
-        Self::Handoff
+        Self(StrategyKind::Handoff)
     }
 
-    /// [`Router`](Self::Router).
+    /// As [`handoff`](Self::handoff), but the `router` names them.
     pub fn router(router: Router) -> Self {
-        Self::Router(router)
+        Self(StrategyKind::Router(router))
     }
 
-    /// [`RoundRobin`](Self::RoundRobin).
+    /// In the order given, over and over. The team's answer is the transcript.
     pub fn round_robin(turns: Turns) -> Self {
-        Self::RoundRobin(turns)
+        Self(StrategyKind::RoundRobin(turns))
     }
 
-    /// [`Random`](Self::Random).
+    /// As [`round_robin`](Self::round_robin), in a random order.
     pub fn random(turns: Turns) -> Self {
-        Self::Random(turns)
+        Self(StrategyKind::Random(turns))
     }
 
-    /// [`Manual`](Self::Manual).
+    /// As [`round_robin`](Self::round_robin), and a person picks each speaker.
     pub fn manual(turns: Turns) -> Self {
-        Self::Manual(turns)
+        Self(StrategyKind::Manual(turns))
     }
 
-    /// [`Swarm`](Self::Swarm), in which only a speaker's own transfer lets another take over.
+    /// The team's own agent speaks first, and each speaker may transfer to another with a tool.
+    ///
+    /// When nobody takes over, the team's model writes the answer.
     pub fn swarm(turns: Turns) -> Self {
-        Self::Swarm(turns, Handoffs::new())
+        Self::swarm_with(turns, Handoffs::new())
     }
 
     /// The same, with rules for who takes over otherwise.
     pub fn swarm_with(turns: Turns, handoffs: Handoffs) -> Self {
-        Self::Swarm(turns, handoffs)
+        Self(StrategyKind::Swarm(turns, handoffs))
     }
 
-    /// [`PlanExecute`](Self::PlanExecute).
+    /// One member writes a [`Plan`](super::Plan) of calls to the team's tools, which then runs
+    /// without a model. The last result is the team's answer.
     pub fn plan_execute(planner: Planner) -> Self {
-        Self::PlanExecute(planner)
+        Self(StrategyKind::PlanExecute(planner))
     }
 }
 
@@ -214,7 +207,7 @@ impl Router {
     }
 }
 
-impl Strategy {
+impl StrategyKind {
     pub(super) fn turns(&self) -> Option<&Turns> {
         match self {
             Self::RoundRobin(turns) | Self::Random(turns) | Self::Manual(turns) | Self::Swarm(turns, _) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Strategy, Team};
+use super::{StrategyKind, Team};
 use crate::agent::AgentSpec;
 use crate::schema::{Input, Origin};
 use crate::tool::ToolKind;
@@ -15,7 +15,7 @@ pub(super) const TRANSFER_PREFIX: &str = "transfer_to_";
 impl AgentSpec {
     /// Makes a swarm's own agent its first member, and gives every member its transfer tools.
     pub(crate) fn form_swarm(&mut self) {
-        let Some(team @ Team { strategy: Strategy::Swarm(..), .. }) = &mut self.team else { return };
+        let Some(team @ Team { strategy: StrategyKind::Swarm(..), .. }) = &mut self.team else { return };
         let voice = Self {
             name: self.name.clone(),
             model: self.model.clone(),

@@ -1,6 +1,6 @@
 //! The tasks that a team hands to our worker: its conditions, and a router that is a function.
 
-use super::{Condition, Gates, Handoffs, Route, Strategy, Team};
+use super::{Condition, Gates, Handoffs, Route, StrategyKind, Team};
 use crate::agent::Duty;
 
 /// What a condition decides.
@@ -45,12 +45,12 @@ impl Team {
         let names = || self.members.iter().map(|member| member.name().to_owned());
         let mut tasks = Vec::new();
         match &self.strategy {
-            Strategy::Sequential(Gates(rules)) => tasks.extend(names().filter_map(|stage| {
+            StrategyKind::Sequential(Gates(rules)) => tasks.extend(names().filter_map(|stage| {
                 let own = rules.iter().filter(|rule| rule.agent == stage).map(|rule| rule.condition.clone());
                 let duty = deciding(own.reduce(Condition::or)?, Purpose::Gate);
                 Some(task(format!("gate_{stage}"), Question::Gate(stage), duty))
             })),
-            Strategy::Swarm(_, Handoffs(rules)) => {
+            StrategyKind::Swarm(_, Handoffs(rules)) => {
                 tasks.extend(rules.iter().enumerate().map(|(index, rule)| {
                     let from = names()
                         .filter(|from| *from != rule.agent && self.permits(from, &rule.agent))

@@ -1,8 +1,6 @@
 //! What PostgreSQL's index refuses, on a server that indexes its tasks as a stock one does.
 
-use conductor_ai::{
-    Agent, AgentBuilder, Gates, Model, Strategy, ToolContext, ToolDef, ToolError, ToolResult,
-};
+use conductor_ai::{Agent, AgentBuilder, Model, Strategy, ToolContext, ToolDef, ToolError, ToolResult};
 use conductor_ai_runtime::dev::{DevServer, Reply, ScriptedModel};
 use conductor_ai_runtime::{AgentRuntime, RunInput, Severity};
 use conductor_ai_tests::postgres::Postgres;
@@ -93,7 +91,7 @@ async fn what_the_index_refuses_arrives_or_is_an_error_that_names_the_cause() {
         model.script(name, [Reply::text(TEXT)]);
         Agent::builder(name).model(model.hosted(format!("openai/{name}"))).build().unwrap()
     });
-    let team = Agent::builder("team").agents(members, Strategy::Sequential(Gates::new())).build().unwrap();
+    let team = Agent::builder("team").agents(members, Strategy::sequential()).build().unwrap();
     assert_eq!(in_time(runtime.run(&team, "go")).await.unwrap().text(), TEXT);
     assert_mentions(&model.requests("second")[0].prompt(), TEXT);
 

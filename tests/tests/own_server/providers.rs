@@ -139,7 +139,8 @@ async fn a_reply_that_the_provider_did_not_finish_is_an_error_with_the_cause(run
     for (case, (provider, _, outcome, cause)) in unfinished().into_iter().enumerate() {
         let agent = || Agent::builder("unfinished").model(Model::server(format!("{provider}/case{case}")));
         let ping = ToolDef::from_blocking_fn("unasked", "Ping.", |(): (), _| Ok("pong"));
-        for agent in [agent(), agent().tool(ping), agent().agents([on("openai/unasked")], Strategy::Handoff)]
+        for agent in
+            [agent(), agent().tool(ping), agent().agents([on("openai/unasked")], Strategy::handoff())]
         {
             let error = in_time(runtime.run(&agent.build().unwrap(), "go")).await.unwrap_err();
             assert_eq!(error.outcome(), Some(&outcome), "{error}");

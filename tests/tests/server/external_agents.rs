@@ -1,6 +1,6 @@
 //! Members and tools that another process has deployed.
 
-use conductor_ai::{Agent, Gates, Model, Strategy, ToolDef};
+use conductor_ai::{Agent, Model, Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Health, Outcome, RunInput};
 use conductor_ai_tests::{Scene, TOKEN, assert_mentions, done, eventually, model, value};
@@ -21,7 +21,7 @@ async fn deploy_as_another_sdk(scene: &Scene, replies: impl IntoIterator<Item = 
 }
 
 fn pipeline() -> Strategy {
-    Strategy::Sequential(Gates::new())
+    Strategy::sequential()
 }
 
 #[tokio::test]

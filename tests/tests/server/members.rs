@@ -1,8 +1,6 @@
 //! An agent behaves in a team as it does alone, whatever the size of what it is given.
 
-use conductor_ai::{
-    Agent, Gates, Guardrail, Handoffs, Http, Message, ReasoningEffort, Strategy, ToolDef, Turns,
-};
+use conductor_ai::{Agent, Guardrail, Http, Message, ReasoningEffort, Strategy, ToolDef, Turns};
 use conductor_ai_runtime::RunInput;
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_tests::web::endpoint;
@@ -20,8 +18,8 @@ async fn a_members_secrets_are_sent_and_not_stored_and_its_text_stays_text() {
         .with_credentials(["TOKEN"]);
     let clerk =
         member(&scene, "clerk", [Reply::call("signed", json!({})), done()]).tool(signed).build().unwrap();
-    let inner = Agent::builder(format!("{}_inner", scene.name)).agents([clerk.clone()], Strategy::Parallel);
-    let result = scene.run(team(&scene, &[inner.build().unwrap()], Strategy::Sequential(Gates::new()))).await;
+    let inner = Agent::builder(format!("{}_inner", scene.name)).agents([clerk.clone()], Strategy::parallel());
+    let result = scene.run(team(&scene, &[inner.build().unwrap()], Strategy::sequential())).await;
 
     assert_eq!(received.entries()[0].headers["x-token"], TOKEN);
     assert!(!stored(result.execution_id()).await.contains(TOKEN));
@@ -33,7 +31,7 @@ async fn a_member_that_answers_again_is_sent_its_first_answer_once() {
     let scene = Scene::new([]);
     let writer = member(&scene, "writer", [Reply::text("bad"), done()]);
     let writer = writer.output_guardrail(Guardrail::deny_pattern("tone", "bad")).build().unwrap();
-    scene.run(team(&scene, std::slice::from_ref(&writer), Strategy::Parallel)).await;
+    scene.run(team(&scene, std::slice::from_ref(&writer), Strategy::parallel())).await;
     let sent = model().requests(writer.name()).pop().unwrap().messages;
     assert_eq!((sent.len(), &sent[1]), (3, &Message::assistant("bad")), "{sent:?}");
 }
@@ -43,7 +41,7 @@ async fn a_teams_own_model_is_sent_the_true_text() {
     let scene = Scene::new([]);
     let members = [saying(&scene, "a", TEXT)];
     model().script(&scene.name, [members[0].name(), "DONE", "done"].map(Reply::text));
-    let agent = scene.agent().instructions(TEXT).agents(members.clone(), Strategy::Handoff);
+    let agent = scene.agent().instructions(TEXT).agents(members.clone(), Strategy::handoff());
     let result = scene.try_run(agent, TEXT).await.unwrap();
 
     let name = members[0].name();
@@ -66,7 +64,7 @@ async fn a_teams_own_model_is_sent_the_true_text() {
 async fn a_swarms_answer_is_written_with_its_settings() {
     let reasoner = |name: &str| conductor_ai_tests::scripted(format!("openai/gpt-6-{name}"));
     let scene = Scene::with(reasoner, [Reply::text("Nobody is needed."), done()]);
-    let swarm = Strategy::Swarm(Turns::up_to(2), Handoffs::new());
+    let swarm = Strategy::swarm(Turns::up_to(2));
     let agent = scene.agent().max_tokens(77).reasoning_effort(ReasoningEffort::Low);
     let result = scene.run(agent.agents([saying(&scene, "a", "unasked")], swarm)).await;
     assert_eq!((result.text(), scene.requests().len()), ("done", 2));
@@ -79,7 +77,7 @@ async fn a_member_whose_name_begins_with_an_underscore_is_heard() {
     let scene = Scene::new([Reply::text("Heard.")]);
     let helper = Agent::builder("_helper").model(scripted(format!("openai/{}", scene.name))).build().unwrap();
     let members = [helper, saying(&scene, "b", "Two.")];
-    let result = scene.run(team(&scene, &members, Strategy::RoundRobin(Turns::up_to(2)))).await;
+    let result = scene.run(team(&scene, &members, Strategy::round_robin(Turns::up_to(2)))).await;
     assert_eq!(result.text(), format!("go\n\n[_helper]: Heard.\n\n[{}_b]: Two.", scene.name));
 }
 
@@ -90,7 +88,7 @@ async fn a_parallel_team_of_three_runs_with_the_largest_state() {
     let large = "x".repeat(255 * 1024);
     let input = RunInput::new("go").state("large", &large);
     let state =
-        scene.try_run(team(&scene, &members, Strategy::Parallel), input).await.unwrap().state().to_map();
+        scene.try_run(team(&scene, &members, Strategy::parallel()), input).await.unwrap().state().to_map();
     assert_eq!((state.len(), &state["large"]), (4, &Value::from(large)));
 }
 
@@ -99,7 +97,7 @@ async fn members_take_turns_with_a_large_state_and_transcript() {
     let scene = Scene::new([]);
     let members = [saying(&scene, "a", "One."), saying(&scene, "b", "Two.")];
     let (prompt, large) = ("p".repeat(300_000), "x".repeat(200_000));
-    let strategy = Strategy::RoundRobin(Turns::up_to(3));
+    let strategy = Strategy::round_robin(Turns::up_to(3));
     let input = RunInput::new(&prompt).state("large", &large);
     let result = scene.try_run(team(&scene, &members, strategy), input).await.unwrap();
     assert!(result.text().starts_with(&prompt) && result.text().ends_with("]: One."));

@@ -198,7 +198,7 @@ async fn a_router_and_a_judge_fall_back_too() {
             .agent()
             .agents(
                 [member],
-                Strategy::Router(Router::model(broken.model.clone().fallback(&router.model), "Route.")),
+                Strategy::router(Router::model(broken.model.clone().fallback(&router.model), "Route.")),
             )
             .output_guardrail(Guardrail::model(
                 "kind",
@@ -215,7 +215,7 @@ async fn a_members_failure_is_its_teams_with_the_same_kind() {
     for kind in KINDS {
         let (scene, failing) = (Scene::new([]), scene_of(kind, "openai", [Reply::error(401, "No.")]));
         let team = conductor_ai::Agent::builder(&scene.name)
-            .agents([failing.agent().build().unwrap()], Strategy::Sequential(conductor_ai::Gates::new()));
+            .agents([failing.agent().build().unwrap()], Strategy::sequential());
         let error = scene.try_run(team, "go").await.unwrap_err();
         let cause = error.model_error().map(|cause| (cause.kind(), cause.status()));
         assert_eq!(cause, Some((ModelErrorKind::Unauthorized, Some(401))), "{error}");

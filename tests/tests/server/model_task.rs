@@ -140,7 +140,7 @@ async fn a_reply_that_is_cut_off_inside_a_call_runs_nothing() {
 #[tokio::test]
 async fn a_teams_answer_that_is_cut_off_is_no_answer() {
     let scene = Scene::on_server([Reply::text("DONE"), Reply::text("The first ha").cut_off()]);
-    let team = scene.agent().agents([saying(&scene, "a", "unasked")], Strategy::Handoff);
+    let team = scene.agent().agents([saying(&scene, "a", "unasked")], Strategy::handoff());
     assert_eq!(scene.try_run(team, "go").await.unwrap_err().outcome(), Some(&Outcome::CutOff));
 }
 
@@ -202,7 +202,7 @@ async fn the_results_of_a_turn_go_in_one_message() {
 fn what_the_server_would_ignore_or_run_itself_is_not_built() {
     let agent = |model| Agent::builder("a").model(Model::server(model));
     let cohere_member = Agent::builder("b").model(Model::server("cohere/command-r")).build().unwrap();
-    let swarm = Strategy::Swarm(conductor_ai::Turns::up_to(2), conductor_ai::Handoffs::new());
+    let swarm = Strategy::swarm(conductor_ai::Turns::up_to(2));
     for (agent, problem) in [
         (agent("openai/m").base_url("http://localhost"), "set the URL on the server"),
         (agent("cohere/command-r").tool(echo::tool()), "sends cohere no tools"),

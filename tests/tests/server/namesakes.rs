@@ -49,7 +49,7 @@ async fn no_wait_member_or_loop_gets_the_lease_of_a_tool_with_its_name() {
     let tools = names.map(|name| json!({"name": name, "responseTimeoutSeconds": LEASE.as_secs()}));
     post("metadata/taskdefs", &json!(tools)).await;
 
-    let (handle, mut wait) = scene.run_to_wait(team(&scene, &[caller], Strategy::Parallel)).await;
+    let (handle, mut wait) = scene.run_to_wait(team(&scene, &[caller], Strategy::parallel())).await;
     for answer in [None, Some("yes"), Some("a message")] {
         tokio::time::sleep(2 * LEASE).await;
         look_at(handle.execution_id()).await;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use conductor_ai::{
-    Agent, AgentBuilder, Api, Budget, Compaction, Guardrail, Handoffs, Mcp, Strategy, ToolChoice,
-    ToolContext, ToolDef, Turns,
+    Agent, AgentBuilder, Api, Budget, Compaction, Guardrail, Mcp, Strategy, ToolChoice, ToolContext, ToolDef,
+    Turns,
 };
 use conductor_ai_runtime::dev::{ModelRequest, Reply};
 use conductor_ai_runtime::{AgentRuntime, Event, RunInput};
@@ -238,7 +238,7 @@ async fn a_fallback_is_offered_them_in_a_member_of_a_stateful_swarm_and_in_an_ag
     ];
     conductor_ai_tests::model().script(&scene.name, own);
     let agent = scene.agent().tool(ToolDef::agent(&helper)).tools_on_demand([echo::tool()]).stateful();
-    scene.run(agent.agents([peer], Strategy::Swarm(Turns::up_to(2), Handoffs::new()))).await;
+    scene.run(agent.agents([peer], Strategy::swarm(Turns::up_to(2)))).await;
 
     assert_eq!((log.entries().len(), names(&scene.requests()[2]).last()), (2, Some(&"echo")));
     assert_eq!(names(&spare.last_request()).last(), Some(&"wipe"));

@@ -27,7 +27,7 @@ fn planning(scene: &Scene, planner: &Agent, fallback: Option<&Agent>) -> AgentBu
     let members: Vec<Agent> = [planner].into_iter().chain(fallback).cloned().collect();
     let roles =
         fallback.iter().fold(Planner::new(planner.name()), |roles, fallback| roles.fallback(fallback.name()));
-    team(scene, &members, Strategy::PlanExecute(roles)).tools([order::tool(), echo::tool(), note::tool()])
+    team(scene, &members, Strategy::plan_execute(roles)).tools([order::tool(), echo::tool(), note::tool()])
 }
 
 fn given(plan: Plan) -> RunInput {
@@ -159,11 +159,11 @@ async fn a_planning_team_can_be_a_member_and_what_cannot_take_effect_is_refused(
     let scene = Scene::new([done()]);
     let planner =
         saying(&scene, "planner", r#"{"steps": [{"id": "n", "name": "note", "arguments": {"key": "k"}}]}"#);
-    let roles = |name: &str| Strategy::PlanExecute(Planner::new(name));
+    let roles = |name: &str| Strategy::plan_execute(Planner::new(name));
     let inner =
         Agent::builder(format!("{}-inner", scene.name)).agents([planner.clone()], roles(planner.name()));
     let members = [noting(&scene, "a", "k", "First."), inner.clone().tool(note::tool()).build().unwrap()];
-    let result = scene.run(team(&scene, &members, Strategy::Sequential(conductor_ai::Gates::new()))).await;
+    let result = scene.run(team(&scene, &members, Strategy::sequential())).await;
     assert_eq!((result.text(), result.state().get::<Vec<Value>>("k").unwrap().unwrap().len()), ("2", 2));
 
     assert_mentions(&scene.try_run(scene.agent(), given(Plan::new())).await.unwrap_err(), "runs no plans");

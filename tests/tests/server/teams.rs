@@ -64,7 +64,8 @@ async fn p23_sequential_passes_json_state_and_text_on_intact() {
     ];
     let never = Gates::new().stop_after(members[0].name(), Condition::text("never"));
     let input = RunInput::new(TEXT).session_id(TEXT).state("private", "private-seed");
-    let result = scene.try_run(team(&scene, &members, Strategy::Sequential(never)), input).await.unwrap();
+    let result =
+        scene.try_run(team(&scene, &members, Strategy::sequential_with(never)), input).await.unwrap();
 
     assert_eq!(
         prompts(&members[1])[0],
@@ -97,8 +98,10 @@ async fn p23_a_gate_ends_a_pipeline() {
     let gates = members[..2]
         .iter()
         .fold(Gates::new(), |gates, stage| gates.stop_after(stage.name(), Condition::text("spam")));
-    let result =
-        scene.try_run(team(&scene, &members, Strategy::Sequential(gates)), "Is this spam?").await.unwrap();
+    let result = scene
+        .try_run(team(&scene, &members, Strategy::sequential_with(gates)), "Is this spam?")
+        .await
+        .unwrap();
     assert_eq!(
         (result.text(), result.member_answer(members[2].name()), prompts(&members[2]).len()),
         ("It is SPAM.", None, 0)
@@ -110,7 +113,7 @@ async fn p23_parallel_gives_each_answer_by_name_and_merges_the_state() {
     let scene = Scene::new([]);
     let members = [noting(&scene, "a", "x", r#"{"a": [1]}"#), noting(&scene, "b", "y", TEXT)];
     let input = RunInput::new("go").state("x", [0]).state("y", [0]);
-    let result = scene.try_run(team(&scene, &members, Strategy::Parallel), input).await.unwrap();
+    let result = scene.try_run(team(&scene, &members, Strategy::parallel()), input).await.unwrap();
 
     assert_eq!(
         members.each_ref().map(|member| result.member_answer(member.name())),
@@ -133,11 +136,11 @@ async fn p23_handoff_and_both_kinds_of_router_name_the_members() {
             choices.into_iter().filter(|_| kind == "handoff").chain([Reply::text(summary)]),
         );
         let strategy = match kind {
-            "handoff" => Strategy::Handoff,
+            "handoff" => Strategy::handoff(),
             "model" => {
-                Strategy::Router(Router::model(scripted(format!("anthropic/{router}")), "Route with care."))
+                Strategy::router(Router::model(scripted(format!("anthropic/{router}")), "Route with care."))
             }
-            _ => Strategy::Router(Router::from_fn(move |transcript, _| {
+            _ => Strategy::router(Router::from_fn(move |transcript, _| {
                 std::future::ready(Ok((transcript == TEXT).then(|| name.clone())))
             })),
         };
@@ -165,7 +168,7 @@ async fn a_router_that_never_ends_or_names_a_stranger_gives_no_answer() {
     let scene = Scene::new([done()]);
     let members = [saying(&scene, "a", "again")];
     let always = |name: String| {
-        Strategy::Router(Router::from_fn(move |_, _| std::future::ready(Ok(Some(name.clone())))))
+        Strategy::router(Router::from_fn(move |_, _| std::future::ready(Ok(Some(name.clone())))))
     };
     let endless = scene.agent().max_turns(2).agents(members.clone(), always(members[0].name().to_owned()));
     assert_eq!(scene.try_run(endless, "go").await.unwrap_err().outcome(), Some(&Outcome::TurnLimit));
@@ -181,26 +184,26 @@ async fn p23_round_robin_and_random_take_turns_until_a_condition_holds() {
     let [a, b, c] = members.each_ref().map(Agent::name);
     let says_no = Condition::from_fn(async |answer, _| Ok(answer == "No."));
     for (strategy, expected) in [
-        (Strategy::RoundRobin(Turns::up_to(4)), "abca"),
-        (Strategy::RoundRobin(Turns::up_to(4).allow(b, [a])), "abab"),
+        (Strategy::round_robin(Turns::up_to(4)), "abca"),
+        (Strategy::round_robin(Turns::up_to(4).allow(b, [a])), "abab"),
         (
-            Strategy::RoundRobin(Turns::up_to(9).until(Condition::text("agreed").and(Condition::turns(3)))),
+            Strategy::round_robin(Turns::up_to(9).until(Condition::text("agreed").and(Condition::turns(3)))),
             "abcab",
         ),
-        (Strategy::RoundRobin(Turns::up_to(9).until(Condition::tokens(99).or(says_no))), "abc"),
-        (Strategy::RoundRobin(Turns::up_to(9).until(Condition::tokens(20))), "ab"),
+        (Strategy::round_robin(Turns::up_to(9).until(Condition::tokens(99).or(says_no))), "abc"),
+        (Strategy::round_robin(Turns::up_to(9).until(Condition::tokens(20))), "ab"),
     ] {
         assert_eq!(
             speakers(scene.try_run(team(&scene, &members, strategy), "Agreed?").await.unwrap().text()),
             expected
         );
     }
-    let random = Strategy::Random(Turns::up_to(3).allow(a, [c]).allow(b, [a]).allow(c, [b]));
+    let random = Strategy::random(Turns::up_to(3).allow(a, [c]).allow(b, [a]).allow(c, [b]));
     let order = speakers(scene.run(team(&scene, &members, random)).await.text());
     assert!(["acb", "bac", "cba"].contains(&&*order), "{order}");
 
     // Two free orders are the same once in 3^12 times.
-    let free = || scene.run(team(&scene, &members, Strategy::Random(Turns::up_to(12))));
+    let free = || scene.run(team(&scene, &members, Strategy::random(Turns::up_to(12))));
     let (first, second) = tokio::join!(free(), free());
     assert_ne!(speakers(first.text()), speakers(second.text()));
 }
@@ -209,7 +212,7 @@ async fn p23_round_robin_and_random_take_turns_until_a_condition_holds() {
 async fn p23_manual_lets_a_person_pick() {
     let scene = Scene::new([]);
     let members = [saying(&scene, "with-a", "One."), saying(&scene, "with-b", "Two.")];
-    let agent = team(&scene, &members, Strategy::Manual(Turns::up_to(2))).build().unwrap();
+    let agent = team(&scene, &members, Strategy::manual(Turns::up_to(2))).build().unwrap();
     let handle = scene.runtime.start(&agent, TEXT).await.unwrap();
     for pick in [1, 0] {
         let wait = in_time(handle.next_wait()).await.unwrap().unwrap();
@@ -244,7 +247,12 @@ async fn p23_a_swarm_follows_transfers_and_rules_and_its_members_keep_their_feat
         .pass_to(b.name(), Condition::tool_result("echo", "escalate").or(Condition::text("solved")));
     let turns = Turns::up_to(5).allow(&scene.name, [a.name()]);
     let result = scene
-        .run(scene.agent().tool(note::tool()).agents([a.clone(), b.clone()], Strategy::Swarm(turns, rules)))
+        .run(
+            scene
+                .agent()
+                .tool(note::tool())
+                .agents([a.clone(), b.clone()], Strategy::swarm_with(turns, rules)),
+        )
         .await;
 
     assert_eq!(
@@ -265,10 +273,10 @@ async fn three_levels_with_an_approval_at_the_bottom_and_hooks_and_guardrails_on
             member(&scene, "clerk", [Reply::call("note", json!({"key": "k"})), Reply::text("Filed 4111.")]);
         let clerk = clerk.tool(note::tool().with_approval_required()).build().unwrap();
         let office = Agent::builder(format!("{}-office", scene.name))
-            .agents([clerk.clone()], Strategy::Parallel)
+            .agents([clerk.clone()], Strategy::parallel())
             .build()
             .unwrap();
-        let top = team(&scene, &[saying(&scene, "a", "Hello."), office], Strategy::Sequential(Gates::new()))
+        let top = team(&scene, &[saying(&scene, "a", "Hello."), office], Strategy::sequential())
             .on_agent_start(async |prompt, _| Ok(Some(prompt + " now")))
             .output_guardrail(Guardrail::deny_pattern("cards", "4111").replace_with("[card]"))
             .on_agent_end(async |answer, ctx| {
@@ -293,25 +301,25 @@ async fn three_levels_with_an_approval_at_the_bottom_and_hooks_and_guardrails_on
 async fn a_teams_guardrail_refuses_and_what_cannot_take_effect_is_not_built() {
     let scene = Scene::new([]);
     let members = [saying(&scene, "a", "bad")];
-    let parallel = || team(&scene, &members, Strategy::Parallel);
+    let parallel = || team(&scene, &members, Strategy::parallel());
     let tone = || Guardrail::deny_pattern("tone", "bad");
     assert_refused(&scene.try_run(parallel().output_guardrail(tone()), "go").await.unwrap_err(), "tone");
 
-    let rule = |name: &str, condition| Strategy::Sequential(Gates::new().stop_after(name, condition));
-    let swarm = |member| scene.agent().agents([member], Strategy::Swarm(Turns::up_to(2), Handoffs::new()));
+    let rule = |name: &str, condition| Strategy::sequential_with(Gates::new().stop_after(name, condition));
+    let swarm = |member| scene.agent().agents([member], Strategy::swarm(Turns::up_to(2)));
     for (agent, problem) in vec![
         (parallel().tool(echo::tool()), "no use for tools"),
         (parallel().model("openai/m"), "no use for a model"),
         (parallel().on_model_end(async |_, _| Ok(None)), "no use for hooks on model"),
         (parallel().answer_type::<u8>(), "no use for `answer_type`"),
         (parallel().output_guardrail(tone().on_fail(OnFail::Retry)), "a team cannot retry"),
-        (team(&scene, &members, Strategy::Handoff), "it has no model"),
-        (scene.agent().max_turns(1).agents(members.clone(), Strategy::Handoff), "allow at least 2"),
+        (team(&scene, &members, Strategy::handoff()), "it has no model"),
+        (scene.agent().max_turns(1).agents(members.clone(), Strategy::handoff()), "allow at least 2"),
         (swarm(members[0].clone()).on_model_start(async |_, _| Ok(None)), "no use for hooks on model"),
         (swarm(saying(&scene, &"a".repeat(50), "")), "52 characters"),
-        (parallel().agents(members.clone(), Strategy::Parallel), "called twice"),
-        (team(&scene, &[], Strategy::Parallel), "no members"),
-        (team(&scene, &[members[0].clone(), members[0].clone()], Strategy::Parallel), "a name of its own"),
+        (parallel().agents(members.clone(), Strategy::parallel()), "called twice"),
+        (team(&scene, &[], Strategy::parallel()), "no members"),
+        (team(&scene, &[members[0].clone(), members[0].clone()], Strategy::parallel()), "a name of its own"),
         (team(&scene, &members, rule("stranger", Condition::turns(1))), "names `stranger`"),
         (
             team(&scene, &members, rule(members[0].name(), Condition::tool_result("absent", ""))),
@@ -334,14 +342,14 @@ async fn names_with_hyphens_work_in_every_strategy_without_a_person_or_a_plan() 
             std::future::ready(Ok((transcript == "go").then(|| chosen.clone())))
         });
         let (strategy, replies) = [
-            (Strategy::Sequential(Gates::new().stop_after(&first, Condition::turns(1))), vec![]),
-            (Strategy::Parallel, vec![]),
-            (Strategy::RoundRobin(until()), vec![]),
-            (Strategy::Random(until()), vec![]),
-            (Strategy::Handoff, vec![&first, "DONE", "Said."]),
-            (Strategy::Router(router), vec!["Said."]),
+            (Strategy::sequential_with(Gates::new().stop_after(&first, Condition::turns(1))), vec![]),
+            (Strategy::parallel(), vec![]),
+            (Strategy::round_robin(until()), vec![]),
+            (Strategy::random(until()), vec![]),
+            (Strategy::handoff(), vec![&first, "DONE", "Said."]),
+            (Strategy::router(router), vec!["Said."]),
             (
-                Strategy::Swarm(until(), Handoffs::new().pass_to(&first, Condition::text("help"))),
+                Strategy::swarm_with(until(), Handoffs::new().pass_to(&first, Condition::text("help"))),
                 vec!["Help.", "Said."],
             ),
         ][index]
@@ -376,10 +384,27 @@ async fn a_member_that_transfers_is_not_ended_by_its_hook_and_may_be_in_another_
     .unwrap();
     let swarm =
         member(&scene, "swarm", [Reply::call(format!("transfer_to_{}", a.name()), json!({})), done()]);
-    let swarm =
-        swarm.agents([a.clone(), b], Strategy::Swarm(Turns::up_to(5), Handoffs::new())).build().unwrap();
+    let swarm = swarm.agents([a.clone(), b], Strategy::swarm(Turns::up_to(5))).build().unwrap();
     // The gate looks at a tool of a member's member.
     let gate = Gates::new().stop_after(swarm.name(), Condition::tool_result("echo", "never"));
-    let result = scene.run(team(&scene, &[swarm, a], Strategy::Sequential(gate))).await;
+    let result = scene.run(team(&scene, &[swarm, a], Strategy::sequential_with(gate))).await;
     assert_eq!((result.text(), answers.entries()), ("Alone.", vec!["Alone.".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_router_that_names_several_members_does_not_end_the_work() {
+    let scene = Scene::new([]);
+    let members = [saying(&scene, "a", "From a."), saying(&scene, "a-b", "From b.")];
+    let [a, b] = members.each_ref().map(Agent::name);
+    let replies = [
+        format!("{b}, and then {a}"),
+        format!("{a} is next"),
+        format!("{a} has answered. DONE."),
+        "Both.".into(),
+    ];
+    model().script(&scene.name, replies.map(Reply::text));
+    let result =
+        scene.try_run(scene.agent().agents(members.clone(), Strategy::handoff()), "go").await.unwrap();
+    assert_eq!((result.text(), prompts(&members[0]).len(), prompts(&members[1]).len()), ("Both.", 1, 1));
+    assert_mentions(&prompts(&members[0])[0], "From b.");
 }

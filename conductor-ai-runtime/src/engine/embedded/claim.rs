@@ -6,7 +6,7 @@ use std::time::Duration;
 use conductor_ai::__runtime::BoxFuture;
 use conductor_ai::ToolError;
 
-use super::database::Watch;
+use super::database::{Interest, Watch};
 use super::store::Append;
 use super::{Database, Embedded};
 use crate::engine::driver::{self, Appended, Stay};
@@ -39,7 +39,7 @@ struct InProcess {
 
 impl Claim {
     pub fn new(engine: &Arc<Embedded>, row: &RunRow, token: String) -> Self {
-        let (engine, watch) = (Arc::clone(engine), engine.database.watch(row.number));
+        let (engine, watch) = (Arc::clone(engine), engine.database.watch(row.number, Interest::All));
         Self { engine, id: row.id.clone(), run: row.number, token: Some(token), watch, has_problem: false }
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{oneshot, watch};
 
-use super::store::{Problem, Store, Stored};
+use super::store::{Change, Problem, Store, Stored};
 use crate::config::Storage;
 use crate::{Error, ErrorKind, Result, lock};
 
@@ -34,11 +34,19 @@ pub(crate) struct Database {
 #[derive(Default)]
 struct Watchers {
     /// By the number of each run.
-    runs: Mutex<HashMap<i64, watch::Sender<News>>>,
+    runs: Mutex<HashMap<(i64, Interest), watch::Sender<News>>>,
     all: watch::Sender<()>,
 }
 
-/// It is sent anew whenever its run has got a fact or a bulletin.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Interest {
+    /// Each fact and bulletin.
+    All,
+    /// Only a change after which the run is not running, or has a deadline.
+    Halts,
+}
+
+/// It is sent anew whenever its run has changed.
 #[derive(Clone, Default)]
 pub(crate) struct News {
     /// How many entries the run has at least.
@@ -49,7 +57,7 @@ pub(crate) struct News {
 
 pub(crate) struct Watch {
     pub news: watch::Receiver<News>,
-    run: i64,
+    key: (i64, Interest),
     watchers: Arc<Watchers>,
 }
 
@@ -178,9 +186,10 @@ impl Database {
     }
 
     /// Whoever then reads the run misses no change.
-    pub fn watch(&self, run: i64) -> Watch {
-        let news = lock(&self.watchers.runs).entry(run).or_default().subscribe();
-        Watch { news, run, watchers: Arc::clone(&self.watchers) }
+    pub fn watch(&self, run: i64, interest: Interest) -> Watch {
+        let key = (run, interest);
+        let news = lock(&self.watchers.runs).entry(key).or_default().subscribe();
+        Watch { news, key, watchers: Arc::clone(&self.watchers) }
     }
 
     /// The same for any change at all.
@@ -189,8 +198,11 @@ impl Database {
     }
 
     pub fn set_problem(&self, run: i64, problem: Option<Problem>) {
-        if let Some(watchers) = lock(&self.watchers.runs).get(&run) {
-            watchers.send_modify(|news| news.problem = problem);
+        let runs = lock(&self.watchers.runs);
+        for watchers in
+            [Interest::All, Interest::Halts].iter().filter_map(|interest| runs.get(&(run, *interest)))
+        {
+            watchers.send_modify(|news| news.problem.clone_from(&problem));
         }
     }
 
@@ -241,8 +253,8 @@ impl Database {
 impl Drop for Watch {
     fn drop(&mut self) {
         let mut runs = lock(&self.watchers.runs);
-        if runs.get(&self.run).is_some_and(|watchers| watchers.receiver_count() == 1) {
-            runs.remove(&self.run);
+        if runs.get(&self.key).is_some_and(|watchers| watchers.receiver_count() == 1) {
+            runs.remove(&self.key);
         }
     }
 }
@@ -328,17 +340,18 @@ impl Worker {
     fn tell_watchers(&mut self, has_written: bool) -> Stored<bool> {
         self.seen.take_if(|_| !self.watchers.are_any());
         let (Some(store), Some((version, latest))) = (&self.store, &mut self.seen) else { return Ok(false) };
-        let now = store.data_version()?;
+        let now = if has_written { *version } else { store.data_version()? };
         if !has_written && now == *version {
             return Ok(false);
         }
         let changed = store.changed_runs(latest)?;
         *version = now;
         let runs = lock(&self.watchers.runs);
-        for (watchers, length) in
-            changed.into_iter().filter_map(|(run, length)| Some((runs.get(&run)?, length)))
-        {
-            watchers.send_modify(|news| news.length = news.length.max(length));
+        for Change { run, length, is_halt } in changed {
+            let interests = [Interest::All].into_iter().chain(is_halt.then_some(Interest::Halts));
+            for watchers in interests.filter_map(|interest| runs.get(&(run, interest))) {
+                watchers.send_modify(|news| news.length = news.length.max(length));
+            }
         }
         self.watchers.all.send_replace(());
         Ok(true)

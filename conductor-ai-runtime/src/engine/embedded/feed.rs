@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::database::Watch;
+use super::database::{Interest, Watch};
 use super::{Embedded, not_found};
 use crate::engine::{Journal, Posted, RunRow};
 use crate::journal::{Entry, Millis, now};
@@ -25,13 +25,21 @@ pub(crate) struct Feed {
 impl Embedded {
     pub async fn follow(self: &Arc<Self>, id: &str) -> Result<(Journal, Feed)> {
         let row = self.row(id).await?;
-        let (number, watch) = (row.number, self.database.watch(row.number));
+        let (number, watch) = (row.number, self.database.watch(row.number, Interest::All));
         let feed = Feed { engine: Arc::clone(self), id: id.to_owned(), number, watch, seen: 0 };
         Ok((Journal { program: self.program_of(&row).await?, run: Run::default(), row }, feed))
     }
 }
 
 impl Feed {
+    pub fn skip_progress(&mut self) {
+        let problem = self.watch.news.borrow().problem.clone();
+        // One that is known already would not be told again.
+        if problem.is_none() {
+            self.watch = self.engine.database.watch(self.number, Interest::Halts);
+        }
+    }
+
     pub async fn row(&self) -> Result<RunRow> {
         let row = self.engine.row(&self.id).await?;
         if !row.standing.is_overdue() {

@@ -69,9 +69,22 @@ impl Embedded {
         Ok((row, program, entries))
     }
 
-    pub(super) async fn load(&self, id: &str) -> Result<Journal> {
-        let (row, program, entries) = self.read_whole(id).await?;
-        Ok(Journal { program, run: Run::of(&entries), row })
+    pub async fn load(&self, id: &str) -> Result<Journal> {
+        let mut run = self.recall(id);
+        let (row, entries) = self.read(id, run.length).await?;
+        for entry in &entries {
+            run.apply(entry);
+        }
+        Ok(Journal { program: self.program_of(&row).await?, run, row })
+    }
+
+    /// The fold of some of its first entries, perhaps of none.
+    pub fn recall(&self, id: &str) -> Run {
+        self.folds.take(id)
+    }
+
+    pub fn shelve(&self, journal: Journal) {
+        self.folds.keep(journal.row.id, journal.run);
     }
 
     /// It decides inside the transaction, after catching up, so a busy run cannot keep it waiting. A run that this
@@ -113,6 +126,7 @@ impl Embedded {
     }
 
     pub async fn delete(&self, id: &str) -> Result<()> {
+        drop(self.recall(id));
         let id = id.to_owned();
         let deleting = self.database.erase(move |store| {
             Ok(match store.run(&id)? {

@@ -5,6 +5,7 @@ mod claim;
 mod conversations;
 mod database;
 mod feed;
+mod folds;
 mod journal;
 mod schedules;
 mod serve;
@@ -25,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::check::check_server;
 pub(crate) use self::database::Database;
 pub(crate) use self::feed::Feed;
+use self::folds::Folds;
 use self::journal::not_found;
 pub(crate) use self::store::{Filter, ScheduleRow};
 use super::{RunRow, Site, Version};
@@ -41,13 +43,14 @@ pub(crate) struct Embedded {
     programs: Mutex<HashMap<(String, u32), Version>>,
     /// By its number, each run that is to be taken over, with what ends that wait.
     awaited: Mutex<HashMap<i64, CancellationToken>>,
+    folds: Folds,
     is_disconnected: AtomicBool,
 }
 
 impl Embedded {
     pub fn new(database: Arc<Database>, site: Arc<Site>) -> Arc<Self> {
-        let (programs, awaited, is_disconnected) = Default::default();
-        Arc::new(Self { database, site, programs, awaited, is_disconnected })
+        let (programs, awaited, folds, is_disconnected) = Default::default();
+        Arc::new(Self { database, site, programs, awaited, folds, is_disconnected })
     }
 
     /// Stores the agent's program. An unchanged agent keeps its version.

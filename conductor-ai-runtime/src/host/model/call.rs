@@ -7,6 +7,7 @@ use conductor_ai::{Message, ModelReply, TokenUsage, ToolChoice, ToolDef};
 use super::images;
 use super::pairing::paired;
 use crate::host::on_demand::loaded;
+use crate::json_length;
 use crate::protocol::asked::hash_of_change;
 use crate::protocol::compacting::size_of;
 use crate::protocol::model_call::{OfferedTool, Settings};
@@ -75,7 +76,7 @@ impl Call {
 
     /// What it has cost to get `reply`, by the length of the texts.
     pub fn estimate(&self, reply: &ModelReply) -> TokenUsage {
-        let (mut usage, tools) = (TokenUsage::default(), serde_json::json!(self.tools).to_string().len());
+        let (mut usage, tools) = (TokenUsage::default(), json_length(&self.tools));
         usage.input = tokens_in(self.messages.iter().map(size_of).sum::<usize>() + tools);
         usage.output = tokens_in(size_of(&Message::Assistant(reply.clone())));
         usage

@@ -7,7 +7,7 @@ use conductor_ai::__runtime::{
 };
 use conductor_ai::{Model, ModelErrorKind, ToolError};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::asking;
 use super::broadcast::{Audience, Broadcast};
@@ -17,6 +17,7 @@ use super::stand_in::{self, Asked, Said};
 use super::trail::Trail;
 use crate::host::perform::{Doer, Errand, Scene, Setting, find_guardrail, lacks, lasting};
 use crate::journal::{self, Bulletin, ModelUse, Output, Reply, Retry, Verdict};
+use crate::json_length;
 use crate::machine::{ModelChoice, ModelWork, Report, Screen, millis};
 use crate::model::failure::Failure;
 use crate::model::outages::Standing;
@@ -203,7 +204,7 @@ async fn ask(
     let record = super::reply::record(response, &model.name, &call.messages, call.turn);
     let reply =
         reply_of(record, Answered { model: model.name.clone(), position, usage, estimate, is_live }, call);
-    if json!(reply.reply).to_string().len() > MAX_REPLY_BYTES {
+    if json_length(&reply.reply) > MAX_REPLY_BYTES {
         return Err(Failure { usage: reply.usage, ..reply_too_large().into() });
     }
     Ok(Box::new(reply))

@@ -5,8 +5,8 @@ pub(crate) mod search;
 
 use conductor_ai::__runtime::tool_spec;
 use conductor_ai::ToolDef;
-use serde_json::json;
 
+use crate::json_length;
 use crate::protocol::model_call::OfferedTool;
 
 /// Of the loaded tools together. Past that, those that were found first are no longer offered.
@@ -29,7 +29,7 @@ pub(crate) fn loaded(names: &[String], tools: &[ToolDef], discovered: &[OfferedT
     };
     let (mut latest, mut bytes) = (Vec::new(), 0);
     for tool in names.iter().rev().filter_map(offered) {
-        bytes += json!(tool).to_string().len();
+        bytes += json_length(&tool);
         if bytes > MAX_LOADED_BYTES && !latest.is_empty() {
             break;
         }

@@ -60,14 +60,14 @@ pub(crate) fn tool(tools: &[ToolDef], discovered: Vec<OfferedTool>) -> ToolDef {
 /// The best first. One that the query names stands before all others.
 fn best<'a>(entries: &'a [Entry], query: &str) -> Vec<&'a Entry> {
     let wanted: BTreeSet<String> = words(query).into_iter().take(MAX_QUERY_WORDS).collect();
-    let names = scores(&entries.iter().map(|entry| words(&entry.name)).collect::<Vec<_>>(), &wanted);
-    let texts = entries.iter().map(|entry| [words(&entry.description), words(&entry.details)].concat());
-    let texts = scores(&texts.collect::<Vec<_>>(), &wanted);
+    let wanted: Vec<String> = wanted.into_iter().collect();
+    let names = scores(entries.iter().map(|entry| [&*entry.name, ""]), &wanted);
+    let texts = scores(entries.iter().map(|entry| [&*entry.description, &entry.details]), &wanted);
     let written: Vec<&str> = query.split([' ', ',', '`', '"']).collect();
     // A word such as "list" may be a name too, and then says no more than it does of other tools.
     let is_named = |entry: &Entry| {
-        (written.len() == 1 || words(&entry.name).len() > 1)
-            && written.iter().any(|word| word.eq_ignore_ascii_case(&entry.name))
+        written.iter().any(|word| word.eq_ignore_ascii_case(&entry.name))
+            && (written.len() == 1 || words(&entry.name).len() > 1)
     };
     let score = |(entry, (name, text)): (&'a Entry, (f64, f64))| {
         (entry, if is_named(entry) { f64::MAX } else { NAME_WEIGHT * name + text })
@@ -78,42 +78,61 @@ fn best<'a>(entries: &'a [Entry], query: &str) -> Vec<&'a Entry> {
     scored.into_iter().take(MAX_FOUND).map(|(entry, _)| entry).collect()
 }
 
+/// Each text is in two parts.
 #[expect(clippy::cast_precision_loss, reason = "they are counts of words")]
-fn scores(texts: &[Vec<String>], wanted: &BTreeSet<String>) -> Vec<f64> {
-    let total = texts.len() as f64;
-    let mean_length = (texts.iter().map(Vec::len).sum::<usize>() as f64 / total).max(1.0);
-    let mut scores = vec![0.0; texts.len()];
-    for word in wanted {
-        let counts: Vec<f64> =
-            texts.iter().map(|text| text.iter().filter(|other| *other == word).count() as f64).collect();
-        let having = counts.iter().filter(|count| **count > 0.0).count() as f64;
+fn scores<'a>(texts: impl Iterator<Item = [&'a str; 2]>, wanted: &[String]) -> Vec<f64> {
+    let tally = |parts: [&str; 2]| {
+        let (mut length, mut counts) = (0.0, vec![0.0; wanted.len()]);
+        for part in parts {
+            for_each_word(part, |word| {
+                length += 1.0;
+                wanted
+                    .iter()
+                    .position(|other| other == word)
+                    .into_iter()
+                    .for_each(|index| counts[index] += 1.0);
+            });
+        }
+        (length, counts)
+    };
+    let tallies: Vec<(f64, Vec<f64>)> = texts.map(tally).collect();
+    let total = tallies.len() as f64;
+    let mean_length = (tallies.iter().map(|(length, _)| length).sum::<f64>() / total).max(1.0);
+    let mut scores = vec![0.0; tallies.len()];
+    for word in 0..wanted.len() {
+        let having = tallies.iter().filter(|(_, counts)| counts[word] > 0.0).count() as f64;
         let rarity = ((total - having + 0.5) / (having + 0.5)).ln_1p();
-        for ((score, count), text) in scores.iter_mut().zip(counts).zip(texts) {
-            let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * text.len() as f64 / mean_length;
+        for (score, (length, counts)) in scores.iter_mut().zip(&tallies) {
+            let (count, length) = (counts[word], 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length);
             *score += rarity * count * (SATURATION + 1.0) / (count + SATURATION * length);
         }
     }
     scores
 }
 
-/// The stems in a text, where `listAPIGroups` has three. In a script without spaces, each character is one.
 fn words(text: &str) -> Vec<String> {
-    let letters: Vec<char> = text.chars().collect();
+    let mut words = Vec::new();
+    for_each_word(text, |word| words.push(word.to_owned()));
+    words
+}
+
+/// The stems in a text, where `listAPIGroups` has three. In a script without spaces, each character is one.
+fn for_each_word(text: &str, mut take: impl FnMut(&str)) {
     let stands_alone = |letter: char| letter >= '\u{2e80}';
-    let mut words = vec![String::new()];
-    for (index, &letter) in letters.iter().enumerate() {
-        let before = index.checked_sub(1).map_or(' ', |index| letters[index]);
-        let after = letters.get(index + 1).copied().unwrap_or(' ');
-        let is_hump =
-            letter.is_uppercase() && (!before.is_uppercase() || (after.is_lowercase() && after != 's'));
-        if is_hump || !before.is_alphanumeric() || stands_alone(letter) || stands_alone(before) {
-            words.push(String::new());
+    let (mut word, mut before, mut letters) = (String::new(), ' ', text.chars().chain([' ']).peekable());
+    while let Some(letter) = letters.next() {
+        let mut begins_word = || letters.peek().is_some_and(|after| after.is_lowercase() && *after != 's');
+        let is_hump = letter.is_uppercase() && (!before.is_uppercase() || begins_word());
+        let is_letter = letter.is_alphanumeric();
+        if !word.is_empty() && (is_hump || !is_letter || stands_alone(letter) || stands_alone(before)) {
+            take(stem(&word));
+            word.clear();
         }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
+        if is_letter {
             word.extend(letter.to_lowercase());
         }
+        before = letter;
     }
-    words.iter().filter(|word| !word.is_empty()).map(|word| stem(word).to_owned()).collect()
 }
 
 /// Enough to match the forms of an English word.

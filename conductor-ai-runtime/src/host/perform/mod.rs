@@ -29,6 +29,7 @@ use super::guardrail::{self, Judgement};
 use super::harness::blame;
 use super::router::ask_router;
 use crate::journal::{self, Output};
+use crate::json_length;
 use crate::machine::{Command, Link, Report, Work, conditions, text_of};
 use crate::protocol::limits::MAX_INPUT_BYTES;
 
@@ -201,7 +202,7 @@ async fn hook_on_reply(scene: &Scene<'_>, reply: &ModelReply) -> Result<Option<M
         return Ok(None);
     };
     reply.tool_calls.iter().try_for_each(|call| tools::check_depth(&call.arguments))?;
-    check_size(Position::AfterModel, serde_json::json!(reply).to_string().len())?;
+    check_size(Position::AfterModel, json_length(&reply))?;
     Ok(Some(crate::model::without_changed_arguments(reply)))
 }
 

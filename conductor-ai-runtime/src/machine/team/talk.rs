@@ -8,6 +8,7 @@ use crate::machine::program::{Handoff, Picker, Shape};
 use crate::machine::state::Pick;
 use crate::machine::{Facts, Phase, View};
 use crate::protocol::limits::OUT_OF_TOKENS;
+use crate::protocol::payload::DONE;
 use crate::protocol::prompts::{self, ROUTER_MAX_TOKENS};
 
 pub(in crate::machine) fn router_cut_off(reason: &str) -> String {
@@ -103,24 +104,22 @@ impl View<'_> {
         }])
     }
 
-    /// `None` if the `reply` names no member, or several.
+    /// The first that the `reply` names, unless it ends by saying that the work is done. Any other is for its next reply.
     pub(in crate::machine) fn member_named_in(self, reply: &str) -> Option<String> {
         let mut names: Vec<&String> = self.program.members().iter().map(|member| &member.name).collect();
-        // Longest first, so that `tax-law` does not name `tax` too.
+        // Longest first, so that `tax-law` is not taken for `tax`.
         names.sort_by_key(|name| std::cmp::Reverse(name.len()));
-        let mut rest = reply.to_owned();
-        names.retain(|name| {
-            let word = RegexBuilder::new(&format!(r"\b{}\b", regex::escape(name)))
-                .unicode(false)
-                .case_insensitive(true)
-                .build();
-            word.is_ok_and(|word| {
-                let before = rest.len();
-                rest = word.replace_all(&rest, "").into_owned();
-                rest.len() < before
-            })
-        });
-        if let [only] = names[..] { Some(only.clone()) } else { None }
+        let last_word = reply.rsplit(|letter: char| !letter.is_alphanumeric()).find(|word| !word.is_empty());
+        if last_word == Some(DONE) && !names.iter().any(|name| name.eq_ignore_ascii_case(DONE)) {
+            return None;
+        }
+        let place_of = |name: &&String| {
+            let pattern = format!(r"\b{}\b", regex::escape(name));
+            let word = RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build().ok()?;
+            Some(word.find(reply)?.start())
+        };
+        let named = names.into_iter().filter_map(|name| Some((place_of(&name)?, name)));
+        named.min_by_key(|(place, _)| *place).map(|(_, name)| name.clone())
     }
 
     pub(in crate::machine) fn router_instructions(self) -> Option<String> {

@@ -265,18 +265,19 @@ impl Cast<'_> {
         let rules = Handoffs::new().pass_to(self.name("swarm_b"), Condition::tool_result("note", "one"));
         let planner = Planner::new(self.name("plan_a")).fallback(self.name("plan_b"));
         vec![
-            self.team("sequential", Strategy::Sequential(gates)),
-            self.team("parallel", Strategy::Parallel),
-            self.team("handoff", Strategy::Handoff).model(self.picker("handoff", "handoff")),
-            self.team("router", Strategy::Router(route)).model(summary("router")),
-            self.team("routed", Strategy::Router(Router::model(self.picker("picker", "routed"), "Pick.")))
+            self.team("sequential", Strategy::sequential_with(gates)),
+            self.team("parallel", Strategy::parallel()),
+            self.team("handoff", Strategy::handoff()).model(self.picker("handoff", "handoff")),
+            self.team("router", Strategy::router(route)).model(summary("router")),
+            self.team("routed", Strategy::router(Router::model(self.picker("picker", "routed"), "Pick.")))
                 .model(summary("routed")),
-            self.team("round_robin", Strategy::RoundRobin(Turns::up_to(9).until(says_two))),
-            self.team("team_in_legs", Strategy::RoundRobin(Turns::up_to(3))),
-            Agent::builder(self.name("random")).agents(chance, Strategy::Random(Turns::up_to(1))),
-            self.team("manual", Strategy::Manual(Turns::up_to(1))),
-            self.team("swarm", Strategy::Swarm(Turns::up_to(3), rules)).model(self.model("swarm", leader)),
-            self.team("plan", Strategy::PlanExecute(planner)).tool(note::tool()),
+            self.team("round_robin", Strategy::round_robin(Turns::up_to(9).until(says_two))),
+            self.team("team_in_legs", Strategy::round_robin(Turns::up_to(3))),
+            Agent::builder(self.name("random")).agents(chance, Strategy::random(Turns::up_to(1))),
+            self.team("manual", Strategy::manual(Turns::up_to(1))),
+            self.team("swarm", Strategy::swarm_with(Turns::up_to(3), rules))
+                .model(self.model("swarm", leader)),
+            self.team("plan", Strategy::plan_execute(planner)).tool(note::tool()),
         ]
     }
 }

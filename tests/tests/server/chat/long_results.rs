@@ -128,7 +128,7 @@ async fn a_condition_sees_all_of_it_and_a_plan_does_not_pass_on_a_part() {
 
     let planner = test.agent("planner", []).build().unwrap();
     let team =
-        test.team("team").agents([planner.clone()], Strategy::PlanExecute(Planner::new(planner.name())));
+        test.team("team").agents([planner.clone()], Strategy::plan_execute(Planner::new(planner.name())));
     let team = team.tools([returning(log()), crate::tools::echo::tool()]).build().unwrap();
     let plan = Plan::new().then(ToolCall::new("a", "log", json!({}))).then(ToolCall::new(
         "b",

@@ -56,7 +56,7 @@ async fn a_turn_whose_calls_would_pass_the_limit_runs_none_and_the_last_allowed_
 async fn parallel_members_and_an_agent_that_is_a_tool_share_the_budget_above_them() {
     let (scene, (pay, _)) = (Scene::new([]), till());
     let members = ["a", "b", "c"].map(|role| spender(&scene, role, &pay).build().unwrap());
-    let parallel = team(&scene, &members, Strategy::Parallel).budget(Budget::new().total_tokens(1000));
+    let parallel = team(&scene, &members, Strategy::parallel()).budget(Budget::new().total_tokens(1000));
     let error = scene.try_run(parallel, "go").await.unwrap_err();
     let used = error.progress().unwrap().usage().total();
     assert!(limit_of(&error) == BudgetLimit::Tokens && (1000..=1200).contains(&used), "{used}");

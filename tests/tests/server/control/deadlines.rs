@@ -66,7 +66,7 @@ async fn a_review_and_a_selection_end_as_they_are_told_to() {
     let scene = Scene::new([]);
     let members = ["a", "b"].map(|role| member(&scene, role, []).build().unwrap());
     let manual =
-        team(&scene, &members, Strategy::Manual(Turns::up_to(2))).wait_deadline(SOON, OnDeadline::Deny);
+        team(&scene, &members, Strategy::manual(Turns::up_to(2))).wait_deadline(SOON, OnDeadline::Deny);
     let (reviews, selection) = tokio::join!(reviews, unanswered(&scene, manual));
     assert_eq!(
         (json!(reviews), selection.unwrap_err()),

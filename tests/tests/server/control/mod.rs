@@ -13,7 +13,7 @@ mod users;
 
 use std::sync::Arc;
 
-use conductor_ai::{Agent, AgentBuilder, Gates, HookContext, Strategy, ToolDef, ToolResult, Tools, tools};
+use conductor_ai::{Agent, AgentBuilder, HookContext, Strategy, ToolDef, ToolResult, Tools, tools};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{RunHandle, RunResult};
 use conductor_ai_tests::{Log, Scene, in_time};
@@ -55,7 +55,7 @@ fn paying(amounts: &[u32]) -> Reply {
 
 pub fn pipeline(scene: &Scene, members: impl IntoIterator<Item = AgentBuilder>) -> AgentBuilder {
     let members: Vec<Agent> = members.into_iter().map(|member| member.build().unwrap()).collect();
-    team(scene, &members, Strategy::Sequential(Gates::new()))
+    team(scene, &members, Strategy::sequential())
 }
 
 async fn answer(handle: &RunHandle) -> RunResult {

@@ -40,7 +40,7 @@ async fn attached_files_reach_each_provider_in_every_turn_and_in_a_later_run() {
 async fn a_large_file_reaches_a_teams_member_and_is_not_copied_from_step_to_step() {
     let scene = Scene::hosted(ANTHROPIC, [Reply::call("echo", json!({"text": "a"})), done()]);
     let member = Agent::builder(format!("{}_reader", scene.name)).model(&scene.model).tool(echo::tool());
-    let team = Agent::builder(&scene.name).agents([member.build().unwrap()], Strategy::Parallel);
+    let team = Agent::builder(&scene.name).agents([member.build().unwrap()], Strategy::parallel());
     let input = RunInput::new("Read it.").attach(vec![7; 2 * 1024 * 1024], "application/pdf");
     let result = scene.try_run(team, input).await.unwrap();
     assert!(scene.last_request().body.to_string().len() > 2_790_000);

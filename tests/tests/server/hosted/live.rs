@@ -129,9 +129,7 @@ async fn text_that_may_still_change_is_not_sent_early() {
             "agent hook" => scene.agent().on_agent_end(async |_, _| Ok(Some(MASKED.to_owned()))),
             _ => {
                 let member = hosted_member(&scene, "a", reply()).build().unwrap();
-                Agent::builder(&scene.name)
-                    .agents([member], Strategy::Sequential(conductor_ai::Gates::new()))
-                    .output_guardrail(cards())
+                Agent::builder(&scene.name).agents([member], Strategy::sequential()).output_guardrail(cards())
             }
         };
         let mut events = all_events(&start(&scene, agent).await).await;
@@ -150,7 +148,8 @@ async fn members_and_agent_tools_are_heard_at_the_top_each_under_its_own_name() 
     let parent = hosted_member(&scene, "parent", [Reply::call(child.name(), json!({"request": "go"}))]);
     let beside = hosted_member(&scene, "beside", [Reply::text("From the side. More").stalled_after(3)]);
     let members = [parent.tool(ToolDef::agent(&child)), beside].map(|member| member.build().unwrap());
-    let handle = start(&scene, Agent::builder(&scene.name).agents(members.clone(), Strategy::Parallel)).await;
+    let handle =
+        start(&scene, Agent::builder(&scene.name).agents(members.clone(), Strategy::parallel())).await;
 
     let expected =
         [(child.name(), "From below. ".to_owned()), (members[1].name(), "From the side. ".to_owned())];

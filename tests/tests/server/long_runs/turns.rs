@@ -116,8 +116,7 @@ async fn members_and_agents_that_are_tools_work_in_a_stateful_run(kind: Kind) {
     conductor_ai_tests::model().script(writer.script(), [reading(7, 50), helping, Reply::text("written")]);
     let tool = ToolDef::agent(&helper.agent().description("Reads.").tool(read::tool()).build().unwrap());
     let member = writer.agent().tool(read::tool()).tool(tool).stateful().build().unwrap();
-    let team = Agent::builder(format!("{}_team", writer.name))
-        .agents([member], Strategy::Sequential(conductor_ai::Gates::new()));
+    let team = Agent::builder(format!("{}_team", writer.name)).agents([member], Strategy::sequential());
     let result = writer.run(team).await;
     let results: Vec<_> = result.tool_calls().iter().map(|call| call.result.clone()).collect();
     assert_eq!((result.text(), results), ("written", vec![value(text_of(7, 50)), value("done")]));
@@ -129,7 +128,7 @@ async fn a_team_whose_members_take_turns_keeps_each_turn() {
     let scene = Kind::Server.plain_scene((0..5).map(|turn| Reply::text(format!("turn {turn}"))));
     let members = ["ann", "bob"].map(|name| Agent::builder(name).model(&scene.model).build().unwrap());
     let result =
-        scene.run(Agent::builder(&scene.name).agents(members, Strategy::RoundRobin(Turns::up_to(5)))).await;
+        scene.run(Agent::builder(&scene.name).agents(members, Strategy::round_robin(Turns::up_to(5)))).await;
     assert_eq!(
         result.text(),
         "go\n\n[ann]: turn 0\n\n[bob]: turn 1\n\n[ann]: turn 2\n\n[bob]: turn 3\n\n[ann]: turn 4"
@@ -142,7 +141,7 @@ async fn a_team_whose_own_model_fails_after_its_members_turns_has_that_models_er
         ["ann", "noted", "DONE"].map(Reply::text).into_iter().chain([Reply::error(401, "No such key.")]);
     let scene = Kind::Hosted.plain_scene(replies);
     let member = Agent::builder("ann").model(&scene.model).build().unwrap();
-    let error = scene.try_run(scene.agent().agents([member], Strategy::Handoff), "go").await.unwrap_err();
+    let error = scene.try_run(scene.agent().agents([member], Strategy::handoff()), "go").await.unwrap_err();
     assert_eq!(error.model_error().map(conductor_ai::ModelError::kind), Some(ModelErrorKind::Unauthorized));
 }
 
@@ -159,7 +158,7 @@ async fn a_plan_passes_large_results_from_step_to_step() {
     let plan = (0..8).map(page).chain([last]).fold(Plan::new(), Plan::then);
     let planner = scene.agent().build().unwrap();
     let team = Agent::builder(format!("{}_team", scene.name))
-        .agents([planner], Strategy::PlanExecute(Planner::new(&scene.name)));
+        .agents([planner], Strategy::plan_execute(Planner::new(&scene.name)));
     let result =
         scene.try_run(team.tool(read::tool()).tool(measure), RunInput::new("go").plan(plan)).await.unwrap();
     assert_eq!((result.text(), result.tool_calls().len()), ("200000", 9));

@@ -25,7 +25,7 @@ async fn a_fit_server_passes_and_each_secret_of_an_agent_or_below_it_is_looked_f
     let (scene, log) = (Scene::new([]), Log::default());
     let clerk = member(&scene, "clerk", [])
         .tools([note(&log).with_credentials(["TOKEN", "ABSENT"]), fetch("UNSET").await]);
-    let team = team(&scene, &[clerk.build().unwrap()], Strategy::Parallel).build().unwrap();
+    let team = team(&scene, &[clerk.build().unwrap()], Strategy::parallel()).build().unwrap();
     let check = in_time(scene.runtime.client().check_server([&team])).await.unwrap();
 
     let found: Vec<_> = check

@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 
-use conductor_ai::{Gates, Guardrail, ModelError, Strategy};
+use conductor_ai::{Guardrail, ModelError, Strategy};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{
     AgentClient, Config, Error, ErrorKind, Event, Outcome, RunInput, RunResult, TimedEvent, Wait,
@@ -122,8 +122,7 @@ async fn a_result_prints_as_a_transcript_with_its_members_and_refused_answers() 
         )
     };
     let clerk = clerk.build().unwrap();
-    let result =
-        scene.run(team(&scene, std::slice::from_ref(&clerk), Strategy::Sequential(Gates::new()))).await;
+    let result = scene.run(team(&scene, std::slice::from_ref(&clerk), Strategy::sequential())).await;
     assert_eq!(result.to_string(), expected(clerk.name()) + "assistant: Noted.\n    user: \\u{1b}[2J\n");
     assert!(!format!("{result:?}{}", json!(result)).contains("code is"));
     assert_mentions(&serde_json::from_value::<RunResult>(json!(result)).unwrap(), "note returns: a after []");

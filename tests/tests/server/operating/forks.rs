@@ -1,6 +1,6 @@
 //! Starting a run from before a call of another.
 
-use conductor_ai::{Compaction, Gates, Message, Strategy, ToolContext, ToolDef, ToolError};
+use conductor_ai::{Compaction, Message, Strategy, ToolContext, ToolDef, ToolError};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, RunInput};
 use conductor_ai_tests::long::{read, reader};
@@ -145,7 +145,7 @@ async fn a_members_call_is_forked_as_a_run_of_that_member() {
         .tool(note(&log))
         .build()
         .unwrap();
-    let team = team(&scene, std::slice::from_ref(&clerk), Strategy::Sequential(Gates::new()));
+    let team = team(&scene, std::slice::from_ref(&clerk), Strategy::sequential());
     let first = scene.run(team.clone()).await;
     let (run, call) = (first.execution_id(), &first.tool_calls()[0].call.id);
 

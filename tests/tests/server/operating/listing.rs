@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use conductor_ai::{Gates, Strategy, ToolDef};
+use conductor_ai::{Strategy, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, ErrorKind, Outcome, RunInput, RunQuery, RunSummary, Status};
 use conductor_ai_tests::{Scene, done, engine, in_time, model};
@@ -71,8 +71,7 @@ async fn each_status_and_outcome_is_found_at_any_depth() {
         "wait" => Reply::call("ask", json!({"question": "Well?"})),
         _ => Reply::call("gate", json!({})),
     });
-    let team =
-        team(&scene, std::slice::from_ref(&clerk), Strategy::Sequential(Gates::new())).build().unwrap();
+    let team = team(&scene, std::slice::from_ref(&clerk), Strategy::sequential()).build().unwrap();
     let start = async |prompt: &str| scene.runtime.start(&team, prompt).await.unwrap();
     let (failed, cut_off, waiting, running, paused) = (
         start("fail").await,

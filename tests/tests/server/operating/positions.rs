@@ -60,7 +60,7 @@ async fn a_reader_who_reconnects_after_each_event_misses_and_repeats_none() {
         .map(|(role, replies)| member(&scene, role, replies).tools(tools.clone()).build().unwrap());
     let handle = scene
         .runtime
-        .start(&team(&scene, &members.collect::<Vec<_>>(), Strategy::Parallel).build().unwrap(), "go")
+        .start(&team(&scene, &members.collect::<Vec<_>>(), Strategy::parallel()).build().unwrap(), "go")
         .await
         .unwrap();
 

@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use conductor_ai::{Agent, Gates, Strategy, ToolError, Turns};
+use conductor_ai::{Agent, Strategy, ToolError, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, ErrorKind, Event, Outcome, RunHandle, RunInput, RunResult};
 use conductor_ai_tests::{
@@ -81,13 +81,12 @@ async fn a_hooks_failure_is_given_plainly_with_the_call_that_ran_and_a_mended_ho
 
 #[tokio::test]
 async fn a_team_goes_on_in_the_member_that_failed() {
-    let strategies =
-        [Strategy::Sequential(Gates::new()), Strategy::Parallel, Strategy::RoundRobin(Turns::up_to(2))];
+    let strategies = [Strategy::sequential(), Strategy::parallel(), Strategy::round_robin(Turns::up_to(2))];
     for strategy in strategies {
         let (scene, log) = (Scene::new([]), Log::default());
         let tool = note(&log);
         // Beside each other, the first is cancelled in its model's call, when the second fails.
-        let is_parallel = matches!(strategy, Strategy::Parallel);
+        let is_parallel = strategy == Strategy::parallel();
         let pause = Duration::from_secs(if is_parallel { 60 } else { 0 });
         let replies = [noting(&["a"]), Reply::text("First.").paced(pause), Reply::text("First.")];
         let (first, name) =

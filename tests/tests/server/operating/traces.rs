@@ -1,6 +1,6 @@
 //! Traces, as OpenTelemetry's own SDK exports them. Each runtime stands for a process, with a provider of its own.
 
-use conductor_ai::{Agent, Gates, Http, Strategy, ToolContext, ToolDef, ToolError};
+use conductor_ai::{Agent, Http, Strategy, ToolContext, ToolDef, ToolError};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Config, Health, RunInput};
 use conductor_ai_tests::web::endpoint;
@@ -206,7 +206,7 @@ async fn members_and_a_retry_stay_in_the_trace_of_a_run_whose_handle_is_dropped(
         clerk.name(),
         [Reply::call(helper.name(), json!({"request": "go"})), Reply::error(401, "No."), done()],
     );
-    let team = team(&scene, &[clerk], Strategy::Sequential(Gates::new())).build().unwrap();
+    let team = team(&scene, &[clerk], Strategy::sequential()).build().unwrap();
     let id = process.runtime.start(&team, "go").await.unwrap().execution_id().to_owned();
     let own_spans = || {
         process

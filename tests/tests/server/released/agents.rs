@@ -105,42 +105,42 @@ pub fn computed_instructions() -> Agent {
 }
 
 pub fn plan() -> Agent {
-    let strategy = Strategy::PlanExecute(Planner::new("old_plan_a").fallback("old_plan_b"));
+    let strategy = Strategy::plan_execute(Planner::new("old_plan_a").fallback("old_plan_b"));
     team(|name| Agent::builder(name).tool(old_note::tool()), "old_plan", strategy)
 }
 
 pub fn sequential() -> Agent {
     let gates = Gates::new().stop_after("old_sequential_a", Condition::text("enough"));
-    team(without_model, "old_sequential", Strategy::Sequential(gates))
+    team(without_model, "old_sequential", Strategy::sequential_with(gates))
 }
 
 pub fn parallel() -> Agent {
-    team(without_model, "old_parallel", Strategy::Parallel)
+    team(without_model, "old_parallel", Strategy::parallel())
 }
 
 pub fn handoff() -> Agent {
-    team(agent, "old_handoff", Strategy::Handoff)
+    team(agent, "old_handoff", Strategy::handoff())
 }
 
 pub fn router() -> Agent {
     let route = Router::from_fn(async |transcript, _| {
         Ok(transcript.ends_with(crate::teams::TEXT).then(|| "old_router_b".to_owned()))
     });
-    team(agent, "old_router", Strategy::Router(route))
+    team(agent, "old_router", Strategy::router(route))
 }
 
 pub fn round_robin() -> Agent {
     let says_text = Condition::from_fn(async |answer, _| Ok(answer == crate::teams::TEXT));
-    team(without_model, "old_round_robin", Strategy::RoundRobin(Turns::up_to(9).until(says_text)))
+    team(without_model, "old_round_robin", Strategy::round_robin(Turns::up_to(9).until(says_text)))
 }
 
 pub fn manual() -> Agent {
-    team(without_model, "old_manual", Strategy::Manual(Turns::up_to(1)))
+    team(without_model, "old_manual", Strategy::manual(Turns::up_to(1)))
 }
 
 pub fn swarm() -> Agent {
     let rules = Handoffs::new().pass_to("old_swarm_b", Condition::tool_result("old_note", "escalate"));
-    team(agent, "old_swarm", Strategy::Swarm(Turns::up_to(5), rules))
+    team(agent, "old_swarm", Strategy::swarm_with(Turns::up_to(5), rules))
 }
 
 /// The pipeline `old_with_member` has it as an external member, and then `old_foreign`, which is

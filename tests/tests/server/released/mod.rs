@@ -344,8 +344,8 @@ async fn a_team_of_today_has_a_member_of_the_release() {
     let scene = Scene::new([]);
     let veteran = Agent::builder("old_veteran").external().build().unwrap();
     let says_text = Condition::from_fn(async |answer, _| Ok(answer == TEXT));
-    let team =
-        Agent::builder(&scene.name).agents([veteran], Strategy::RoundRobin(Turns::up_to(5).until(says_text)));
+    let team = Agent::builder(&scene.name)
+        .agents([veteran], Strategy::round_robin(Turns::up_to(5).until(says_text)));
     let (team, member) = (team.build().unwrap(), agents::veteran());
     scene.runtime.deploy(&team).await.unwrap();
     // Starting it by name keeps the version of the member that the deploy found.

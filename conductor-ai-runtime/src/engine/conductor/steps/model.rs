@@ -12,6 +12,7 @@ use crate::client::whole_seconds;
 use crate::engine::conductor::errand::Errand;
 use crate::engine::conductor::root::object;
 use crate::host::arguments::warn_of_parsed_answer;
+use crate::json_length;
 use crate::machine::text_of;
 use crate::model::failure::{Failure, Sequel};
 use crate::protocol::limits::MAX_PAYLOAD_BYTES;
@@ -50,7 +51,7 @@ pub(super) async fn ask(
     inputs.insert("model".to_owned(), format!("{NOTHING}{name}").into());
     // It adds no history of its own to a call that continues a response. By the time the call is made, this is null.
     inputs.insert("previousResponseId".to_owned(), NOTHING.into());
-    let bytes = json!(inputs).to_string().len();
+    let bytes = json_length(&inputs);
     if bytes > MAX_PAYLOAD_BYTES {
         let problem = format!(
             "the request has {bytes} bytes, and the server's model can be sent {MAX_PAYLOAD_BYTES}; add a `compaction`, or use \

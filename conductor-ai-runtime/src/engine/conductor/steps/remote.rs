@@ -14,6 +14,7 @@ use crate::engine::conductor::book::Book;
 use crate::engine::conductor::errand::{Errand, STEP, cancel, correlation, end_one};
 use crate::engine::conductor::hints::Hints;
 use crate::journal::{Id, now};
+use crate::json_length;
 use crate::machine::text_of;
 use crate::protocol::limits::{MAX_PAYLOAD_BYTES, MAX_RESULT_DEPTH};
 use crate::{Error, Result};
@@ -97,7 +98,7 @@ impl Remote {
 
     /// The same, where the execution's input has the entries of `about`.
     pub async fn run_with(&self, mut about: Value, errand: &Errand) -> Result<Ended, ToolError> {
-        let bytes = json!(errand.inputs).to_string().len();
+        let bytes = json_length(&errand.inputs);
         if bytes > MAX_PAYLOAD_BYTES {
             return Err(ToolError::terminal(format!(
                 "The input is too long: it has {bytes} bytes, and a task can have {MAX_PAYLOAD_BYTES}."

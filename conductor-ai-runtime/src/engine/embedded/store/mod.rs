@@ -36,6 +36,14 @@ pub(crate) struct Problem {
     pub may_pass: bool,
 }
 
+pub(super) struct Change {
+    pub run: i64,
+    /// How many entries it has at least.
+    pub length: usize,
+    /// See [`Interest::Halts`](super::database::Interest::Halts).
+    pub is_halt: bool,
+}
+
 pub(crate) type Stored<T> = Result<T, Problem>;
 
 impl Problem {
@@ -150,19 +158,21 @@ impl Store {
         Ok(self.row(sql, [], |row| Ok([row.get(0)?, row.get(1)?]))?.unwrap_or_default())
     }
 
-    /// The runs that have got facts since `seen`, each with its length, and with 0 those that have got bulletins.
-    pub(super) fn changed_runs(&self, seen: &mut [i64; 2]) -> Stored<Vec<(i64, usize)>> {
-        let queries = [
-            "SELECT id, run, position + 1 FROM facts WHERE id > ?",
-            "SELECT id, run, 0 FROM bulletins WHERE id > ?",
-        ];
-        let mut changed = Vec::new();
-        for (sql, latest) in queries.into_iter().zip(seen) {
-            changed.extend(self.rows(sql, [*latest], |row| {
-                *latest = row.get::<_, i64>(0)?.max(*latest);
-                Ok((row.get(1)?, natural(row.get(2)?)))
-            })?);
-        }
+    /// The runs that have got facts or bulletins since `seen`.
+    pub(super) fn changed_runs(&self, seen: &mut [i64; 2]) -> Stored<Vec<Change>> {
+        let sql = "SELECT 0, id, run, position + 1,
+                       (SELECT status != 'running' OR deadline IS NOT NULL FROM runs WHERE number = run)
+                   FROM facts WHERE id > ?
+                   UNION ALL SELECT 1, id, run, 0, 0 FROM bulletins WHERE id > ?";
+        let mut latest = *seen;
+        let mut changed = self.rows(sql, *seen, |row| {
+            let latest = &mut latest[usize::from(row.get::<_, bool>(0)?)];
+            *latest = row.get::<_, i64>(1)?.max(*latest);
+            Ok(Change { run: row.get(2)?, length: natural(row.get(3)?), is_halt: row.get(4)? })
+        })?;
+        *seen = latest;
+        changed.reverse();
+        changed.dedup_by(|earlier, later| earlier.run == later.run && earlier.length < later.length);
         Ok(changed)
     }
 }

@@ -10,7 +10,7 @@ use super::{Codec, NO_SIGNATURE, Outgoing};
 use crate::model::catalog::Host;
 use crate::model::concession::Concession;
 use crate::model::draft::Draft;
-use crate::model::json::{append, count, list, merge, merged, push, take, text, without_unset};
+use crate::model::json::{append, count, list, merge, merged, object, push, take, text, without_unset};
 use crate::model::part::{Part, arguments_text};
 use crate::model::turns::{File, PDF, Reply, Turn};
 
@@ -71,7 +71,9 @@ impl Codec for Completions {
                     json!({"role": "user", "content": parts.collect::<Result<Value, _>>()?})
                 }
                 Turn::Reply(reply) => reply_message(reply, outgoing),
-                Turn::Result { id, text, .. } => json!({"role": "tool", "tool_call_id": id, "content": text}),
+                Turn::Result { id, text, .. } => {
+                    object([("role", "tool".into()), ("tool_call_id", id.into()), ("content", text.into())])
+                }
             })
         };
         body["messages"] = outgoing.turns().into_iter().map(message).collect::<Result<_, ModelError>>()?;
@@ -93,7 +95,8 @@ impl Codec for Completions {
             draft.cite(url, &Value::Null);
         }
 
-        let delta = take(&mut event, "/choices/0/delta");
+        let choice = event.get_mut("choices").and_then(|choices| choices.get_mut(0));
+        let delta = choice.and_then(|choice| choice.get_mut("delta")).map(Value::take).unwrap_or_default();
         draft.think(
             REASONING_FIELDS
                 .iter()
@@ -204,9 +207,11 @@ fn reply_message(reply: Reply<'_>, outgoing: &Outgoing<'_>) -> Value {
         match part {
             Part::Text { text, .. } => append(&mut message, "content", &text),
             Part::Call { call, written, block } => {
-                let function =
-                    json!({"name": call.name, "arguments": arguments_text(&call, written.as_ref())});
-                calls.push(merged(block, json!({"id": call.id, "type": "function", "function": function})));
+                let arguments = arguments_text(&call, written.as_ref());
+                let function = object([("name", call.name.into()), ("arguments", arguments.into())]);
+                let own =
+                    object([("id", call.id.into()), ("type", "function".into()), ("function", function)]);
+                calls.push(merged(block, own));
             }
             Part::Other(fields) => {
                 merge(&mut message, Some(fields).filter(Value::is_object).unwrap_or(json!({})))
