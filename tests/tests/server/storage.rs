@@ -2,9 +2,9 @@
 
 use conductor_ai::{Http, Inbox, ToolDef};
 use conductor_ai_runtime::dev::Reply;
-use conductor_ai_runtime::{AgentClient, ErrorKind, RunInput};
+use conductor_ai_runtime::{AgentClient, Config, ErrorKind, RunInput};
 use conductor_ai_tests::long::{read, reading, records};
-use conductor_ai_tests::{Scene, assert_mentions, done, get, in_time, model, server, web};
+use conductor_ai_tests::{Log, Scene, assert_mentions, done, get, in_time, model, server, web};
 use serde_json::{Value, json};
 
 use crate::agent_tools::member;
@@ -47,6 +47,33 @@ async fn a_deleted_run_leaves_no_page_part_step_or_mail() {
         }
     }
     assert_eq!(handle.delete().await.unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn a_long_journal_is_read_in_few_requests_and_deleted_with_its_volumes() {
+    const TURNS: u32 = 100;
+    let scene = Scene::hosted("openai/gpt-6-luna", []);
+    let calls = (0..TURNS).map(|turn| Reply::call("echo", json!({"text": turn.to_string()})));
+    model().script(scene.script(), calls.chain([done()]));
+    let result = scene.run(scene.agent().tool(echo::tool()).max_turns(TURNS + 1)).await;
+
+    let asked = Log::<String>::default();
+    let log = asked.clone();
+    let url = web::proxy(move |request| {
+        if let Some(id) = request.parts.uri.path().strip_prefix("/api/workflow/") {
+            log.push(id);
+        }
+        request.forward()
+    });
+    let handle = AgentClient::new(Config::new(url.await)).unwrap().handle(result.execution_id());
+    assert_eq!(json!(in_time(handle.result()).await.unwrap()), json!(result));
+    let asked = asked.entries();
+    assert!((10..TURNS as usize / 2).contains(&asked.len()), "{asked:?}");
+
+    handle.delete().await.unwrap();
+    for id in asked {
+        assert_eq!(get(&format!("workflow/{id}")).await["status"], 404);
+    }
 }
 
 #[tokio::test]

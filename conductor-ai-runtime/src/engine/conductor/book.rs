@@ -9,6 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::dialect::Team;
 use super::page::{Cover, Head, Page, Pages};
+use super::volume::{PAGES_IN_VOLUME, Volumes};
 use crate::client::Api;
 use crate::engine::{Journal, Posted, RunRow};
 use crate::journal::Entry;
@@ -40,6 +41,8 @@ pub(super) struct State {
     pub pages: usize,
     pub head: Head,
     pub entries: Vec<Entry>,
+    /// How many of them come before those of the latest volume, which may not be full yet.
+    before_volume: usize,
     /// How many claims this process has on it.
     pub claims: usize,
     /// Whether the server has refused their last renewal, in a way that waiting does not mend.
@@ -77,6 +80,7 @@ impl Book {
             pages: 1,
             head: first.head,
             entries: first.entries,
+            before_volume: 0,
             claims: 0,
             is_refused: false,
             settled: 0,
@@ -131,8 +135,11 @@ impl Book {
 
     /// Reads all the pages that are new. The more it finds, the more it asks for at once.
     pub async fn catch_up(&self, api: &Api) -> Result<()> {
-        let first = self.state.borrow().pages;
+        let (first, mut next_volume) = (self.state.borrow().pages, 0);
         loop {
+            if self.state.borrow().pages >= (first + MAX_PARALLEL_READS).max(next_volume) {
+                next_volume = self.read_volumes(api).await?;
+            }
             let next = self.state.borrow().pages;
             let count = ((next - first) / 2).clamp(1, MAX_PARALLEL_READS);
             let read = try_join_all((next..next + count).map(|number| self.pages(api).read(number))).await?;
@@ -143,8 +150,35 @@ impl Book {
         }
     }
 
+    /// Gives the number of pages after which there may be another.
+    async fn read_volumes(&self, api: &Api) -> Result<usize> {
+        let first = self.state.borrow().pages / PAGES_IN_VOLUME + 1;
+        let mut next = first;
+        loop {
+            let numbers = next..next + (next - first).clamp(1, MAX_PARALLEL_READS);
+            for volume in try_join_all(numbers.map(|number| Volumes(self.pages(api)).read(number))).await? {
+                let Some(volume) = volume else { return Ok(next * PAGES_IN_VOLUME) };
+                self.add_volume(next, volume);
+                next += 1;
+            }
+        }
+    }
+
+    /// It goes before the page with this `number`, so that no delete of the ended run can miss it.
+    async fn bind_volume(&self, api: &Api, number: usize) {
+        let volume = {
+            let State { pages, head, entries, before_volume, .. } = &*self.state.borrow();
+            let is_due = number.is_multiple_of(PAGES_IN_VOLUME) && *pages == number;
+            is_due.then(|| Page { head: head.clone(), entries: entries[*before_volume..].to_vec() })
+        };
+        if let Some(volume) = volume {
+            drop(Volumes(self.pages(api)).write(number / PAGES_IN_VOLUME, &volume).await);
+        }
+    }
+
     /// Says whether `page` has become the one with this `number`. If not, the book has the one that came first.
     pub async fn write(&self, api: &Api, number: usize, page: Page) -> Result<bool> {
+        self.bind_volume(api, number).await;
         let cover = self.pages(api).cover(&page).await?;
         let rival = self.pages(api).write(number, &cover).await?;
         Ok(self.add_written(number, page, rival))
@@ -152,6 +186,7 @@ impl Book {
 
     /// The same through any outage. Since it sends the same cover again, it always learns what has become of it.
     pub async fn write_patiently(&self, api: &Api, number: usize, page: Page) -> Result<bool> {
+        self.bind_volume(api, number).await;
         let cover: Cover = crate::client::patiently(|| self.pages(api).cover(&page)).await?;
         let rival = crate::client::patiently(|| self.pages(api).write(number, &cover)).await?;
         Ok(self.add_written(number, page, rival))
@@ -196,10 +231,27 @@ impl Book {
         is_ours
     }
 
+    /// The book may have got some or all of its pages meanwhile.
+    fn add_volume(&self, number: usize, Page { head, entries }: Page) {
+        self.state.send_if_modified(|state| {
+            let (pages, before) =
+                (number * PAGES_IN_VOLUME, head.standing.length.saturating_sub(entries.len()));
+            let Some(known) = state.entries.len().checked_sub(before).filter(|_| state.pages < pages) else {
+                return false;
+            };
+            state.entries.extend(entries.into_iter().skip(known));
+            (state.pages, state.head, state.before_volume, state.has_company) = (pages, head, before, true);
+            true
+        });
+    }
+
     fn add(&self, number: usize, Page { head, entries }: Page, is_foreign: bool) {
         self.state.send_if_modified(|state| {
             let is_next = state.pages == number;
             if is_next {
+                if number.is_multiple_of(PAGES_IN_VOLUME) {
+                    state.before_volume = state.entries.len();
+                }
                 state.entries.extend(entries);
                 (state.pages, state.head) = (number + 1, head);
                 state.has_company |= is_foreign;

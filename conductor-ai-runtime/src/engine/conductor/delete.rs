@@ -8,6 +8,7 @@ use super::mirror::Role;
 use super::numbering::{Numbering, check_is_last};
 use super::page::{PART, Page, Pages};
 use super::reading::{has_journal, unique_of};
+use super::volume::Volumes;
 use super::{chats, files, steps};
 use crate::client::{Api, Correlated};
 use crate::error::{if_found, still_running};
@@ -56,8 +57,13 @@ impl Conductor {
                 self.remove_step(&step).await?;
             }
         }
-        for number in (0..pages).rev() {
-            if_found(api.remove(&Pages { api, unique: &unique }.id_of(number)).await)?;
+        let journal = Pages { api, unique: &unique };
+        for id in Volumes(journal)
+            .ids(pages)
+            .into_iter()
+            .chain((0..pages).rev().map(|number| journal.id_of(number)))
+        {
+            if_found(api.remove(&id).await)?;
         }
         contents(api, &unique).await?;
         if let Some(place) = place.filter(|place| !place.key.is_empty()) {

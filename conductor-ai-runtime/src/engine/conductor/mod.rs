@@ -27,6 +27,7 @@ mod root;
 mod serve;
 mod start;
 mod steps;
+mod volume;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
