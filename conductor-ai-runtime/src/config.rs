@@ -231,7 +231,7 @@ impl Config {
     /// Gives the credential `name` to the tools, hooks, guardrails and models that declare it. It is never stored.
     ///
     /// Without this, the embedded engine reads the variable `CONDUCTOR_SECRET_NAME`, as a server does. With a server, it
-    /// stands in place of the server's own secret as [a resolver](Self::resolve_credential) does.
+    /// stands in place of the server's own secret as [a resolver](Self::resolve_credential) does, and cannot be a model's key.
     pub fn secret(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
         let secret = Secret::new(value);
         if !self.is_embedded() {

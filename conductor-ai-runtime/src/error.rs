@@ -69,7 +69,7 @@ pub enum ErrorKind {
     Unreachable,
     /// The server refused the credentials.
     Unauthorized,
-    /// The server has no such agent or execution.
+    /// The engine has no such agent or run.
     NotFound,
     /// The server refused a request, or answered something unexpected.
     Server,

@@ -4,6 +4,7 @@
 //! and hosts its tools, hooks and guardrails. [`AgentClient`] starts and steers runs, and runs none of your code. The
 //! feature `dev` adds a local server and a scripted model, for tests, and `mcp-server` serves tools to MCP clients.
 
+mod cache;
 mod client;
 mod config;
 mod deploy;
@@ -39,12 +40,11 @@ mod versioned;
 mod worker;
 mod workflow;
 
-use std::fmt::Write;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[doc(no_inline)]
 pub use conductor_ai::TokenUsage;
+use hex::encode as hex;
 /// The version that [`Config::tracer`] takes.
 #[cfg(feature = "otel")]
 #[doc(no_inline)]
@@ -68,17 +68,8 @@ pub use self::ui::{ChatResponse, Grant};
 pub use self::worker::Health;
 pub use self::workflow::Workflow;
 
-/// 128 bits, from the keys that the standard library draws from the system.
 fn random_id() -> String {
-    let keys = RandomState::new();
-    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    uuid::Uuid::new_v4().simple().to_string()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

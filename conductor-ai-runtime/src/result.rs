@@ -95,7 +95,7 @@ impl fmt::Debug for Aside {
 }
 
 impl RunResult {
-    /// The run's id on the server.
+    /// The run's id.
     pub fn execution_id(&self) -> &str {
         &self.execution_id
     }

@@ -10,7 +10,7 @@ use crate::{AgentRuntime, Config, Result, RunHandle, random_id};
 
 const IDLE: Duration = Duration::from_secs(15 * 60);
 
-/// A domain, agent names and a scripted model of one test's own, on a server that tests share.
+/// A domain, agent names and a scripted model of one test's own, in memory or on a server that tests share.
 ///
 /// ```no_run
 /// use conductor_ai_runtime::dev::{AgentTest, Reply};

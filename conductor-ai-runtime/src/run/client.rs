@@ -84,9 +84,9 @@ impl AgentClient {
         Ok(version)
     }
 
-    /// Checks the server's version and settings, and the secrets that these agents declare.
+    /// Checks the server's version and settings, or the embedded engine's file, and the secrets that these agents declare.
     ///
-    /// It runs a few workflows named `conductor_ai_probe`. The error is for a server that cannot be asked.
+    /// On a server it runs a few workflows named `conductor_ai_probe`. The error is for a server that cannot be asked.
     ///
     /// ```no_run
     /// # async fn example(client: conductor_ai_runtime::AgentClient, agent: conductor_ai::Agent) -> conductor_ai_runtime::Result<()> {

@@ -16,7 +16,7 @@ use crate::{Result, RunResult};
 #[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TimedEvent {
-    /// By the server's clock. For live text, when it arrived here.
+    /// When it was stored. For live text, when it arrived here.
     #[serde(serialize_with = "write_time", deserialize_with = "read_time")]
     pub time: SystemTime,
     /// What [`events_after`](crate::RunHandle::events_after) takes to go on after this event. It is safe in a URL or a header.

@@ -145,7 +145,7 @@ impl RunInput {
         self
     }
 
-    /// Attaches a file to the prompt, by a URL that the server can read, or a hosted model's provider.
+    /// Attaches a file to the prompt, by a URL that the model's provider can read, or for a `Model::server` the server.
     pub fn media(mut self, url: impl Into<String>) -> Self {
         let mut url = url.into();
         self.files.extend(Reference::parse(&url).map(|file| File { key: file.key.to_owned(), text: None }));
@@ -196,7 +196,7 @@ impl RunInput {
 
     /// Makes every start of this agent with the same key, in the same domain, one run, whatever its prompt.
     ///
-    /// Once that run is deleted, the key starts a new one, which has the same execution id and nothing else of it.
+    /// Once that run is deleted, the key starts a new one. On Conductor that has the same execution id, and nothing else of it.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.idempotency_key = Some(key.into());
         self

@@ -1,4 +1,4 @@
-//! Runs that the server starts by itself.
+//! Runs that the engine starts by itself.
 
 use conductor_ai::__runtime::agent_spec;
 use conductor_ai::Agent;
@@ -17,11 +17,11 @@ use crate::{Error, ErrorKind, Result, deploy};
 
 const MAX_NAME_LENGTH: usize = 128;
 
-/// A schedule on the server.
+/// A stored schedule.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Schedule {
-    /// Its name, which no other on the server has.
+    /// Its name, which no other in the file or on the server has.
     pub name: String,
     /// When it fires, in six fields with the seconds first. Empty if another program gave it several.
     pub cron: String,
@@ -50,7 +50,7 @@ fn schedule_of(row: ScheduleRow) -> Schedule {
 }
 
 impl AgentClient {
-    /// Deploys `agent`, and has the server start this version of it whenever `cron` matches, in UTC.
+    /// Deploys `agent`, and has the engine start this version of it whenever `cron` matches, in UTC.
     ///
     /// `cron` has five fields, or six with the seconds first. A schedule of the same name is
     /// replaced, and stays paused if it was. Its runs need a process that serves the agent.

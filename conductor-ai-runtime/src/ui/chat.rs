@@ -105,7 +105,7 @@ impl Chat {
     }
 
     pub async fn stop(&self) -> Result<ChatResponse, Refusal> {
-        self.conversation.interrupt("The user has stopped it.").await?;
+        self.conversation.cancel("The user has stopped it.").await?;
         Ok(nothing())
     }
 

@@ -84,7 +84,7 @@ pub(crate) enum Report {
 pub enum Health {
     /// It hosts nothing at the moment.
     Idle,
-    /// The server answers its requests for work.
+    /// The engine answers its requests for work.
     Serving,
     /// Some of those fail, or none has been answered yet. It keeps trying.
     Disconnected,

@@ -37,10 +37,10 @@ use crate::{Config, Error, Result, RunHandle, RunResult};
 pub struct Recording(File);
 
 impl Recording {
-    /// Waits for the end of the run, and reads it from the server.
+    /// Waits for the end of the run, and reads it.
     ///
-    /// The value of each of the server's secrets that its agents declare is [redacted](Self::redact). A run that could not
-    /// be replayed is an error: one that was cancelled, stopped or forked, or in which time ran out or a provider failed.
+    /// The value of each of the engine's secrets that its agents declare is [redacted](Self::redact). A run that could not
+    /// be replayed is an error: one that has a flow, was cancelled, stopped or forked, or in which time ran out or a provider failed.
     pub async fn of(run: &RunHandle) -> Result<Self> {
         Box::pin(read::recording_of(run)).await.map(Self).map_err(|error| error.of_run(run.execution_id()))
     }

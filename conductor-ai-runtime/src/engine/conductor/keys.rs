@@ -70,8 +70,5 @@ pub(super) fn may_be_in(record: &Record, domain: Option<&str>) -> bool {
 
 /// As the server makes it: a UUID of version 3.
 pub(crate) fn run_id(agent: &str, key: &str) -> String {
-    let mut bytes = Md5::digest(format!("agent:{agent}:{key}"));
-    bytes[6] = bytes[6] & 0x0f | 0x30;
-    bytes[8] = bytes[8] & 0x3f | 0x80;
-    [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-")
+    uuid::Builder::from_md5_bytes(Md5::digest(format!("agent:{agent}:{key}")).into()).into_uuid().to_string()
 }

@@ -29,7 +29,7 @@ mod start;
 mod steps;
 mod volume;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use conductor_ai::__runtime::{BoxFuture, agent_spec};
@@ -47,6 +47,7 @@ pub(crate) use self::reading::has_journal;
 use self::root::Note;
 pub(crate) use self::steps::failure_of_model;
 use super::{Journal, RunRow, Served, Site, Version};
+use crate::cache::Cache;
 use crate::client::Api;
 use crate::deploy::{self, Deployer, Wanted};
 use crate::journal::{End, Entry};
@@ -55,7 +56,7 @@ use crate::protocol::codec::decode;
 use crate::protocol::stamp::Stamp;
 use crate::worker::Worker;
 use crate::workflow::root::shift_task;
-use crate::{Deployment, Error, ErrorKind, Health, Outcome, Result, host, lock};
+use crate::{Deployment, Error, ErrorKind, Health, Outcome, Result, host};
 
 /// Of programs. An agent that is built for each request may have a version for each.
 const MAX_REMEMBERED: usize = 256;
@@ -73,7 +74,7 @@ pub(crate) struct Conductor {
     keepers_api: OnceLock<Api>,
     shelf: Shelf,
     /// By the fingerprints of their workflows.
-    programs: Mutex<HashMap<String, Arc<Program>>>,
+    programs: Cache<String, Arc<Program>, MAX_REMEMBERED>,
     awaited: holding::Awaited,
     read_usage: UsageReader,
 }
@@ -220,13 +221,10 @@ impl Conductor {
     }
 
     fn remember(&self, fingerprint: &str, make: impl FnOnce() -> Option<Program>) -> Option<Arc<Program>> {
-        let mut programs = lock(&self.programs);
-        if let Some(known) = programs.get(fingerprint) {
-            return Some(Arc::clone(known));
-        }
-        if programs.len() >= MAX_REMEMBERED {
-            programs.clear();
-        }
-        Some(Arc::clone(programs.entry(fingerprint.to_owned()).or_insert(Arc::new(make()?))))
+        self.programs.get(fingerprint).or_else(|| {
+            let program = Arc::new(make()?);
+            self.programs.put(fingerprint.to_owned(), Arc::clone(&program));
+            Some(program)
+        })
     }
 }

@@ -3,9 +3,7 @@
 //! A run's idempotency key is its number: any process can find the last, and of two that start the next, only one does.
 //! The server may have expired the first, so each later one also leaves a mark that is found without its number.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -13,10 +11,11 @@ use sha2::{Digest, Sha256};
 
 use super::keys::run_id;
 use super::page::note;
+use crate::cache::Cache;
 use crate::client::Api;
 use crate::error::{if_found, not_last};
 use crate::protocol::payload::InConversation;
-use crate::{Result, hex, lock};
+use crate::{Result, hex};
 
 const MARK: &str = "conductor_ai_mark";
 
@@ -30,20 +29,7 @@ pub(crate) struct Numbering<'a> {
 }
 
 /// The last number that each conversation had, as a guess at where to look.
-#[derive(Default)]
-pub(crate) struct Seen(Mutex<HashMap<String, usize>>);
-
-impl Seen {
-    const CAPACITY: usize = 10_000;
-
-    fn note(&self, conversation: String, number: usize) {
-        let mut all = lock(&self.0);
-        if all.len() >= Self::CAPACITY {
-            all.clear();
-        }
-        all.insert(conversation, number);
-    }
-}
+pub(crate) type Seen = Cache<String, usize, 10_000>;
 
 pub(crate) fn hashed(text: &str) -> String {
     hex(&Sha256::digest(text)[..16])
@@ -81,7 +67,7 @@ impl Numbering<'_> {
     /// that this process has not `seen`.
     pub async fn numbers(self, seen: &Seen) -> Result<Range<usize>> {
         let Some(known) = self.any_run().await? else { return Ok(0..0) };
-        let guess = lock(&seen.0).get(&self.correlation()).copied();
+        let guess = seen.get(&self.correlation());
         let latest = match guess {
             Some(guess) if guess > known && self.exists(guess).await? => guess,
             _ => known,
@@ -91,7 +77,7 @@ impl Numbering<'_> {
             step *= 2;
         }
         let end = self.first_where(latest + step / 2 + 1..latest + step, false).await?;
-        seen.note(self.correlation(), end - 1);
+        seen.put(self.correlation(), end - 1);
         Ok(self.first_where(0..known, true).await?..end)
     }
 

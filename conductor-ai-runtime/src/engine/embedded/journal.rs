@@ -80,11 +80,12 @@ impl Embedded {
 
     /// The fold of some of its first entries, perhaps of none.
     pub fn recall(&self, id: &str) -> Run {
-        self.folds.take(id)
+        self.folds.take(id).unwrap_or_default()
     }
 
+    /// All that it is the fold of must be stored.
     pub fn shelve(&self, journal: Journal) {
-        self.folds.keep(journal.row.id, journal.run);
+        self.folds.put(journal.row.id, journal.run);
     }
 
     /// It decides inside the transaction, after catching up, so a busy run cannot keep it waiting. A run that this

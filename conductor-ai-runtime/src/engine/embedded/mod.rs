@@ -5,7 +5,6 @@ mod claim;
 mod conversations;
 mod database;
 mod feed;
-mod folds;
 mod journal;
 mod schedules;
 mod serve;
@@ -26,24 +25,26 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::check::check_server;
 pub(crate) use self::database::Database;
 pub(crate) use self::feed::Feed;
-use self::folds::Folds;
 use self::journal::not_found;
 pub(crate) use self::store::{Filter, ScheduleRow};
 use super::{RunRow, Site, Version};
-use crate::machine::Program;
-use crate::{Deployment, Error, ErrorKind, Health, Result, hex, lock};
+use crate::cache::Cache;
+use crate::machine::{Program, Run};
+use crate::{Deployment, Error, ErrorKind, Health, Result, hex};
 
 /// Of programs. An agent that is built for each request may have a version for each.
 const MAX_REMEMBERED: usize = 256;
+const MAX_FOLDS: usize = 32;
 
 pub(crate) struct Embedded {
     database: Arc<Database>,
     pub site: Arc<Site>,
     /// By the name and the version of each agent.
-    programs: Mutex<HashMap<(String, u32), Version>>,
+    programs: Cache<(String, u32), Version, MAX_REMEMBERED>,
     /// By its number, each run that is to be taken over, with what ends that wait.
     awaited: Mutex<HashMap<i64, CancellationToken>>,
-    folds: Folds,
+    /// By the id of each run. A journal only grows, so whoever takes its fold reads just the entries after that.
+    folds: Cache<String, Run, MAX_FOLDS>,
     is_disconnected: AtomicBool,
 }
 
@@ -104,8 +105,8 @@ impl Embedded {
                 .0
         };
         let key = (agent.to_owned(), number);
-        if let Some(known) = lock(&self.programs).get(&key) {
-            return Ok(known.clone());
+        if let Some(known) = self.programs.get(&key) {
+            return Ok(known);
         }
         let name = agent.to_owned();
         let program = self.database.read(move |store| store.program(&name, number)).await?.map(Arc::new).ok_or_else(|| {
@@ -115,15 +116,11 @@ impl Embedded {
     }
 
     fn remember(&self, number: u32, program: Arc<Program>) -> Version {
-        let mut programs = lock(&self.programs);
-        if programs.len() >= MAX_REMEMBERED {
-            programs.clear();
-        }
         let version = Version {
             deployment: Deployment::with_journal(&program.name, number, program.runs_plans()),
             program,
         };
-        programs.insert((version.program.name.clone(), number), version.clone());
+        self.programs.put((version.program.name.clone(), number), version.clone());
         version
     }
 

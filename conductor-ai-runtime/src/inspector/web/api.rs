@@ -1,8 +1,8 @@
 //! What the page's script asks for. `page/api.js` has the same types.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use axum::body::Body;
@@ -17,6 +17,7 @@ use futures_util::stream::{self, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::cache::Cache;
 use crate::inspector::action::Action;
 use crate::inspector::filter::{Filter, OUTCOMES, STATUSES};
 use crate::inspector::inbox::{Request, open_waits};
@@ -25,7 +26,7 @@ use crate::inspector::snapshot::{Snapshot, Watcher};
 use crate::inspector::timeline::{Axis, Live};
 use crate::journal::Id;
 use crate::protocol::reference::Reference;
-use crate::{AgentClient, Error, ErrorKind, Result, RunQuery, RunSummary, lock};
+use crate::{AgentClient, Error, ErrorKind, Result, RunQuery, RunSummary};
 
 const PARALLEL_READS: usize = 8;
 const PROMPT_CHARS: usize = 200;
@@ -38,7 +39,7 @@ pub(super) struct Backend {
     domain: Option<String>,
     is_read_only: bool,
     /// By each run's id and its start, since a server gives the id of a deleted run out again.
-    prompts: Mutex<HashMap<(String, SystemTime), String>>,
+    prompts: Cache<(String, SystemTime), String, MAX_PROMPTS_KEPT>,
 }
 
 #[derive(Deserialize)]
@@ -88,7 +89,7 @@ pub(super) fn routes(backend: Backend) -> Router {
 
 impl Backend {
     pub fn new(client: AgentClient, domain: Option<String>, is_read_only: bool) -> Self {
-        Self { client, domain, is_read_only, prompts: Mutex::default() }
+        Self { client, domain, is_read_only, prompts: Cache::default() }
     }
 
     fn query(&self, wanted: Wanted) -> Result<RunQuery> {
@@ -100,15 +101,11 @@ impl Backend {
 
     async fn row(self: Arc<Self>, run: RunSummary) -> Result<Row> {
         let key = (run.execution_id.clone(), run.started);
-        if let Some(prompt) = lock(&self.prompts).get(&key).cloned() {
+        if let Some(prompt) = self.prompts.get(&key) {
             return Ok(Row { run: run.into(), prompt });
         }
         let prompt = excerpt(&self.client.handle(&run.execution_id).listed_prompt().await?, PROMPT_CHARS);
-        let mut prompts = lock(&self.prompts);
-        if prompts.len() >= MAX_PROMPTS_KEPT {
-            prompts.clear();
-        }
-        prompts.insert(key, prompt.clone());
+        self.prompts.put(key, prompt.clone());
         Ok(Row { run: run.into(), prompt })
     }
 }

@@ -99,9 +99,10 @@ impl Conversation {
         }
     }
 
-    /// Cancels its runs that have not ended.
-    #[cfg(feature = "ui")]
-    pub(crate) async fn interrupt(&self, reason: &str) -> Result<()> {
+    /// Cancels its open run and those that are queued, as a chat's Stop button does. It keeps what they have done.
+    ///
+    /// It is no error if there is none.
+    pub async fn cancel(&self, reason: &str) -> Result<()> {
         cancel_all(&self.past(&mut self.tail(None).await?.latest).await?.open, reason).await
     }
 

@@ -48,6 +48,22 @@ async fn an_interruption_ends_the_open_and_the_queued_runs_once_and_a_bad_one_en
 }
 
 #[tokio::test]
+async fn a_conversation_is_cancelled_with_its_queue_however_often_that_is_asked() {
+    let test = Stage::default();
+    let (agent, runtime) = (asking(&test), test.runtime());
+    let first = runtime.start(&agent, chat("stall")).await.unwrap();
+    read(&first, |shown| shown == "One two ").await;
+    let queued = runtime.start(&agent, chat("never").if_busy(Busy::Queue)).await.unwrap();
+
+    let conversation = runtime.client().conversation(agent.name(), "chat");
+    tokio::try_join!(conversation.cancel("Stop."), conversation.cancel("Stop.")).unwrap();
+    assert_eq!([outcome(&first).await, outcome(&queued).await], [const { Some(Outcome::Cancelled) }; 2]);
+    conversation.cancel("Stop.").await.unwrap();
+    let next = runtime.run(&agent, chat("now")).await.unwrap();
+    assert_eq!(texts(next.messages()), ["stall", "One two ", "now", "NOW"]);
+}
+
+#[tokio::test]
 async fn queued_messages_are_stored_at_once_and_answered_in_their_order_by_whichever_process_lives() {
     let test = Stage::default();
     let (agent, sender) = (asking(&test), AgentRuntime::new(test.config()).unwrap());
