@@ -163,6 +163,11 @@ impl ToolContext {
         self.0.cancellation.cancelled().await;
     }
 
+    #[cfg(feature = "files")]
+    pub(crate) fn credentials(&self) -> &BTreeMap<String, Secret> {
+        &self.0.credentials
+    }
+
     pub(crate) fn values(&self) -> &Values {
         &self.0.values
     }

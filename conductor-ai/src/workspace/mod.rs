@@ -38,6 +38,7 @@ pub struct Workspace {
     root: PathBuf,
     /// If each run has its own: for how long one is kept after its last use.
     kept_for: Option<Duration>,
+    allows_secret_files: bool,
 }
 
 /// The folder of one call.
@@ -52,14 +53,14 @@ pub struct Opened {
 impl Workspace {
     /// This folder, for all runs. It must exist.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { root: folder.into(), kept_for: None }
+        Self { root: folder.into(), kept_for: None, allows_secret_files: false }
     }
 
     /// An empty folder inside `parent` for each run, which the agents below that run share.
     ///
     /// One that no call has used for `kept_for` is removed when another is made, so allow for a run's longest wait.
     pub fn per_run(parent: impl Into<PathBuf>, kept_for: Duration) -> Self {
-        Self { root: parent.into(), kept_for: Some(kept_for) }
+        Self { root: parent.into(), kept_for: Some(kept_for), allows_secret_files: false }
     }
 
     /// The folder of the run with this id, from which you can collect what it has made.

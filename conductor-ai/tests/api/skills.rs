@@ -185,3 +185,11 @@ fn scripts_have_a_tool_only_in_a_real_sandbox() {
         .tools(tools(Sandbox::python().dangerously_unconfined()));
     assert!(agent.build().unwrap_err().to_string().contains("only in a sandbox"));
 }
+
+#[test]
+fn a_skills_env_file_is_not_shown() {
+    let root = folder(&[("pdf/SKILL.md", PDF), ("pdf/.env", "KEY=hidden")]);
+    let read = &Skills::from_dir(root.path()).unwrap().into_tools()[1];
+    let error = call(read, json!({"skill": "pdf", "path": ".env"})).unwrap_err();
+    assert!(error.to_string().contains("may hold secrets"), "{error}");
+}

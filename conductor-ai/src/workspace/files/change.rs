@@ -1,6 +1,7 @@
 //! Writes a whole file, or replaces a string in one.
 
 use std::io;
+use std::path::Path;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use memchr::memmem;
@@ -11,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::encoding::{check_inserted, check_rewritten, check_sought};
 use super::folder::{Folder, require_size, require_text};
 use super::journal::{self, Journal};
+use super::secrets::check_marks;
 use super::target::{PlainPath, Target};
 use crate::ToolError;
 
@@ -47,7 +49,12 @@ struct Change {
 pub(super) fn write(folder: &Folder, arguments: &Write) -> Result<String, ToolError> {
     let Write { path, content } = arguments;
     let written = change_once(folder, path, arguments, true, |target| {
-        let verb = if target.existing()?.is_some() { "Overwrote" } else { "Created" };
+        let exists = target.existing()?.is_some();
+        if exists {
+            folder.check_name(Path::new(path))?;
+            check_marks(&folder.ctx, || target.read(), content)?;
+        }
+        let verb = if exists { "Overwrote" } else { "Created" };
         check_rewritten(|| target.read(), content)?;
         let report = format!("{verb} `{path}` with {} bytes.", content.len());
         Ok(Change { content: content.clone().into_bytes(), report })
@@ -56,8 +63,12 @@ pub(super) fn write(folder: &Folder, arguments: &Write) -> Result<String, ToolEr
 }
 
 pub(super) fn replace(folder: &Folder, arguments: &Edit) -> Result<String, ToolError> {
-    change_once(folder, &arguments.path, arguments, false, |target| arguments.apply(&target.read()?))
-        .map_err(|error| folder.explain(&arguments.path, &error))
+    let replaced = change_once(folder, &arguments.path, arguments, false, |target| {
+        // Even whether `old_text` is found would tell of a secret.
+        folder.check_name(Path::new(&arguments.path))?;
+        arguments.apply(&target.read()?)
+    });
+    replaced.map_err(|error| folder.explain(&arguments.path, &error))
 }
 
 fn change_once(

@@ -7,7 +7,7 @@ use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions};
 
-use super::MAX_FILE_BYTES;
+use super::{MAX_FILE_BYTES, secrets};
 use crate::setup::SetupFault;
 use crate::{ToolContext, ToolError};
 
@@ -20,6 +20,7 @@ pub(crate) struct Folder {
     pub(super) ctx: ToolContext,
     /// Whether it was made for this call.
     pub(super) is_new: bool,
+    pub(super) allows_secret_files: bool,
 }
 
 impl Folder {
@@ -27,15 +28,30 @@ impl Folder {
         let dir = Dir::open_ambient_dir(path, ambient_authority()).map_err(|error| {
             SetupFault::new(format!("the folder `{}` cannot be opened: {error}", path.display()))
         })?;
-        Ok(Self { dir, ctx, is_new: false })
+        Ok(Self { dir, ctx, is_new: false, allows_secret_files: false })
     }
 
     pub(crate) fn read_whole(&self, path: &Path) -> io::Result<Vec<u8>> {
         read_whole(open_file(&self.dir, path, OpenOptions::new().read(true))?)
     }
 
-    /// All of a file, unless its start shows that it is no text.
+    /// Fails for a file that is kept from the model. `path` has no link in it.
+    pub(super) fn check_name(&self, path: &Path) -> io::Result<()> {
+        if self.allows_secret_files { Ok(()) } else { secrets::check_name(path) }
+    }
+
+    /// The same for any `path`, and for the file that it leads to. A folder may have any name.
+    pub(super) fn check_path(&self, path: &Path) -> io::Result<()> {
+        if !self.dir.is_file(path) {
+            return Ok(());
+        }
+        self.check_name(path)?;
+        self.check_name(&self.dir.canonicalize(path)?)
+    }
+
+    /// All of a file that lies behind no link, unless its start shows that it is no text.
     pub(super) fn read_text(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        self.check_name(path)?;
         let mut reader = BufReader::new(open_file(&self.dir, path, OpenOptions::new().read(true))?);
         require_text(reader.fill_buf()?).is_ok().then(|| read_whole(reader)).transpose()
     }

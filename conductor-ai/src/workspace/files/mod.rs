@@ -8,6 +8,8 @@ mod journal;
 pub(crate) mod list;
 pub(crate) mod read;
 mod search;
+mod secrets;
+mod spelling;
 mod target;
 mod walk;
 
@@ -32,6 +34,14 @@ const PAGE_BYTES: usize = 32 << 10;
 const MAX_FILE_BYTES: usize = 32 << 20;
 
 impl Workspace {
+    /// Lets the file tools read and change `.env` and `.env.*`, and read `.git/config`.
+    ///
+    /// Otherwise they list those files and can create a `.env`, but neither show nor change one. Templates such as
+    /// `.env.example` are ordinary files either way.
+    pub fn allow_secret_files(self) -> Self {
+        Self { allows_secret_files: true, ..self }
+    }
+
     /// `read_file`, `list_files` and `search_files`, which reach nothing outside the folder.
     pub fn reading_tools(&self) -> Vec<ToolDef> {
         vec![
@@ -75,6 +85,7 @@ impl Workspace {
             let opened = workspace.open(&ctx)?;
             let mut folder = Folder::open(&opened.path, ctx)?;
             folder.is_new = opened.is_new;
+            folder.allows_secret_files = workspace.allows_secret_files;
             body(&folder, &arguments)
         })
     }

@@ -65,7 +65,9 @@ fn read(folder: &Folder, arguments: &Arguments) -> io::Result<Page> {
     if last < first {
         return Err(io::Error::other("`end_line` is before `start_line`"));
     }
-    let file = open_file(&folder.dir, Path::new(&arguments.path), OpenOptions::new().read(true))?;
+    let path = Path::new(&arguments.path);
+    let file = open_file(&folder.dir, path, OpenOptions::new().read(true))?;
+    folder.check_path(path)?;
     let mut reader = BufReader::new(Cancellable(file, folder));
     require_text(reader.fill_buf()?)?;
     let skipped = arguments.skip_bytes.unwrap_or(0);

@@ -1,6 +1,7 @@
 //! Finds the lines that match a regular expression.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use regex::bytes::Regex;
 use schemars::JsonSchema;
@@ -41,6 +42,7 @@ pub(super) fn run(folder: &Folder, arguments: &Arguments) -> Result<Findings, To
         glob: arguments.glob.as_deref().filter(|glob| !glob.is_empty()),
         includes_ignored: arguments.include_ignored.unwrap_or(false),
     };
+    folder.check_path(Path::new(walk.start)).map_err(|error| folder.explain(walk.start, &error))?;
     let findings = walk.run(folder, |entry, findings| {
         match entry.kind.is_file().then(|| folder.read_text(&entry.path)) {
             Some(Ok(Some(text))) => search(&pattern, &shown(&entry.path), &text, findings)?,

@@ -8,6 +8,7 @@ use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 
 use super::folder::{open_file, read_whole, require_file};
 use super::journal;
+use super::spelling::plainest;
 
 /// The parts of a path that may be written to.
 pub(super) struct PlainPath<'a> {
@@ -35,10 +36,10 @@ impl<'a> PlainPath<'a> {
         if path.contains(char::is_control) {
             return refused("it holds a control character");
         }
-        if parts.iter().any(|part| is_named(part, ".git") || is_named(part, "git~1")) {
+        if parts.iter().any(|part| matches!(&*plainest(part), ".git" | "git~1")) {
             return refused("`.git` cannot be written to, since git runs what its settings and hooks say");
         }
-        if parts.iter().any(|part| is_named(part, journal::FOLDER)) {
+        if parts.iter().any(|part| plainest(part) == journal::FOLDER) {
             return refused("that folder is the file tools' own");
         }
         let plain = parts.join("/");
@@ -109,13 +110,6 @@ impl Target<'_> {
         self.parent.open(".").and_then(|folder| folder.sync_all()).ok();
         Ok(())
     }
-}
-
-/// Whether some file system takes `part` for `name`. They ignore case, final dots, streams and invisible characters.
-fn is_named(part: &str, name: &str) -> bool {
-    let is_invisible = |sign| matches!(sign, '\u{200C}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{206A}'..='\u{206F}' | '\u{FEFF}');
-    let visible = part.split(':').next().unwrap_or(part).replace(is_invisible, "");
-    visible.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(name)
 }
 
 /// Fails for a link.

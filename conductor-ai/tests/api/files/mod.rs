@@ -5,6 +5,7 @@
 mod bounds;
 mod changing;
 mod reading;
+mod secrets;
 
 use std::fs;
 use std::path::PathBuf;
