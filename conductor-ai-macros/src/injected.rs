@@ -5,8 +5,8 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{Attribute, Ident, LitStr, Meta, Type, TypeReference};
 
 use crate::borrow::{Loan, is_named, is_static, references, ungrouped};
-use crate::param::mentions;
 use crate::report::Report;
+use crate::tokens::mentions;
 
 /// The attributes that keep a parameter out of the schema.
 const MARKS: [&str; 3] = ["credential", "provided", "state"];

@@ -14,6 +14,7 @@ mod injected;
 mod options;
 mod param;
 mod report;
+mod tokens;
 mod tool_fn;
 
 use proc_macro::TokenStream;

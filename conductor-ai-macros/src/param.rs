@@ -1,6 +1,6 @@
 //! One parameter of a tool's function: what it stands for, and the code that supplies it.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Attribute, Ident, LitStr, Pat, PatType, Type};
@@ -11,6 +11,7 @@ use crate::function::cfg_attributes;
 use crate::injected::{Injected, mark};
 use crate::options::check_credential;
 use crate::report::Report;
+use crate::tokens::mentions;
 
 pub struct Param {
     pub role: Role,
@@ -182,12 +183,4 @@ impl Argument {
     fn needs_derives(&self) -> bool {
         self.attrs.iter().any(|attribute| !attribute.path().is_ident("doc"))
     }
-}
-
-pub fn mentions(tokens: TokenStream, names: &[Ident]) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => names.contains(&ident),
-        TokenTree::Group(group) => mentions(group.stream(), names),
-        _ => false,
-    })
 }

@@ -10,8 +10,9 @@ use crate::borrow::{is_named, ungrouped};
 use crate::definition::{Body, Definition, RuleArguments, Variables, invalid};
 use crate::function::Function;
 use crate::options::Options;
-use crate::param::{Param, Role, mentions};
+use crate::param::{Param, Role};
 use crate::report::Report;
+use crate::tokens::mentions;
 
 pub struct ToolFn {
     pub definition: Definition,

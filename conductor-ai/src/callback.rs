@@ -204,20 +204,6 @@ macro_rules! hooks {
                 H::$method(self, given, ctx)
             })*
         }
-
-        impl crate::AgentBuilder {
-            $(
-                #[doc = concat!("Adds a closure to the chain of [`CallbackHandler::", stringify!($method), "`].")]
-                pub fn $method<F, Fut>(mut self, hook: F) -> Self
-                where
-                    F: Fn($given, HookContext) -> Fut + Send + Sync + 'static,
-                    Fut: Future<Output = HookResult<$returned>> + Send + 'static,
-                {
-                    self.spec.hooks.$field.push(Callable::from_async(move |(given, ctx)| hook(given, ctx)));
-                    self
-                }
-            )*
-        }
     };
 }
 

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::error::Error;
 use std::fmt;
 
-use crate::setup::SetupFault;
+use crate::setup::{NotRetried, SetupFault};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -69,9 +69,12 @@ impl ToolError {
     pub(crate) fn reworded(&self, message: String) -> Self {
         Flattened { message, gravity: self.gravity, fault: self.fault.clone() }.into()
     }
+}
 
-    pub(crate) fn setup_fault(&self) -> Option<&SetupFault> {
-        self.fault.as_deref()
+impl SetupFault {
+    /// The one behind `error`, if any.
+    pub fn behind(error: &ToolError) -> Option<&Self> {
+        error.fault.as_deref()
     }
 }
 
@@ -147,13 +150,7 @@ impl TerminalError {
     }
 }
 
-/// The source of every terminal error. A transparent wrapper hides the error's own type, but
-/// passes its source on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[error("not retried")]
-pub(crate) struct NotRetried;
-
-/// The same for a fatal one.
+/// What [`NotRetried`] is to a terminal error, for a fatal one.
 #[derive(Debug, thiserror::Error)]
 #[error("it ends the run")]
 struct EndsRun;

@@ -27,20 +27,27 @@ mod callback;
 mod context;
 mod decode;
 mod error;
+#[cfg(feature = "files")]
+mod files;
 mod flow;
 mod guardrail;
+mod headers;
 mod message;
 mod model;
 mod names;
+mod retry;
 mod sandbox;
 mod schema;
+mod secret;
 mod setup;
 #[cfg(feature = "skills")]
 mod skills;
+mod spec;
 mod team;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod tool;
+mod url;
 mod work;
 mod workspace;
 
@@ -110,25 +117,27 @@ pub use conductor_ai_macros::tool;
 /// ```
 pub use conductor_ai_macros::tools;
 
-pub use self::agent::{
-    Agent, AgentBuilder, Budget, Compaction, OnDeadline, Price, ReasoningEffort, ToolChoice,
-};
+pub use self::agent::AgentBuilder;
 pub use self::builtin::{Api, ApiError, ApiOperation, Cli, Http, Inbox, Mcp, Media, VectorStore};
 pub use self::callback::{CallOverride, CallbackHandler, HookResult};
 pub use self::context::{
-    CredentialError, HookContext, RunUsage, Secret, State, StateError, StateView, ToolContext,
-    ToolContextBuilder,
+    CredentialError, HookContext, RunUsage, State, StateError, StateView, ToolContext, ToolContextBuilder,
 };
 pub use self::error::{BuildError, TerminalError, ToolError};
 pub use self::flow::{Flow, FlowError};
 pub use self::guardrail::{Guardrail, OnFail, Verdict};
 pub use self::message::{Citation, CompletedCall, Message, ModelReply, Reasoning, ToolCall, ToolResult};
-pub use self::model::{Image, Model, ModelApi, ModelError, ModelErrorKind, TokenUsage, provider};
+pub use self::model::{
+    Image, Model, ModelApi, ModelError, ModelErrorKind, ReasoningEffort, TokenUsage, ToolChoice, provider,
+};
+pub use self::retry::RetryPolicy;
 pub use self::sandbox::{Sandbox, executor};
+pub use self::secret::Secret;
 #[cfg(feature = "skills")]
 pub use self::skills::{Skills, SkillsError};
+pub use self::spec::{Agent, Budget, Compaction, OnDeadline, Price, ToolDef};
 pub use self::team::{Condition, Gates, Handoffs, Plan, Planner, Router, Strategy, Turns};
-pub use self::tool::{RetryPolicy, RunTool, ToolDef, Tools};
+pub use self::tool::{RunTool, Tools};
 pub use self::workspace::Workspace;
 
 #[doc(hidden)]

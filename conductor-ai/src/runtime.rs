@@ -5,31 +5,35 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use crate::agent::{
-    ANSWER_CHECK, AgentConfig, AgentSpec, BudgetSpec, CHECK_BUDGET, ComputedInstructions, Duty, FINISH_VIDEO,
-    Job, MIN_THINKING_BUDGET, Metering, SEARCH_TOOL, ServerModel, Tuning, UNTIL, answer_task, for_replay,
-    model_task, router_task,
+    ANSWER_CHECK, AgentConfig, CHECK_BUDGET, Duty, FINISH_VIDEO, Job, MIN_THINKING_BUDGET, Question,
+    SEARCH_TOOL, TeamTask, UNTIL, answer_task, for_replay, model_task, router_task,
 };
-pub use crate::builtin::{CliSpec, Headers, HttpSpec, McpServer, McpSpec, TaskKind, TaskSpec, layout};
 pub use crate::callback::{Hook, Hooks, Position};
-pub use crate::context::{Cancellation, Changes, ContextParts, Link, Values, state_of};
+pub use crate::context::{
+    Cancellation, Changes, ContextParts, Incarnation, Link, SetupFaults, Values, state_of,
+};
 pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::flow::{FlowLink, FlowRequest, FlowSpec, Mishap, StepBody, conform_to, text_of_input};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
+pub use crate::headers::Headers;
 pub use crate::model::{
-    Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, TokenSource, data_url, split_data_url,
+    Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, ServerModel, TokenSource, Tuning, data_url,
+    split_data_url,
 };
 use crate::provider::Live;
-pub use crate::sandbox::{Backend, CodeSpec, SandboxSpec};
+pub use crate::retry::Retries;
+pub use crate::sandbox::{Backend, SandboxSpec};
 use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
 pub use crate::schema::{FieldGuide, Guide};
-pub use crate::setup::{SetupFault, SetupFaults};
-pub use crate::team::{
-    MAX_PLAN_STEPS, Purpose, Question, Route, RouteFn, StrategyKind, Team, TeamTask, Test,
+pub use crate::setup::SetupFault;
+pub use crate::spec::{
+    AgentSpec, ApprovalRule, BudgetSpec, CliSpec, CodeSpec, ComputedInstructions, Handler, HttpSpec,
+    McpServer, McpSpec, Metering, Needs, TaskKind, TaskSpec, Team, ToolKind, ToolSpec, layout,
 };
-pub use crate::tool::{ApprovalRule, Handler, Needs, Retries, ToolKind, ToolSpec};
+pub use crate::team::{MAX_PLAN_STEPS, Purpose, Route, RouteFn, StrategyKind, Test};
 pub use crate::work::{BoxFuture, Callable, Work};
-pub use crate::workspace::{Incarnation, Opened};
+pub use crate::workspace::Opened;
 use crate::{
     Agent, CredentialError, FlowError, HookContext, Model, ToolContext, ToolDef, ToolError, Workspace,
 };

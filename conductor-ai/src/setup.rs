@@ -1,11 +1,5 @@
 //! Faults in how a program is set up, which its operator can mend and a model cannot.
 
-use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
-
-use crate::error::NotRetried;
-use crate::{TerminalError, ToolError};
-
 /// The source of each error that is such a fault, so that it is found however that error is wrapped.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[error("{problem}")]
@@ -28,11 +22,6 @@ impl SetupFault {
         Self { missing: Some(credential.to_owned()), ..self }
     }
 
-    /// The one behind `error`, if any.
-    pub fn behind(error: &ToolError) -> Option<&Self> {
-        error.setup_fault()
-    }
-
     /// All that a model, or an MCP client, is told.
     pub fn for_model(&self) -> String {
         match &self.missing {
@@ -42,22 +31,8 @@ impl SetupFault {
     }
 }
 
-/// Those that user code has been given in one call.
-#[derive(Debug, Default)]
-pub struct SetupFaults(Mutex<BTreeSet<SetupFault>>);
-
-impl SetupFaults {
-    pub(crate) fn note(&self, fault: SetupFault) -> SetupFault {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(fault.clone());
-        fault
-    }
-
-    /// Finds the fault again in an error that has only its text, as after `to_string` or `unwrap`.
-    pub(crate) fn trace(&self, error: ToolError) -> ToolError {
-        let (noted, message) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), error.to_string());
-        match noted.iter().find(|fault| message.contains(&fault.problem)) {
-            Some(fault) if !error.is_fatal() => TerminalError::of_setup(message, fault.clone()).into(),
-            _ => error,
-        }
-    }
-}
+/// The source of every terminal error. A transparent wrapper hides the error's own type, but
+/// passes its source on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[error("not retried")]
+pub(crate) struct NotRetried;

@@ -11,25 +11,16 @@ use serde_json::{Value, json};
 
 use super::AgentBuilder;
 use crate::decode::{Form, conform, deserialize};
-use crate::guardrail::{Check, GuardrailSpec};
+use crate::guardrail::Check;
 use crate::schema::order::put_in_order;
 use crate::schema::{Input, generator, strict};
+use crate::spec::AnswerType;
 use crate::work::{Callable, Work};
 use crate::{Guardrail, HookContext, ToolError, Verdict};
 
 /// The name of the guardrail that decodes an answer. No user's guardrail can have it.
 pub const ANSWER_CHECK: &str = "answer.type";
 const MAX_STRUCTURES_TRIED: usize = 16;
-
-/// What an agent's answer must be.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct AnswerType {
-    pub instructions: String,
-    pub check: GuardrailSpec,
-    /// What a provider can enforce of it.
-    pub schema: Option<Value>,
-    pub problem: Option<String>,
-}
 
 /// Lets an answer of any type be decoded as arguments are.
 #[derive(JsonSchema)]

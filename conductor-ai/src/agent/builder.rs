@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Agent, AgentSpec, AnswerType};
+use crate::spec::{AgentSpec, AnswerType};
 use crate::work::Callable;
-use crate::{BuildError, CallbackHandler, Guardrail, HookContext, Model, ToolDef, ToolError, Tools};
+use crate::{Agent, BuildError, CallbackHandler, Guardrail, HookContext, Model, ToolDef, ToolError, Tools};
 
 /// Collects an [`Agent`]'s settings. All mistakes are reported together, by [`build`](Self::build).
 #[derive(Clone, Debug)]

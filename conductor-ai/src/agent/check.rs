@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::AgentSpec;
 use crate::ToolDef;
 use crate::callback::Position;
 use crate::guardrail::{self, Check, Scope};
 use crate::model::ModelSpec;
 use crate::names::{check_agent_name, check_credential};
 use crate::schema::rules::{Breach, Provider};
-use crate::tool::ToolKind;
+use crate::spec::{AgentSpec, ToolKind};
 
 impl AgentSpec {
     pub(super) fn problems(&self) -> Vec<String> {

@@ -1,39 +1,13 @@
 //! Keeping a long conversation within a model's context window.
 
-use super::{AgentBuilder, AgentSpec};
+use super::AgentBuilder;
+use crate::Compaction;
+use crate::spec::AgentSpec;
 
 /// Less would not hold a few turns.
 const MIN_TOKENS: u32 = 100;
 /// The server's model gets its conversation in one payload of limited size.
 const MAX_TOKENS_ON_SERVER: u32 = 500_000;
-
-/// When an agent shortens what it sends its model.
-///
-/// First the results of old calls are cleared. If that is not enough, the agent's model summarises the old
-/// turns. The instructions, the prompt and the recent turns stay whole, and a run's result still has every message.
-///
-/// ```
-/// use conductor_ai::{Agent, Compaction};
-///
-/// let agent = Agent::builder("coder")
-///     .model("provider/model")
-///     .max_turns(1000)
-///     .compaction(Compaction::above_tokens(100_000))
-///     .build()?;
-/// # Ok::<(), conductor_ai::BuildError>(())
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct Compaction {
-    tokens: u32,
-}
-
-impl Compaction {
-    /// Compacts to about half once the conversation is over this many tokens, or the provider calls it too long.
-    pub fn above_tokens(tokens: u32) -> Self {
-        Self { tokens }
-    }
-}
 
 impl AgentBuilder {
     /// Shortens a long conversation, so that a run can take more turns than its model's context window holds.

@@ -2,26 +2,11 @@
 
 use std::time::Duration;
 
-use super::{AgentBuilder, AgentSpec};
-use crate::builtin::TaskKind;
+use super::AgentBuilder;
 use crate::guardrail::{GuardrailSpec, Scope};
+use crate::spec::{AgentSpec, TaskKind};
 use crate::team::StrategyKind;
-use crate::{OnFail, ToolDef};
-
-/// What happens when nobody has answered a wait by its [deadline](AgentBuilder::wait_deadline).
-///
-/// A manual team that has no next speaker always ends its run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OnDeadline {
-    /// The calls that need approval are denied, and content under review is refused. The model is told of a
-    /// denial, and of a question or a wait for a message that has no answer, and goes on.
-    Deny,
-    /// The calls run, and the content passes. A question or a wait for a message is as with `Deny`.
-    Approve,
-    /// The run ends, with the outcome `TimedOut`.
-    End,
-}
+use crate::{OnDeadline, OnFail, ToolDef};
 
 impl AgentBuilder {
     /// Gives each of this agent's waits a deadline, `after` it opens. The server keeps it, with no process of yours running.

@@ -1,34 +1,11 @@
-//! The models that an agent names, and how the server's model task differs by provider.
+//! The models that an agent names.
 
-use super::AgentSpec;
 use crate::Model;
-use crate::builtin::check_url;
 use crate::guardrail::Check;
 use crate::model::ModelSpec;
+use crate::spec::AgentSpec;
 use crate::team::Route;
-
-/// A model as the server's tasks name it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ServerModel<'a> {
-    /// In the spelling that the server knows however its key is set.
-    pub provider: &'a str,
-    /// The provider's name for the model.
-    pub name: &'a str,
-}
-
-impl<'a> ServerModel<'a> {
-    /// From `provider/model`, as `build()` has checked it.
-    pub fn new(model: &'a str) -> Self {
-        let (provider, name) = model.split_once('/').unwrap_or_default();
-        let provider = match provider {
-            "grok" => "Grok",
-            "gemini" => "google_gemini",
-            "aws_bedrock" => "bedrock",
-            other => other,
-        };
-        Self { provider, name }
-    }
-}
+use crate::url::check_url;
 
 impl AgentSpec {
     /// Whether our worker calls its own model.

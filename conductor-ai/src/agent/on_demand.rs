@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{AgentBuilder, AgentSpec, Duty, Job};
+use super::{AgentBuilder, Duty, Job};
 use crate::schema::{Input, Origin};
-use crate::tool::{ToolKind, ToolSpec};
+use crate::spec::{AgentSpec, ToolKind, ToolSpec};
 use crate::{ToolChoice, ToolDef, Tools};
 
 /// The name of the tool that finds them.

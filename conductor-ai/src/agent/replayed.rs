@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::ModelSpec;
 use crate::provider::{Live, Provider, Request, Response};
-use crate::tool::ToolKind;
+use crate::spec::ToolKind;
 use crate::{Agent, Model, ModelError, ModelErrorKind};
 
 struct Nobody;

@@ -1,57 +1,16 @@
-//! The settings of an agent's model calls, which not every provider is sent.
+//! Sets an agent's [`Tuning`], and checks it against what its models take.
 
-use serde::{Deserialize, Serialize};
-
-use super::{AgentBuilder, AgentSpec};
-use crate::model::{Family, ModelApi, ModelSpec};
+use super::AgentBuilder;
+use crate::model::{Family, ModelApi, ModelSpec, Tuning};
 use crate::schema::rules::Provider;
-use crate::tool::ToolKind;
+use crate::spec::{AgentSpec, ToolKind};
+use crate::{Model, ReasoningEffort, ToolChoice};
 
 /// The fewest tokens that anthropic takes as a budget.
 pub const MIN_THINKING_BUDGET: u32 = 1024;
 /// The first version that takes no `temperature`, `top_p` or `thinking_budget`.
 const CLAUDE_WITHOUT_DIALS: (u32, u32) = (4, 7);
 const FIRST_THINKING_CLAUDE: (u32, u32) = (3, 7);
-
-/// How hard a reasoning model thinks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ReasoningEffort {
-    /// Quickest.
-    Low,
-    /// Balanced.
-    Medium,
-    /// Most thorough.
-    High,
-}
-
-/// Whether a hosted model must call a tool.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ToolChoice {
-    /// It must call some tool in a run's first turn. After that it is free, so that it can answer.
-    Required,
-    /// The same, for the tool of this name.
-    Tool(String),
-    /// It may call none, in any turn.
-    None,
-}
-
-/// The settings that only some providers take. Each is described at its setter on [`AgentBuilder`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each is described at its setter")]
-pub struct Tuning {
-    pub temperature: Option<f64>,
-    pub top_p: Option<f64>,
-    pub stop_sequences: Vec<String>,
-    pub tool_choice: Option<ToolChoice>,
-    pub reasoning_effort: Option<ReasoningEffort>,
-    pub thinking_budget: Option<u32>,
-}
 
 impl AgentBuilder {
     /// How varied the replies are, from 0 to 2, or to 1 for anthropic.
@@ -162,7 +121,7 @@ impl AgentSpec {
     pub(super) fn tuning_problems(&self) -> impl Iterator<Item = String> {
         let tuning = &self.tuning;
         // The rules for a missing model are those of a provider that the server calls.
-        let unnamed = crate::Model::server("");
+        let unnamed = Model::server("");
         let models = &self.model.as_ref().unwrap_or(&unnamed).chain;
         let is_hosted = self.has_hosted_model();
         let none_takes =

@@ -1,8 +1,8 @@
 //! The stop condition of an agent that is no team.
 
-use super::{AgentBuilder, AgentSpec};
+use super::AgentBuilder;
 use crate::Condition;
-use crate::tool::ToolKind;
+use crate::spec::{AgentSpec, ToolKind};
 
 /// The name by which a workflow says that it counts on a worker to apply it.
 pub const UNTIL: &str = "agent.until";

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{AgentSpec, ReasoningEffort, ServerModel};
-use crate::Model;
 use crate::callback::Position;
-use crate::tool::{ToolKind, ToolSpec};
+use crate::model::ServerModel;
+use crate::spec::{AgentSpec, ToolKind, ToolSpec};
+use crate::{Model, ReasoningEffort};
 
 /// What the server lists of an agent, and what its own compiler reads. Its text is as the
 /// user wrote it, not escaped.

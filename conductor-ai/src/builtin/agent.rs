@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::text;
 use crate::schema::{Input, Origin};
-use crate::tool::ToolKind;
+use crate::spec::ToolKind;
 use crate::{Agent, ToolDef};
 
 impl ToolDef {

@@ -1,14 +1,12 @@
 //! A tool that runs commands on the worker's machine.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::text;
 use crate::schema::{Input, Origin};
-use crate::tool::ToolKind;
+use crate::spec::{CliSpec, ToolKind};
 use crate::{AgentBuilder, Sandbox, ToolDef};
 
 /// The commands that a [`ToolDef::cli`] may run. The runtime needs its `cli` feature.
@@ -25,15 +23,6 @@ use crate::{AgentBuilder, Sandbox, ToolDef};
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Cli(CliSpec, Option<Sandbox>);
-
-/// The parts of a [`Cli`].
-#[derive(Clone, Default, PartialEq)]
-#[expect(missing_docs, reason = "each is described at its setter")]
-pub struct CliSpec {
-    allowed: Option<Vec<String>>,
-    pub working_dir: Option<PathBuf>,
-    pub env: BTreeMap<String, String>,
-}
 
 impl Cli {
     /// Allows the commands that begin with one of these, such as `git status`.
@@ -68,62 +57,6 @@ impl Cli {
     pub fn sandbox(mut self, sandbox: Sandbox) -> Self {
         self.1 = Some(sandbox);
         self
-    }
-}
-
-impl CliSpec {
-    /// The words of `command` if it is allowed, or else what to tell the model.
-    pub fn permit(&self, command: &str) -> Result<Vec<String>, String> {
-        let words = split(command).ok_or("The command is empty, or a quote in it is not closed.")?;
-        match &self.allowed {
-            Some(allowed)
-                if !allowed
-                    .iter()
-                    .filter_map(|start| split(start))
-                    .any(|start| words.starts_with(&start)) =>
-            {
-                Err(format!("That command is not allowed. {}", self.rule()))
-            }
-            _ => Ok(words),
-        }
-    }
-
-    pub(crate) fn problems(&self) -> Vec<String> {
-        match self.allowed.as_deref() {
-            Some([]) => vec!["no command is allowed; name some, or use `Cli::allow_everything`".to_owned()],
-            allowed => {
-                let invalid = allowed.into_iter().flatten().filter(|command| split(command).is_none());
-                invalid
-                    .map(|command| format!("the allowed command `{command}` is empty or has an open quote"))
-                    .collect()
-            }
-        }
-    }
-
-    fn rule(&self) -> String {
-        let allowed = self
-            .allowed
-            .as_ref()
-            .map(|allowed| format!(" It must begin with one of: `{}`.", allowed.join("`, `")));
-        format!("Give one program and its arguments; there is no shell.{}", allowed.unwrap_or_default())
-    }
-}
-
-fn split(command: &str) -> Option<Vec<String>> {
-    // A shell would drop the rest of the line at a `#`. No argument can hold what stands in for it.
-    let words = shlex::split(&command.trim().replace('#', "\0"))
-        .filter(|words| !words.is_empty() && !command.contains('\0'))?;
-    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
-}
-
-/// Shows the names of the variables alone.
-impl fmt::Debug for CliSpec {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Cli")
-            .field("allowed", &self.allowed)
-            .field("env", &self.env.keys())
-            .finish_non_exhaustive()
     }
 }
 

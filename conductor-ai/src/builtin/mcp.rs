@@ -1,15 +1,9 @@
 //! The tools of a Model Context Protocol server.
 
-use std::collections::BTreeSet;
-
-use super::{Headers, check_url};
 use crate::ToolDef;
-use crate::names::check_name;
+use crate::headers::Headers;
 use crate::schema::Input;
-use crate::tool::ToolKind;
-
-/// It leaves as much again for the name of a tool.
-const MAX_PREFIX_LENGTH: usize = 32;
+use crate::spec::{McpServer, McpSpec, ToolKind};
 
 /// The server behind a [`ToolDef::mcp`].
 ///
@@ -22,26 +16,6 @@ const MAX_PREFIX_LENGTH: usize = 32;
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Mcp(McpSpec);
-
-/// The parts of an [`Mcp`].
-#[derive(Clone, Debug, PartialEq)]
-#[expect(missing_docs, reason = "each is described at its setter")]
-pub struct McpSpec {
-    pub server: McpServer,
-    pub headers: Headers,
-    pub only: Option<BTreeSet<String>>,
-    pub prefix: Option<String>,
-    pub hosted: bool,
-}
-
-/// Where an MCP server is.
-#[derive(Clone, PartialEq)]
-pub enum McpServer {
-    /// Its endpoint.
-    Url(String),
-    /// A program and its arguments.
-    Command(Vec<String>),
-}
 
 impl Mcp {
     /// A server at this URL, which usually ends in `/mcp`.
@@ -90,34 +64,6 @@ impl Mcp {
     }
 }
 
-impl McpSpec {
-    pub(crate) fn problems(&self, credentials: &BTreeSet<String>) -> Vec<String> {
-        let mut problems = self.headers.problems(credentials);
-        problems.extend(match &self.server {
-            McpServer::Url(url) => check_url(url).err(),
-            McpServer::Command(words) if words.is_empty() => {
-                Some("the command is empty; name a program".to_owned())
-            }
-            McpServer::Command(_) => {
-                (self.headers != Headers::default()).then(|| "a stdio server takes no headers".to_owned())
-            }
-        });
-        problems.extend(
-            self.only.as_ref().filter(|only| only.is_empty()).map(|_| "`only` names no tool".to_owned()),
-        );
-        if self
-            .prefix
-            .as_ref()
-            .is_some_and(|prefix| check_name(prefix).is_err() || prefix.len() > MAX_PREFIX_LENGTH)
-        {
-            problems.push(format!(
-                "the prefix must be 1 to {MAX_PREFIX_LENGTH} letters, digits, `_` or `-`, and start with a letter or `_`"
-            ));
-        }
-        problems
-    }
-}
-
 impl ToolDef {
     /// All the tools of an MCP server, which are listed afresh at the start of each run.
     ///
@@ -127,12 +73,5 @@ impl ToolDef {
     pub fn mcp(name: impl Into<String>, server: Mcp) -> Self {
         Self::new(name, "The tools of an MCP server.", Input::none(), ToolKind::Mcp(server.0))
             .with_hosted_defaults()
-    }
-}
-
-/// Leaves out the URL and the arguments, which may hold a key.
-impl std::fmt::Debug for McpServer {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(if matches!(self, Self::Url(_)) { "Url(..)" } else { "Command(..)" })
     }
 }

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{TaskKind, TaskSpec, text};
+use super::text;
 use crate::ToolDef;
-use crate::agent::ServerModel;
+use crate::model::ServerModel;
 use crate::names::{split_model, tidy_model};
+use crate::spec::{TaskKind, TaskSpec};
 
 /// What a [`ToolDef::media`] makes, and with which model.
 ///

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::text;
-use super::{TaskKind, TaskSpec};
 use crate::ToolDef;
+use crate::spec::{TaskKind, TaskSpec};
 
 const MAX_BATCH: u8 = 100;
 

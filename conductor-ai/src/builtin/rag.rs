@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::text;
-use super::{TaskKind, TaskSpec};
 use crate::ToolDef;
-use crate::agent::ServerModel;
+use crate::model::ServerModel;
 use crate::names::{check_name, split_model, tidy_model};
+use crate::spec::{TaskKind, TaskSpec};
 
 /// An index in one of the vector stores that the server is set up with. No call can leave it.
 #[derive(Clone, Debug, PartialEq)]

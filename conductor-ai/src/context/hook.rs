@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
-use super::secret::{CredentialError, Secret};
-use super::{RunUsage, StateView, ToolContext};
-use crate::{TerminalError, ToolError};
+use super::{CredentialError, RunUsage, StateView, ToolContext};
+use crate::{Secret, TerminalError, ToolError};
 
 /// What a hook or guardrail can know of its run: a [`ToolContext`] whose state is read-only.
 ///

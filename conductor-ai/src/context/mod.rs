@@ -1,9 +1,11 @@
 //! What user code can know of the run that it is part of.
 
 mod cancel;
+mod credential;
+mod faults;
 mod hook;
+mod incarnation;
 mod link;
-mod secret;
 mod state;
 mod values;
 
@@ -14,15 +16,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::Serialize;
 
 pub use self::cancel::Cancellation;
+pub use self::credential::CredentialError;
+pub use self::faults::SetupFaults;
 pub use self::hook::HookContext;
+pub use self::incarnation::Incarnation;
 pub use self::link::{Link, RunUsage};
-pub use self::secret::{CredentialError, Secret};
 pub use self::state::{Changes, State, StateError, StateView, state_of};
 pub(crate) use self::values::ValueType;
 pub use self::values::Values;
-use crate::setup::SetupFaults;
-use crate::workspace::Incarnation;
-use crate::{TerminalError, ToolError};
+use crate::{Secret, TerminalError, ToolError};
 
 /// What a context holds.
 #[derive(Debug, Default)]

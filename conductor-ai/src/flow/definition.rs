@@ -1,4 +1,4 @@
-//! Makes an agent a flow.
+//! A flow's function, with its types taken off.
 
 use std::sync::Arc;
 
@@ -8,12 +8,8 @@ use serde::de::DeserializeOwned;
 
 use super::typed::{from_text, holding, schema_of, text_of_answer};
 use super::{Flow, FlowError, FlowLink};
-use crate::agent::{AgentSpec, Tuning};
-use crate::callback::Position;
-use crate::guardrail::Check;
 use crate::schema::Input;
 use crate::work::{BoxFuture, Callable};
-use crate::{Agent, AgentBuilder};
 
 /// A flow's function, from its prompt to its answer.
 #[derive(Clone, Debug)]
@@ -24,25 +20,12 @@ pub struct FlowSpec {
     pub(crate) parameters: Arc<Input>,
 }
 
-impl AgentBuilder {
-    /// Makes `function` the agent's loop, in place of a model. It takes its steps with the [`Flow`].
-    ///
-    /// Its input is the run's prompt: a `String` as it is, and any other type from JSON. So is its answer.
-    ///
-    /// ```
-    /// use conductor_ai::{Agent, Flow};
-    ///
-    /// let reviewer = Agent::builder("reviewer").model("provider/model").build()?;
-    /// let review = Agent::builder("review")
-    ///     .uses([&reviewer])
-    ///     .flow(async |flow: Flow, texts: Vec<String>| {
-    ///         let notes = flow.map(texts, 8, async |flow, text| flow.agent("reviewer", text).await).await?;
-    ///         Ok(if flow.ask::<bool>("Keep the notes?").await? { notes } else { Vec::new() })
-    ///     })
-    ///     .build()?;
-    /// # Ok::<(), conductor_ai::BuildError>(())
-    /// ```
-    pub fn flow<Input, Answer, F, Fut>(mut self, function: F) -> Self
+fn input_of<T: DeserializeOwned>(prompt: &str) -> Result<T, String> {
+    from_text(prompt).map_err(|problem| format!("the flow's input {problem}"))
+}
+
+impl FlowSpec {
+    pub(crate) fn new<Input, Answer, F, Fut>(function: F) -> Self
     where
         F: FnOnce(Flow, Input) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<Answer, FlowError>> + Send + 'static,
@@ -57,29 +40,9 @@ impl AgentBuilder {
             }
         });
         let parameters = Arc::new(holding("request", schema_of::<Input>()));
-        let spec = FlowSpec { function, check: |prompt| input_of::<Input>(prompt).map(drop), parameters };
-        if self.spec.flow.replace(spec).is_some() {
-            self.problems.push("`flow` is given twice; keep one".to_owned());
-        }
-        self
+        Self { function, check: |prompt| input_of::<Input>(prompt).map(drop), parameters }
     }
 
-    /// Adds agents and flows that its [`flow`](Self::flow) can run by their names.
-    pub fn uses<'a>(mut self, agents: impl IntoIterator<Item = &'a Agent>) -> Self {
-        for agent in agents {
-            if !self.spec.used.contains(agent) {
-                self.spec.used.push(agent.clone());
-            }
-        }
-        self
-    }
-}
-
-fn input_of<T: DeserializeOwned>(prompt: &str) -> Result<T, String> {
-    from_text(prompt).map_err(|problem| format!("the flow's input {problem}"))
-}
-
-impl FlowSpec {
     /// No user code runs until it is polled.
     pub fn begin(&self, link: Arc<dyn FlowLink>, prompt: String) -> BoxFuture<Result<String, FlowError>> {
         Box::pin(self.function.call((Flow::new(link), prompt)).finish())
@@ -94,41 +57,5 @@ impl FlowSpec {
 impl PartialEq for FlowSpec {
     fn eq(&self, other: &Self) -> bool {
         self.function == other.function
-    }
-}
-
-impl AgentSpec {
-    pub(crate) fn flow_problems(&self) -> Vec<String> {
-        if self.flow.is_none() {
-            let problem =
-                "only a `flow` can run the agents that it `uses`; add one, or make each a `ToolDef::agent`";
-            return Vec::from_iter((!self.used.is_empty()).then(|| problem.to_owned()));
-        }
-        let mut guardrails = self.input_guardrails.iter().chain(&self.output_guardrails);
-        let has_judge = guardrails.any(|guardrail| matches!(guardrail.check, Check::Model { .. }));
-        let settings = [
-            (self.team.is_some(), "members"),
-            (self.model.is_some(), "a model"),
-            (!self.instructions.is_empty() || self.computed_instructions.is_some(), "instructions"),
-            (self.tuning != Tuning::default() || self.max_tokens.is_some(), "the settings of a model"),
-            (self.model_timeout.is_some() && !has_judge, "`model_timeout`"),
-            (
-                self.hooks.has(Position::BeforeModel) || self.hooks.has(Position::AfterModel),
-                "hooks on model calls",
-            ),
-            (self.max_turns.is_some(), "`max_turns`"),
-            (self.compaction.is_some(), "`compaction`"),
-            (self.until.is_some(), "`until`"),
-            (self.answer_type.is_some(), "`answer_type`"),
-            (self.tools.iter().any(|tool| tool.0.on_demand), "tools on demand"),
-        ];
-        let idle = settings.into_iter().filter(|(is_set, _)| *is_set);
-        let idle = idle
-            .map(|(_, what)| format!("a flow has no use for {what}; give that to an agent that it `uses`"));
-        let twice = self.used.iter().enumerate().filter(|(index, agent)| {
-            self.used[..*index].iter().any(|earlier| earlier.name() == agent.name())
-        });
-        idle.chain(twice.map(|(_, agent)| format!("it uses two agents named `{}`; rename one", agent.name())))
-            .collect()
     }
 }

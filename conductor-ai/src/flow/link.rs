@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tool::Retries;
+use crate::retry::Retries;
 use crate::{FlowError, ToolContext, ToolError};
 
 /// Makes one attempt at a step. It may borrow from the flow's function.

@@ -23,7 +23,7 @@ pub use self::error::{FlowError, Mishap};
 pub use self::link::{FlowLink, FlowRequest, StepBody};
 pub use self::typed::{conform_to, text_of_input};
 use self::typed::{from_answer, from_value, schema_of, to_value};
-use crate::tool::Retries;
+use crate::retry::Retries;
 use crate::{RetryPolicy, ToolContext, ToolError};
 
 /// What a [flow](crate::AgentBuilder::flow) takes its steps with. Clones are cheap.

@@ -24,8 +24,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use super::tuning::Tuning;
 use super::{ModelError, TokenUsage};
-pub use crate::agent::Tuning;
 use crate::{Message, ModelReply, Secret};
 
 /// Makes the calls of a [hosted](crate::Model::provider) model.

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::provider::{Live, Request, Response};
 use super::{Family, ModelApi, ModelError};
 use crate::Secret;
-use crate::builtin::{Headers, check_url};
+use crate::headers::Headers;
 use crate::names::{check_credential, tidy_model};
+use crate::url::check_url;
 use crate::work::Callable;
 
 const HOSTED_RETRY_TIME: Duration = Duration::from_secs(600);

@@ -11,7 +11,7 @@ use super::summary;
 use crate::ToolError;
 use crate::decode::deserialize;
 use crate::schema::{Input, Origin, generator};
-use crate::tool::Needs;
+use crate::spec::Needs;
 
 /// A type that a model can send.
 #[diagnostic::on_unimplemented(

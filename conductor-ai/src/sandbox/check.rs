@@ -11,7 +11,7 @@ const MAX_SHOWN_BYTES: usize = 100 * 1024;
 const MAX_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl SandboxSpec {
-    pub(super) fn problems(&self) -> Vec<String> {
+    pub(crate) fn problems(&self) -> Vec<String> {
         let Limits { time, memory, processes, file_size, .. } = self.limits;
         let has_kernel_limits = Limits { time: DEFAULT_LIMITS.time, ..self.limits } != DEFAULT_LIMITS;
         let places: Vec<&Path> = self

@@ -3,8 +3,7 @@
 mod check;
 pub mod executor;
 #[cfg(feature = "skills")]
-mod script;
-mod tools;
+pub(crate) mod script;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::executor::{Executor, Job, Limits, Mount, Output, WORKING_DIR};
-pub use self::tools::CodeSpec;
 use crate::work::{Callable, Work, address};
 use crate::{Secret, ToolError, Workspace};
 
@@ -41,7 +39,7 @@ const DEFAULT_SHOWN_BYTES: usize = 16 * 1024;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
-pub struct Sandbox(SandboxSpec);
+pub struct Sandbox(pub(crate) SandboxSpec);
 
 // An executor is only ever called, so a panic cannot leave a sandbox half changed.
 impl std::panic::UnwindSafe for Sandbox {}
@@ -221,7 +219,23 @@ impl SandboxSpec {
         Job { code: Some(file), ..self.job(command) }
     }
 
-    fn job(&self, command: Vec<String>) -> Job {
+    /// What a model must know to write code that works.
+    pub(crate) fn surroundings(&self) -> String {
+        let is_lasting = self.workspace.is_some() || self.mounts.iter().any(|mount| mount.is_writable);
+        let files =
+            if is_lasting { "Only files are kept between calls." } else { "Nothing is kept between calls." };
+        let network = if self.has_network || self.backend == Backend::Unconfined {
+            ""
+        } else {
+            " There is no network."
+        };
+        format!(
+            "It may run for {:?}.{network} {files} Small texts and images that it saves in its working directory are returned.",
+            self.limits.time
+        )
+    }
+
+    pub(crate) fn job(&self, command: Vec<String>) -> Job {
         let mut mounts = self.mounts.clone();
         mounts.sort_by_key(|mount| mount.at.components().count());
         let env = self.env.iter().map(|(name, value)| (name.clone(), Secret::new(value))).collect();

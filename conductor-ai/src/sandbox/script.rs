@@ -20,7 +20,7 @@ const INTERPRETERS: [(&str, &str); 7] = [
     ("rb", "ruby"),
 ];
 
-pub(super) fn job(
+pub(crate) fn job(
     sandbox: &SandboxSpec,
     folders: &BTreeMap<String, PathBuf>,
     arguments: &Value,

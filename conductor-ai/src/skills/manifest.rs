@@ -7,7 +7,7 @@ use serde_saphyr::Spanned;
 
 use super::lenient;
 use crate::ToolContext;
-use crate::workspace::files::Folder;
+use crate::files::Folder;
 
 const FENCE: &str = "---";
 const MAX_NAME: usize = 64;

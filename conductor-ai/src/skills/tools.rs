@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Skill, Skills};
 use crate::builtin::text;
-use crate::workspace::files::{Folder, list, read, tool_on};
+use crate::files::{Folder, list, read, tool_on};
 use crate::{ToolContext, ToolDef, ToolError, Tools};
 
 const LOAD: &str = "Load a skill's instructions. Do so before a task that fits one of the skills that the parameter lists, \

@@ -79,3 +79,15 @@ impl Test {
         }
     }
 }
+
+/// What a condition decides.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// Whether the turns are over.
+    Termination,
+    /// Whether the pipeline ends here.
+    Gate,
+    /// Whether a rule's agent takes over, which it may after any speaker in `from`.
+    #[expect(missing_docs, reason = "the names say it")]
+    Handoff { from: Vec<String> },
+}

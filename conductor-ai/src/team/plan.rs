@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use crate::ToolCall;
 
+/// The most calls in a [`Plan`].
+pub const MAX_PLAN_STEPS: u32 = 200;
+
 /// Tool calls, in the order in which they run. A run that is given one asks no planner.
 ///
 /// Its serde form is the JSON that a planner writes.

@@ -8,7 +8,7 @@ use crate::{HookContext, Model, ToolError};
 
 /// How a team's members take over. Those that take turns are given the transcript so far.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Strategy(pub(super) StrategyKind);
+pub struct Strategy(pub(crate) StrategyKind);
 
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "each is described at its constructor")]
@@ -86,7 +86,7 @@ impl Strategy {
 
 /// An agent of the team, and a condition on the latest answer.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub agent: String,
     pub condition: Condition,
 }
@@ -94,7 +94,7 @@ pub(super) struct Rule {
 /// Where a [`Strategy::Sequential`] may end early.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
-pub struct Gates(pub(super) Vec<Rule>);
+pub struct Gates(pub(crate) Vec<Rule>);
 
 impl Gates {
     /// None yet.
@@ -112,7 +112,7 @@ impl Gates {
 /// Who takes over in a [`Strategy::Swarm`] when a speaker has made no transfer.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
-pub struct Handoffs(pub(super) Vec<Rule>);
+pub struct Handoffs(pub(crate) Vec<Rule>);
 
 impl Handoffs {
     /// None yet.
@@ -131,8 +131,8 @@ impl Handoffs {
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Planner {
-    pub(super) member: String,
-    pub(super) fallback: Option<String>,
+    pub(crate) member: String,
+    pub(crate) fallback: Option<String>,
 }
 
 impl Planner {
@@ -152,9 +152,9 @@ impl Planner {
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Turns {
-    pub(super) limit: u32,
-    pub(super) until: Option<Condition>,
-    pub(super) transitions: BTreeMap<String, BTreeSet<String>>,
+    pub(crate) limit: u32,
+    pub(crate) until: Option<Condition>,
+    pub(crate) transitions: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Turns {
@@ -178,7 +178,7 @@ impl Turns {
 
 /// Who names the next member, for [`Strategy::Router`].
 #[derive(Clone, Debug, PartialEq)]
-pub struct Router(pub(super) Route);
+pub struct Router(pub(crate) Route);
 
 /// A function that names the next member from the transcript.
 pub type RouteFn = Callable<(String, HookContext), Result<Option<String>, ToolError>>;
@@ -208,7 +208,7 @@ impl Router {
 }
 
 impl StrategyKind {
-    pub(super) fn turns(&self) -> Option<&Turns> {
+    pub(crate) fn turns(&self) -> Option<&Turns> {
         match self {
             Self::RoundRobin(turns) | Self::Random(turns) | Self::Manual(turns) | Self::Swarm(turns, _) => {
                 Some(turns)
@@ -217,7 +217,7 @@ impl StrategyKind {
         }
     }
 
-    pub(super) fn rules(&self) -> &[Rule] {
+    pub(crate) fn rules(&self) -> &[Rule] {
         match self {
             Self::Sequential(Gates(rules)) | Self::Swarm(_, Handoffs(rules)) => rules,
             _ => &[],

@@ -11,7 +11,7 @@ use self::sealed::Sealed;
 use self::snapshot::{Checked, Snapshot};
 use crate::error::bullets;
 use crate::schema::rules::Provider;
-use crate::tool::{ToolKind, ToolSpec};
+use crate::spec::{ToolKind, ToolSpec};
 use crate::{Agent, ToolDef, Tools};
 
 const UPDATE: &str = "CONDUCTOR_UPDATE_SCHEMAS";

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::retry::MAX_DELAY;
-use super::{Retries, ToolKind, ToolSpec};
 use crate::guardrail::{self, Scope};
 use crate::names::{check_credential, check_name, check_task_name};
+use crate::retry::{MAX_DELAY, Retries};
 use crate::schema::Guide;
+use crate::spec::{ToolKind, ToolSpec};
 
 impl ToolSpec {
     /// Everything that keeps it from working in an agent that declares `agent_credentials`.

@@ -1,11 +1,9 @@
 //! A tool: what the model is offered, and what runs when it is called.
 
 mod check;
-mod needs;
 mod options;
-mod retry;
+mod parts;
 mod set;
-mod spec;
 
 use std::sync::Arc;
 
@@ -14,40 +12,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::needs::Needs;
-pub use self::retry::{Retries, RetryPolicy};
 pub use self::set::{RunTool, ToolSet, Tools};
-pub use self::spec::{ApprovalRule, Handler, ToolKind, ToolSpec};
 use crate::decode::{Form, deserialize};
 use crate::schema::Input;
+use crate::spec::{ToolKind, ToolSpec};
 use crate::work::Callable;
-use crate::{ToolContext, ToolError};
-
-/// A tool, ready to be given to an [`Agent`](crate::Agent).
-///
-/// [`#[tool]`](macro@crate::tool) makes one from a function. The constructors here make one at run
-/// time, and the `with_` methods set the options on either. A mistake is held until the agent is
-/// built.
-///
-/// ```
-/// use std::time::Duration;
-///
-/// use conductor_ai::{ToolContext, ToolDef};
-/// use serde_json::{Value, json};
-///
-/// let shout = ToolDef::from_fn("shout", "Say it louder.", async |args: Value, _ctx| {
-///     Ok(args["text"].as_str().map(str::to_uppercase))
-/// })
-/// .with_input_schema(json!({"type": "object", "properties": {"text": {"type": "string"}}}))
-/// .with_timeout(Duration::from_secs(5));
-///
-/// let output = pollster::block_on(shout.call(json!({"text": "hi"}), ToolContext::default()))?;
-/// assert_eq!(output, "HI");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct ToolDef(pub(crate) Arc<ToolSpec>);
+use crate::{ToolContext, ToolDef, ToolError};
 
 impl ToolDef {
     /// A tool from an async closure.

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{RetryPolicy, ToolDef, ToolSpec};
 use crate::decode::deserialize;
 use crate::schema::{Input, Origin};
+use crate::spec::ToolSpec;
 use crate::work::Callable;
-use crate::{Guardrail, HookContext, ToolError};
+use crate::{Guardrail, HookContext, RetryPolicy, ToolDef, ToolError};
 
 impl ToolDef {
     /// Renames it.

@@ -1,7 +1,5 @@
 //! A folder that a model works in.
 
-#[cfg(feature = "files")]
-pub(crate) mod files;
 mod owner;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +8,7 @@ use std::{fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-pub use self::owner::Incarnation;
+use crate::context::Incarnation;
 use crate::setup::SetupFault;
 use crate::{ToolContext, ToolError};
 
@@ -38,7 +36,7 @@ pub struct Workspace {
     root: PathBuf,
     /// If each run has its own: for how long one is kept after its last use.
     kept_for: Option<Duration>,
-    allows_secret_files: bool,
+    pub(crate) allows_secret_files: bool,
 }
 
 /// The folder of one call.

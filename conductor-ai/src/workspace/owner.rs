@@ -11,15 +11,7 @@ use std::time::SystemTime;
 use fs4::fs_std::FileExt;
 
 use super::{remove, use_marker};
-
-/// One of the runs that have had an execution id.
-#[derive(Debug)]
-pub struct Incarnation {
-    /// No other run has it.
-    pub nonce: String,
-    /// Unknown for a run that release 0.1.0 has started.
-    pub began: Option<SystemTime>,
-}
+use crate::context::Incarnation;
 
 pub(super) fn list_of(folder: &Path) -> PathBuf {
     folder.with_extension("owners")
@@ -79,7 +71,7 @@ fn move_aside(folder: &Path) -> io::Result<PathBuf> {
 mod tests {
     use std::time::Duration;
 
-    use crate::__runtime::{ContextParts, Incarnation};
+    use crate::context::ContextParts;
     use crate::{ToolError, Workspace};
 
     use super::*;

@@ -1,11 +1,11 @@
-//! The runtime's imports point one way.
+//! Each crate's imports point one way.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use syn::{Item, UseTree};
+use syn::{Expr, ExprLit, Item, ItemMod, Lit, UseTree};
 
-/// Each imports only from those after it.
+/// Of the runtime. Each imports only from those after it.
 const LAYERS: [&str; 17] = [
     "inspector",
     "dev",
@@ -34,9 +34,9 @@ type Name = Vec<String>;
 struct Imports(BTreeMap<Name, BTreeMap<String, Name>>);
 
 impl Imports {
-    fn of_runtime() -> Self {
+    fn of(package: &str) -> Self {
         let mut imports = Self::default();
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../conductor-ai-runtime/src");
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(package).join("src");
         imports.read(&source.join("lib.rs"), &Vec::new());
         imports
     }
@@ -46,11 +46,10 @@ impl Imports {
         for item in syn::parse_file(&std::fs::read_to_string(file).unwrap()).unwrap().items {
             match item {
                 Item::Mod(child) if child.content.is_none() => {
-                    let name = child.ident.to_string();
-                    let files = [format!("{name}.rs"), format!("{name}/mod.rs")]
-                        .map(|path| file.with_file_name(path));
-                    let file = files.iter().find(|file| file.exists()).unwrap();
-                    self.read(file, &[module.clone(), vec![name]].concat());
+                    self.read(
+                        &file_of(&child, file),
+                        &[module.clone(), vec![child.ident.to_string()]].concat(),
+                    );
                 }
                 Item::Use(import) => self.add(module, &import.tree, None),
                 _ => {}
@@ -106,25 +105,43 @@ impl Imports {
     }
 }
 
+/// The file of a module that is declared in the file `parent`.
+fn file_of(child: &ItemMod, parent: &Path) -> PathBuf {
+    if let Some(path) = child.attrs.iter().find(|attribute| attribute.path().is_ident("path"))
+        && let Expr::Lit(ExprLit { lit: Lit::Str(path), .. }) = &path.meta.require_name_value().unwrap().value
+    {
+        return parent.with_file_name(path.value());
+    }
+    let name = &child.ident;
+    let files = [format!("{name}.rs"), format!("{name}/mod.rs")].map(|path| parent.with_file_name(path));
+    files.into_iter().find(|file| file.exists()).unwrap()
+}
+
 #[test]
 fn no_siblings_import_each_other_in_a_circle() {
-    let mut edges = Imports::of_runtime().between_siblings();
-    assert!(edges.contains(&("run::handle".to_owned(), "run::waits".to_owned())), "{edges:?}");
-    // An edge whose end imports nothing, or whose start nothing imports, is on no circle.
-    loop {
-        let (starts, ends): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();
-        let before = edges.len();
-        edges.retain(|(from, to)| ends.contains(from) && starts.contains(to));
-        if edges.len() == before {
-            break;
+    for (package, from, to) in [
+        ("conductor-ai-macros", "free_fn", "tool_fn"),
+        ("conductor-ai", "__private", "schema"),
+        ("conductor-ai-runtime", "run::handle", "run::waits"),
+    ] {
+        let mut edges = Imports::of(package).between_siblings();
+        assert!(edges.contains(&(from.to_owned(), to.to_owned())), "{edges:?}");
+        // An edge whose end imports nothing, or whose start nothing imports, is on no circle.
+        loop {
+            let (starts, ends): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();
+            let before = edges.len();
+            edges.retain(|(from, to)| ends.contains(from) && starts.contains(to));
+            if edges.len() == before {
+                break;
+            }
         }
+        assert!(edges.is_empty(), "these imports of {package} form a circle: {edges:#?}");
     }
-    assert!(edges.is_empty(), "these imports form a circle: {edges:#?}");
 }
 
 #[test]
 fn each_layer_imports_only_from_those_below_it() {
-    let edges = Imports::of_runtime().between_siblings();
+    let edges = Imports::of("conductor-ai-runtime").between_siblings();
     assert!(edges.contains(&("run".to_owned(), "deploy".to_owned())), "{edges:?}");
     for layer in LAYERS {
         assert!(edges.iter().any(|(from, to)| from == layer || to == layer), "there is no layer `{layer}`");

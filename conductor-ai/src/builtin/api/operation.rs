@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::builtin::layout::{BodyFormat, Style, file};
 use crate::schema::values::sorted_entries;
+use crate::spec::layout::{BodyFormat, Style, file};
 
 /// The keywords by which a schema is made of others.
 const COMBINATIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
@@ -188,6 +188,11 @@ pub(super) fn is_json(media_type: &str) -> bool {
 
 pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
+}
+
+/// Whether `schema` has the type `name`, perhaps beside null.
+pub(super) fn has_type(schema: &Value, name: &str) -> bool {
+    schema["type"] == name || list(&schema["type"]).any(|other| other == name)
 }
 
 pub(super) fn entries(value: &Value) -> Vec<(&String, &Value)> {

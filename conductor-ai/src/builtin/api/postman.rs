@@ -9,7 +9,7 @@ use super::operation::{
     Body, Key, Operation, Parameter, Place, file_schema, is_json, list, names_secret, scalar_text,
     substituted, text,
 };
-use crate::builtin::layout::BodyFormat;
+use crate::spec::layout::BodyFormat;
 
 /// What a folder hands down.
 #[derive(Clone)]

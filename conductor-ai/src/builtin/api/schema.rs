@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::operation::{entries, file_schema, list, text};
+use super::operation::{entries, file_schema, has_type, list, text};
 use super::source::{resolve, target, unresolved};
 
 const MAY_BE_NULL: &str = "Null is sent as null, which may clear it.";
@@ -136,11 +136,6 @@ pub(super) fn is_binary(schema: &Value) -> bool {
     let is_bytes = schema["format"] == "binary"
         || (schema["contentMediaType"] == "application/octet-stream" && schema["contentEncoding"].is_null());
     schema["type"] == "file" || (is_bytes && schema["type"] != "array")
-}
-
-/// Whether `schema` has the type `name`, perhaps beside null.
-pub(super) fn has_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name || list(&schema["type"]).any(|other| other == name)
 }
 
 fn is_nullable(schema: &Value) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use super::schema::has_type;
+use super::operation::has_type;
 
 /// The keywords that hold values of their schema's type.
 const OF_ITS_TYPE: [&str; 5] = ["enum", "const", "default", "example", "examples"];

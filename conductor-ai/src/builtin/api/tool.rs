@@ -9,10 +9,12 @@ use super::loosen::loosen;
 use super::operation::{Body, Key, Operation, Parameter, Place, field_names, parts_mut, text};
 use super::schema::Adopter;
 use crate::ToolDef;
-use crate::builtin::layout::BodyFormat;
-use crate::builtin::{Headers, Http, HttpSpec};
+use crate::builtin::Http;
+use crate::headers::Headers;
 use crate::schema::read::is_reserved;
 use crate::schema::{Input, Origin};
+use crate::spec::HttpSpec;
+use crate::spec::layout::BodyFormat;
 
 /// The parameter that holds a request's body.
 const BODY: &str = "body";

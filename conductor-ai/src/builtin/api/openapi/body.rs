@@ -6,11 +6,11 @@ use serde_json::{Map, Value, json};
 
 use super::parameters::style;
 use crate::builtin::api::operation::{
-    Body, Operation, entries, essence, is_json, list, parts_mut, scalar_text, text,
+    Body, Operation, entries, essence, has_type, is_json, list, parts_mut, scalar_text, text,
 };
-use crate::builtin::api::schema::{has_type, is_binary};
+use crate::builtin::api::schema::is_binary;
 use crate::builtin::api::source::{resolve, unresolved};
-use crate::builtin::layout::{BodyFormat, Style};
+use crate::spec::layout::{BodyFormat, Style};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::builtin::api::operation::{Operation, Parameter, Place, entries, list, scalar_text, text};
-use crate::builtin::api::schema::has_type;
+use crate::builtin::api::operation::{
+    Operation, Parameter, Place, entries, has_type, list, scalar_text, text,
+};
 use crate::builtin::api::source::{resolve, unresolved};
-use crate::builtin::layout::Style;
+use crate::spec::layout::Style;
 
 /// The specification has a reader pass these over, since other parts of a document describe them.
 const IMPLIED_HEADERS: [&str; 3] = ["accept", "content-type", "content-length"];

@@ -1,32 +1,7 @@
-//! Credentials in memory.
+//! Why a context has no credential of some name.
 
-use std::fmt;
-
-use secrecy::{ExposeSecret, SecretString};
-
-use crate::setup::{SetupFault, SetupFaults};
-
-/// The value of a credential. `Debug` hides it, it cannot be serialized, and it is wiped on drop.
-#[derive(Clone)]
-pub struct Secret(SecretString);
-
-impl Secret {
-    /// Wraps a value, such as for calling a tool's function from a test.
-    pub fn new(value: impl Into<String>) -> Self {
-        Self(value.into().into())
-    }
-
-    /// The value itself. Keep it out of results, errors and logs.
-    pub fn expose(&self) -> &str {
-        self.0.expose_secret()
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Secret(..)")
-    }
-}
+use super::SetupFaults;
+use crate::setup::SetupFault;
 
 /// A credential that the context does not hold. It stops a tool's retries.
 #[derive(Clone, Debug, thiserror::Error)]

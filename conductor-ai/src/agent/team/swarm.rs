@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{StrategyKind, Team};
-use crate::agent::AgentSpec;
 use crate::schema::{Input, Origin};
-use crate::tool::ToolKind;
+use crate::spec::{AgentSpec, Team, ToolKind};
+use crate::team::StrategyKind;
 use crate::{Agent, ToolDef};
 
 pub(super) const TRANSFER_PREFIX: &str = "transfer_to_";

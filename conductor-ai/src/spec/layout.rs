@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Headers;
+use crate::headers::Headers;
 
 /// The keys of an argument that stands for a file.
 pub mod file {
@@ -18,7 +18,7 @@ pub mod file {
     pub const MEDIA_TYPE: &str = "media_type";
 }
 
-/// What an [`Http`](super::Http) cannot be told. Each key is an argument's name.
+/// What an [`Http`](crate::Http) cannot be told. Each key is an argument's name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     /// The name in the query, of an argument that has another.

@@ -63,7 +63,7 @@ impl Headers {
     }
 
     /// For values that go in a `place`, such as a header.
-    pub(super) fn credential_problems(&self, place: &str, declared: &BTreeSet<String>) -> Vec<String> {
+    pub(crate) fn credential_problems(&self, place: &str, declared: &BTreeSet<String>) -> Vec<String> {
         let used = self.0.iter().flat_map(|(name, value)| placeholders(value).map(move |used| (name, used)));
         let problem = |(name, credential): (&String, Option<&str>)| match credential {
             None => Some(format!("in the {place} `{name}`, write a secret as `${{NAME}}`")),

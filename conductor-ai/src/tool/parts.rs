@@ -1,4 +1,4 @@
-//! The parts of a tool, as the runtime sees them.
+//! What the runtime asks of the parts of a tool.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,70 +6,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Needs, Retries};
-use crate::builtin::{CliSpec, HttpSpec, McpSpec, TaskKind, TaskSpec};
+use crate::ToolError;
 use crate::decode::{Form, Unlisted, conform_counting};
-use crate::guardrail::GuardrailSpec;
-use crate::sandbox::CodeSpec;
+use crate::retry::Retries;
 use crate::schema::rules::Provider;
 use crate::schema::{Guide, Input, Origin};
-use crate::work::Callable;
-use crate::{Agent, HookContext, ToolContext, ToolError};
+use crate::spec::{HttpSpec, McpSpec, Needs, TaskKind, ToolKind, ToolSpec};
 
-/// A tool's body. It gets decoded arguments.
-pub type Handler = Callable<(Value, ToolContext), Result<Value, ToolError>>;
-
-/// Says whether a call needs approval. It gets decoded arguments.
-pub type ApprovalRule = Callable<(Value, HookContext), Result<bool, ToolError>>;
-
-/// The parts of a [`ToolDef`](super::ToolDef).
-#[derive(Clone, Debug, PartialEq)]
-#[expect(missing_docs, clippy::struct_excessive_bools, reason = "each is described at its setter")]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    pub kind: ToolKind,
-    pub credentials: BTreeSet<String>,
-    pub needs: Needs,
-    pub approval_required: bool,
-    pub approval_when: Option<ApprovalRule>,
-    pub sequential: bool,
-    pub on_demand: bool,
-    pub timeout: Option<Duration>,
-    pub retries: Retries,
-    pub input_guardrails: Vec<GuardrailSpec>,
-    pub output_guardrails: Vec<GuardrailSpec>,
-    pub shares_state: bool,
-    pub(crate) stateful: bool,
-    pub(crate) input: Arc<Input>,
-    /// What a deploy says of the set that it is from.
-    pub(crate) warnings: Arc<[String]>,
-}
-
-/// Who runs a tool.
-#[derive(Clone, Debug, PartialEq)]
-pub enum ToolKind {
-    /// Our worker, with a Rust body.
-    Local(Handler),
-    /// Another process.
-    External,
-    /// The server or our worker, by an HTTP request.
-    Http(HttpSpec),
-    /// The server or our worker, through an MCP server.
-    Mcp(McpSpec),
-    /// Our worker, as a command.
-    Cli(CliSpec),
-    /// Our worker, in a sandbox.
-    Code(Box<CodeSpec>),
-    /// The server, as one of its own tasks.
-    Task(TaskSpec),
-    /// The server, as the workflow of another agent.
-    Agent(Agent),
-    /// Our worker, among the tools that are loaded on demand.
-    Search,
-    /// Nobody: it ends a turn in a swarm, and names who takes over.
-    Transfer(String),
-}
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl ToolSpec {
     pub(super) fn new(name: String, description: String, input: Input, kind: ToolKind) -> Self {
@@ -101,6 +45,12 @@ impl ToolSpec {
             ToolKind::Http(HttpSpec { hosted, .. }) | ToolKind::Mcp(McpSpec { hosted, .. }) => *hosted,
             ToolKind::External | ToolKind::Task(_) | ToolKind::Agent(_) | ToolKind::Transfer(_) => false,
         }
+    }
+
+    /// Those of a built-in tool that our worker runs: it may not be safe to run twice.
+    pub fn add_hosted_defaults(&mut self) {
+        self.timeout.get_or_insert(DEFAULT_TIMEOUT);
+        self.retries.count.get_or_insert(0);
     }
 
     /// Whether the server makes its requests, and fills their secrets in.

@@ -24,7 +24,8 @@ use serde_json::Value;
 pub(crate) use self::folder::Folder;
 use crate::decode::deserialize;
 use crate::schema::Input;
-use crate::tool::{ToolKind, encode};
+use crate::spec::ToolKind;
+use crate::tool::encode;
 use crate::work::{Callable, Work};
 use crate::{ToolContext, ToolDef, ToolError, Tools, Workspace};
 
@@ -38,8 +39,9 @@ impl Workspace {
     ///
     /// Otherwise they list those files and can create a `.env`, but neither show nor change one. Templates such as
     /// `.env.example` are ordinary files either way.
-    pub fn allow_secret_files(self) -> Self {
-        Self { allows_secret_files: true, ..self }
+    pub fn allow_secret_files(mut self) -> Self {
+        self.allows_secret_files = true;
+        self
     }
 
     /// `read_file`, `list_files` and `search_files`, which reach nothing outside the folder.

@@ -1,19 +1,9 @@
 //! The tasks that a team hands to our worker: its conditions, and a router that is a function.
 
-use super::{Condition, Gates, Handoffs, Route, StrategyKind, Team};
 use crate::agent::Duty;
-
-/// What a condition decides.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Purpose {
-    /// Whether the turns are over.
-    Termination,
-    /// Whether the pipeline ends here.
-    Gate,
-    /// Whether a rule's agent takes over, which it may after any speaker in `from`.
-    #[expect(missing_docs, reason = "the names say it")]
-    Handoff { from: Vec<String> },
-}
+use crate::spec::Team;
+use crate::team::{Purpose, Route, StrategyKind};
+use crate::{Condition, Gates, Handoffs};
 
 /// Where a team's workflow asks our worker.
 #[derive(Clone, Debug, PartialEq)]

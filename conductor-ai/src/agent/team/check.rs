@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::strategy::Rule;
 use super::swarm::TRANSFER_PREFIX;
-use super::{Condition, Route, StrategyKind, Team};
-use crate::Agent;
-use crate::agent::{AgentSpec, Tuning};
 use crate::callback::Position;
 use crate::guardrail::Check;
+use crate::model::Tuning;
 use crate::names::MAX_LENGTH;
-use crate::tool::ToolKind;
+use crate::spec::{AgentSpec, Team, ToolKind};
+use crate::team::{Route, Rule, StrategyKind};
+use crate::{Agent, Condition};
 
 impl Team {
     pub(crate) fn problems(&self, team: &AgentSpec) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 const DEFAULT_COUNT: u32 = 2;
 const DEFAULT_DELAY: Duration = Duration::from_secs(2);
-pub(super) const MAX_DELAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(crate) const MAX_DELAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// How the wait before a retry grows. No wait is longer than a day.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,8 +23,8 @@ pub enum RetryPolicy {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Retries {
     pub(crate) count: Option<u32>,
-    pub(super) delay: Option<Duration>,
-    pub(super) policy: Option<RetryPolicy>,
+    pub(crate) delay: Option<Duration>,
+    pub(crate) policy: Option<RetryPolicy>,
 }
 
 impl Retries {
