@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use crate::agent::{
-    ANSWER_CHECK, AgentConfig, CHECK_BUDGET, Duty, FINISH_VIDEO, Job, MIN_THINKING_BUDGET, Question,
-    SEARCH_TOOL, TeamTask, UNTIL, answer_task, for_replay, model_task, router_task,
+    ANSWER_CHECK, AgentConfig, Duty, Job, MIN_THINKING_BUDGET, Question, SEARCH_TOOL, TeamTask, UNTIL,
+    answer_task, for_replay, model_task, router_task,
 };
 pub use crate::callback::{Hook, Hooks, Position};
 pub use crate::context::{
@@ -17,7 +17,7 @@ pub use crate::flow::{FlowLink, FlowRequest, FlowSpec, Mishap, StepBody, conform
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::headers::Headers;
 pub use crate::model::{
-    Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ProviderFn, ServerModel, TokenSource, Tuning, data_url,
+    Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ServerModel, TokenSource, Tuning, data_url,
     split_data_url,
 };
 use crate::provider::Live;
@@ -25,15 +25,14 @@ pub use crate::retry::Retries;
 pub use crate::sandbox::{Backend, SandboxSpec};
 use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
-pub use crate::schema::{FieldGuide, Guide};
 pub use crate::setup::SetupFault;
 pub use crate::spec::{
-    AgentSpec, ApprovalRule, BudgetSpec, CliSpec, CodeSpec, ComputedInstructions, Handler, HttpSpec,
-    McpServer, McpSpec, Metering, Needs, TaskKind, TaskSpec, Team, ToolKind, ToolSpec, layout,
+    AgentSpec, BudgetSpec, CliSpec, CodeSpec, ComputedInstructions, HttpSpec, McpServer, McpSpec, TaskKind,
+    TaskSpec, ToolKind, ToolSpec, layout,
 };
 pub use crate::team::{MAX_PLAN_STEPS, Purpose, Route, RouteFn, StrategyKind, Test};
-pub use crate::work::{BoxFuture, Callable, Work};
-pub use crate::workspace::Opened;
+pub use crate::work::{BoxFuture, Work};
+use crate::workspace::Opened;
 use crate::{
     Agent, CredentialError, FlowError, HookContext, Model, ToolContext, ToolDef, ToolError, Workspace,
 };

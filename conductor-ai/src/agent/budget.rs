@@ -7,7 +7,7 @@ use crate::Budget;
 use crate::spec::{AgentSpec, Metering, Rates, ToolKind};
 
 /// The task that checks budgets before the server calls a model, and before a turn's calls.
-pub const CHECK_BUDGET: &str = "conductor_ai_budget";
+pub(super) const CHECK_BUDGET: &str = "conductor_ai_budget";
 
 impl AgentBuilder {
     /// Ends a run that has used this much, with the outcome `OverBudget`.

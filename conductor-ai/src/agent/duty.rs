@@ -68,7 +68,7 @@ impl Job {
     }
 
     /// Whether one queue would have two implementations.
-    pub fn clashes_with(&self, other: &Self) -> bool {
+    pub(super) fn clashes_with(&self, other: &Self) -> bool {
         self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
     }
 

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ANSWER_CHECK, CHECK_BUDGET, Duty, Job};
+use super::budget::CHECK_BUDGET;
+use super::{ANSWER_CHECK, Duty, Job};
 use crate::callback::Position;
 use crate::guardrail::{Check, GuardrailSpec, Scope};
 use crate::spec::{AgentSpec, TaskKind, Team, ToolKind, ToolSpec};
@@ -10,7 +11,7 @@ use crate::team::Route;
 use crate::{Agent, OnFail, ToolDef};
 
 /// The task that stands beside each video task, and ends it.
-pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
+const FINISH_VIDEO: &str = "conductor_ai_finish_video";
 
 /// Stands among a tool's guardrails for its `approval_when`, by a name that none of them can have.
 const APPROVAL_RULE: &str = "approval.when";
@@ -209,7 +210,7 @@ impl AgentSpec {
     }
 
     /// By the name of each hosted tool that may need approval, the secrets that must be there before anyone is asked.
-    pub fn credentials_before_approval(&self) -> BTreeMap<&str, BTreeSet<String>> {
+    fn credentials_before_approval(&self) -> BTreeMap<&str, BTreeSet<String>> {
         let tools = self.tools.iter().map(|tool| &*tool.0);
         let tools =
             tools.filter(|tool| tool.is_hosted() && tool.may_need_approval() && !tool.credentials.is_empty());
@@ -224,7 +225,7 @@ impl AgentSpec {
 
 impl ToolSpec {
     /// Its guardrails that run in the task at `position`.
-    pub fn guardrails_at(&self, position: Position) -> &[GuardrailSpec] {
+    fn guardrails_at(&self, position: Position) -> &[GuardrailSpec] {
         match position {
             Position::BeforeTool => &self.input_guardrails,
             Position::AfterTool => &self.output_guardrails,

@@ -21,10 +21,9 @@ mod wire;
 use std::time::Duration;
 
 pub use self::answer::ANSWER_CHECK;
-pub use self::budget::CHECK_BUDGET;
 pub use self::builder::AgentBuilder;
 pub use self::duty::{Duty, Job};
-pub use self::jobs::{FINISH_VIDEO, answer_task, model_task, router_task};
+pub use self::jobs::{answer_task, model_task, router_task};
 pub use self::on_demand::SEARCH_TOOL;
 pub use self::replayed::for_replay;
 pub use self::team::{Question, TeamTask};

@@ -32,11 +32,6 @@ impl AgentSpec {
         self.own_models().chain(router.chain(judges).flat_map(|model| &model.chain))
     }
 
-    /// Whether a hosted model writes its answer, or that of one of its members.
-    pub fn has_hosted_speaker(&self) -> bool {
-        self.has_hosted_model() || self.members().any(|member| member.0.has_hosted_speaker())
-    }
-
     /// Whether every model that is sent the prompt's files is hosted.
     pub fn takes_attachments(&self) -> bool {
         match self.members().next() {

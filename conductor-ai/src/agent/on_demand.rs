@@ -53,7 +53,7 @@ fn search_tool() -> ToolDef {
 
 impl ToolSpec {
     /// Whether it shares the agent's [`on_demand_task`](AgentSpec::on_demand_task), and is no part of the workflow.
-    pub fn is_pooled(&self) -> bool {
+    pub(super) fn is_pooled(&self) -> bool {
         self.kind == ToolKind::Search || (self.on_demand && !matches!(self.kind, ToolKind::Mcp(_)))
     }
 
@@ -67,7 +67,7 @@ impl ToolSpec {
 
 impl AgentSpec {
     /// The one worker task of all its pooled tools, if it has any. A queue for each would take a thousand polls.
-    pub fn on_demand_task(&self) -> Option<String> {
+    fn on_demand_task(&self) -> Option<String> {
         self.tools.iter().any(|tool| tool.0.on_demand).then(|| format!("{}_on_demand", self.name))
     }
 

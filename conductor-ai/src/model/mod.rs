@@ -20,7 +20,7 @@ pub use self::family::Family;
 pub use self::image::{IMAGE_KEY, IMAGE_TYPES, Image, data_url, split_data_url};
 use self::provider::Provider;
 pub use self::server::ServerModel;
-pub use self::spec::{Key, ModelSpec, ProviderFn, TokenSource};
+pub use self::spec::{Key, ModelSpec, TokenSource};
 pub use self::tuning::{ReasoningEffort, ToolChoice, Tuning};
 pub use self::usage::TokenUsage;
 use crate::Secret;

@@ -7,7 +7,7 @@ mod params;
 
 pub use schemars;
 pub use serde;
-pub use serde_json::Value;
+use serde_json::Value;
 
 pub use self::approval::{ApprovalAnswer, approval_when, settle};
 pub use self::injected::{ClonedParam, Injected, ProvidedParam, StateParam};
@@ -18,7 +18,7 @@ use crate::schema::Input;
 use crate::spec::{Handler, ToolKind};
 pub use crate::tool::ToolSet;
 use crate::work::Callable;
-pub use crate::work::{BoxFuture, Work, address};
+pub use crate::work::{Work, address};
 use crate::{RunTool, Secret, ToolContext, ToolDef, ToolError};
 
 /// The result of a tool's body.

@@ -29,7 +29,6 @@ pub enum Guide {
 
 /// One field of a [`Guide`].
 #[derive(Debug, PartialEq)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct FieldGuide {
     pub name: String,
     pub offered: String,

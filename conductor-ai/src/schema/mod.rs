@@ -22,7 +22,7 @@ use schemars::generate::{SchemaGenerator, SchemaSettings};
 use serde_json::{Value, json};
 
 pub(crate) use self::describe::expectation;
-pub use self::guide::{FieldGuide, Guide};
+pub use self::guide::Guide;
 pub(crate) use self::portable::is_json_text;
 use self::rules::Provider;
 pub(crate) use self::shape::Origin;

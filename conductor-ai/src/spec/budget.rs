@@ -52,8 +52,7 @@ pub(crate) struct Rates {
 
 /// Which steps of an agent a budget in its tree must be checked before.
 #[derive(Clone, Copy, Debug, Default)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct Metering {
+pub(crate) struct Metering {
     pub model_calls: bool,
     pub tool_calls: bool,
 }

@@ -15,8 +15,8 @@ mod task;
 mod tree;
 
 pub(crate) use self::answer::AnswerType;
-pub(crate) use self::budget::Rates;
-pub use self::budget::{Budget, BudgetSpec, Metering, Price};
+pub use self::budget::{Budget, BudgetSpec, Price};
+pub(crate) use self::budget::{Metering, Rates};
 pub use self::cli::CliSpec;
 pub use self::code::CodeSpec;
 pub(crate) use self::code::Program;
@@ -26,6 +26,4 @@ pub use self::http::HttpSpec;
 pub use self::mcp::{McpServer, McpSpec};
 pub use self::needs::Needs;
 pub use self::task::{TaskKind, TaskSpec};
-pub use self::tree::{
-    Agent, AgentSpec, ApprovalRule, ComputedInstructions, Handler, Team, ToolDef, ToolKind, ToolSpec,
-};
+pub use self::tree::{Agent, AgentSpec, ComputedInstructions, Handler, Team, ToolDef, ToolKind, ToolSpec};

@@ -80,7 +80,7 @@ pub struct AgentSpec {
     /// Until `build()` has given it to the models.
     pub(crate) base_url: Option<String>,
     pub budget: Option<BudgetSpec>,
-    pub metering: Metering,
+    pub(crate) metering: Metering,
     pub wait_deadline: Option<(Duration, OnDeadline)>,
     pub until: Option<Test>,
 }
@@ -99,7 +99,6 @@ impl std::fmt::Debug for AgentSpec {
 
 /// An agent's members, and how they take over.
 #[derive(Clone, Debug, PartialEq)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Team {
     pub members: Vec<Agent>,
     pub strategy: StrategyKind,

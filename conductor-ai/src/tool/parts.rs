@@ -97,7 +97,7 @@ impl ToolSpec {
     }
 
     /// Whether it is the server's task of this kind.
-    pub fn is_task(&self, kind: TaskKind) -> bool {
+    pub(crate) fn is_task(&self, kind: TaskKind) -> bool {
         matches!(&self.kind, ToolKind::Task(task) if task.kind == kind)
     }
 
