@@ -191,5 +191,5 @@ fn a_skills_env_file_is_not_shown() {
     let root = folder(&[("pdf/SKILL.md", PDF), ("pdf/.env", "KEY=hidden")]);
     let read = &Skills::from_dir(root.path()).unwrap().into_tools()[1];
     let error = call(read, json!({"skill": "pdf", "path": ".env"})).unwrap_err();
-    assert!(error.to_string().contains("may hold secrets"), "{error}");
+    assert!(error.contains("may hold secrets"), "{error}");
 }
