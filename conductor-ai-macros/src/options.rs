@@ -183,6 +183,7 @@ pub fn is_tool_name(name: &str) -> bool {
 
 pub fn check_credential(name: &LitStr, report: &mut Report) {
     if !is_word(&name.value()) {
-        report.error(name, r#"write the credential's name on the server, in letters, digits and `_`, such as "GITHUB_TOKEN""#);
+        report
+            .error(name, r#"write the credential's name in letters, digits and `_`, such as "GITHUB_TOKEN""#);
     }
 }

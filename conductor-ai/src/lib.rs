@@ -1,5 +1,6 @@
-//! Define durable AI agents for [Conductor](https://github.com/conductor-oss/conductor): their
-//! tools, callbacks and guardrails. This crate uses no network and no executor; `conductor-ai-runtime` runs them.
+//! Define durable AI agents: their tools, callbacks and guardrails. This crate uses no network and no executor.
+//! `conductor-ai-runtime` runs them in your process, and stores each step in a SQLite file or on a
+//! [Conductor](https://github.com/conductor-oss/conductor) server.
 //!
 //! ```
 //! use conductor_ai::{Agent, tool};

@@ -88,8 +88,7 @@ pub(crate) fn check_credential(name: &str) -> Result<(), String> {
         return Ok(());
     }
     // It is not repeated: what stands in place of a name is often the secret itself.
-    Err("a credential is given by its name on the server, such as `GITHUB_TOKEN`: letters, digits and `_`"
-        .to_owned())
+    Err("a credential is given by its name, such as `GITHUB_TOKEN`: letters, digits and `_`".to_owned())
 }
 
 /// Splits `provider/model`.

@@ -1,7 +1,6 @@
 //! Answers of a given type.
 //!
-//! The server would show the model a schema without its descriptions and enum values, and check
-//! nothing. Here the whole schema joins the instructions, and a guardrail decodes the answer.
+//! Not every provider enforces a schema, so the whole schema joins the instructions, and a guardrail decodes the answer.
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ use super::AgentBuilder;
 use crate::Budget;
 use crate::spec::{AgentSpec, Metering, Rates, ToolKind};
 
-/// The task that checks budgets before the server calls a model, and before a turn's calls.
+/// The task that checks budgets in a run of an earlier format.
 pub(super) const CHECK_BUDGET: &str = "conductor_ai_budget";
 
 impl AgentBuilder {

@@ -41,7 +41,7 @@ impl AgentBuilder {
         self
     }
 
-    /// What the agent is for, as shown in the server's list and to an agent that has it as a tool.
+    /// What the agent is for, as shown in Conductor's list and to an agent that has it as a tool.
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.spec.description = Some(description.into());
         self
@@ -84,9 +84,9 @@ impl AgentBuilder {
         self
     }
 
-    /// Sends all of a run's local work, that of its sub-agents too, to the process that started it.
+    /// Keeps the whole run, with its sub-agents, in the process that started it.
     ///
-    /// One stateful tool has the same effect. Such a run cannot outlive that process.
+    /// One stateful tool has the same effect. If that process dies, the run stands still until you `attach` to it.
     pub fn stateful(mut self) -> Self {
         self.spec.stateful = true;
         self
@@ -100,7 +100,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Has the server end each run after this long, rounded up to whole seconds. Waits for people count too.
+    /// Ends each run after this long, with the outcome `TimedOut`. Waits for people count too.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.spec.timeout = Some(timeout);
         self

@@ -9,9 +9,9 @@ use crate::team::StrategyKind;
 use crate::{OnDeadline, OnFail, ToolDef};
 
 impl AgentBuilder {
-    /// Gives each of this agent's waits a deadline, `after` it opens. The server keeps it, with no process of yours running.
+    /// Gives each of this agent's waits a deadline, `after` it opens.
     ///
-    /// It is rounded up to whole seconds, and the server may notice it a minute late.
+    /// It is stored with the run. If no process is up then, it takes effect when one next looks at the run.
     pub fn wait_deadline(mut self, after: Duration, then: OnDeadline) -> Self {
         self.spec.wait_deadline = Some((after, then));
         self

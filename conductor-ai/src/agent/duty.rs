@@ -14,7 +14,7 @@ use crate::{Model, ToolDef};
 pub struct Job {
     /// The name of the queue and of the task's definition.
     pub task: String,
-    /// The secrets that the server must send with it.
+    /// The secrets that it must be given.
     pub credentials: BTreeSet<String>,
     /// What is done with it.
     pub duty: Duty,

@@ -10,7 +10,7 @@ use crate::spec::{AgentSpec, TaskKind, Team, ToolKind, ToolSpec};
 use crate::team::Route;
 use crate::{Agent, OnFail, ToolDef};
 
-/// The task that stands beside each video task, and ends it.
+/// The task that ends a video task in a run of an earlier format.
 const FINISH_VIDEO: &str = "conductor_ai_finish_video";
 
 /// Stands among a tool's guardrails for its `approval_when`, by a name that none of them can have.
@@ -32,7 +32,7 @@ pub fn router_task(agent: &str) -> String {
 }
 
 impl AgentSpec {
-    /// Every task that its workflow, or that of an agent below it, hands to a worker.
+    /// Every task that it, or an agent below it, has for a worker.
     pub fn jobs(&self) -> Vec<Job> {
         // A swarm's first member has its name and its model, and that job serves both.
         let has_voice =
@@ -233,7 +233,7 @@ impl ToolSpec {
         }
     }
 
-    /// A name for each of those and for its `approval_when`, by which a workflow says that it counts on them.
+    /// A name for each of those and for its `approval_when`, by which a workflow of an earlier format says that it counts on them.
     pub fn guardrail_keys(&self, position: Position) -> impl Iterator<Item = String> {
         let rule =
             (position == Position::BeforeTool && self.approval_when.is_some()).then_some(APPROVAL_RULE);

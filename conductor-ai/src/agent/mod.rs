@@ -40,7 +40,7 @@ const DEFAULT_MAX_TOKENS: u32 = 16_384;
 const DEFAULT_MODEL_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Agent {
-    /// Starts the definition of an agent. Its name is its workflow's name on the server.
+    /// Starts the definition of an agent. It is deployed under this name, and its runs are found by it.
     pub fn builder(name: impl Into<String>) -> AgentBuilder {
         AgentBuilder { spec: AgentSpec { name: name.into(), ..AgentSpec::default() }, problems: Vec::new() }
     }

@@ -52,12 +52,12 @@ fn search_tool() -> ToolDef {
 }
 
 impl ToolSpec {
-    /// Whether it shares the agent's [`on_demand_task`](AgentSpec::on_demand_task), and is no part of the workflow.
+    /// Whether it shares the agent's [`on_demand_task`](AgentSpec::on_demand_task), and has none of its own.
     pub(super) fn is_pooled(&self) -> bool {
         self.kind == ToolKind::Search || (self.on_demand && !matches!(self.kind, ToolKind::Mcp(_)))
     }
 
-    /// Whether it is only safe to call in a workflow that knows of it.
+    /// Whether it is only safe to call in a workflow of an earlier format that knows of it.
     pub fn needs_workflow(&self) -> bool {
         self.may_need_approval()
             || self.sequential

@@ -4,7 +4,7 @@ use super::AgentBuilder;
 use crate::Condition;
 use crate::spec::{AgentSpec, ToolKind};
 
-/// The name by which a workflow says that it counts on a worker to apply it.
+/// The name by which a workflow of an earlier format says that it counts on a worker to apply it.
 pub const UNTIL: &str = "agent.until";
 
 impl AgentBuilder {

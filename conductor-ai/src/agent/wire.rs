@@ -8,8 +8,7 @@ use crate::model::ServerModel;
 use crate::spec::{AgentSpec, ToolKind, ToolSpec};
 use crate::{Model, ReasoningEffort};
 
-/// What the server lists of an agent, and what its own compiler reads. Its text is as the
-/// user wrote it, not escaped.
+/// What the server lists of an agent. Its text is as the user wrote it, not escaped.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentConfig {

@@ -61,7 +61,7 @@ impl Http {
         self
     }
 
-    /// Has our worker make the request, in place of the server.
+    /// Has our worker make the request, in place of the Conductor server. On the embedded engine it always does.
     ///
     /// Then any value can go in the URL, the arguments are checked against the whole schema, and
     /// the endpoint may be on the worker's own network. It has a timeout of 30 s and no retries,

@@ -20,7 +20,7 @@ pub struct Mcp(McpSpec);
 impl Mcp {
     /// A server at this URL, which usually ends in `/mcp`.
     ///
-    /// Conductor calls it without a session, which only a stateless server accepts. It passes on only
+    /// On the embedded engine our worker calls it. Conductor calls it without a session, which only a stateless server accepts. It passes on only
     /// text and images, and sends a call again after a failure. So prefer [`hosted`](Self::hosted).
     pub fn url(url: impl AsRef<str>) -> Self {
         Self::new(McpServer::Url(url.as_ref().trim().to_owned()), false)

@@ -40,8 +40,6 @@ impl Media {
     }
 
     /// A clip, from a `prompt`. It may also take `duration`, `size`, `aspectRatio` and `resolution`.
-    ///
-    /// The server never ends this task by itself, so the agent needs a runtime to do that.
     pub fn video(model: impl AsRef<str>) -> Self {
         let seconds = json!({"type": "integer", "minimum": 1, "description": "In seconds."});
         let properties = json!({"prompt": text("What the clip shows."), "duration": seconds});
@@ -88,7 +86,7 @@ impl Media {
 }
 
 impl ToolDef {
-    /// A tool with which the server makes a picture, speech, a clip or a PDF.
+    /// A tool with which the Conductor server makes a picture, speech, a clip or a PDF. The embedded engine refuses it.
     pub fn media(name: impl Into<String>, description: impl Into<String>, media: Media) -> Self {
         media.task.into_tool(name, description, &media.properties)
     }

@@ -8,7 +8,9 @@ use crate::model::ServerModel;
 use crate::names::{check_name, split_model, tidy_model};
 use crate::spec::{TaskKind, TaskSpec};
 
-/// An index in one of the vector stores that the server is set up with. No call can leave it.
+/// An index in one of the vector stores that the Conductor server is set up with. No call can leave it.
+///
+/// The embedded engine refuses its tools.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct VectorStore {

@@ -1,4 +1,4 @@
-//! A tool that is one of the server's own tasks, with some inputs fixed.
+//! A tool that is a wait or one of the server's own tasks, with some inputs fixed.
 
 use serde_json::Value;
 

@@ -84,7 +84,7 @@ impl ToolContext {
         ToolContextBuilder::default()
     }
 
-    /// The id of the execution. Inside a sub-agent it is that agent's own.
+    /// The id of the run. A team's members and the agents that are tools are part of it, and see the same id.
     pub fn execution_id(&self) -> &str {
         &self.0.execution_id
     }
@@ -94,7 +94,8 @@ impl ToolContext {
         self.0.session_id.as_deref()
     }
 
-    /// The id of the Conductor task. It changes when a lost task is delivered again.
+    /// The id of the call's task on Conductor, which can change when the call is made again. Where there is no such
+    /// task, as on the embedded engine, it is the [`idempotency_key`](Self::idempotency_key).
     pub fn task_id(&self) -> &str {
         &self.0.task_id
     }
@@ -121,7 +122,7 @@ impl ToolContext {
         self.0.credentials.get(name).cloned()
     }
 
-    /// The state that the tools of this execution share.
+    /// The state that the tools of this run share.
     pub fn state(&self) -> &State {
         &self.0.state
     }
@@ -136,7 +137,7 @@ impl ToolContext {
 
     /// What the whole run has used so far, with the teams and agents above and below this one.
     ///
-    /// It is read from the server. In a plain `fn`, wait for it with tokio's `Handle::block_on`.
+    /// It counts the steps that are stored, and is ready at once. In a plain `fn`, wait for it with tokio's `Handle::block_on`.
     pub async fn usage(&self) -> Result<RunUsage, ToolError> {
         match &self.0.link {
             Some(link) => link.usage().await,

@@ -12,7 +12,7 @@ use crate::TerminalError;
 use crate::decode::is_too_deep;
 use crate::setup::SetupFault;
 
-/// The state travels with every task of the run, as JSON.
+/// Each step of the run is given a copy of the state.
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 64;
 

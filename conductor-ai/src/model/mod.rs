@@ -70,8 +70,9 @@ impl Model {
         Self { chain: vec![ModelSpec::new(name.as_ref(), true)] }
     }
 
-    /// A model that the server calls with its own key, so that no worker is needed.
+    /// A model that the Conductor server calls with its own key. The embedded engine refuses it.
     ///
+    /// Your process still runs the loop, so a run moves only while one is up.
     /// The server changes text that begins like JSON, streams nothing, and drops the model's reasoning.
     pub fn server(name: impl AsRef<str>) -> Self {
         Self { chain: vec![ModelSpec::new(name.as_ref(), false)] }
@@ -82,7 +83,7 @@ impl Model {
         self.with(|model| model.key = Some(Key::Given(Secret::new(key.as_ref().trim()))))
     }
 
-    /// Takes the key of a hosted model from the server's secret of this name.
+    /// Takes the key of a hosted model from the engine's secret of this name.
     pub fn credential(self, name: impl AsRef<str>) -> Self {
         self.with(|model| model.key = Some(Key::Credential(name.as_ref().trim().to_owned())))
     }

@@ -55,7 +55,7 @@ pub(super) struct Spelling {
 pub enum Key {
     /// The program has given it.
     Given(Secret),
-    /// The server sends its secret of this name with each task.
+    /// The engine's secret of this name.
     Credential(String),
     /// The program fetches it, again and again.
     Source(TokenSource),
@@ -97,7 +97,7 @@ impl ModelSpec {
         self.retry_time.is_some()
     }
 
-    /// The name of the server's secret that is its key.
+    /// The name of the engine's secret that is its key.
     pub fn credential(&self) -> Option<&str> {
         if let Some(Key::Credential(name)) = &self.key { Some(name) } else { None }
     }

@@ -8,8 +8,7 @@ use crate::{Model, TokenUsage};
 
 /// The most that one run may use, with its members, its guardrails' models and the agents that are its tools.
 ///
-/// No model is called once the tokens or the cost have reached their limit, so the last call can pass it. Our worker
-/// checks that, so it is local work.
+/// No model is called once the tokens or the cost have reached their limit, so the last call can pass it.
 ///
 /// ```
 /// use conductor_ai::{Agent, Budget, Price};

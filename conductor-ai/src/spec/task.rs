@@ -1,10 +1,10 @@
-//! One of the server's own tasks, with some inputs fixed.
+//! A wait or one of the server's own tasks, with some inputs fixed.
 
 use serde_json::Value;
 
 use crate::schema::Guide;
 
-/// A server's task, and which of its inputs a model may give.
+/// Such a task, and which of its inputs a model may give.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskSpec {
     /// Which task it is.
@@ -19,7 +19,7 @@ pub struct TaskSpec {
     pub(crate) problems: Vec<String>,
 }
 
-/// The server's own tasks that can be tools.
+/// The waits, and the server's own tasks, that can be tools.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum TaskKind {

@@ -175,9 +175,9 @@ pub enum ToolKind {
     Cli(CliSpec),
     /// Our worker, in a sandbox.
     Code(Box<CodeSpec>),
-    /// The server, as one of its own tasks.
+    /// The server, as one of its own tasks, or the loop, as a wait.
     Task(TaskSpec),
-    /// The server, as the workflow of another agent.
+    /// Another agent, as a part of the same run unless it is external.
     Agent(Agent),
     /// Our worker, among the tools that are loaded on demand.
     Search,

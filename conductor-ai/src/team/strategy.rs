@@ -91,7 +91,7 @@ pub(crate) struct Rule {
     pub condition: Condition,
 }
 
-/// Where a [`Strategy::Sequential`] may end early.
+/// Where a [`Strategy::sequential_with`] may end early.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Gates(pub(crate) Vec<Rule>);
@@ -109,7 +109,7 @@ impl Gates {
     }
 }
 
-/// Who takes over in a [`Strategy::Swarm`] when a speaker has made no transfer.
+/// Who takes over in a [`Strategy::swarm_with`] when a speaker has made no transfer.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Handoffs(pub(crate) Vec<Rule>);
@@ -127,7 +127,7 @@ impl Handoffs {
     }
 }
 
-/// The roles of the members in a [`Strategy::PlanExecute`].
+/// The roles of the members in a [`Strategy::plan_execute`].
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Planner {
@@ -176,7 +176,7 @@ impl Turns {
     }
 }
 
-/// Who names the next member, for [`Strategy::Router`].
+/// Who names the next member, for [`Strategy::router`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Router(pub(crate) Route);
 

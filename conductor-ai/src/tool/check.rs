@@ -86,7 +86,7 @@ impl ToolSpec {
             ),
             (
                 self.retries.delay.is_some_and(|delay| delay.subsec_nanos() != 0 || delay > MAX_DELAY),
-                "the server keeps a retry delay in whole seconds, up to a day; round it",
+                "a retry delay is in whole seconds, up to a day; round it",
             ),
         ];
         rules.into_iter().filter(|(broken, _)| *broken).map(|(_, problem)| problem)

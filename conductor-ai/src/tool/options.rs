@@ -34,7 +34,7 @@ impl ToolDef {
         self.edit(|spec| spec.input = Arc::new(Input::new(schema, Origin::HandWritten)))
     }
 
-    /// Adds the names of secrets on the server that it needs. If one is missing, it does not run.
+    /// Adds the names of the secrets that it needs. If one is missing, it does not run.
     pub fn with_credentials(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.edit(|spec| spec.credentials.extend(names.into_iter().map(Into::into)))
     }
@@ -78,7 +78,7 @@ impl ToolDef {
         self.edit(|spec| spec.sequential = true)
     }
 
-    /// Sends all its calls in a run to the process that started that run.
+    /// Makes each agent that has it [stateful](crate::AgentBuilder::stateful), so that one process makes all of a run's calls.
     pub fn with_stateful(self) -> Self {
         self.edit(|spec| spec.stateful = true)
     }

@@ -53,7 +53,7 @@ impl ToolSpec {
         self.retries.count.get_or_insert(0);
     }
 
-    /// Whether the server makes its requests, and fills their secrets in.
+    /// Whether on Conductor the server makes its requests, and fills their secrets in.
     pub fn is_sent_by_server(&self) -> bool {
         !self.is_hosted() && matches!(self.kind, ToolKind::Http(_) | ToolKind::Mcp(_))
     }
@@ -96,12 +96,12 @@ impl ToolSpec {
         self.input.for_provider(Provider::of_model(model))
     }
 
-    /// Whether it is the server's task of this kind.
+    /// Whether it is the task of this kind.
     pub(crate) fn is_task(&self, kind: TaskKind) -> bool {
         matches!(&self.kind, ToolKind::Task(task) if task.kind == kind)
     }
 
-    /// What a workflow needs to restore the arguments of a tool that our worker does not decode.
+    /// The outline of its arguments.
     pub fn guide(&self) -> Guide {
         self.input.shape().map(Guide::of).unwrap_or_default()
     }

@@ -33,7 +33,7 @@ fn an_agents_settings_are_checked() {
         (Agent::builder("list").model("openai/m"), "clashes"),
         (agent().max_turns(0), "`max_turns` must be from 1"),
         (agent().base_url("localhost:1"), "`base_url`"),
-        (agent().credentials(["sk-123"]), "by its name on the server"),
+        (agent().credentials(["sk-123"]), "by its name, such as"),
         (agent().on_tool_end(async |_, _| Ok(None)), "`on_tool_end` cannot fire on an agent without tools"),
     ] {
         assert_refused(agent, problem);

@@ -58,8 +58,8 @@ impl AgentBuilder {
 
     /// Makes it stand for the agent of this name that is already deployed, by any program or SDK.
     ///
-    /// It can be a member or a tool, and takes only a `description`. The agent above it is tied to
-    /// the highest version that there is when it is deployed.
+    /// It can be a member or a tool, takes only a `description`, and needs Conductor. Each call starts the
+    /// version that is then current in its domain, as a separate run.
     pub fn external(mut self) -> Self {
         self.spec.external = true;
         self

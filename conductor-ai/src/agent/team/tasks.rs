@@ -5,7 +5,7 @@ use crate::spec::Team;
 use crate::team::{Purpose, Route, StrategyKind};
 use crate::{Condition, Gates, Handoffs};
 
-/// Where a team's workflow asks our worker.
+/// Where a team asks the user's code.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Question {
     /// Whether the pipeline ends after this member.
