@@ -1,18 +1,17 @@
 //! The tasks that an agent hands to workers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use super::{ANSWER_CHECK, AgentSpec, CHECK_BUDGET, ComputedInstructions};
-use crate::builtin::TaskKind;
-use crate::callback::{Hooks, Position};
+use super::budget::CHECK_BUDGET;
+use super::{ANSWER_CHECK, Duty, Job};
+use crate::callback::Position;
 use crate::guardrail::{Check, GuardrailSpec, Scope};
-use crate::team::{Purpose, Route, RouteFn, Team, Test};
-use crate::tool::{ToolKind, ToolSpec};
-use crate::{Agent, Model, OnFail, ToolDef};
+use crate::spec::{AgentSpec, TaskKind, Team, ToolKind, ToolSpec};
+use crate::team::Route;
+use crate::{Agent, OnFail, ToolDef};
 
-/// The task that stands beside each video task, and ends it.
-pub const FINISH_VIDEO: &str = "conductor_ai_finish_video";
+/// The task that ends a video task in a run of an earlier format.
+const FINISH_VIDEO: &str = "conductor_ai_finish_video";
 
 /// Stands among a tool's guardrails for its `approval_when`, by a name that none of them can have.
 const APPROVAL_RULE: &str = "approval.when";
@@ -32,86 +31,8 @@ pub fn router_task(agent: &str) -> String {
     format!("{agent}_router_llm")
 }
 
-/// A task name, and what serves it.
-#[derive(Clone, Debug)]
-pub struct Job {
-    /// The name of the queue and of the task's definition.
-    pub task: String,
-    /// The secrets that the server must send with it.
-    pub credentials: BTreeSet<String>,
-    /// What is done with it.
-    pub duty: Duty,
-}
-
-/// What a worker does with a task.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Duty {
-    /// Calls a hosted model, and before that the hooks on its messages.
-    #[expect(missing_docs, reason = "the names say it")]
-    Model { model: Model, hooks: Hooks, on_demand: Arc<[ToolDef]> },
-    /// Runs a tool.
-    Tool(ToolDef),
-    /// Runs any of the pooled tools, and lists those that are loaded.
-    OnDemand(Arc<[ToolDef]>),
-    /// Runs the chain of one hook, and around tool calls the guardrails of `tools` and the stop condition too.
-    #[expect(missing_docs, reason = "the names say it")]
-    Hook { position: Position, hooks: Hooks, tools: Vec<ToolDef>, until: Option<Test> },
-    /// Asks a function guardrail of the agent.
-    Guardrail(GuardrailSpec),
-    /// Runs a flow's function, and its steps.
-    Flow,
-    /// Makes a run's instructions.
-    Instructions(ComputedInstructions),
-    /// Applies a team's condition.
-    #[expect(missing_docs, reason = "the names say it")]
-    Condition { test: Test, purpose: Purpose },
-    /// Asks a team's router for one of `members`.
-    #[expect(missing_docs, reason = "the names say it")]
-    Router { route: RouteFn, members: Vec<String> },
-    /// Checks the budgets that a task of an earlier format names.
-    Budget,
-    /// Ends a video task of an earlier format, which the server would leave open.
-    FinishVideo,
-    /// Nothing: another process serves it.
-    External,
-}
-
-impl Job {
-    /// A task that another process serves.
-    pub fn external(task: String) -> Self {
-        Self { task, credentials: BTreeSet::new(), duty: Duty::External }
-    }
-
-    /// The task that calls `model`, if that is hosted. It gets no secret but the keys.
-    fn of_model(task: String, model: &Model) -> Option<Self> {
-        let credentials =
-            model.chain.iter().filter_map(|model| Some(model.credential()?.to_owned())).collect();
-        let duty = Duty::Model { model: model.clone(), hooks: Hooks::default(), on_demand: Arc::default() };
-        model.is_hosted().then(|| Self { task, credentials, duty })
-    }
-
-    /// Whether one queue would have two implementations.
-    pub fn clashes_with(&self, other: &Self) -> bool {
-        self.task == other.task && self.duty != other.duty && self.is_local() && other.is_local()
-    }
-
-    /// Whether it runs any of the user's tools, hooks or checks, as the mere call of a model does not.
-    pub fn is_local_work(&self) -> bool {
-        match &self.duty {
-            Duty::Model { hooks, on_demand, .. } => hooks.has(Position::BeforeModel) || !on_demand.is_empty(),
-            Duty::Budget | Duty::FinishVideo => false,
-            _ => self.is_local(),
-        }
-    }
-
-    /// Whether our worker serves it.
-    pub fn is_local(&self) -> bool {
-        self.duty != Duty::External
-    }
-}
-
 impl AgentSpec {
-    /// Every task that its workflow, or that of an agent below it, hands to a worker.
+    /// Every task that it, or an agent below it, has for a worker.
     pub fn jobs(&self) -> Vec<Job> {
         // A swarm's first member has its name and its model, and that job serves both.
         let has_voice =
@@ -289,7 +210,7 @@ impl AgentSpec {
     }
 
     /// By the name of each hosted tool that may need approval, the secrets that must be there before anyone is asked.
-    pub fn credentials_before_approval(&self) -> BTreeMap<&str, BTreeSet<String>> {
+    fn credentials_before_approval(&self) -> BTreeMap<&str, BTreeSet<String>> {
         let tools = self.tools.iter().map(|tool| &*tool.0);
         let tools =
             tools.filter(|tool| tool.is_hosted() && tool.may_need_approval() && !tool.credentials.is_empty());
@@ -304,7 +225,7 @@ impl AgentSpec {
 
 impl ToolSpec {
     /// Its guardrails that run in the task at `position`.
-    pub fn guardrails_at(&self, position: Position) -> &[GuardrailSpec] {
+    fn guardrails_at(&self, position: Position) -> &[GuardrailSpec] {
         match position {
             Position::BeforeTool => &self.input_guardrails,
             Position::AfterTool => &self.output_guardrails,
@@ -312,7 +233,7 @@ impl ToolSpec {
         }
     }
 
-    /// A name for each of those and for its `approval_when`, by which a workflow says that it counts on them.
+    /// A name for each of those and for its `approval_when`, by which a workflow of an earlier format says that it counts on them.
     pub fn guardrail_keys(&self, position: Position) -> impl Iterator<Item = String> {
         let rule =
             (position == Position::BeforeTool && self.approval_when.is_some()).then_some(APPROVAL_RULE);

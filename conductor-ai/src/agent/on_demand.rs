@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{AgentBuilder, AgentSpec, Duty, Job};
+use super::{AgentBuilder, Duty, Job};
 use crate::schema::{Input, Origin};
-use crate::tool::{ToolKind, ToolSpec};
+use crate::spec::{AgentSpec, ToolKind, ToolSpec};
 use crate::{ToolChoice, ToolDef, Tools};
 
 /// The name of the tool that finds them.
@@ -52,12 +52,12 @@ fn search_tool() -> ToolDef {
 }
 
 impl ToolSpec {
-    /// Whether it shares the agent's [`on_demand_task`](AgentSpec::on_demand_task), and is no part of the workflow.
-    pub fn is_pooled(&self) -> bool {
+    /// Whether it shares the agent's [`on_demand_task`](AgentSpec::on_demand_task), and has none of its own.
+    pub(super) fn is_pooled(&self) -> bool {
         self.kind == ToolKind::Search || (self.on_demand && !matches!(self.kind, ToolKind::Mcp(_)))
     }
 
-    /// Whether it is only safe to call in a workflow that knows of it.
+    /// Whether it is only safe to call in a workflow of an earlier format that knows of it.
     pub fn needs_workflow(&self) -> bool {
         self.may_need_approval()
             || self.sequential
@@ -67,7 +67,7 @@ impl ToolSpec {
 
 impl AgentSpec {
     /// The one worker task of all its pooled tools, if it has any. A queue for each would take a thousand polls.
-    pub fn on_demand_task(&self) -> Option<String> {
+    fn on_demand_task(&self) -> Option<String> {
         self.tools.iter().any(|tool| tool.0.on_demand).then(|| format!("{}_on_demand", self.name))
     }
 

@@ -1,10 +1,10 @@
 //! The stop condition of an agent that is no team.
 
-use super::{AgentBuilder, AgentSpec};
+use super::AgentBuilder;
 use crate::Condition;
-use crate::tool::ToolKind;
+use crate::spec::{AgentSpec, ToolKind};
 
-/// The name by which a workflow says that it counts on a worker to apply it.
+/// The name by which a workflow of an earlier format says that it counts on a worker to apply it.
 pub const UNTIL: &str = "agent.until";
 
 impl AgentBuilder {

@@ -4,7 +4,9 @@ mod error;
 mod family;
 mod image;
 pub mod provider;
+mod server;
 mod spec;
+mod tuning;
 mod usage;
 
 use std::sync::Arc;
@@ -17,7 +19,9 @@ pub use self::error::{ModelError, ModelErrorKind};
 pub use self::family::Family;
 pub use self::image::{IMAGE_KEY, IMAGE_TYPES, Image, data_url, split_data_url};
 use self::provider::Provider;
-pub use self::spec::{Key, ModelSpec, ProviderFn, TokenSource};
+pub use self::server::ServerModel;
+pub use self::spec::{Key, ModelSpec, TokenSource};
+pub use self::tuning::{ReasoningEffort, ToolChoice, Tuning};
 pub use self::usage::TokenUsage;
 use crate::Secret;
 use crate::names::split_model;
@@ -66,8 +70,9 @@ impl Model {
         Self { chain: vec![ModelSpec::new(name.as_ref(), true)] }
     }
 
-    /// A model that the server calls with its own key, so that no worker is needed.
+    /// A model that the Conductor server calls with its own key. The embedded engine refuses it.
     ///
+    /// Your process still runs the loop, so a run moves only while one is up.
     /// The server changes text that begins like JSON, streams nothing, and drops the model's reasoning.
     pub fn server(name: impl AsRef<str>) -> Self {
         Self { chain: vec![ModelSpec::new(name.as_ref(), false)] }
@@ -78,7 +83,7 @@ impl Model {
         self.with(|model| model.key = Some(Key::Given(Secret::new(key.as_ref().trim()))))
     }
 
-    /// Takes the key of a hosted model from the server's secret of this name.
+    /// Takes the key of a hosted model from the engine's secret of this name.
     pub fn credential(self, name: impl AsRef<str>) -> Self {
         self.with(|model| model.key = Some(Key::Credential(name.as_ref().trim().to_owned())))
     }

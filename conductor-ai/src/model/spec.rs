@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::provider::{Live, Request, Response};
 use super::{Family, ModelApi, ModelError};
 use crate::Secret;
-use crate::builtin::{Headers, check_url};
+use crate::headers::Headers;
 use crate::names::{check_credential, tidy_model};
+use crate::url::check_url;
 use crate::work::Callable;
 
 const HOSTED_RETRY_TIME: Duration = Duration::from_secs(600);
@@ -54,7 +55,7 @@ pub(super) struct Spelling {
 pub enum Key {
     /// The program has given it.
     Given(Secret),
-    /// The server sends its secret of this name with each task.
+    /// The engine's secret of this name.
     Credential(String),
     /// The program fetches it, again and again.
     Source(TokenSource),
@@ -96,7 +97,7 @@ impl ModelSpec {
         self.retry_time.is_some()
     }
 
-    /// The name of the server's secret that is its key.
+    /// The name of the engine's secret that is its key.
     pub fn credential(&self) -> Option<&str> {
         if let Some(Key::Credential(name)) = &self.key { Some(name) } else { None }
     }
