@@ -102,7 +102,7 @@ pub(super) async fn drive(site: Arc<Site>, journal: Journal, served: Served, cla
         slots: Arc::clone(&site.slots),
         // Such a run has its own sessions and sandboxes.
         code: if journal.program.is_stateful {
-            Arc::new(Code::new(served.code.agent.clone()))
+            Arc::new(Code::new(served.code.agent.clone(), served.code.indexes.clone()))
         } else {
             served.code
         },

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::host::{Code, Kit, Slots};
+use crate::host::{Code, Indexes, Kit, Slots};
 use crate::machine::Program;
 use crate::{Config, Deployment, Error, ErrorKind, Result, hex, lock, random_id};
 
@@ -34,6 +34,7 @@ struct Known {
     version: Version,
     /// Its connections last for as long as some run has them.
     code: Weak<Code>,
+    indexes: Indexes,
 }
 
 #[derive(Clone)]
@@ -95,12 +96,13 @@ impl Site {
         if let Some(served) = recall(&mut known, agent) {
             return served;
         }
-        let code = Arc::new(Code::new(agent.clone()));
+        let code = Arc::new(Code::new(agent.clone(), Indexes::default()));
         known.retain(|known| known.spec.strong_count() > 0);
         known.push(Known {
             spec: Arc::downgrade(agent_spec(agent)),
             version: version.clone(),
             code: Arc::downgrade(&code),
+            indexes: code.indexes.clone(),
         });
         Served { version, code }
     }
@@ -113,7 +115,8 @@ impl Site {
 
 fn recall(known: &mut [Known], agent: &Agent) -> Option<Served> {
     let known = known.iter_mut().find(|known| known.spec.as_ptr() == Arc::as_ptr(agent_spec(agent)))?;
-    let code = known.code.upgrade().unwrap_or_else(|| Arc::new(Code::new(agent.clone())));
+    let code =
+        known.code.upgrade().unwrap_or_else(|| Arc::new(Code::new(agent.clone(), known.indexes.clone())));
     known.code = Arc::downgrade(&code);
     Some(Served { version: known.version.clone(), code })
 }

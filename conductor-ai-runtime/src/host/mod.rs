@@ -40,7 +40,9 @@ pub(crate) use self::harness::Harness;
 pub(crate) use self::http::{pairs, single};
 #[cfg(feature = "replay")]
 pub(crate) use self::model::stand_in::{Asked, Said, StandIn};
-pub(crate) use self::perform::{Admission, Code, Doer, Errand, Place, Server, Slots, Venue, perform};
+pub(crate) use self::perform::{
+    Admission, Code, Doer, Errand, Indexes, Place, Server, Slots, Venue, perform,
+};
 use crate::client::Api;
 use crate::config::Resolvers;
 use crate::model::outages::Outages;

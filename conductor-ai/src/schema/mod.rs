@@ -55,7 +55,6 @@ impl Input {
     }
 
     /// The schema that the shape was read from.
-    #[cfg(feature = "testing")]
     pub(crate) fn source(&self) -> &Value {
         &self.source
     }

@@ -23,8 +23,10 @@ fn the_suite_holds_on_the_embedded_engine() {
         left_out().into_iter().filter(|start| !all.iter().any(|name| name.starts_with(start))).collect();
     assert!(stale.is_empty(), "needs_conductor.txt names tests that are gone: {stale:?}");
 
+    let unwanted = std::env::var("CONDUCTOR_AI_TEST_WITHOUT").unwrap_or_default();
     let chosen: Vec<_> = all
         .iter()
+        .filter(|name| !unwanted.split_whitespace().any(|start| name.starts_with(start)))
         .filter(|name| {
             !name.ends_with(SERVERS_MODEL) && !left_out().iter().any(|start| name.starts_with(start))
         })

@@ -30,7 +30,7 @@ mod steps;
 mod volume;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use conductor_ai::__runtime::{BoxFuture, agent_spec};
 use conductor_ai::{Agent, TokenUsage};

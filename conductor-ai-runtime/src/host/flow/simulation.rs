@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{Archive, Code, Flows};
 use crate::Outcome;
 use crate::files::File;
+use crate::host::Indexes;
 use crate::journal::{Answer, Changes, Entry, Fact, Failure, Id, Opening, Output, Task};
 use crate::machine::{Env, Mail, Program, Report, Run};
 
@@ -151,7 +152,7 @@ impl World<'_> {
 async fn no_order_of_results_mail_lost_writes_and_crashes_makes_a_function_stray() {
     let runs: u64 = std::env::var("SIMULATION_RUNS").map_or(800, |runs| runs.trim().parse().unwrap());
     let agent = Agent::builder("flow").flow(function).build().unwrap();
-    let (program, code) = (Program::of(agent_spec(&agent)), Arc::new(Code::new(agent)));
+    let (program, code) = (Program::of(agent_spec(&agent)), Arc::new(Code::new(agent, Indexes::default())));
     for seed in 0..runs / 8 {
         let env = Env { program: &program, now: 0, seed: "" };
         let (run, journal) = Run::begin_with(Opening::default(), None, env);
@@ -170,8 +171,10 @@ async fn an_answer_that_is_stored_just_before_its_timeout_would_have_been_wins()
     let agent = Agent::builder("flow").flow(asking).build().unwrap();
     let (program, files) = (Program::of(agent_spec(&agent)), Vec::<File>::new());
     let (env, archive) = (Env { program: &program, now: 0, seed: "" }, Archive { scope: "", source: &files });
-    let ((mut run, mut journal), mut flows) =
-        (Run::begin_with(Opening::default(), None, env), Flows::new(Arc::new(Code::new(agent)), false));
+    let ((mut run, mut journal), mut flows) = (
+        Run::begin_with(Opening::default(), None, env),
+        Flows::new(Arc::new(Code::new(agent, Indexes::default())), false),
+    );
     journal.extend(flows.advance(&mut run, env, archive).await.unwrap());
     flows.note_stored(&run);
 

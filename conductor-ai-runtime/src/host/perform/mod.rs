@@ -27,6 +27,7 @@ use super::body::Connections;
 use super::condition::Turn;
 use super::guardrail::{self, Judgement};
 use super::harness::blame;
+use super::on_demand::search::Index;
 use super::router::ask_router;
 use crate::journal::{self, Output};
 use crate::json_length;
@@ -39,12 +40,23 @@ type ToolPath = (Vec<Link>, String);
 /// An agent, with what its tools keep open for as long as it is served.
 pub(crate) struct Code {
     pub agent: Agent,
+    pub indexes: Indexes,
     connections: Mutex<HashMap<ToolPath, Arc<Connections>>>,
 }
 
+/// For the searches of an agent and of those below it. They keep nothing open, so they may outlast its [`Code`].
+#[derive(Clone, Default)]
+pub(crate) struct Indexes(Arc<Mutex<HashMap<Vec<Link>, Index>>>);
+
+impl Indexes {
+    fn of(&self, path: &[Link]) -> Index {
+        crate::lock(&self.0).entry(path.to_vec()).or_default().clone()
+    }
+}
+
 impl Code {
-    pub fn new(agent: Agent) -> Self {
-        Self { agent, connections: Mutex::default() }
+    pub fn new(agent: Agent, indexes: Indexes) -> Self {
+        Self { agent, indexes, connections: Mutex::default() }
     }
 
     pub(super) fn below(&self, path: &[Link]) -> Option<&AgentSpec> {

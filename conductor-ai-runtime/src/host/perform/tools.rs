@@ -31,7 +31,9 @@ pub(super) async fn call(setting: Setting<'_>, subject: Subject, discovered: Vec
     }
     let own = tool_of(agent, &subject)
         .ok_or_else(|| lasting(&lacks(&format!("the tool `{}`", subject.call.name)), &subject.call.name))?;
-    let search = (own.kind == ToolKind::Search).then(|| search::tool(&agent.tools, discovered));
+    let search = (own.kind == ToolKind::Search).then(|| {
+        search::tool(&agent.tools, setting.place.code.indexes.of(&setting.command.path), discovered)
+    });
     let is_servers = setting.venue.server().is_some() && is_run_by_server(own);
     let hosted = (!is_servers && own.is_sent_by_server()).then(|| body::as_hosted(own));
     let tool = search.as_ref().map(tool_spec).or(hosted.as_ref()).unwrap_or(own);

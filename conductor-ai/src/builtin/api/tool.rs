@@ -260,15 +260,16 @@ impl Maker<'_> {
     }
 
     fn finish(mut self, name: &str, operation: &Operation) -> Made {
-        let mut schema = json!({"type": "object", "properties": self.properties, "required": self.required});
+        let mut schema = json!({"type": "object", "required": self.required});
+        schema["properties"] = self.properties.into();
         let definitions = self.adopter.definitions();
         if !definitions.is_empty() {
             schema["$defs"] = definitions.into();
         }
         self.notes.extend(self.adopter.notes);
-        let mut input = Input::new(schema.clone(), Origin::Derived);
+        let mut input = Input::new(schema, Origin::Derived);
         if input.shape().is_err() {
-            input = Input::new(loosen(&schema, &mut self.notes), Origin::Derived);
+            input = Input::new(loosen(input.source(), &mut self.notes), Origin::Derived);
         }
 
         let layout = &mut self.http.layout;

@@ -39,7 +39,11 @@ fn called(tools: &[ToolDef], input: &mut Map<String, Value>) -> Result<ToolDef, 
             "`{name}` needs checks that were added after this run began, so only a new run can call it."
         )));
     }
-    Ok(if tool_spec(tool).kind == ToolKind::Search { search::tool(tools, discovered) } else { tool.clone() })
+    Ok(if tool_spec(tool).kind == ToolKind::Search {
+        search::tool(tools, search::Index::default(), discovered)
+    } else {
+        tool.clone()
+    })
 }
 
 /// All the tools of a turn of the server's model.
