@@ -19,7 +19,8 @@ pub fn compare() -> Result<Vec<Row>> {
     let mut least = Row::new("The same, without TLS and models, s", target);
     for round in 1..=ROUNDS {
         eprintln!("build: round {round} of {ROUNDS}");
-        usual.add(HOSTED, seconds("contestants/ours", &["--features", "models"])?);
+        // Each as its README's first example has it.
+        usual.add(HOSTED, seconds("contestants/ours", &["--features", "embedded"])?);
         usual.add(RELEASED, seconds(RELEASE, &["--features", "models"])?);
         usual.add(OURS, seconds("contestants/ours", &[])?);
         let peer = seconds("contestants/rust-sdk", &[])?;

@@ -24,7 +24,6 @@ pub(crate) struct RunRow {
     pub domain: String,
     pub session: Option<String>,
     /// Its id. None is empty.
-    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only that engine reads it"))]
     pub conversation: String,
     pub is_stateful: bool,
     pub started: Millis,

@@ -129,7 +129,9 @@ impl RunInput {
     /// Entries that [`state`](Self::state) gives replace those. If another of its runs has not ended,
     /// [`if_busy`](Self::if_busy) decides.
     pub fn conversation(mut self, id: impl Into<String>) -> Self {
-        self.conversation = Some(id.into());
+        let id = Some(id.into());
+        self.replaces.take_if(|_| self.conversation != id);
+        self.conversation = id;
         self
     }
 
@@ -208,9 +210,9 @@ impl RunInput {
         self
     }
 
-    #[cfg(feature = "ui")]
-    pub(crate) fn with_prompt(self, prompt: String) -> Self {
-        Self { prompt, ..self }
+    /// Puts this in place of its prompt.
+    pub fn prompt(self, prompt: impl Into<String>) -> Self {
+        Self { prompt: prompt.into(), ..self }
     }
 
     /// Whether it has settings that belong to one start, and not to each run of a schedule.

@@ -22,6 +22,7 @@ mod listing;
 mod narrator;
 mod position;
 mod query;
+mod redo;
 mod refusals;
 mod result;
 mod runtime;

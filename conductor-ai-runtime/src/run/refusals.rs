@@ -48,7 +48,7 @@ pub(super) fn refusal(id: &str, refused: &Refused) -> Error {
 
 pub(super) fn busy(run: &str) -> Error {
     let message = format!(
-        "the conversation is busy with run {run}; send the message again once that has ended, or `signal` it"
+        "the conversation is busy with run {run}; send the message again once that has ended, or set `if_busy`"
     );
     Error::new(ErrorKind::ConversationBusy, message).of_run(run)
 }

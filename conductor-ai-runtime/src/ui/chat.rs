@@ -189,7 +189,7 @@ impl Chat {
 
     /// A URL of the browser's choice would have the provider or the server fetch it.
     fn input_of(&self, said: &Said, earlier: Option<&(RunHandle, Opening)>) -> Result<RunInput, Refusal> {
-        said.files.iter().try_fold(self.grant.input.clone().with_prompt(said.text.clone()), |input, url| {
+        said.files.iter().try_fold(self.grant.input.clone().prompt(&said.text), |input, url| {
             if let Some(stored) = earlier.and_then(|(_, opening)| stored_file(url, opening)) {
                 return Ok(input.media(stored));
             }

@@ -12,7 +12,7 @@ impl Conversation {
     /// Makes a conversation with the id `new_id`, which has the messages and the state that this one had before one of
     /// its [`runs`](Self::runs). This one stays as it is, and either can be deleted without the other.
     ///
-    /// Send the branch that run's prompt to regenerate its answer, or another prompt to edit it.
+    /// Send the branch [that run's input](crate::RunInput::instead_of) to regenerate its answer, or another to edit it.
     ///
     /// ```no_run
     /// use conductor_ai_runtime::RunInput;

@@ -54,7 +54,7 @@ impl Conversation {
         &self.id
     }
 
-    /// All its runs, oldest first, whether they have answered or not. Those of a branch begin after the messages that it
+    /// All its runs, oldest first, whether they have answered or been replaced. Those of a branch begin after the messages that it
     /// has inherited.
     pub async fn runs(&self) -> Result<Vec<RunHandle>> {
         let mut runs: Vec<RunHandle> = self.run_ids().await?.into_iter().map(|id| self.handle(id)).collect();

@@ -51,7 +51,7 @@ impl Tail {
 }
 
 impl Conversation {
-    /// Only a run that `has_journal` can be stored before its turn.
+    /// Only a run that `has_journal`, and takes no other's place, can be stored before its turn.
     pub(in crate::run) async fn next(
         &self,
         input: &RunInput,
@@ -77,7 +77,7 @@ impl Conversation {
                     }
                     None => draft_of(&input.clone().after(left).map_err(Error::about_input)?)?,
                 },
-                (Some(_), Some(last), Busy::Queue) if has_journal => {
+                (Some(_), Some(last), Busy::Queue) if has_journal && input.replaces.is_none() => {
                     input.check_has_no_history()?;
                     let mut draft = alone;
                     draft.opening.behind = Some(last.id.clone());

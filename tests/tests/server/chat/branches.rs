@@ -93,3 +93,35 @@ async fn a_branch_of_a_compacted_conversation_has_all_its_messages_and_sends_the
     let next = test.runtime().run(&agent, RunInput::new("And?").conversation("b")).await.unwrap();
     assert!(next.messages().len() < 10, "{}", next.messages().len());
 }
+
+#[tokio::test]
+async fn a_run_is_regenerated_or_edited_with_its_files_state_and_session() {
+    let test = Stage::default();
+    let (agent, runtime) = (shouter(&test), test.runtime());
+    let asked = chat("two").attach(b"%PDF", "image/png").state("user", "ann").session_id("ann");
+    runtime.run(&agent, chat("one")).await.unwrap();
+    let second = runtime.start(&agent, asked).await.unwrap();
+    second.result().await.unwrap();
+    runtime.run(&agent, chat("three").state("user", "bob")).await.unwrap();
+
+    let (source, again) =
+        (runtime.client().conversation(agent.name(), "chat"), RunInput::instead_of(&second).await.unwrap());
+    let branch = source.branch_before(second.execution_id(), "b").await.unwrap();
+    let inputs =
+        [(again.clone(), "two"), (again.clone().prompt("deux"), "deux"), (again.conversation("b"), "two")];
+    for (input, prompt) in inputs {
+        let result = runtime.run(&agent, input).await.unwrap();
+        assert_eq!(texts(result.messages()), ["one", "ONE", prompt, &prompt.to_uppercase()]);
+        assert_eq!(result.state().get("user").unwrap(), Some("ann".to_owned()));
+        assert_mentions(&test.requests("clerk").pop().unwrap().body, "JVBERg==");
+        let newest = runtime.client().conversations(agent.name()).session("ann").try_next().await.unwrap();
+        assert_eq!(newest.unwrap().latest.execution_id, result.execution_id());
+    }
+    assert_eq!(texts(&source.messages().await.unwrap()), ["one", "ONE", "deux", "DEUX"]);
+    assert_eq!(texts(&branch.messages().await.unwrap()), ["one", "ONE", "two", "TWO"]);
+
+    let alone =
+        runtime.start(&agent, RunInput::new("solo").history([Message::user("before")])).await.unwrap();
+    let result = runtime.run(&agent, RunInput::instead_of(&alone).await.unwrap()).await.unwrap();
+    assert_eq!(texts(result.messages()), ["before", "solo", "SOLO"]);
+}
