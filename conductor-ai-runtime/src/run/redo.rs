@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{RunHandle, RunInput};
-use crate::journal::Opening;
+use crate::journal::{Fact, Opening};
 use crate::{Error, Result};
 
 impl RunInput {
@@ -20,14 +20,15 @@ impl RunInput {
     /// # Ok(()) }
     /// ```
     pub async fn instead_of(run: &RunHandle) -> Result<Self> {
-        let (id, journal) = (run.execution_id(), run.journal().await?);
+        let id = run.execution_id();
+        let read = if run.has_journal().await? { Some(run.engine.read(id).await?) } else { None };
         let found =
-            journal.as_ref().and_then(|journal| Some((&journal.row.conversation, journal.run.root()?)));
-        let Some((conversation, root)) = found else {
+            read.and_then(|(row, _, entries)| Some((row.conversation, entries.into_iter().next()?.fact)));
+        let Some((conversation, Fact::Opened(opening))) = found else {
             let problem = format!("an earlier release or another SDK has deployed the agent of run {id}");
             return Err(Error::invalid(format!("{problem}; make a new input of its `prompt`")).of_run(id));
         };
-        let Opening { prompt, media, history, state, plan, session, timeout, .. } = root.opening.clone();
+        let Opening { prompt, media, history, state, plan, session, timeout, .. } = *opening;
         let mut input = media.into_iter().fold(Self::new(prompt), Self::media);
         input = state.iter().fold(input, |input, (key, value)| input.state(key, value));
         input = session.into_iter().fold(input, Self::session_id);
