@@ -93,10 +93,12 @@ impl Model {
     pub async fn ask_again(&self, since: SystemTime, lanes: usize) -> Result<f64> {
         let asked_at = self.asked_at.lock().map_err(|_| anyhow!("a reply has panicked"))?.clone();
         let (earlier, requests) = (asked_at.partition_point(|at| *at < since), self.scripted.requests(NAME));
-        let (http, url) = (reqwest::Client::builder().no_proxy().build()?, format!("{}/v1/chat/completions", self.url()));
+        let (http, url) =
+            (reqwest::Client::builder().no_proxy().build()?, format!("{}/v1/chat/completions", self.url()));
         let ask = async |request: &ModelRequest| {
             let reply = http.post(&url).json(&request.body).send().await?.error_for_status()?.text().await?;
-            let mut events = reply.lines().filter_map(|line| line.strip_prefix("data: ")).filter(|data| *data != "[DONE]");
+            let mut events =
+                reply.lines().filter_map(|line| line.strip_prefix("data: ")).filter(|data| *data != "[DONE]");
             anyhow::Ok(events.try_for_each(|data| serde_json::from_str::<IgnoredAny>(data).map(drop))?)
         };
         for request in requests.iter().take(1) {

@@ -22,7 +22,7 @@ const PARALLEL_READS: usize = 8;
 
 pub(super) fn add_fingerprint(workflow: &mut Value) {
     workflow.sort_all_objects();
-    let fingerprint = Some(hex(&Sha256::digest(workflow.to_string())));
+    let fingerprint = Some(hex(Sha256::digest(workflow.to_string())));
     Stamp { fingerprint, ..Stamp::of(workflow) }.put_on(workflow);
 }
 

@@ -108,7 +108,7 @@ fn sha256(path: &Path) -> io::Result<String> {
         hasher.update(chunk);
         reader.consume(length);
     }
-    Ok(hex(&hasher.finalize()))
+    Ok(hex(hasher.finalize()))
 }
 
 #[cfg(test)]

@@ -32,8 +32,8 @@ pub(super) fn signature(
     headers.extend(variable("AWS_SESSION_TOKEN").map(|token| ("x-amz-security-token", token)));
     let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
 
-    let request = format!("POST\n{}\n{names}\n{}", canonical(url, &headers), hex(&Sha256::digest(body)));
-    let signed = format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", hex(&Sha256::digest(request)));
+    let request = format!("POST\n{}\n{names}\n{}", canonical(url, &headers), hex(Sha256::digest(body)));
+    let signed = format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", hex(Sha256::digest(request)));
     let mut key = format!("AWS4{secret}").into_bytes();
     for text in scope.split('/').chain([&*signed]) {
         let mac = Hmac::<Sha256>::new_from_slice(&key).map_err(|error| error.to_string())?;

@@ -116,7 +116,7 @@ impl Ids {
         let (mut sent, mut tries) = (id.to_owned(), 0);
         while sent.is_empty() || !(is_own || is_fit_id(&sent, endpoint)) || !self.sent.insert(sent.clone()) {
             tries += 1;
-            sent = hex(&Sha256::digest(format!("{id}/{}/{tries}", self.sent.len())));
+            sent = hex(Sha256::digest(format!("{id}/{}/{tries}", self.sent.len())));
             sent.truncate(MISTRAL_ID_LENGTH);
         }
         self.open.entry(id.to_owned()).or_default().insert(0, sent.clone());

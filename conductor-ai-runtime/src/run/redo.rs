@@ -21,7 +21,7 @@ impl RunInput {
     /// ```
     pub async fn instead_of(run: &RunHandle) -> Result<Self> {
         let id = run.execution_id();
-        let read = if run.has_journal().await? { Some(run.engine.read(id).await?) } else { None };
+        let read = if run.earlier().await?.is_none() { Some(run.engine.read(id).await?) } else { None };
         let found =
             read.and_then(|(row, _, entries)| Some((row.conversation, entries.into_iter().next()?.fact)));
         let Some((conversation, Fact::Opened(opening))) = found else {

@@ -26,7 +26,7 @@ impl Key<'_> {
     pub fn scoped(&self) -> String {
         format!(
             "conductor-ai-{}",
-            hex(&Sha256::digest(format!("{}:{}", self.domain.unwrap_or_default(), self.given)))
+            hex(Sha256::digest(format!("{}:{}", self.domain.unwrap_or_default(), self.given)))
         )
     }
 

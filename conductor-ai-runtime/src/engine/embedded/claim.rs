@@ -91,7 +91,7 @@ impl driver::Claim for Claim {
         let append = Append { held: self.token.clone(), ..Append::of(entries, &journal.row) };
         let appended = self.database().try_write(move |store| store.append(&append)).await;
         if std::mem::replace(&mut self.has_problem, appended.is_err()) || appended.is_err() {
-            self.database().set_problem(self.run, appended.as_ref().err().cloned());
+            self.database().set_problem(self.run, appended.as_ref().err());
         }
         let appended = appended.map_err(|problem| self.database().error(&problem))?.unwrap_or(Appended::Lost);
         // A run that ends has no driver any more.

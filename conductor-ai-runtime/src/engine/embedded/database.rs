@@ -197,12 +197,12 @@ impl Database {
         self.watchers.all.subscribe()
     }
 
-    pub fn set_problem(&self, run: i64, problem: Option<Problem>) {
+    pub fn set_problem(&self, run: i64, problem: Option<&Problem>) {
         let runs = lock(&self.watchers.runs);
         for watchers in
             [Interest::All, Interest::Halts].iter().filter_map(|interest| runs.get(&(run, *interest)))
         {
-            watchers.send_modify(|news| news.problem.clone_from(&problem));
+            watchers.send_modify(|news| news.problem = problem.cloned());
         }
     }
 

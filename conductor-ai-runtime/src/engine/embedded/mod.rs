@@ -64,7 +64,7 @@ impl Embedded {
             }
         }
         let program = Arc::new(Program::of(spec));
-        let (stored, fingerprint) = (Arc::clone(&program), hex(&Sha256::digest(json!(*program).to_string())));
+        let (stored, fingerprint) = (Arc::clone(&program), hex(Sha256::digest(json!(*program).to_string())));
         let number = self.database.write(move |store| store.register(&stored, &fingerprint)).await?;
         Ok(self.remember(number, program))
     }

@@ -118,8 +118,8 @@ impl View<'_> {
             let word = RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build().ok()?;
             Some(word.find(reply)?.start())
         };
-        let named = names.into_iter().filter_map(|name| Some((place_of(&name)?, name)));
-        named.min_by_key(|(place, _)| *place).map(|(_, name)| name.clone())
+        let found = names.into_iter().filter_map(|name| Some((place_of(&name)?, name)));
+        found.min_by_key(|(place, _)| *place).map(|(_, name)| name.clone())
     }
 
     pub(in crate::machine) fn router_instructions(self) -> Option<String> {
