@@ -27,6 +27,7 @@ impl<Key: Hash + Eq, Value, const MOST: usize> Cache<Key, Value, MOST> {
         lock(&self.0).get(key).cloned()
     }
 
+    #[cfg(feature = "embedded")]
     pub fn take<Wanted: Hash + Eq + ?Sized>(&self, key: &Wanted) -> Option<Value>
     where
         Key: Borrow<Wanted>,
