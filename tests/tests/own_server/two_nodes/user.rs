@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use conductor_ai_runtime::{AgentClient, Outcome, RunHandle, RunInput};
 use conductor_ai_tests::long::records;
@@ -78,9 +78,22 @@ impl<'a> User<'a> {
                 self.progress.note(n);
                 (id, answer)
             }
-            () = self.progress.until_stalled(n) => {
-                panic!("run {n} of `{agent}`, {id}, has stalled\n{}", steps(&records(self.url, &id).await))
-            }
+            found = self.until_stalled(&id, n) => panic!("run {n} of `{agent}`, {id}, has stalled\n{}", steps(&found)),
+        }
+    }
+
+    /// A tool or a hook that ends is progress too, and a turn may have seven. Gives the run's records.
+    async fn until_stalled(&self, id: &str, n: usize) -> Vec<Value> {
+        let is_work =
+            |task: &&Value| task["status"] == "COMPLETED" && task["inputData"]["_agent_ticket"].is_string();
+        loop {
+            self.progress.until_stalled(n).await;
+            let found = records(self.url, id).await;
+            let tasks = found.iter().flat_map(|record| record["tasks"].as_array().unwrap());
+            let latest = tasks.filter(is_work).filter_map(|task| task["endTime"].as_u64()).max().unwrap_or(0);
+            let idle = (UNIX_EPOCH + Duration::from_millis(latest)).elapsed().unwrap_or_default();
+            let Some(left) = STALL.checked_sub(idle) else { return found };
+            tokio::time::sleep(left).await;
         }
     }
 
