@@ -188,3 +188,23 @@ async fn a_text_reply_that_the_server_would_cut_short_is_an_error() {
         ["9 to 5, café closed", "Café, 9 to 5"].map(|body| value(json!({"status": 200, "body": body})))
     );
 }
+
+#[tokio::test]
+async fn a_reply_is_read_in_its_charset() {
+    for (kind, bytes, body) in [
+        ("text/plain; charset=ISO-8859-1", &b"caf\xe9"[..], json!("café")),
+        ("application/json; Charset=\"Shift_JIS\"", b"{\"a\": \"\x93\xfa\x96\x7b\"}", json!({"a": "日本"})),
+        ("application/json", b"\xef\xbb\xbf{\"a\": \"caf\xc3\xa9\"}", json!({"a": "café"})),
+        ("text/plain", "café 日本".as_bytes(), json!("café 日本")),
+        ("text/html", r#"{"é": ["日本"]}"#.as_bytes(), json!({"é": ["日本"]})),
+        ("application/problem+json", r#"{"é": "日本"}"#.as_bytes(), json!({"é": "日本"})),
+    ] {
+        let reply = move || std::future::ready(([("content-type", kind)], bytes));
+        let url = conductor_ai_tests::web::serve(axum::Router::new().fallback(reply)).await;
+        for request in [Http::get(&url).hosted(), Http::get(&url)] {
+            let scene = Scene::calling("menu", json!({}));
+            scene.run(scene.agent().tool(ToolDef::http("menu", "Read.", request.clone()))).await;
+            assert_eq!(scene.results(), [value(json!({"status": 200, "body": body}))], "{kind} {request:?}");
+        }
+    }
+}

@@ -66,7 +66,9 @@ impl Client {
                 )));
             }
         }
-        let text = String::from_utf8_lossy(&bytes);
+        let mut whole = http::Response::new(bytes);
+        whole.headers_mut().clone_from(response.headers());
+        let text = reqwest::Response::from(whole).text().await?;
         if status.is_success() {
             let body =
                 serde_json::from_str(&text).unwrap_or_else(|_| json!((!text.is_empty()).then_some(&text)));

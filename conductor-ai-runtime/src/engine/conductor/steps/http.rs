@@ -116,8 +116,10 @@ fn result_of(response: &Value) -> Result<Value, ToolError> {
         let mut headers = response["headers"].as_object().into_iter().flatten();
         headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).and_then(|(_, values)| values[0].as_str())
     };
-    let body = &response["body"];
-    let is_json = header("content-type").is_some_and(|kind| kind.to_lowercase().contains("json"));
+    let kind = header("content-type").unwrap_or_default().to_lowercase();
+    let is_json = kind.contains("json");
+    let mended = (!is_json && !kind.contains("charset")).then(|| as_utf8(&response["body"])).flatten();
+    let body = mended.as_ref().unwrap_or(&response["body"]);
     let length = header("content-length").and_then(|length| length.parse::<usize>().ok());
     if !is_json
         && (body.is_string() || body.is_number())
@@ -129,7 +131,17 @@ fn result_of(response: &Value) -> Result<Value, ToolError> {
     }
     // The server reads a body that is only a number as a float.
     let whole = body.as_f64().and_then(|number| number.to_string().parse::<i64>().ok());
-    Ok(json!({"status": response["statusCode"], "body": whole.map_or_else(|| body.clone(), Value::from)}))
+    // After a BOM, it takes JSON for text.
+    let unmarked = body.as_str().and_then(|text| text.strip_prefix('\u{FEFF}'));
+    let unmarked = unmarked.map(|text| serde_json::from_str(text).unwrap_or_else(|_| json!(text)));
+    let body = whole.map(Value::from).or(unmarked).unwrap_or_else(|| body.clone());
+    Ok(json!({"status": response["statusCode"], "body": body}))
+}
+
+/// The server reads text that names no charset as Latin-1, where our own worker reads UTF-8.
+fn as_utf8(body: &Value) -> Option<Value> {
+    let bytes: Option<Vec<u8>> = body.to_string().chars().map(|c| u8::try_from(c).ok()).collect();
+    serde_json::from_slice(&bytes?).ok()
 }
 
 #[cfg(test)]
