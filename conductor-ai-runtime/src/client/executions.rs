@@ -222,6 +222,11 @@ impl Api {
         Ok(request.json::<BTreeMap<String, Vec<Correlated>>>().await?.into_values().flatten().collect())
     }
 
+    /// Opens an ended execution at one `task`, and with it each earlier one that has not succeeded.
+    pub async fn rerun_from(&self, id: &str, task: &str) -> Result<()> {
+        self.post(&["workflow", id, "rerun"], &json!({"reRunFromTaskId": task})).done_once().await
+    }
+
     /// The ids of an agent's executions that have not ended. A server on SQL gives those of all its versions.
     pub async fn open_executions(&self, name: &str, version: u32) -> Result<Vec<String>> {
         self.get(&["workflow", "running", name]).query("version", &version.to_string()).json_once().await

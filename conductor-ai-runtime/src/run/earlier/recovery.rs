@@ -6,13 +6,13 @@ use std::time::Duration;
 use super::EarlierRun;
 use super::hosting::Hosting;
 use super::record::{FailedStep, check_readable};
-use crate::client::{Api, Execution, LOST_STEP, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::client::{Api, Execution, LOST_STEP, TaskRecord, TaskStatus, TaskUpdate, WorkflowStatus};
 use crate::engine::conductor::numbering::check_is_last;
 use crate::error::still_running;
 use crate::run::earlier::protocol::history::{end_of, start_of};
 use crate::run::earlier::protocol::leg::agent_of;
 use crate::run::earlier::protocol::payload::Starter;
-use crate::run::earlier::protocol::step::is_forked_call;
+use crate::run::earlier::protocol::step::{is_forked_call, without_turn};
 use crate::{Error, ErrorKind, Result};
 
 /// The time that the server is given to cancel a run's tasks, or to end a retried run again.
@@ -75,21 +75,57 @@ async fn at_rest(api: &Api, mut execution: Execution) -> Result<Execution> {
 }
 
 /// The server takes no lock for a retry. If it looks at the `run` meanwhile, it finds cancelled steps and ends it again.
-async fn revive(api: &Api, run: &str, failed: &str) -> Result<()> {
-    api.retry(failed).await?;
+async fn revive(api: &Api, run: &str, failed: &Execution) -> Result<()> {
+    reopen(api, failed).await?;
     for _ in 0..MAX_TRIES {
         tokio::time::sleep(BETWEEN_LOOKS).await;
         if !api.status(run).await?.reason_for_incompletion.is_some_and(|reason| reason.contains(LOST_STEP)) {
             break;
         }
-        api.retry(&failed_execution(api, at_rest(api, api.outline(run).await?).await?).await?).await?;
+        reopen(api, &failed_execution(api, at_rest(api, api.outline(run).await?).await?).await?).await?;
     }
     Ok(())
 }
 
+async fn reopen(api: &Api, failed: &Execution) -> Result<()> {
+    // An outline has no ids of tasks.
+    let tasks = match failed_join(&failed.tasks) {
+        Some(_) => api.tasks_with_status(&failed.id, "FAILED").await?,
+        None => Vec::new(),
+    };
+    let Some(join) = failed_join(&tasks) else { return api.retry(&failed.id).await };
+    api.rerun_from(&failed.id, &join.task_id).await?;
+    // That leaves it scheduled, and a join only looks while it is in progress. A look that had begun undoes our update.
+    let (workflow_instance_id, task_id) = (failed.id.clone(), join.task_id.clone());
+    let update =
+        TaskUpdate { workflow_instance_id, task_id, status: TaskStatus::InProgress, ..TaskUpdate::default() };
+    for _ in 0..MAX_TRIES {
+        if api.task(&join.task_id).await?.status != TaskStatus::Scheduled {
+            break;
+        }
+        api.update_task(&update).await?;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+    Ok(())
+}
+
+/// A join fails if it looks at a wait that is being cancelled. In a loop, the server's retry then breaks off with a 500.
+fn failed_join(tasks: &[TaskRecord]) -> Option<&TaskRecord> {
+    let is_join_in_loop = |task: &TaskRecord| {
+        task.task_type == "JOIN" && without_turn(&task.reference_task_name) != task.reference_task_name
+    };
+    tasks.iter().rfind(|task| is_join_in_loop(task) && task.status == TaskStatus::Ended)
+}
+
+/// Whether a rerun would also bring back an attempt that a later one has replaced.
+fn has_replaced_attempt(execution: &Execution) -> bool {
+    let mut tasks = execution.tasks.iter().enumerate();
+    tasks.any(|(index, task)| task.status != TaskStatus::Completed && !execution.is_latest_attempt(index))
+}
+
 /// The innermost execution that has stopped short. The server retries that one's steps, and revives those above it.
 /// Of the members beside those it retries the steps too, but it would start their legs and members afresh.
-async fn failed_execution(api: &Api, mut execution: Execution) -> Result<String> {
+async fn failed_execution(api: &Api, mut execution: Execution) -> Result<Execution> {
     let run = execution.id.clone();
     let refused = |problem: &str| Error::invalid(format!("run {run} cannot be retried: {problem}"));
     loop {
@@ -130,7 +166,12 @@ async fn failed_execution(api: &Api, mut execution: Execution) -> Result<String>
         }
         match deep.pop().or(shallow.pop()) {
             Some(next) => execution = next,
-            None => return Ok(execution.id),
+            None if failed_join(&execution.tasks).is_some() && has_replaced_attempt(&execution) => {
+                return Err(refused(
+                    "the server would repeat calls that have ended; start another, or `fork` it",
+                ));
+            }
+            None => return Ok(execution),
         }
     }
 }

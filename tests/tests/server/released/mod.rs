@@ -121,7 +121,8 @@ async fn a_lone_agent_with_history_state_and_both_kinds_of_turn() {
 #[tokio::test]
 async fn a_run_takes_a_retry_an_answer_a_signal_and_a_stop() {
     model().respond_with("old_steered", |_| Reply::call("old_ask", json!({"question": "Which?"})));
-    after_upgrade(&agents::steered(), ["go".into()], async |scene, [handle]| {
+    after_upgrade(&agents::steered(), ["go".into(), "go".into()], async |scene, [handle, other]| {
+        retry_after_a_failed_join(other).await;
         next_wait(&handle).await;
         handle.cancel("").await.unwrap();
         let query = RunQuery::agent("old_steered").domain(&scene.name).outcome(Outcome::Cancelled);
@@ -136,7 +137,10 @@ async fn a_run_takes_a_retry_an_answer_a_signal_and_a_stop() {
         handle.signal(TEXT).await.unwrap();
         wait.respond("This.").await.unwrap();
         let wait = next_wait(&handle).await;
-        assert_eq!(model().requests("old_steered")[1].messages.last().unwrap().text(), Some(TEXT));
+        assert_eq!(
+            model().requests("old_steered").last().unwrap().messages.last().unwrap().text(),
+            Some(TEXT)
+        );
         handle.stop().await.unwrap();
         wait.respond("That.").await.unwrap();
 
@@ -147,6 +151,25 @@ async fn a_run_takes_a_retry_an_answer_a_signal_and_a_stop() {
         assert_eq!(results, [&value("This."), &value("That.")]);
     })
     .await;
+}
+
+async fn retry_after_a_failed_join(handle: RunHandle) {
+    next_wait(&handle).await;
+    // What the server stores when the join looks during a cancel, which no test can time.
+    let id = handle.execution_id();
+    let run = get(&format!("workflow/{id}")).await;
+    let join = run["tasks"].as_array().unwrap().iter().rfind(|task| task["taskType"] == "JOIN").unwrap();
+    post("tasks", &json!({"workflowInstanceId": id, "taskId": join["taskId"], "status": "FAILED"})).await;
+    handle.result().await.unwrap_err();
+
+    let handle = handle.retry().await.unwrap();
+    let wait = next_wait(&handle).await;
+    handle.stop().await.unwrap();
+    wait.respond("This.").await.unwrap();
+    let error = handle.result().await.unwrap_err();
+    assert_eq!(error.outcome(), Some(&Outcome::Stopped));
+    let results: Vec<_> = error.progress().unwrap().tool_calls().iter().map(|call| &call.result).collect();
+    assert_eq!(results, [&value("This.")]);
 }
 
 #[tokio::test]
