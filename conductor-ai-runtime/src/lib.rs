@@ -42,6 +42,8 @@ mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use conductor_ai::__runtime::json_length;
+
 #[doc(no_inline)]
 pub use conductor_ai::TokenUsage;
 use hex::encode as hex;
@@ -74,21 +76,4 @@ fn random_id() -> String {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The length of `value` as JSON, which is not written for that.
-fn json_length(value: &impl serde::Serialize) -> usize {
-    struct Counter(usize);
-    impl std::io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).map_or(usize::MAX / 2, |()| counter.0)
 }

@@ -33,6 +33,7 @@ mod files;
 mod flow;
 mod guardrail;
 mod headers;
+mod length;
 mod message;
 mod model;
 mod names;

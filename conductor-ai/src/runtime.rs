@@ -16,6 +16,7 @@ pub use crate::decode::{Form, MAX_DEPTH as MAX_ARGUMENT_DEPTH, is_too_deep};
 pub use crate::flow::{FlowLink, FlowRequest, FlowSpec, Mishap, StepBody, conform_to, text_of_input};
 pub use crate::guardrail::{Check, GuardrailSpec, Scope};
 pub use crate::headers::Headers;
+pub use crate::length::json_length;
 pub use crate::model::{
     Family, IMAGE_KEY, IMAGE_TYPES, Key, ModelSpec, ServerModel, TokenSource, Tuning, data_url,
     split_data_url,

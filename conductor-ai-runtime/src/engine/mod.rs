@@ -121,14 +121,7 @@ impl Engine {
 
     /// With what the passing of time has settled. So a deadline holds even if nothing serves the run.
     pub async fn load(&self, id: &str) -> Result<Journal> {
-        let journal = match self {
-            Self::Conductor(_) => {
-                let (row, program, entries) = self.read(id).await?;
-                Journal { program, run: Run::of(&entries), row }
-            }
-            #[cfg(feature = "embedded")]
-            Self::Embedded(own) => own.load(id).await?,
-        };
+        let journal = either!(self, own => Box::pin(own.load(id)).await)?;
         if journal.row.standing.is_overdue() {
             return self.deliver(id, None).await.map(|(journal, _)| journal);
         }

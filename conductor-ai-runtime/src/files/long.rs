@@ -62,9 +62,8 @@ pub(crate) fn outputs<'a>(tool: Option<&ToolSpec>, result: &'a mut Value) -> (Ve
 
 /// Takes as little out of the `result` of `tool` as makes it fit a turn's record, and gives that.
 pub(crate) fn shorten(result: &mut Value, tool: Option<&ToolSpec>, scope: &str) -> Vec<File> {
-    let is_long = |value: &Value| {
-        weight(value, usize::MAX) > MAX_WHOLE_BYTES || value.to_string().len() > MAX_WHOLE_BYTES
-    };
+    let is_long =
+        |value: &Value| weight(value, usize::MAX) > MAX_WHOLE_BYTES || json_length(value) > MAX_WHOLE_BYTES;
     let (outputs, shown) = outputs(tool, result);
     let cut_output = |text: &mut Value| {
         let whole = text.as_str()?;
@@ -194,7 +193,7 @@ mod tests {
         ] {
             let mut result = whole.clone();
             let files = shorten(&mut result, None, "scope");
-            assert_eq!((files.len(), result.to_string().len() <= MAX_WHOLE_BYTES), (count, true));
+            assert_eq!((files.len(), json_length(&result) <= MAX_WHOLE_BYTES), (count, true));
             let mut elsewhere = result.clone();
             make_whole(&mut elsewhere, "another", &files).await.unwrap();
             assert_eq!(cuts_in(&elsewhere).len(), cuts_in(&result).len());

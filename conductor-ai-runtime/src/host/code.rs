@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Harness, Secrets};
 use crate::files::long::without_middle;
+use crate::json_length;
 use crate::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 use crate::sandbox;
@@ -111,7 +112,7 @@ fn add_files(result: &mut Value, files: &[File], mask: &Mask) {
             _ if file.content.is_none() && is_named_as_image(&file.path) => ("image", Value::Null),
             _ => continue,
         };
-        match room.checked_sub(shown.to_string().len()).filter(|_| !shown.is_null()) {
+        match room.checked_sub(json_length(&shown)).filter(|_| !shown.is_null()) {
             Some(left) => (entry[key], room) = (shown, left),
             None if key == "image" => {
                 entry["note"] = "Too large to show. Save images of under 3 MB, and 6 MB in all.".into()

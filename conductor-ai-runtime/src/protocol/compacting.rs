@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::compaction::{Compacted, INSTRUCTIONS, Role, clear, compacted, pinned, role_of};
+use crate::json_length;
 use crate::protocol::images;
 use crate::protocol::record::Entry;
 use crate::protocol::usage::{CHARACTERS_PER_TOKEN, tokens_in};
@@ -127,7 +128,7 @@ fn weigh(entry: &Entry) -> Weighed {
 pub(crate) fn size_of(message: &Message) -> usize {
     let (mut json, mut images) = (json!(message), Vec::new());
     images::take(&mut json, &mut images);
-    json.to_string().len() + images.len() * CHARACTERS_PER_IMAGE
+    json_length(&json) + images.len() * CHARACTERS_PER_IMAGE
 }
 
 /// The `old` entries as one text, which loses its results, and then its middle, if it is over the limit.

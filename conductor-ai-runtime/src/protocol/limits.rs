@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::images;
+use crate::json_length;
 
 /// The largest result of one tool call, and the largest attached file.
 pub(crate) const MAX_RESULT_BYTES: usize = 32 * 1024 * 1024;
@@ -64,7 +65,7 @@ pub(crate) fn reply_too_large() -> conductor_ai::ModelError {
 
 /// As the server stores it: in JSON, with two escapes for each character past the basic plane.
 pub(crate) fn stored_size(text: &str) -> usize {
-    Value::from(text).to_string().len() + 8 * text.chars().filter(|c| c.len_utf16() > 1).count()
+    json_length(&text) + 8 * text.chars().filter(|c| c.len_utf16() > 1).count()
 }
 
 /// The error is for the model.
@@ -81,7 +82,7 @@ pub(crate) fn check_result(result: &Value) -> Result<(), String> {
 /// The same for a result that cannot be stored apart from its turn.
 pub(crate) fn check_whole_result(result: &Value) -> Result<(), String> {
     check_result(result)?;
-    match result.to_string().len() {
+    match json_length(result) {
         ..=MAX_WHOLE_BYTES => Ok(()),
         bytes => Err(too_large(bytes, MAX_WHOLE_BYTES)),
     }
@@ -102,7 +103,7 @@ pub(crate) fn weight(value: &Value, longest: usize) -> usize {
         Value::Object(entries) => {
             entries.iter().map(|(key, item)| key.len() + weight(item, longest) + 4).sum()
         }
-        other => other.to_string().len(),
+        other => json_length(other),
     }
 }
 

@@ -4,6 +4,7 @@ use conductor_ai::__runtime::agent_spec;
 use conductor_ai::Agent;
 
 use crate::error::still_running;
+use crate::json_length;
 use crate::machine::Refused;
 use crate::protocol::limits::{MAX_MAIL_DEPTH, MAX_REPLY_BYTES};
 use crate::{Error, ErrorKind, Outcome, Result};
@@ -14,8 +15,7 @@ const MAX_MAIL_BYTES: usize = 2 * MAX_REPLY_BYTES;
 
 /// A journal could not be read back with a deeper value in it.
 pub(super) fn check_mail(value: &serde_json::Value, what: &str) -> Result<()> {
-    if conductor_ai::__runtime::is_too_deep(value, MAX_MAIL_DEPTH) || value.to_string().len() > MAX_MAIL_BYTES
-    {
+    if conductor_ai::__runtime::is_too_deep(value, MAX_MAIL_DEPTH) || json_length(value) > MAX_MAIL_BYTES {
         return Err(Error::invalid(format!(
             "{what} may take {MAX_MAIL_BYTES} bytes, and be {MAX_MAIL_DEPTH} levels deep; send less"
         )));

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::TerminalError;
 use crate::decode::is_too_deep;
+use crate::length::json_length;
 use crate::setup::SetupFault;
 
 /// Each step of the run is given a copy of the state.
@@ -64,10 +65,7 @@ impl State {
             .iter()
             .filter(|(other, _)| *other != key)
             .map(|(key, value)| (key.as_str(), value));
-        if others
-            .chain([(key, &value)])
-            .map(|(key, value)| key.len() + value.to_string().len())
-            .sum::<usize>()
+        if others.chain([(key, &value)]).map(|(key, value)| key.len() + json_length(value)).sum::<usize>()
             > MAX_BYTES
         {
             let problem =

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::ToolError;
+use crate::length::json_length;
 use crate::schema::read::is_reserved;
 use crate::schema::shape::{Kind, List, Node, Shape};
 use crate::schema::values::{is_same, repeated};
@@ -63,7 +64,7 @@ pub(crate) fn conform_counting(
     if is_too_deep(&arguments, MAX_DEPTH) {
         return Err(invalid(format!("they are nested more than {MAX_DEPTH} levels deep")));
     }
-    if arguments.to_string().len() > MAX_BYTES {
+    if json_length(&arguments) > MAX_BYTES {
         return Err(invalid(format!("they are over {MAX_BYTES} bytes; send less at a time")));
     }
     let mut decoder = Decoder { shape, steps: 0, findings: Findings::default() };

@@ -8,6 +8,7 @@ use serde_saphyr::Spanned;
 use super::lenient;
 use crate::ToolContext;
 use crate::files::Folder;
+use crate::length::json_length;
 
 const FENCE: &str = "---";
 const MAX_NAME: usize = 64;
@@ -70,7 +71,7 @@ impl Manifest {
         if length > MAX_DESCRIPTION {
             return Err((description_line, too_long(ADVISED_DESCRIPTION)));
         }
-        if serde_json::json!([body, fields.compatibility]).to_string().len() > MAX_INSTRUCTIONS {
+        if json_length(&(&body, &fields.compatibility)) > MAX_INSTRUCTIONS {
             let problem = format!(
                 "the instructions take over {} KiB; move parts to other files",
                 MAX_INSTRUCTIONS >> 10

@@ -4,6 +4,8 @@ use conductor_ai::provider::OfferedTool;
 use conductor_ai::{Message, ModelReply, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
+use crate::json_length;
+
 /// For a request that sets none.
 const OWN_TOKEN_LIMIT: u32 = 16_384;
 const MESSAGES_SHOWN: usize = 3;
@@ -132,7 +134,7 @@ impl Transcript {
             .map_or_else(|| ToolCall::new(text(id), "", Value::Null), |index| self.unanswered.remove(index));
         let sent = text(output);
         let mut output = parsed(&sent.as_str().into());
-        if self.is_streamed && output.to_string().len() != sent.len() {
+        if self.is_streamed && json_length(&output) != sent.len() {
             output = sent.into();
         }
         let only =

@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::dialect::Team;
 use super::page::{Cover, Head, Page, Pages};
-use super::volume::{PAGES_IN_VOLUME, Volumes};
+use super::volume::{MAX_VOLUME_BYTES, PAGES_IN_VOLUME, Volumes};
 use crate::client::Api;
 use crate::engine::{Journal, Posted, RunRow};
 use crate::journal::Entry;
@@ -169,7 +169,9 @@ impl Book {
         let volume = {
             let State { pages, head, entries, before_volume, .. } = &*self.state.borrow();
             let is_due = number.is_multiple_of(PAGES_IN_VOLUME) && *pages == number;
-            is_due.then(|| Page { head: head.clone(), entries: entries[*before_volume..].to_vec() })
+            let own = is_due.then(|| &entries[*before_volume..]);
+            let own = own.filter(|own| crate::json_length(own) <= MAX_VOLUME_BYTES);
+            own.map(|own| Page { head: head.clone(), entries: own.to_vec() })
         };
         if let Some(volume) = volume {
             drop(Volumes(self.pages(api)).write(number / PAGES_IN_VOLUME, &volume).await);

@@ -11,6 +11,7 @@ use super::root::object;
 use crate::client::Record;
 use crate::engine::Journal;
 use crate::journal::{Answer, Awaited, End, Id, Opening, Task};
+use crate::json_length;
 use crate::machine::{AgentRun, fitted, text_of};
 use crate::protocol::FIRST_FORMAT;
 use crate::protocol::codec::{decode, encode};
@@ -180,7 +181,7 @@ pub(super) fn output(journal: &Journal, team: Option<&Team>, pages: usize) -> Ma
     let usage = journal.run.root().map(|root| root.reported.tokens.clone()).unwrap_or_default();
     let mut output = match (ending, team) {
         (Ok(answer), None) => {
-            let state = Some(json!(state)).filter(|state| state.to_string().len() <= MAX_STATE_BYTES);
+            let state = Some(json!(state)).filter(|state| json_length(state) <= MAX_STATE_BYTES);
             json!({"result": answer, "finishReason": "STOP", "context": state.unwrap_or(json!({}))})
         }
         (Ok(answer), Some(team)) => {

@@ -144,6 +144,10 @@ impl Conductor {
         Ok((book.row_in(&state), Arc::clone(&book.program), state.entries.clone()))
     }
 
+    pub async fn load(&self, id: &str) -> Result<Journal> {
+        Ok(self.look(id).await?.0.journal().0)
+    }
+
     /// What on the server holds the run up, if anything does.
     pub async fn hint(&self, journal: &Journal) -> Option<String> {
         let (_, root) = self.look(&journal.row.id).await.ok()?;

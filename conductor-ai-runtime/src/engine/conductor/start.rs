@@ -18,6 +18,7 @@ use crate::client::{Record, Start};
 use crate::engine::{Draft, RunRow, Served, Started, Version};
 use crate::error::if_found;
 use crate::journal::{End, Opening, now};
+use crate::json_length;
 use crate::machine::{Env, Mail, Run};
 use crate::protocol::codec::encode;
 use crate::protocol::payload::{EXTRAS, InConversation, Starter};
@@ -154,7 +155,7 @@ impl Conductor {
         context.insert(OPENING.to_owned(), encode(opening).into());
         let domains: Value = domain.into_iter().map(|domain| (shift_task(&name), domain)).collect();
         let input = json!({"prompt": prompt, "media": [], "context": context, "session_id": session_id});
-        if input.to_string().len() > crate::protocol::limits::MAX_PAYLOAD_BYTES {
+        if json_length(&input) > crate::protocol::limits::MAX_PAYLOAD_BYTES {
             return Err(Error::invalid("the input is too large for a schedule; let a tool fetch it"));
         }
         Ok(json!({"name": name, "version": number, "taskToDomain": domains, "input": input}))

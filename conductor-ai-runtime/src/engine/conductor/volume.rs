@@ -3,12 +3,12 @@
 //! They are only a cache. A reader who finds none reads the pages.
 
 use super::page::{Page, Pages};
-use crate::{Result, json_length};
+use crate::Result;
 
 /// The volume with the number `n` leads to the end of the first `n` times so many pages.
 pub(super) const PAGES_IN_VOLUME: usize = 64;
 /// Larger pages are as quick to read by themselves.
-const MAX_VOLUME_BYTES: usize = 2 << 20;
+pub(super) const MAX_VOLUME_BYTES: usize = 2 << 20;
 
 /// The volumes of the run that has these pages.
 #[derive(Clone, Copy)]
@@ -20,9 +20,6 @@ impl Volumes<'_> {
     }
 
     pub async fn write(self, number: usize, volume: &Page) -> Result<()> {
-        if json_length(volume) > MAX_VOLUME_BYTES {
-            return Ok(());
-        }
         // Its parts are found and deleted with those of the pages.
         let cover = self.0.cover(volume).await?;
         Pages { unique: &self.series(), ..self.0 }.offer(number, &cover).await

@@ -340,12 +340,13 @@ impl Worker {
     fn tell_watchers(&mut self, has_written: bool) -> Stored<bool> {
         self.seen.take_if(|_| !self.watchers.are_any());
         let (Some(store), Some((version, latest))) = (&self.store, &mut self.seen) else { return Ok(false) };
-        let now = if has_written { *version } else { store.data_version()? };
-        if !has_written && now == *version {
+        // Only another connection's write changes the version.
+        let now = if has_written { None } else { Some(store.data_version()?) };
+        if now == Some(*version) {
             return Ok(false);
         }
         let changed = store.changed_runs(latest)?;
-        *version = now;
+        *version = now.unwrap_or(*version);
         let runs = lock(&self.watchers.runs);
         for Change { run, length, is_halt } in changed {
             let interests = [Interest::All].into_iter().chain(is_halt.then_some(Interest::Halts));

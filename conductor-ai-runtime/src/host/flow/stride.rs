@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::Outcome;
 use crate::journal::{End, Id, Order, Stride};
+use crate::json_length;
 use crate::machine::{AgentRun, Env, Program, Run};
 use crate::protocol::limits::{MAX_ERROR_CHARS, MAX_PROMPT_BYTES};
 
@@ -60,7 +61,7 @@ fn check_size(order: &Order) -> Result<(), String> {
         FlowRequest::Call { arguments, .. } if is_too_deep(arguments, MAX_ARGUMENT_DEPTH) => {
             return Err(format!("has arguments that are nested more than {MAX_ARGUMENT_DEPTH} levels deep"));
         }
-        FlowRequest::Call { arguments, .. } => arguments.to_string().len(),
+        FlowRequest::Call { arguments, .. } => json_length(arguments),
         FlowRequest::Agent { prompt: text, .. }
         | FlowRequest::Ask { question: text, .. }
         | FlowRequest::Step(text) => text.len(),

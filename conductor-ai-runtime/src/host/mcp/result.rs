@@ -7,6 +7,7 @@ use conductor_ai::__runtime::IMAGE_TYPES;
 use conductor_ai::ToolError;
 use serde_json::{Value, json};
 
+use crate::json_length;
 use crate::mask::Mask;
 use crate::protocol::limits::MAX_RESULT_BYTES;
 
@@ -33,7 +34,7 @@ pub(super) fn reduced(mut result: Value) -> Result<Value, ToolError> {
             items.iter().map(in_words).chain(details).collect::<Vec<_>>().join("\n"),
         ));
     }
-    let size = |item: &Value| item.to_string().len() + 1;
+    let size = |item: &Value| json_length(item) + 1;
     let mut room = MAX_RESULT_BYTES
         .saturating_sub(size(&assembled(items.iter().map(|item| text_item(&too_large(item))), &structured)));
     let content = items.iter().map(|item| match room.checked_sub(size(item)) {

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::json_length;
+
 const MAX_BYTES: usize = 24 * 1024;
 const MAX_LEVELS: usize = 16;
 const MAX_BRIEF_CHARS: usize = 200;
@@ -22,7 +24,7 @@ pub(super) fn fitted(schema: &Value) -> Value {
     let structure = (1..=10).rev().map(|levels| Cut { described: 1, levels });
     let mut fitted = schema.clone();
     for cut in descriptions.into_iter().chain(structure) {
-        if fitted.to_string().len() <= MAX_BYTES {
+        if json_length(&fitted) <= MAX_BYTES {
             break;
         }
         shorten(&mut fitted, 0, cut);

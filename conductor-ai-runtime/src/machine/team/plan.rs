@@ -5,6 +5,7 @@ use conductor_ai::{Message, ToolCall, ToolResult};
 use serde_json::{Map, Value, json};
 
 use crate::journal::Fact;
+use crate::json_length;
 use crate::machine::{Facts, View, text};
 use crate::protocol::limits::MAX_REPLY_BYTES;
 use crate::protocol::prompts::PLANNER_INSTRUCTIONS;
@@ -162,7 +163,7 @@ fn fill_in(value: &mut Value, results: &Value, room: &mut usize) -> Result<(), O
         if files::bytes_left_out(&mut found.clone()) > 0 {
             return Err(Some(format!("the result at `{path}` is too long to be passed on")));
         }
-        *room = room.checked_sub(found.to_string().len()).ok_or(None)?;
+        *room = room.checked_sub(json_length(&found)).ok_or(None)?;
         *value = found.clone();
         return Ok(());
     }

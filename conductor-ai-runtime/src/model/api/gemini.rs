@@ -6,6 +6,7 @@ use conductor_ai::{ModelError, ReasoningEffort, ToolChoice};
 use serde_json::{Value, json};
 
 use super::{Codec, NO_SIGNATURE, Outgoing};
+use crate::json_length;
 use crate::model::catalog::Host;
 use crate::model::concession::Concession;
 use crate::model::draft::Draft;
@@ -118,7 +119,7 @@ impl Gemini {
             Some(last) if is_only_text(last) && is_only_text(&part) => append(last, "text", piece),
             _ if is_only_text(&part) && piece.is_empty() => {}
             _ => {
-                draft.count(part.to_string().len());
+                draft.count(json_length(&part));
                 self.parts.push(part);
             }
         }

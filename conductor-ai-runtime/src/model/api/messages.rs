@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Codec, Outgoing};
 use crate::hex;
+use crate::json_length;
 use crate::model::catalog::Host;
 use crate::model::draft::Draft;
 use crate::model::json::{append, count, list, merge, merged, push, take, text, without_unset};
@@ -187,9 +188,7 @@ impl Messages {
             match (key.as_str(), value) {
                 ("text", Value::String(piece)) => draft.text(piece),
                 ("thinking", Value::String(piece)) => draft.think(piece),
-                _ => {
-                    draft.count(key.len() + value.as_str().map_or_else(|| value.to_string().len(), str::len))
-                }
+                _ => draft.count(key.len() + value.as_str().map_or_else(|| json_length(value), str::len)),
             }
             match value {
                 Value::String(piece) => append(block, key, piece),

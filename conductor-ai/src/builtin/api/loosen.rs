@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::schema::children;
 use super::source::target;
+use crate::length::json_length;
 use crate::schema::{Origin, read};
 
 const MAX_NODES: usize = 4_000;
@@ -61,7 +62,7 @@ impl Inliner<'_> {
         if let Some(reference) = reference {
             keywords.remove("$ref");
             let referred = target(&percent_decode_str(&reference).decode_utf8_lossy(), self.whole);
-            self.bytes += referred.map_or(0, |referred| referred.to_string().len());
+            self.bytes += referred.map_or(0, json_length);
             for (keyword, value) in referred.and_then(Value::as_object).into_iter().flatten() {
                 keywords.entry(keyword).or_insert_with(|| value.clone());
             }

@@ -160,19 +160,18 @@ impl Store {
 
     /// The runs that have got facts or bulletins since `seen`.
     pub(super) fn changed_runs(&self, seen: &mut [i64; 2]) -> Stored<Vec<Change>> {
-        let sql = "SELECT 0, id, run, position + 1,
+        // The `+` keeps SQLite from grouping by an index of all facts, old ones too.
+        let sql = "SELECT 0, max(id), run, max(position) + 1,
                        (SELECT status != 'running' OR deadline IS NOT NULL FROM runs WHERE number = run)
-                   FROM facts WHERE id > ?
-                   UNION ALL SELECT 1, id, run, 0, 0 FROM bulletins WHERE id > ?";
+                   FROM facts WHERE id > ? GROUP BY +run
+                   UNION ALL SELECT 1, max(id), run, 0, 0 FROM bulletins WHERE id > ? GROUP BY +run";
         let mut latest = *seen;
-        let mut changed = self.rows(sql, *seen, |row| {
+        let changed = self.rows(sql, *seen, |row| {
             let latest = &mut latest[usize::from(row.get::<_, bool>(0)?)];
             *latest = row.get::<_, i64>(1)?.max(*latest);
             Ok(Change { run: row.get(2)?, length: natural(row.get(3)?), is_halt: row.get(4)? })
         })?;
         *seen = latest;
-        changed.reverse();
-        changed.dedup_by(|earlier, later| earlier.run == later.run && earlier.length < later.length);
         Ok(changed)
     }
 }

@@ -6,6 +6,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use crate::json_length;
 use crate::model::json::{merge, take, text, without_unset};
 use crate::model::original::says_nothing;
 use crate::model::part::Part;
@@ -39,7 +40,7 @@ impl Calls {
         let place = by_id
             .or_else(|| self.0.iter().rposition(in_place))
             .filter(|&place| self.0[place].goes_on_in(&piece));
-        let extra = if says_nothing(&piece.rest) { 0 } else { piece.rest.to_string().len() };
+        let extra = if says_nothing(&piece.rest) { 0 } else { json_length(&piece.rest) };
         let bytes = piece.arguments.len() + extra;
         let Some(place) = place else {
             let bytes = bytes + size_of::<Call>() + piece.id.len() + piece.name.len();

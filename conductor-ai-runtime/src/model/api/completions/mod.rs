@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use self::calls::Calls;
 use super::{Codec, NO_SIGNATURE, Outgoing};
+use crate::json_length;
 use crate::model::catalog::Host;
 use crate::model::concession::Concession;
 use crate::model::draft::Draft;
@@ -156,7 +157,7 @@ impl Completions {
             }
             Value::Array(items) => items.into_iter().for_each(|item| self.add_item(field, item, draft)),
             other if self.fields[field] != other => {
-                draft.count(field.len() + other.to_string().len());
+                draft.count(field.len() + json_length(&other));
                 merge(&mut self.fields, json!({field: other}));
             }
             _ => {}
@@ -174,7 +175,7 @@ impl Completions {
         let Some(last) =
             self.fields[field].as_array_mut().and_then(|items| items.last_mut()).filter(continues)
         else {
-            draft.count(field.len() + item.to_string().len());
+            draft.count(field.len() + json_length(&item));
             return push(&mut self.fields, field, item);
         };
         for key in ["text", "summary"] {

@@ -1,7 +1,6 @@
 //! Counts what a run has used so far. An execution that has completed is read once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::collections::{BTreeMap, BTreeSet};
 
 use conductor_ai::TokenUsage;
 use serde::Deserialize;
@@ -10,9 +9,11 @@ use super::history::{answered, server_model_of, server_usage, start_of};
 use super::leg;
 use super::payload::output;
 use super::step::{self, MODEL_TASK};
+use crate::Result;
+use crate::cache::Cache;
 use crate::client::{Api, Execution, TaskRecord, TaskStatus, WorkflowStatus};
+use crate::json_length;
 use crate::protocol::usage::{Used, tokens_in};
-use crate::{Result, lock};
 
 /// Each takes a few hundred bytes.
 const MAX_KNOWN: usize = 20_000;
@@ -22,7 +23,7 @@ pub(crate) type ModelNames = BTreeMap<String, String>;
 
 /// What each completed execution has used, with those below it.
 #[derive(Default)]
-pub(crate) struct Meter(Mutex<HashMap<String, Used>>);
+pub(crate) struct Meter(Cache<String, Used, MAX_KNOWN>);
 
 impl Meter {
     pub async fn read(&self, api: &Api, run: &str) -> Result<Used> {
@@ -37,8 +38,8 @@ impl Meter {
         names: Option<&ModelNames>,
         is_below: bool,
     ) -> Result<Used> {
-        if let Some(known) = lock(&self.0).get(id) {
-            return Ok(known.clone());
+        if let Some(known) = self.0.get(id) {
+            return Ok(known);
         }
         let execution = api.execution(id).await?;
         let own = if names.is_none() { server_models(api, &execution).await? } else { ModelNames::new() };
@@ -62,11 +63,7 @@ impl Meter {
         }
         // The id of a topmost run can be used again.
         if execution.status == WorkflowStatus::Completed && is_below {
-            let mut known = lock(&self.0);
-            if known.len() >= MAX_KNOWN {
-                known.clear();
-            }
-            known.insert(id.to_owned(), used.clone());
+            self.0.put(id.to_owned(), used.clone());
         }
         Ok(used)
     }
@@ -96,7 +93,7 @@ fn estimate_of(task: &TaskRecord) -> TokenUsage {
     answered(task).map_or_else(
         || {
             let mut usage = TokenUsage::default();
-            usage.output = tokens_in(task.output_data.to_string().len());
+            usage.output = tokens_in(json_length(&task.output_data));
             usage
         },
         |answered| answered.estimate.unwrap_or_default(),
