@@ -228,7 +228,7 @@ async fn a_run_that_a_lasting_failure_has_ended_goes_on_when_it_is_retried_on_th
         let scene = scene_of(kind, "openai", [calling(), Reply::error(401, "No."), done()]);
         let agent = scene.agent().tool(echo::tool());
         let id = scene.try_run(agent.clone(), "go").await.unwrap_err().execution_id().unwrap().to_owned();
-        conductor_ai_tests::post(&format!("workflow/{id}/retry"), &json!({})).await;
+        crate::routes::retry(&id).await;
         let handle = scene.runtime.handle(id);
         let following = async {
             // That route takes no lock. If the server looks at the run meanwhile, it finds the cancelled loop and ends it again.

@@ -39,6 +39,16 @@ async fn send(method: Method, path: String) {
     request.send().await.unwrap().error_for_status().unwrap();
 }
 
+/// That route takes no lock, so a look that the server has begun before it can store the run as it was.
+pub async fn retry(id: &str) {
+    eventually(async || {
+        send(Method::POST, format!("workflow/{id}/retry")).await;
+        send(Method::PUT, format!("workflow/decide/{id}")).await;
+        get(&format!("workflow/{id}")).await["lastRetriedTime"].as_u64() > Some(0)
+    })
+    .await;
+}
+
 fn echoing() -> Reply {
     Reply::call("echo", json!({"text": "a"}))
 }
@@ -89,7 +99,7 @@ async fn it_pauses_resumes_cancels_and_retries_a_run() {
         assert_eq!((error.outcome(), error.reason()), (Some(&Outcome::Cancelled), Some("enough")));
 
         gate.open();
-        send(Method::POST, format!("workflow/{id}/retry")).await;
+        retry(&id).await;
         assert_eq!(until_shown(&id, "COMPLETED").await["output"]["result"], "done");
     };
     scene.serving(&agent, steering).await;

@@ -57,31 +57,39 @@ async fn a_question_takes_only_an_answer_of_its_type() {
 }
 
 #[tokio::test]
-async fn messages_come_in_their_order_and_a_wait_has_its_deadline() {
+async fn messages_come_in_their_order() {
     let test = Stage::default();
-    let flow = test.team("listener").wait_deadline(Duration::from_secs(3), OnDeadline::Deny);
-    let flow = flow.flow(async |flow: Flow, (): ()| {
+    let flow = test.team("listener").flow(async |flow: Flow, (): ()| {
         let heard: (String, Refund, u8) =
             (flow.message().await?, flow.message().await?, flow.message().await?);
-        Ok((heard, flow.message::<u8>().await.is_err_and(|error| error.is_timeout())))
+        Ok(heard)
     });
     let handle = start(&test, flow).await;
     next_wait(&handle).await.respond("first").await.unwrap();
     for message in [json!({"cents": 2}), json!(3)] {
         handle.send_message(message).await.unwrap();
     }
-    assert_eq!(in_time(handle.result()).await.unwrap().text(), r#"[["first",{"cents":2},3],true]"#);
+    assert_eq!(in_time(handle.result()).await.unwrap().text(), r#"["first",{"cents":2},3]"#);
+}
+
+#[tokio::test]
+async fn a_wait_for_a_message_has_its_deadline() {
+    let test = Stage::default();
+    let flow = test.team("listener").wait_deadline(Duration::from_secs(1), OnDeadline::Deny).flow(
+        async |flow: Flow, (): ()| Ok(flow.message::<u8>().await.is_err_and(|error| error.is_timeout())),
+    );
+    assert_eq!(in_time(start(&test, flow).await.result()).await.unwrap().text(), "true");
 }
 
 #[tokio::test]
 async fn an_answer_that_was_taken_while_no_process_was_up_beats_its_timeout() {
     let test = Stage::default();
-    let flow = test.team("patient").flow(async |flow: Flow, (): ()| {
-        flow.timeout(Duration::from_secs(2), flow.ask::<bool>("Well?")).await
-    });
+    let flow = test
+        .team("patient")
+        .flow(async |flow: Flow, (): ()| flow.timeout(DAY, flow.ask::<bool>("Well?")).await);
     let flow = flow.build().unwrap();
     let id = left_waiting(&test, &flow).await;
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    AgentTest::in_memory().await.unwrap().skip(&test.runtime().handle(&id), DAY).await.unwrap();
     next_wait(&test.runtime().handle(&id)).await.approve("").await.unwrap();
     assert_eq!(
         in_time(test.runtime().attach(&flow, &id).await.unwrap().result()).await.unwrap().text(),

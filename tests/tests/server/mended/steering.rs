@@ -156,7 +156,7 @@ async fn a_message_is_kept_with_no_process_serving_the_run() {
 async fn a_deadline_holds_with_no_process_serving_the_run() {
     let (test, keys) = (Stage::default(), Log::default());
     let agent = test.agent("payer", [call("pay")]).tool(logging("pay", &keys).with_approval_required());
-    let agent = agent.wait_deadline(Duration::from_secs(2), OnDeadline::End).build().unwrap();
+    let agent = agent.wait_deadline(Duration::from_secs(5), OnDeadline::End).build().unwrap();
     let runtime = AgentRuntime::new(test.config()).unwrap();
     let handle = runtime.start(&agent, "go").await.unwrap();
     let wait = in_time(handle.next_wait()).await.unwrap().unwrap();

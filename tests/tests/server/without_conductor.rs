@@ -1,8 +1,10 @@
 //! Runs this very suite again, on the embedded engine.
+//!
+//! Its name puts it last, since it takes all the cores, which would starve the server of the other tests.
 
 use std::process::Command;
 
-const OWN_NAME: &str = "embedded::the_suite_holds_on_the_embedded_engine";
+const OWN_NAME: &str = "without_conductor::the_suite_holds_on_the_embedded_engine";
 
 /// How the name of a test ends that has a twin for hosted models.
 const SERVERS_MODEL: &str = "::on_the_server";
