@@ -11,6 +11,7 @@ pub mod evals;
 mod files;
 mod jar;
 mod java;
+mod lookup;
 mod model;
 mod process;
 #[cfg(feature = "replay")]

@@ -129,3 +129,17 @@ async fn each_post_that_the_server_sends_has_its_own_idempotency_key() {
         received.entries().iter().map(|request| request.headers["idempotency-key"].clone()).collect();
     assert!(keys.len() == 2 && keys[0] != keys[1], "{keys:?}");
 }
+
+#[test]
+fn the_local_server_finds_a_correlation_id_by_its_index() {
+    if conductor_ai_tests::tests_postgres() {
+        return assert!(!conductor_ai_tests::server().directory().join("conductor.db").exists());
+    }
+    let database =
+        rusqlite::Connection::open(conductor_ai_tests::server().directory().join("conductor.db")).unwrap();
+    let lookup = "EXPLAIN QUERY PLAN SELECT json_data FROM workflow LEFT JOIN workflow_def_to_workflow USING (workflow_id)
+                  WHERE correlation_id = 'a' AND workflow_def = 'b'";
+    let mut lookup = database.prepare(lookup).unwrap();
+    let plan: Vec<String> = lookup.query_map([], |row| row.get(3)).unwrap().map(Result::unwrap).collect();
+    assert!(plan[0].contains("(correlation_id=?)") && plan[1].contains("workflow_id=?"), "{plan:?}");
+}
