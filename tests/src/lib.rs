@@ -94,8 +94,6 @@ static POSTGRES: LazyLock<postgres::Postgres> = LazyLock::new(postgres::Postgres
 static SERVER: LazyLock<Result<DevServer, String>> = LazyLock::new(|| {
     let start = || {
         let builder = DevServer::builder().model(&MODEL).secret("TOKEN", TOKEN).secret("OTHER", OTHER);
-        // This one works for long enough to repay the optimising compiler.
-        let builder = builder.env("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4");
         #[cfg(unix)]
         let builder = if tests_postgres() { POSTGRES.under(builder) } else { builder };
         tokio::runtime::Runtime::new().unwrap().block_on(builder.start()).map_err(|error| error.to_string())

@@ -111,7 +111,7 @@ async fn p12_stateful_calls_reach_the_process_that_started_the_run() {
         },
     );
     futures_util::future::join_all(runs).await;
-    assert_eq!((scene.runtime.health(), other.health()), (Health::Idle, Health::Idle));
+    eventually(async || [scene.runtime.health(), other.health()] == [Health::Idle; 2]).await;
 
     let unasked = other.start(&agent("di", true), "go").await.unwrap();
     eventually(async || other.health() == Health::Idle).await;

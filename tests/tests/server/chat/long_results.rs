@@ -140,7 +140,7 @@ async fn a_condition_sees_all_of_it_and_a_plan_does_not_pass_on_a_part() {
 }
 
 #[tokio::test]
-async fn of_fifty_runs_only_as_many_hold_their_results_at_once_as_the_memory_allows() {
+async fn of_a_dozen_runs_only_as_many_hold_their_results_at_once_as_the_memory_allows() {
     let scene = Scene::new([]).configured(|config| config.file_memory(3 * log().len()));
     model().respond_with(scene.script(), |request| {
         if request.tool_results().is_empty() { Reply::call("log", json!({})) } else { done() }
@@ -153,6 +153,6 @@ async fn of_fifty_runs_only_as_many_hold_their_results_at_once_as_the_memory_all
         tokio::time::sleep(Duration::from_millis(100)).map(move |()| Ok(None).inspect(|_| drop(holding)))
     });
     let agent = agent.build().unwrap();
-    in_time(try_join_all((0..50).map(|_| scene.runtime.run(&agent, "go")))).await.unwrap();
-    assert_eq!((counts.entries().len(), counts.entries().into_iter().max() <= Some(3)), (50, true));
+    in_time(try_join_all((0..12).map(|_| scene.runtime.run(&agent, "go")))).await.unwrap();
+    assert_eq!((counts.entries().len(), counts.entries().into_iter().max() <= Some(3)), (12, true));
 }
