@@ -78,7 +78,8 @@ fn in_a_file() {
 
 #[tokio::test]
 async fn on_a_server() {
-    let server = DevServer::builder().start_shared(Duration::from_secs(15 * 60)).await.unwrap();
+    // A shared one would stay up, and take a fifth of a core from the other tests.
+    let server = DevServer::builder().start().await.unwrap();
     kill_at_each_stage(&server.url());
 
     // A test on a server skips a sleep too.
