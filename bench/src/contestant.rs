@@ -57,7 +57,7 @@ pub const ALL: [Contestant; 5] = [
     Contestant { name: "Python SDK, tuned", command: PYTHON_SDK, is_tuned: true },
 ];
 
-/// A hosted model and the last release take no part in the measures of the worker alone.
+/// A hosted model takes no part in the measures of the worker alone.
 pub const COLUMNS: [Contestant; 7] = [HOSTED, OURS, RELEASED, ALL[1], ALL[2], ALL[3], ALL[4]];
 
 /// A contestant's tools.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
-use crate::contestant::{ALL, Contestant, OURS, RUST, RUST_TUNED, Running, Tools};
+use crate::contestant::{ALL, Contestant, OURS, RELEASED, RELEASED_SERVER, RUST, RUST_TUNED, Running, Tools};
 use crate::fake::Fake;
 use crate::report::{Row, Target};
 use crate::stage::Stage;
@@ -16,6 +16,10 @@ const ROUNDS: usize = 3;
 const WINDOW: Duration = Duration::from_secs(3);
 /// Long enough for a worker that slows down when it is idle to have done so.
 const QUIET: Duration = Duration::from_millis(1500);
+
+fn contestants() -> Vec<Contestant> {
+    [RELEASED].into_iter().chain(ALL).collect()
+}
 
 async fn until(condition: impl Fn() -> bool) -> Result<()> {
     let waiting = async {
@@ -28,6 +32,8 @@ async fn until(condition: impl Fn() -> bool) -> Result<()> {
 
 async fn start(stage: &Stage, who: Contestant, tools: usize, wait: Duration) -> Result<(Arc<Fake>, Running)> {
     let (fake, url) = Fake::start(stage).await?;
+    // Like ours here, it is to serve no model.
+    let who = if who == RELEASED { RELEASED_SERVER } else { who };
     let running = who.start(&url, &url, Tools { count: tools, wait, ..Tools::default() }).await?;
     until(|| fake.known_queues() >= tools).await?;
     Ok((fake, running))
@@ -51,7 +57,7 @@ pub async fn busy(stage: &Stage) -> Result<Vec<Row>> {
     let mut waiting = Row::new("Tool that waits 200 ms, tasks/s", Target::AtLeast(100.0, &[RUST, ALL[3]]));
     for round in 1..=ROUNDS {
         eprintln!("tasks: round {round} of {ROUNDS}");
-        for who in ALL {
+        for who in contestants() {
             let (rate, each) = drain(stage, who, Duration::ZERO).await?;
             instant.add(who, rate);
             cpu.add(who, each);
@@ -67,7 +73,7 @@ pub async fn idle(stage: &Stage) -> Result<Vec<Row>> {
     for (tools, contestants, titles) in [
         (
             50,
-            &ALL[..],
+            contestants(),
             [
                 "Idle, 50 tools: requests/s",
                 "Idle, 50 tools: most open requests",
@@ -77,7 +83,7 @@ pub async fn idle(stage: &Stage) -> Result<Vec<Row>> {
         // The Python SDK would start 500 processes.
         (
             500,
-            &[OURS, RUST],
+            vec![RELEASED, OURS, RUST],
             [
                 "Idle, 500 tools: requests/s",
                 "Idle, 500 tools: most open requests",
@@ -87,7 +93,7 @@ pub async fn idle(stage: &Stage) -> Result<Vec<Row>> {
     ] {
         let [mut requests, mut open, mut pick_up] = [(0, 15.0), (1, 8.0), (2, 250.0)]
             .map(|(index, limit)| Row::new(titles[index], Target::UpTo(limit)));
-        for &who in contestants {
+        for who in contestants {
             eprintln!("idle: {}, {tools} tools", who.name);
             let (fake, running) = start(stage, who, tools, Duration::ZERO).await?;
             sleep(QUIET).await;
