@@ -158,7 +158,7 @@ fn document(operations: usize) -> String {
         };
         let mut properties: Map<String, Value> = (0..8).map(field).collect();
         properties.extend(
-            (index % 3 > 0).then(|| {
+            (!index.is_multiple_of(3)).then(|| {
                 ("part".to_owned(), json!({"$ref": format!("#/components/schemas/S{}", index - 1)}))
             }),
         );
