@@ -1,6 +1,6 @@
 //! Turns the tasks of one execution into facts about its agent.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use conductor_ai::{Message, ModelReply, TokenUsage, ToolCall, ToolResult};
 use serde::Deserialize;
@@ -40,6 +40,8 @@ pub(crate) struct Adapter {
     /// The calls of that turn that have a task, by its reference.
     running: HashMap<String, Running>,
     held: Held,
+    /// The references of the scripts and switches that have been read.
+    read: HashSet<String>,
 }
 
 struct Running {
@@ -105,8 +107,8 @@ fn time_begun(task: &TaskRecord) -> Millis {
 impl Adapter {
     /// `name` is the one that the agent's tasks are named after.
     pub fn new(agent: Id, name: &str) -> Self {
-        let (model_calls, reply, running, held) = Default::default();
-        Self { agent, name: name.to_owned(), model_calls, reply, running, held }
+        let (model_calls, reply, running, held, read) = Default::default();
+        Self { agent, name: name.to_owned(), model_calls, reply, running, held, read }
     }
 
     pub fn begin(&mut self, task: &TaskRecord, book: &mut Book) {
@@ -132,6 +134,9 @@ impl Adapter {
     }
 
     pub fn end(&mut self, task: &TaskRecord, models: &ModelNames, book: &mut Book) -> serde_json::Result<()> {
+        if self.is_repeat(task) {
+            return Ok(());
+        }
         let mut pen = Pen { book, agent: self.agent, time: task.end_time };
         let call = self.end_call(task, &mut pen);
         self.held.add_from(task)?;
@@ -144,6 +149,13 @@ impl Adapter {
             self.read_notes(task, &mut pen)?;
         }
         Ok(())
+    }
+
+    /// When two of the server's decisions overlap, each runs the next scripts, and the record keeps both sets.
+    fn is_repeat(&mut self, task: &TaskRecord) -> bool {
+        ["INLINE", "SWITCH"].contains(&&*task.task_type)
+            && task.status == TaskStatus::Completed
+            && !self.read.insert(task.reference_task_name.clone())
     }
 
     /// A result that cannot be read yet, or that a hook may change, stays unchecked until the turn's news.
@@ -275,4 +287,35 @@ fn merged(all: Vec<Value>) -> Changes {
     let mut updates = Map::new();
     apply_changes(&mut updates, all);
     Changes { updates, removals }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::journal::ROOT;
+    use crate::machine::{Env, Run};
+    use crate::protocol::sealed::seal;
+
+    #[test]
+    fn a_script_that_the_server_has_run_twice_adds_its_turn_once() {
+        let settled = |pass: usize, text: &str| {
+            let news = seal(&[Line::new(Message::Assistant(ModelReply::new(text)), false)]);
+            let task = json!({
+                "taskType": "INLINE",
+                "referenceTaskName": format!("clerk_settle__{pass}"),
+                "status": "COMPLETED",
+                "outputData": {"result": {"news": news}},
+            });
+            serde_json::from_str::<TaskRecord>(&task.to_string()).unwrap()
+        };
+        let (mut adapter, mut book) = (Adapter::new(ROOT, "clerk"), Book::of("clerk"));
+        for task in [settled(1, "One."), settled(1, "One."), settled(2, "Two.")] {
+            adapter.begin(&task, &mut book);
+            adapter.end(&task, &ModelNames::new(), &mut book).unwrap();
+        }
+        let said = ["One.", "Two."].map(|text| Message::Assistant(ModelReply::new(text)));
+        assert_eq!(Run::of(&book.entries).left(Env::unknown()).messages, said);
+    }
 }
