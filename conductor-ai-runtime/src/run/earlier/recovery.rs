@@ -101,12 +101,16 @@ async fn reopen(api: &Api, failed: &Execution) -> Result<()> {
         TaskUpdate { workflow_instance_id, task_id, status: TaskStatus::InProgress, ..TaskUpdate::default() };
     for _ in 0..MAX_TRIES {
         if api.task(&join.task_id).await?.status != TaskStatus::Scheduled {
-            break;
+            return Ok(());
         }
         api.update_task(&update).await?;
         tokio::time::sleep(BETWEEN_LOOKS).await;
     }
-    Ok(())
+    let message = format!(
+        "the server has not gone on with execution {}; cancel its run, and retry it again",
+        failed.id
+    );
+    Err(Error::new(ErrorKind::Server, message))
 }
 
 /// A join fails if it looks at a wait that is being cancelled. In a loop, the server's retry then breaks off with a 500.
@@ -228,5 +232,18 @@ mod tests {
         assert!(is_early("CANCELED", "COMPLETED"));
         assert!(!is_early("CANCELED", "CANCELED"));
         assert!(!is_early("COMPLETED", "COMPLETED"));
+    }
+
+    #[test]
+    fn an_attempt_is_replaced_only_if_it_has_stopped_short_and_its_step_has_a_later_one() {
+        let is_replaced = |attempts: &[(&str, &str)]| {
+            let task = |(reference, status): &(&str, &str)| json!({"taskType": "pay", "referenceTaskName": reference, "status": status});
+            let execution =
+                json!({"status": "TERMINATED", "tasks": attempts.iter().map(task).collect::<Vec<_>>()});
+            has_replaced_attempt(&serde_json::from_str(&execution.to_string()).unwrap())
+        };
+        assert!(is_replaced(&[("call_1_0__1", "TIMED_OUT"), ("call_1_0__1", "COMPLETED")]));
+        assert!(!is_replaced(&[("call_1_0__1", "TIMED_OUT"), ("call_1_1__1", "COMPLETED")]));
+        assert!(!is_replaced(&[("call_1_0__1", "COMPLETED"), ("call_1_0__1", "COMPLETED")]));
     }
 }
