@@ -11,12 +11,14 @@ const INDEX: &str = "
     CREATE INDEX workflow_def_by_id ON workflow_def_to_workflow (workflow_id, workflow_def);
 ";
 
-/// For a server that has just made its tables. One with another database has no such `file`.
-pub(super) fn add_index(file: &Path) {
+/// For a server that has just made its tables in `directory`. One with another database has no file there.
+pub(super) async fn add_index(directory: &Path) {
+    let file = directory.join("conductor.db");
+    if !file.exists() {
+        return;
+    }
     let add = || Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE)?.execute_batch(INDEX);
-    if file.exists()
-        && let Err(error) = add()
-    {
+    if let Ok(Err(error)) = tokio::task::spawn_blocking(add).await {
         tracing::warn!(%error, "the local server lacks an index, so it will slow down as it fills");
     }
 }

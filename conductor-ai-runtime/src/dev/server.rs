@@ -102,7 +102,7 @@ impl DevServerBuilder {
             directory.map_err(|error| failure(format!("cannot get a directory for the server: {error}")))?;
         let mut server = DevServer { process: None, home: Home::Own(directory), launch, port: free_port()? };
         server.restart().await?;
-        server.add_index().await?;
+        super::lookup::add_index(server.directory()).await;
         Ok(server)
     }
 
@@ -198,18 +198,9 @@ impl DevServer {
         let keeper = seat.keeper(&launch.java, idle)?;
         let server = Self { process: None, home: Home::Shared(seat), launch, port: free_port()? };
         server.await_health(&mut server.spawn(keeper)?).await?;
-        server.add_index().await?;
+        super::lookup::add_index(server.directory()).await;
         turn.announce(server.directory(), server.port)?;
         Ok(server)
-    }
-
-    async fn add_index(&self) -> Result<()> {
-        let file = self.directory().join("conductor.db");
-        blocking(move || {
-            super::lookup::add_index(&file);
-            Ok(())
-        })
-        .await
     }
 
     fn spawn(&self, mut java: Command) -> Result<Process> {

@@ -193,7 +193,7 @@ mod tests {
         ] {
             let mut result = whole.clone();
             let files = shorten(&mut result, None, "scope");
-            assert_eq!((files.len(), json_length(&result) <= MAX_WHOLE_BYTES), (count, true));
+            assert_eq!((files.len(), result.to_string().len() <= MAX_WHOLE_BYTES), (count, true));
             let mut elsewhere = result.clone();
             make_whole(&mut elsewhere, "another", &files).await.unwrap();
             assert_eq!(cuts_in(&elsewhere).len(), cuts_in(&result).len());

@@ -170,7 +170,7 @@ impl Book {
             let State { pages, head, entries, before_volume, .. } = &*self.state.borrow();
             let is_due = number.is_multiple_of(PAGES_IN_VOLUME) && *pages == number;
             let own = is_due.then(|| &entries[*before_volume..]);
-            let own = own.filter(|own| crate::json_length(own) <= MAX_VOLUME_BYTES);
+            let own = own.filter(|own| crate::json_length(&(head, own)) <= MAX_VOLUME_BYTES);
             own.map(|own| Page { head: head.clone(), entries: own.to_vec() })
         };
         if let Some(volume) = volume {

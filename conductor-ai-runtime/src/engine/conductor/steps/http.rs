@@ -140,7 +140,8 @@ fn result_of(response: &Value) -> Result<Value, ToolError> {
 
 /// The server reads text that names no charset as Latin-1, where our own worker reads UTF-8.
 fn as_utf8(body: &Value) -> Option<Value> {
-    let bytes: Option<Vec<u8>> = body.to_string().chars().map(|c| u8::try_from(c).ok()).collect();
+    let text = Some(body.to_string()).filter(|text| !text.is_ascii())?;
+    let bytes: Option<Vec<u8>> = text.chars().map(|c| u8::try_from(c).ok()).collect();
     serde_json::from_slice(&bytes?).ok()
 }
 
