@@ -1,10 +1,11 @@
 //! What `AgentTest` is to a user, on the engine that is being tested.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use conductor_ai::{Agent, AgentBuilder, ToolContext, ToolDef, ToolError};
-use conductor_ai_runtime::dev::{ModelRequest, Reply, ScriptedModel};
-use conductor_ai_runtime::{AgentRuntime, Config};
+use conductor_ai_runtime::dev::{AgentTest, ModelRequest, Reply, ScriptedModel};
+use conductor_ai_runtime::{AgentRuntime, Config, RunHandle};
 use serde_json::{Value, json};
 
 /// A domain and a scripted model for one test with several agents.
@@ -49,6 +50,12 @@ impl Stage {
     /// The settings of another process in the same deployment.
     pub fn config(&self) -> Config {
         crate::engine().domain(&self.domain)
+    }
+
+    /// Lets so much time pass for the flows of a `run`.
+    pub async fn skip(run: &RunHandle, time: Duration) {
+        // That goes through the handle, whichever engine the test itself has.
+        AgentTest::in_memory().await.unwrap().skip(run, time).await.unwrap();
     }
 
     /// Its model.

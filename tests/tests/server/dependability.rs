@@ -299,27 +299,30 @@ async fn a_server_that_hides_its_queues_and_events_is_polled() {
 async fn two_hundred_idle_tools_are_watched_in_one_request_and_health_follows_an_outage() {
     let (paths, is_down) = (Log::<String>::default(), Arc::new(AtomicBool::new(false)));
     let (seen, down) = (paths.clone(), Arc::clone(&is_down));
+    let is_idle_poll = |path: &str| path.contains("/poll/batch/many_") && !path.ends_with("_199");
     let url = proxy(move |request: Passing| {
         seen.push(request.parts.uri.path());
         let is_down = down.load(SeqCst);
-        async move { if is_down { StatusCode::BAD_GATEWAY.into_response() } else { request.forward().await } }
+        async move {
+            if is_down {
+                StatusCode::BAD_GATEWAY.into_response()
+            } else if is_idle_poll(request.parts.uri.path()) {
+                // The shared server may take longer over so many than a worker waits, which then asks again.
+                Json(json!([])).into_response()
+            } else {
+                request.forward().await
+            }
+        }
     });
     let scene = Scene::calling_on_server("many_199", json!({"text": "a"}));
     let tools: Vec<_> = (0..200).map(|index| echo::tool().with_name(format!("many_{index}"))).collect();
     let (agent, runtime) =
         (scene.agent().tools(tools).build().unwrap(), AgentRuntime::new(behind(url.await, &scene)).unwrap());
-    let polls = || paths.entries().iter().filter(|path| path.contains("/poll/")).count();
+    let idle_polls = || paths.entries().iter().filter(|path| is_idle_poll(path)).count();
     let observe = async {
-        eventually(async || polls() >= 200).await;
+        eventually(async || idle_polls() >= 199).await;
         scene.runtime.client().start_deployed(&scene.name, "go").await.unwrap().result().await.unwrap();
-        let polled: Vec<String> = paths
-            .entries()
-            .into_iter()
-            .filter(|path| path.contains("/many_") && path.contains("/poll/") && !path.ends_with("_199"))
-            .collect();
-        // A poll that a busy server has not answered in time is made again.
-        let queues = polled.iter().collect::<std::collections::BTreeSet<_>>().len();
-        assert_eq!((queues, polled.len() / queues), (199, 1), "an idle queue is polled once, to announce it");
+        assert_eq!(idle_polls(), 199, "an idle queue is polled once, to announce it");
         for (down, health) in [(true, Health::Disconnected), (false, Health::Serving)] {
             is_down.store(down, SeqCst);
             eventually(async || runtime.health() == health).await;

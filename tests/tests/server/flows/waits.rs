@@ -89,7 +89,7 @@ async fn an_answer_that_was_taken_while_no_process_was_up_beats_its_timeout() {
         .flow(async |flow: Flow, (): ()| flow.timeout(DAY, flow.ask::<bool>("Well?")).await);
     let flow = flow.build().unwrap();
     let id = left_waiting(&test, &flow).await;
-    AgentTest::in_memory().await.unwrap().skip(&test.runtime().handle(&id), DAY).await.unwrap();
+    Stage::skip(&test.runtime().handle(&id), DAY).await;
     next_wait(&test.runtime().handle(&id)).await.approve("").await.unwrap();
     assert_eq!(
         in_time(test.runtime().attach(&flow, &id).await.unwrap().result()).await.unwrap().text(),
