@@ -20,14 +20,14 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::stage::Stage;
 
-const PARTS: [&str; 12] = [
-    "runs", "shapes", "models", "tasks", "idle", "scale", "chat", "flows", "embedded", "features", "macros",
-    "build",
+const PARTS: [&str; 13] = [
+    "runs", "shapes", "models", "tasks", "idle", "long", "scale", "chat", "flows", "embedded", "features",
+    "macros", "build",
 ];
 
 async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    if PARTS[..8].iter().any(|part| wants(part)) {
+    if PARTS[..9].iter().any(|part| wants(part)) {
         let stage = Stage::start().await?;
         if wants("runs") {
             rows.extend(runs::compare(&stage).await?);
@@ -44,8 +44,10 @@ async fn measure(chosen: &[String], rows: &mut Vec<report::Row>) -> Result<()> {
         if wants("idle") {
             rows.extend(worker::idle(&stage).await?);
         }
-        if wants("scale") {
+        if wants("long") {
             long::compare(&stage).await?;
+        }
+        if wants("scale") {
             runs::scale(&stage).await?;
         }
         if wants("flows") {
