@@ -5,12 +5,16 @@ use std::time::{Duration, Instant};
 use conductor_ai::ToolDef;
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentRuntime, Status};
-use conductor_ai_tests::{Log, Scene, done, in_time, model, run, server, until_shown, value};
+use conductor_ai_tests::web::{Passing, proxy};
+use conductor_ai_tests::{Log, Scene, done, eventually, in_time, model, run, server, until_shown, value};
+use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
+use crate::dependability::behind;
 use crate::elsewhere::{hosted_work, worker_command, worker_process};
+use crate::steering::Gate;
 
 const LEASE: Duration = Duration::from_secs(2);
 const FOR_EVER: u64 = 600_000;
@@ -129,4 +133,63 @@ async fn a_long_body_runs_once_beside_another_worker_even_if_it_blocks_the_execu
     let runtime = AgentRuntime::new(scene.config().lease(LEASE)).unwrap();
     in_time(runtime.run(&agent.build().unwrap(), "go")).await.unwrap();
     assert_eq!(scene.results(), [value("our own")]);
+}
+
+/// A runtime whose every look at an execution takes a tenth of a second more, and the terms that it has renewed for.
+async fn on_slow_server(scene: &Scene, lease: u64) -> (AgentRuntime, Log<u64>) {
+    let terms = Log::default();
+    let seen = terms.clone();
+    let url = proxy(move |request: Passing| {
+        let (update, seen): (Value, _) =
+            (serde_json::from_slice(&request.body).unwrap_or_default(), seen.clone());
+        async move {
+            if request.is_to("/api/workflow/") {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            let reply = request.forward().await;
+            if update["outputData"]["beat"].is_u64() {
+                seen.push(update["callbackAfterSeconds"].as_u64().unwrap());
+            }
+            reply
+        }
+    });
+    (AgentRuntime::new(behind(url.await, scene).lease(Duration::from_secs(lease))).unwrap(), terms)
+}
+
+#[tokio::test]
+async fn many_runs_on_a_slow_server_take_longer_terms_and_the_last_one_its_usual_term_again() {
+    const RUNS: usize = 20;
+    let (scene, gate) = (Scene::on_server([]), Gate::new());
+    model().respond_with(&scene.name, |request| {
+        if request.tool_results().is_empty() { Reply::call("crowded_gate", json!({})) } else { done() }
+    });
+    let agent = scene.agent().tool(gate.tool("crowded_gate")).build().unwrap();
+    let (runtime, terms) = on_slow_server(&scene, 1).await;
+    let runs = try_join_all((0..RUNS).map(|_| runtime.start(&agent, "go"))).await.unwrap();
+    eventually(async || terms.entries().contains(&2)).await;
+    try_join_all(runs[1..].iter().map(|run| run.cancel("Enough."))).await.unwrap();
+    let before = terms.entries().len();
+    eventually(async || terms.entries()[before..].ends_with(&[1; 3])).await;
+    assert_eq!(terms.entries().into_iter().max(), Some(2));
+    // A cancelled call may still take its turn.
+    (0..RUNS).for_each(|_| gate.open());
+    in_time(runs[0].result()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_process_that_attaches_waits_out_the_term_that_the_holder_has_taken() {
+    let (scene, gate) = (Scene::calling("lengthy_gate", json!({})), Gate::new());
+    let agent = scene.agent().tool(gate.tool("lengthy_gate")).build().unwrap();
+    let (holder, terms) = on_slow_server(&scene, 100).await;
+    let run = holder.start(&agent, "go").await.unwrap();
+    gate.entered(1).await;
+    eventually(async || !terms.entries().is_empty()).await;
+
+    let hasty = AgentRuntime::new(scene.config().lease(Duration::from_secs(1))).unwrap();
+    let attached = hasty.attach(&agent, run.execution_id()).await.unwrap();
+    // Each comes three of its own leases after the last.
+    eventually(async || terms.entries().len() >= 3 || gate.log.entries().len() > 1).await;
+    assert_eq!((gate.log.entries(), terms.entries()[0]), (vec!["began"], 60));
+    gate.open();
+    in_time(attached.result()).await.unwrap();
 }

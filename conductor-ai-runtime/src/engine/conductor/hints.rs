@@ -39,8 +39,9 @@ impl Hints {
             (self.stream, self.connect_at) =
                 (Some(self.api.events(&self.id)), Instant::now() + RECONNECT_AFTER);
         }
-        let (api, stream, look_at, is_routine) =
-            (&self.api, &mut self.stream, self.look_at, self.pause >= MAX_PAUSE);
+        // A look that has taken so long shows a server that is busy already.
+        let is_routine = self.pause >= MAX_PAUSE || self.look_at + MAX_PAUSE <= Instant::now();
+        let (api, stream, look_at) = (&self.api, &mut self.stream, self.look_at);
         let event = async {
             if let Some(events) = stream
                 && let Some(event) = events.next().await

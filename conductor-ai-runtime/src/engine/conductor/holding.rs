@@ -72,19 +72,26 @@ impl Conductor {
         let (book, mut root) = self.look(id).await?;
         let (mut sign, mut news) =
             (Sign { pages: 0, beat: None, since: Instant::now() }, book.state.subscribe());
+        // A holder of many runs may take a longer term.
+        let mut extra = Duration::ZERO;
         loop {
             let (head, pages) = book.head();
             if head.has_ended() {
                 return Ok(None);
             }
             let shift = root.open_shift();
-            let beat = shift.and_then(|shift| Note::of(&shift.output_data).beat).or(sign.beat);
+            let beat = shift.and_then(|shift| Note::of(&shift.output_data).beat);
+            if let Some(shift) = shift.filter(|_| beat.is_some() && beat != sign.beat) {
+                extra = Duration::from_secs(shift.callback_after_seconds).saturating_sub(self.terms.term);
+            }
+            let beat = beat.or(sign.beat);
             if shift.is_none() || (pages, beat) != (sign.pages, sign.beat) {
                 sign = Sign { pages, beat: beat.filter(|_| shift.is_some()), since: Instant::now() };
             }
             // A holder renews a shift at once that has come after a wait.
             let is_new = sign.beat.is_none() && shift.is_some_and(|shift| shift.iteration > 1);
-            let is_silent = sign.since.elapsed() >= if is_new { self.terms.grace } else { self.terms.whole };
+            let is_silent = sign.since.elapsed()
+                >= if is_new { self.terms.grace } else { self.terms.whole.saturating_add(extra) };
             let is_free = head
                 .holder
                 .as_ref()

@@ -25,6 +25,10 @@ pub(super) const FIRST_RENEWAL: Duration = Duration::from_millis(300);
 /// An end that comes through Conductor's own routes rings no bell.
 const MAX_BETWEEN_LOOKS: Duration = Duration::from_secs(3);
 const AFTER_FAILURE: Duration = Duration::from_millis(250);
+/// A runtime has about so many renewals under way. With one for each run, a slow server would do little else.
+const RENEWALS_AT_ONCE: u32 = 8;
+/// However slow the server is, it is sent renewals this often.
+const MAX_BETWEEN_RENEWALS: Duration = Duration::from_millis(30);
 
 /// `None` if the system gives no further thread.
 static KEEPER: LazyLock<Option<Handle>> = LazyLock::new(|| {
@@ -44,6 +48,10 @@ pub(super) struct Terms {
     pub period: Duration,
 }
 
+/// Each lease of a runtime holds a clone while its run has work.
+#[derive(Clone, Default)]
+pub(super) struct Busy(Arc<()>);
+
 /// Dropping it ends the renewals.
 pub(super) struct Lease(AbortHandle);
 
@@ -59,6 +67,18 @@ impl Terms {
         let term = Duration::from_secs(whole_seconds(config.lease * 3 / 5));
         let grace = config.lease.saturating_sub(term).max(Duration::from_secs(1));
         Self { whole: config.lease, term, grace, period: (term / 2).min(MAX_BETWEEN_LOOKS) }
+    }
+
+    /// Those for one of so many `leases`, whose renewal `takes` so long.
+    fn under_load(self, leases: u32, takes: Duration) -> Self {
+        let period = self.period.max((takes / RENEWALS_AT_ONCE).min(MAX_BETWEEN_RENEWALS) * leases);
+        Self { period, term: self.term.max(period * 2), ..self }
+    }
+}
+
+impl Busy {
+    fn count(&self) -> u32 {
+        u32::try_from(Arc::strong_count(&self.0) - 1).unwrap_or(u32::MAX)
     }
 }
 
@@ -95,10 +115,11 @@ impl Drop for Lease {
 
 impl Keeper {
     async fn keep(self, mut next: Instant) {
-        let (mut news, terms) = (self.book.state.subscribe(), self.engine.terms);
+        let mut news = self.book.state.subscribe();
         let is_idle = |state: &State| state.head.due.is_none();
         let (mut was_idle, mut is_parked) = (false, false);
         loop {
+            let _busy = (!is_parked).then(|| self.engine.busy.clone());
             let tick = async {
                 sleep_until(next).await;
                 if is_parked {
@@ -121,7 +142,7 @@ impl Keeper {
                 .state
                 .send_if_modified(|state| std::mem::replace(&mut state.is_refused, is_refused) != is_refused);
             match renewed {
-                Ok(()) => (next, is_parked) = (began + terms.period, was_idle),
+                Ok(period) => (next, is_parked) = (began + period, was_idle),
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     return self.book.state.send_modify(|state| state.head.holder = None);
                 }
@@ -130,19 +151,42 @@ impl Keeper {
         }
     }
 
-    async fn renew(&self) -> Result<()> {
+    /// Gives the time from this renewal to the next.
+    async fn renew(&self) -> Result<Duration> {
+        let began = Instant::now();
         let root = self.book.mirror(self.api(), Role::Holder(&self.token)).await?;
         // The server writes a task back as it has read it, which could undo the end of the shift.
         let _turn = self.book.turn.lock().await;
         let (head, pages) = self.book.head();
-        let Some(shift) = root.open_shift().filter(|_| head.is_held_by(&self.token)) else { return Ok(()) };
+        let Some(shift) = root.open_shift().filter(|_| head.is_held_by(&self.token)) else {
+            return Ok(self.engine.terms.period);
+        };
+        // The update takes about twice as long as the look.
+        let terms = self.engine.terms.under_load(self.engine.busy.count(), began.elapsed() * 3);
         let note = Note { beat: Some(now()), ..Note::at(pages) };
-        self.api().update_task(&root.postponing(shift, &note, self.engine.terms.term.as_secs())).await
+        self.api().update_task(&root.postponing(shift, &note, whole_seconds(terms.term))).await?;
+        Ok(terms.period)
     }
 
     /// A connection is served by the runtime that has opened it.
     fn api(&self) -> &Api {
         let Conductor { keepers_api, site, api, .. } = &*self.engine;
         keepers_api.get_or_init(|| Api::new(&site.config).unwrap_or_else(|_| api.clone()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_term_grows_only_with_many_leases_on_a_slow_server() {
+        let usual = Terms::of(&Config::new("http://localhost:8080/api"));
+        let seconds = |leases, milliseconds| {
+            let terms = usual.under_load(leases, Duration::from_millis(milliseconds));
+            (terms.period.as_secs(), terms.term.as_secs())
+        };
+        assert_eq!([seconds(100, 60_000), seconds(1000, 20)], [(3, 6); 2]);
+        assert_eq!([seconds(1000, 80), seconds(1000, 60_000)], [(10, 20), (30, 60)]);
     }
 }

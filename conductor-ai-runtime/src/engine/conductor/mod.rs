@@ -39,7 +39,7 @@ use self::bell::Bell;
 use self::book::Shelf;
 use self::claim::Claim;
 pub(crate) use self::feed::Feed;
-use self::lease::{FIRST_RENEWAL, Terms};
+use self::lease::{Busy, FIRST_RENEWAL, Terms};
 use self::mirror::Role;
 use self::numbering::check_is_last;
 pub(crate) use self::page::JOURNAL;
@@ -71,6 +71,7 @@ pub(crate) struct Conductor {
     pub worker: Worker,
     pub seen: numbering::Seen,
     terms: Terms,
+    busy: Busy,
     keepers_api: OnceLock<Api>,
     shelf: Shelf,
     /// By the fingerprints of their workflows.
@@ -94,6 +95,7 @@ impl Conductor {
             deployer: Deployer::new(api.clone(), config.clone()),
             worker: Worker::new(api.clone(), config.clone()),
             terms: Terms::of(config),
+            busy: Busy::default(),
             site,
             api,
             keepers_api,
