@@ -88,9 +88,9 @@ pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
 
 /// Prints what ten times the usual size costs us. The time includes the deploy, and the server's work.
 pub async fn scale(stage: &Stage) -> Result<()> {
-    let measure = async |[tools, turns, lanes]: [usize; 3]| {
+    let measure = async |who, [tools, turns, lanes]: [usize; 3]| {
         let began = Instant::now();
-        let mut running = stage.enter(OURS, tools).await?;
+        let mut running = stage.enter(who, tools).await?;
         running.run(lanes, 1, turns).await?;
         anyhow::Ok([
             began.elapsed().as_secs_f64(),
@@ -98,13 +98,14 @@ pub async fn scale(stage: &Stage) -> Result<()> {
             running.peak_mib()?,
         ])
     };
-    measure([1, 3, LANES]).await?;
+    measure(OURS, [1, 3, LANES]).await?;
     println!("| Size | Elapsed, s | Our CPU, ms | Our peak memory, MiB |\n|---|---|---|---|");
-    for (title, usual, tenfold) in [
-        ("20 and 200 tools", [20, 1, 1], [200, 1, 1]),
-        ("100 and 1,000 runs in flight", [1, 1, 100], [1, 1, 1000]),
+    for (title, who, usual, tenfold) in [
+        ("20 and 200 tools", HOSTED, [20, 1, 1], [200, 1, 1]),
+        ("100 and 1,000 runs in flight", HOSTED, [1, 1, 100], [1, 1, 1000]),
+        ("The same with the server's model", OURS, [1, 1, 100], [1, 1, 1000]),
     ] {
-        let pairs = measure(usual).await?.into_iter().zip(measure(tenfold).await?);
+        let pairs = measure(who, usual).await?.into_iter().zip(measure(who, tenfold).await?);
         let cells: Vec<String> =
             pairs.map(|(usual, tenfold)| format!("{} and {}", figure(usual), figure(tenfold))).collect();
         println!("| {title} | {} |", cells.join(" | "));
