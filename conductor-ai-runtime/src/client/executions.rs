@@ -244,9 +244,10 @@ impl Api {
         }
     }
 
-    /// Completes the open task with this reference, and is an error if there is none.
-    pub async fn complete(&self, id: &str, reference: &str, output: &Map<String, Value>) -> Result<()> {
-        self.post(&["tasks", id, reference, "COMPLETED"], output).done_once().await
+    /// Completes the open task with this reference, and says whether there was one.
+    pub async fn complete(&self, id: &str, reference: &str, output: &Map<String, Value>) -> Result<bool> {
+        let reply = self.post(&["tasks", id, reference, "COMPLETED"], output).send().await?;
+        Ok(!self.text_of(reply).await?.is_empty())
     }
 
     /// For one that an operator has paused.

@@ -65,6 +65,26 @@ async fn hand_out_twice(loses_first_result: bool) {
 }
 
 #[tokio::test]
+async fn a_run_that_answers_before_the_server_has_opened_its_shift_ends_that_by_name() {
+    let endings = Log::<()>::default();
+    let log = endings.clone();
+    let url = proxy(move |request: Passing| {
+        let is_ending = request.is_to("/COMPLETED");
+        let is_early = is_ending && log.entries().is_empty();
+        if is_ending {
+            log.push(());
+        }
+        async move { if is_early { StatusCode::OK.into_response() } else { request.forward().await } }
+    })
+    .await;
+    let scene = Scene::new([done()]);
+    let runtime = AgentRuntime::new(behind(url, &scene)).unwrap();
+    let result = in_time(runtime.run(&scene.agent().build().unwrap(), "go")).await.unwrap();
+    assert_eq!(endings.entries().len(), 2);
+    assert_eq!(get(&format!("workflow/{}", result.execution_id())).await["status"], "COMPLETED");
+}
+
+#[tokio::test]
 async fn many_handles_take_turns_to_look_at_a_quiet_run() {
     const HANDLES: usize = 100;
     let looks = Arc::new(AtomicUsize::new(0));

@@ -222,6 +222,14 @@ async fn a_task_that_was_never_polled_can_be_put_off_and_is_then_handed_out_with
 }
 
 #[tokio::test]
+async fn an_update_by_reference_gives_no_id_if_the_task_is_not_open() {
+    let id = start_step(&step("SIMPLE", "quirk_by_reference", json!({}))).await;
+    let task = get(&format!("workflow/{id}")).await["tasks"][0]["taskId"].take();
+    assert_eq!(post(&format!("tasks/{id}/later/COMPLETED"), &json!({})).await, "");
+    assert_eq!(post(&format!("tasks/{id}/quirk_by_reference/COMPLETED"), &json!({})).await, task);
+}
+
+#[tokio::test]
 async fn a_definition_in_a_step_brings_its_secrets_and_a_correlation_id_finds_it() {
     let mut task = step("SIMPLE", "quirk_inline", json!({}));
     task["taskDefinition"] = json!({"name": "quirk_inline", "runtimeMetadata": ["TOKEN"]});

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::book::Book;
+use super::book::{Book, State};
 use super::dialect::{self, explanation, preview};
 use super::errand;
 use super::page::Head;
@@ -73,6 +73,12 @@ impl Book {
             .of_run(&self.row.id))
     }
 
+    /// Whether a driver here is about to end the execution. Only an answer counts, since no retry can follow that.
+    pub fn is_being_finished(&self) -> bool {
+        let State { claims, head, .. } = &*self.state.borrow();
+        *claims > 0 && head.has_ended() && head.standing.outcome.is_none()
+    }
+
     /// For a run that has answered within its first shift, with nothing else open: that takes no look. Says whether it has worked.
     pub async fn finish_at_once(&self, api: &Api) -> bool {
         let (_turn, (journal, head, pages)) = (self.turn.lock().await, self.journal());
@@ -81,7 +87,14 @@ impl Book {
         }
         let (id, shift) = (&self.row.id, format!("{SHIFT}__1"));
         let output = last_shift(dialect::output(&journal, self.team.as_ref(), pages), pages);
-        let is_done = api.complete(id, &shift, &output).await.is_ok()
+        let complete = async || api.complete(id, &shift, &output).await;
+        let mut completed = complete().await;
+        if matches!(completed, Ok(false)) {
+            // The server's sweeper opens the first shift, and a short run is over before that.
+            api.prod(id).await;
+            completed = complete().await;
+        }
+        let is_done = matches!(completed, Ok(true))
             && api.standing(id).await.is_ok_and(|root| root.status == WorkflowStatus::Completed);
         self.state.send_modify(|state| state.settled = if is_done { pages } else { state.settled });
         is_done

@@ -131,9 +131,12 @@ impl Post {
 
     /// The driver keeps the `attempt`, so that no more shifts are asked for than there is room for.
     async fn take(&self, task: &Task, attempt: Attempt) -> Result<Report> {
-        let holder = self.engine.shelf.get(&task.workflow_instance_id).and_then(|book| book.head().0.holder);
+        let known = self.engine.shelf.get(&task.workflow_instance_id);
+        if known.as_deref().is_some_and(Book::is_being_finished) {
+            return Ok(Report::Kept);
+        }
         // Its next renewal puts the shift back.
-        if let Some(holder) = holder.filter(bell::is_here) {
+        if let Some(holder) = known.and_then(|book| book.head().0.holder).filter(bell::is_here) {
             if task.iteration > 1 {
                 bell::ring_here(&holder.token);
             }
