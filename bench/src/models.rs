@@ -14,7 +14,9 @@ use crate::report::{Row, Target};
 use crate::stage::{ANSWER, Stage, respond};
 
 const REPLIES: u32 = 50;
-const BEFORE_FIRST_TOKEN: Duration = Duration::from_millis(300);
+const BEFORE_FIRST_TOKEN: Duration = Duration::from_millis(200);
+/// Each round waits so much longer, so that the token does not always meet the same timer of a worker or a handle.
+const LATER: Duration = Duration::from_millis(4);
 const BETWEEN_TOKENS: Duration = Duration::from_millis(200);
 const SLOW_MODEL: Duration = Duration::from_secs(2);
 const CROWD: usize = 200;
@@ -31,19 +33,19 @@ pub async fn compare(stage: &Stage) -> Result<Vec<Row>> {
 /// The worker is a process of its own, and this one has the model and the handle.
 async fn first_token(stage: &Stage) -> Result<Row> {
     let written = Arc::new(Mutex::new(Instant::now()));
-    let stamp = Arc::clone(&written);
-    stage.model.respond_with("bench", move |_| {
-        std::thread::sleep(BEFORE_FIRST_TOKEN);
-        *stamp.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
-        Reply::text(ANSWER).paced(BETWEEN_TOKENS)
-    });
     let milliseconds =
         || written.lock().unwrap_or_else(PoisonError::into_inner).elapsed().as_secs_f64() * 1000.0;
 
     let client = AgentClient::new(stage.server.config())?;
     let workers = [(HOSTED, stage.enter(HOSTED, 1).await?), (RELEASED, stage.enter(RELEASED, 1).await?)];
     let mut row = Row::of_hosted("First token, ms after a direct call's", Target::AtMost(1.0, &[RELEASED]));
-    for _ in 0..REPLIES {
+    for round in 0..REPLIES {
+        let stamp = Arc::clone(&written);
+        stage.model.respond_with("bench", move |_| {
+            std::thread::sleep(BEFORE_FIRST_TOKEN + LATER * round);
+            *stamp.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+            Reply::text(ANSWER).paced(BETWEEN_TOKENS)
+        });
         for (who, worker) in &workers {
             let request = stage.http.post(format!("{}/v1/chat/completions", stage.model.url()));
             request.json(&json!({"model": "bench", "stream": true})).send().await?.chunk().await?;
