@@ -9,7 +9,9 @@ use conductor_ai::testing::check_schemas;
 use conductor_ai::{Agent, Condition, Message, Plan, Strategy, ToolCall, Turns};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{Outcome, RunHandle, RunInput, RunQuery, RunResult, Wait, WaitKind};
-use conductor_ai_tests::{Scene, assert_error, assert_mentions, done, get, in_time, model, post, value};
+use conductor_ai_tests::{
+    Scene, assert_error, assert_mentions, done, eventually, get, in_time, model, post, value,
+};
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 
@@ -156,10 +158,20 @@ async fn a_run_takes_a_retry_an_answer_a_signal_and_a_stop() {
 async fn retry_after_a_failed_join(handle: RunHandle) {
     next_wait(&handle).await;
     // What the server stores when the join looks during a cancel, which no test can time.
+    // A look that had begun undoes this update, so it is sent until the run has ended.
     let id = handle.execution_id();
-    let run = get(&format!("workflow/{id}")).await;
-    let join = run["tasks"].as_array().unwrap().iter().rfind(|task| task["taskType"] == "JOIN").unwrap();
-    post("tasks", &json!({"workflowInstanceId": id, "taskId": join["taskId"], "status": "FAILED"})).await;
+    eventually(async || {
+        let run = get(&format!("workflow/{id}")).await;
+        let is_open_join = |task: &&Value| task["taskType"] == "JOIN" && task["status"] == "IN_PROGRESS";
+        if run["status"] == "RUNNING"
+            && let Some(join) = run["tasks"].as_array().unwrap().iter().find(is_open_join)
+        {
+            post("tasks", &json!({"workflowInstanceId": id, "taskId": join["taskId"], "status": "FAILED"}))
+                .await;
+        }
+        run["status"] != "RUNNING"
+    })
+    .await;
     handle.result().await.unwrap_err();
 
     let handle = handle.retry().await.unwrap();
