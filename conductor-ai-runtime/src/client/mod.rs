@@ -3,6 +3,7 @@
 mod auth;
 mod database;
 mod executions;
+mod keyed;
 mod metadata;
 mod moved;
 mod patience;
@@ -29,6 +30,7 @@ use self::database::refusal_in;
 pub(crate) use self::executions::{
     Correlated, Counts, Execution, Record, ServerEvent, Start, TaskRecord, WorkflowStatus,
 };
+pub(crate) use self::keyed::{JOURNAL, idle_task, run_id};
 pub(crate) use self::patience::patiently;
 pub(crate) use self::search::{Found, PAGE_SIZE, Search, milliseconds, time_at};
 pub(crate) use self::server::ProviderStatus;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::register::MAX_RACES;
-use crate::client::Api;
+use crate::client::{Api, idle_task};
 use crate::protocol::stamp::Stamp;
 use crate::{Error, ErrorKind, Result, hex};
 
@@ -37,7 +37,7 @@ pub(super) async fn set(api: &Api, agent: &str, domain: Option<&str>, mut choice
         "version": 1,
         "schemaVersion": 2,
         "description": format!("Says that a start {place} runs version {} of {agent}.", choice.version),
-        "tasks": [{"name": "nothing", "taskReferenceName": "nothing", "type": "NOOP"}],
+        "tasks": [idle_task()],
         "metadata": {KEY: choice},
     });
     let mut refusal = String::new();

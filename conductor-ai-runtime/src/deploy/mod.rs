@@ -4,6 +4,7 @@ mod check;
 mod current;
 mod providers;
 mod register;
+mod reserve;
 mod support;
 
 use std::borrow::Cow;

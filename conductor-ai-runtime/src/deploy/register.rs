@@ -8,6 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::reserve;
 use crate::client::Api;
 use crate::protocol::limits::REDELIVERIES;
 use crate::protocol::stamp::Stamp;
@@ -54,7 +55,8 @@ pub(super) async fn workflow(api: &Api, name: &str, mut workflow: Value) -> Resu
                 return Ok(version);
             }
         }
-        let version = versions.first().map_or(1, |highest| highest + 1);
+        let version =
+            reserve::version(api, name, fingerprint.as_deref().unwrap_or_default(), &versions).await?;
         workflow["version"] = version.into();
         match api.create_workflow(&workflow).await {
             Ok(()) => return Ok(version),

@@ -8,10 +8,10 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use super::earlier::EarlierRun;
 use super::{AgentClient, RunQuery, RunSummary};
-use crate::client::{Api, Found, PAGE_SIZE, Record, Search, WorkflowStatus, time_at};
+use crate::client::{Api, Found, JOURNAL, PAGE_SIZE, Record, Search, WorkflowStatus, time_at};
 use crate::engine::Engine;
 use crate::engine::conductor::keys::domain_of;
-use crate::engine::conductor::{Conductor, JOURNAL, has_journal};
+use crate::engine::conductor::{Conductor, has_journal};
 use crate::error::if_found;
 use crate::protocol::payload::Starter;
 use crate::{Error, ErrorKind, Outcome, Result, Status};

@@ -1,12 +1,17 @@
 //! Versions, the bare client, and the mistakes that a deploy or start reports.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use axum::response::IntoResponse;
 use conductor_ai::{Agent, Guardrail, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, Config, ErrorKind, Health, Outcome, RunInput};
 use conductor_ai_tests::web::{Passing, proxy};
 use conductor_ai_tests::{Scene, assert_mentions, done, eventually, get, in_time, model, value};
+use futures_util::future::{join, join_all};
 use serde_json::json;
+use tokio::sync::Barrier;
 
 use crate::monitoring::Lines;
 use crate::state::show_state;
@@ -37,11 +42,41 @@ async fn processes_that_deploy_at_once_agree_on_the_versions() {
         let agent = scene.agent().instructions(instructions).build().unwrap();
         AgentClient::new(scene.config()).unwrap().deploy(&agent).await.unwrap().version()
     });
-    let versions = futures_util::future::join_all(deploys).await;
+    let versions = join_all(deploys).await;
     assert!(
         versions[0] == versions[2] && versions[1] == versions[3] && versions[0] != versions[1],
         "{versions:?}"
     );
+}
+
+// On PostgreSQL, the later of two requests for one version can replace the earlier.
+#[tokio::test]
+async fn a_version_that_is_still_being_created_goes_to_no_other_definition() {
+    let (scene, barrier) = (Scene::new([]), Arc::new(Barrier::new(2)));
+    let (held, is_first) = (Arc::clone(&barrier), Arc::new(AtomicBool::new(true)));
+    let slow = proxy(move |request: Passing| {
+        let is_create = request.parts.method == "POST" && request.is_to("/metadata/workflow");
+        let barrier = (is_create && is_first.swap(false, Ordering::SeqCst)).then(|| Arc::clone(&held));
+        async move {
+            if let Some(barrier) = barrier {
+                barrier.wait().await;
+                barrier.wait().await;
+            }
+            request.forward().await
+        }
+    });
+    let deploy = async |config: Config, instructions: &str| {
+        let agent = scene.agent().instructions(instructions).build().unwrap();
+        AgentClient::new(config).unwrap().deploy(&agent).await.unwrap().version()
+    };
+    let meanwhile = async {
+        barrier.wait().await;
+        let versions = [deploy(scene.config(), "b").await, deploy(scene.config(), "a").await];
+        barrier.wait().await;
+        versions
+    };
+    let versions = in_time(join(deploy(Config::new(slow.await), "a"), meanwhile)).await;
+    assert_eq!(versions, (1, [2, 1]));
 }
 
 #[tokio::test]

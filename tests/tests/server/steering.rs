@@ -137,6 +137,8 @@ async fn a_lost_reply_to_a_start_makes_one_run_and_a_lost_answer_is_sent_again()
     });
     let scene = Scene::calling_on_server("ask", json!({"question": "?"}));
     let agent = scene.agent().tool(ToolDef::human("ask", "Ask.")).build().unwrap();
+    // A deploy uses the same route.
+    AgentClient::new(Config::new(server().url())).unwrap().deploy(&agent).await.unwrap();
     let handle = AgentClient::new(Config::new(url.await)).unwrap().start(&agent, "go").await.unwrap();
     in_time(handle.next_wait()).await.unwrap().unwrap().respond("yes").await.unwrap();
     in_time(handle.result()).await.unwrap();

@@ -3,10 +3,9 @@
 //! The server makes a run's id of the agent's name and the key. A key is sent as it is where that can be done, so
 //! that a start by an older release is the same run. Otherwise it is hashed with the domain.
 
-use md5::Md5;
 use sha2::{Digest, Sha256};
 
-use crate::client::{Api, Record};
+use crate::client::{Api, Record, run_id};
 use crate::protocol::payload::Starter;
 use crate::protocol::stamp::Stamp;
 use crate::{Result, hex};
@@ -66,9 +65,4 @@ pub(super) fn may_be_in(record: &Record, domain: Option<&str>) -> bool {
     let is_known =
         Starter::of(&record.input).domain.is_some() || (!stamp.tasks.is_empty() && !stamp.stateful);
     !is_known || domain_of(record).as_deref() == domain
-}
-
-/// As the server makes it: a UUID of version 3.
-pub(crate) fn run_id(agent: &str, key: &str) -> String {
-    uuid::Builder::from_md5_bytes(Md5::digest(format!("agent:{agent}:{key}")).into()).into_uuid().to_string()
 }

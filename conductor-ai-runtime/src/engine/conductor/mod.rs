@@ -42,7 +42,6 @@ pub(crate) use self::feed::Feed;
 use self::lease::{Busy, FIRST_RENEWAL, Terms};
 use self::mirror::Role;
 use self::numbering::check_is_last;
-pub(crate) use self::page::JOURNAL;
 pub(crate) use self::reading::has_journal;
 use self::root::Note;
 pub(crate) use self::steps::failure_of_model;

@@ -9,10 +9,9 @@ use serde::Deserialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::keys::run_id;
 use super::page::note;
 use crate::cache::Cache;
-use crate::client::Api;
+use crate::client::{Api, run_id};
 use crate::error::{if_found, not_last};
 use crate::protocol::payload::InConversation;
 use crate::{Result, hex};

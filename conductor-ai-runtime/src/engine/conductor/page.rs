@@ -1,7 +1,7 @@
 //! A journal on a server is a row of pages, each the input of an execution that does nothing.
 //!
-//! The server makes an execution's id of its idempotency key, and starts each id once. A page's key is its number, so of
-//! two processes that add a page at the same moment, one does and the other reads what came first.
+//! A page's key is its number, so of two processes that add a page at the same moment, one does and the other reads
+//! what came first.
 
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -9,17 +9,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::keys::run_id;
-use crate::client::{Api, Start};
+use crate::client::{Api, JOURNAL, idle_task, run_id};
 use crate::engine::row::Standing;
 use crate::journal::{Entry, FORMAT, Id, Millis};
 use crate::machine::{Env, Run};
 use crate::protocol::codec::{decode, encode};
 use crate::{Error, ErrorKind, Result, random_id};
 
-/// The name of their workflow.
-pub(crate) const JOURNAL: &str = "conductor_ai_journal";
-/// That of the executions which hold the text of a large one.
+/// The workflow of the executions which hold the text of a large one.
 pub(super) const PART: &str = "conductor_ai_part";
 /// The key in an execution's `context`.
 const KEY: &str = "conductor-ai:page";
@@ -162,20 +159,7 @@ impl Pages<'_> {
 
     /// The same, for when it does not matter which came first.
     pub async fn offer(self, number: usize, cover: &Cover) -> Result<()> {
-        let start = Start {
-            name: JOURNAL.to_owned(),
-            version: 1,
-            context: cover.to_context(),
-            idempotency_key: self.key_of(number),
-            ..Start::default()
-        };
-        match self.api.start(&start).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.api.put_workflow(&definition()).await?;
-                self.api.start(&start).await.map(drop)
-            }
-            started => started.map(drop),
-        }
+        self.api.offer(self.key_of(number), cover.to_context()).await
     }
 
     pub async fn open<T: DeserializeOwned>(self, Cover { format, mut text, parts, .. }: Cover) -> Result<T> {
@@ -192,8 +176,8 @@ impl Pages<'_> {
     }
 
     pub async fn cover_of(self, number: usize) -> Result<Option<Cover>> {
-        let record = self.api.brief_record(&self.id_of(number)).await?;
-        record.map(|record| Cover::of(&record.input).ok_or_else(unreadable)).transpose()
+        let input = self.api.first_offer(&self.key_of(number)).await?;
+        input.map(|input| Cover::of(&input).ok_or_else(unreadable)).transpose()
     }
 
     fn key_of(self, number: usize) -> String {
@@ -210,29 +194,13 @@ fn parts_of(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Only the route for agents takes an idempotency key.
-fn definition() -> Value {
-    json!({
-        "name": JOURNAL,
-        "version": 1,
-        "schemaVersion": 2,
-        "description": "Each execution holds a page of the journal of an agent's run.",
-        "tasks": [nothing()],
-        "metadata": {"classifier": "agent", "agentDef": {"name": JOURNAL}},
-    })
-}
-
 /// Stores the `input` in an execution that does nothing, which is found by its `name` and its `correlation`. Gives its id.
 pub(super) async fn note(api: &Api, name: &str, correlation: &str, input: Value) -> Result<String> {
-    let definition = json!({"name": name, "version": 1, "schemaVersion": 2, "tasks": [nothing()]});
+    let definition = json!({"name": name, "version": 1, "schemaVersion": 2, "tasks": [idle_task()]});
     api.start_defined(
         &json!({"name": name, "correlationId": correlation, "workflowDef": definition, "input": input}),
     )
     .await
-}
-
-fn nothing() -> Value {
-    json!({"name": "nothing", "taskReferenceName": "nothing", "type": "NOOP"})
 }
 
 pub(super) fn expired() -> Error {
