@@ -7,6 +7,7 @@ use conductor_ai::{ToolDef, ToolError};
 use serde_json::{Value, json};
 
 use super::Scene;
+use super::tidying::tidy;
 use crate::host::body;
 use crate::host::harness::blame;
 use crate::journal::Discovered;
@@ -109,30 +110,6 @@ pub(super) fn arguments(tool: &Discovered, given: Value) -> Result<Value, ToolEr
         tidy(&mut arguments, &tool.offered);
     }
     Ok(arguments)
-}
-
-/// Models write null for an optional field that they mean to leave out. The server's has also parsed JSON text.
-fn tidy(value: &mut Value, schema: &Value) {
-    match value {
-        Value::Array(_) | Value::Object(_) if schema["type"] == "string" => *value = value.to_string().into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, &schema["items"])),
-        Value::Object(fields) => fields.retain(|name, field| {
-            let Some(own) = schema["properties"].get(name) else { return true };
-            tidy(field, own);
-            !field.is_null() || may_be_null(own)
-        }),
-        _ => {}
-    }
-}
-
-fn may_be_null(schema: &Value) -> bool {
-    let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
-    match &schema["type"] {
-        _ if schema["nullable"] == true => true,
-        Value::String(kind) => kind == "null",
-        Value::Array(kinds) => kinds.iter().any(|kind| kind == "null"),
-        _ => choices.is_none_or(|choices| choices.iter().any(may_be_null)),
-    }
 }
 
 /// Its text, its structured content and its images: as a list, unless there is only one of the first two.

@@ -6,6 +6,7 @@ mod reading;
 mod scene;
 mod slots;
 mod step;
+mod tidying;
 mod tools;
 mod venue;
 

@@ -77,7 +77,7 @@ async fn call_all(server: Mcp, calls: &Log<Value>) -> (Scene, usize) {
     let turn = TOOLS[1..]
         .iter()
         .fold(Reply::call(TOOLS[0], edit.clone()), |turn, name| turn.and_call(*name, edit.clone()));
-    let scene = Scene::new([turn, done()]);
+    let scene = Scene::on_server([turn, done()]);
     scene.run(scene.agent().tool(ToolDef::mcp("replies", server))).await;
     let calls = calls.entries();
     assert_eq!(calls[0]["arguments"], json!({"edits": [{"old": "[1,2]"}], "note": "{\"a\":1}", "due": null}));
