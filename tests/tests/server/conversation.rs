@@ -99,12 +99,14 @@ async fn ten_turns_send_far_fewer_bytes_than_the_servers_own_workflow() {
 async fn arguments_or_a_result_nested_too_deep_are_an_error_for_the_model() {
     let nested = |levels| format!("{}1{}", "[".repeat(levels), "]".repeat(levels));
     let deep = conductor_ai_tests::web::serve(axum::Router::new().fallback(async move || nested(150))).await;
-    let calls =
-        Reply::call("echo", json!(format!(r#"{{"text": {}}}"#, nested(150)))).and_call("deep", json!({}));
-    let scene = Scene::new([calls.and_call("echo", json!({"text": "a"})), done()]);
+    let echoing = |levels| Reply::call("echo", json!(format!(r#"{{"text": {}}}"#, nested(levels))));
+    let calls = |levels| echoing(levels).and_call("deep", json!({})).and_call("echo", json!({"text": "a"}));
+    let is_hosted = conductor_ai_tests::tests_hosted_models();
+    // The server parses the arguments into its record. If that makes it too deep to read, the model is asked again.
+    let replies = if is_hosted { vec![calls(150), done()] } else { vec![echoing(150), calls(80), done()] };
+    let scene = Scene::new(replies);
     let deep = conductor_ai::ToolDef::http("deep", "Get.", conductor_ai::Http::get(deep));
     assert_eq!(scene.run(scene.agent().tools([echo::tool(), deep])).await.tool_calls().len(), 3);
-    let is_hosted = conductor_ai_tests::tests_hosted_models();
     assert_error(
         &scene.results()[0],
         if is_hosted { "recursion limit" } else { "nested more than 64 levels" },

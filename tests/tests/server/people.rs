@@ -3,7 +3,7 @@
 use conductor_ai::{Inbox, ToolDef};
 use conductor_ai_runtime::dev::Reply;
 use conductor_ai_runtime::{AgentClient, AgentRuntime, WaitKind};
-use conductor_ai_tests::{Scene, TOKEN, done, in_time, tests_hosted_models, value};
+use conductor_ai_tests::{Scene, TOKEN, done, in_time, value};
 use serde_json::json;
 
 #[tokio::test]
@@ -16,10 +16,8 @@ async fn p14_a_question_is_shown_and_answered_from_another_process() {
     let id = handle.execution_id().to_owned();
     drop(handle);
     scene.runtime.shutdown().await;
-    if tests_hosted_models() {
-        let (successor, agent) = (AgentRuntime::new(scene.config()).unwrap(), agent.build().unwrap());
-        tokio::spawn(async move { successor.serve([&agent], std::future::pending::<()>()).await });
-    }
+    let (successor, agent) = (AgentRuntime::new(scene.config()).unwrap(), agent.build().unwrap());
+    tokio::spawn(async move { successor.serve([&agent], std::future::pending::<()>()).await });
 
     let handle = AgentClient::new(scene.config()).unwrap().handle(format!(" {id}\n"));
     for turn in 0..4 {
