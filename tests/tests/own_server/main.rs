@@ -173,7 +173,8 @@ async fn the_largest_file_and_result_survive_a_crash_of_a_stock_server_and_a_del
         assert!(kept.contains(&json!(name)), "{kept:?}");
     }
     run.delete().await.unwrap();
-    assert_eq!(executions().await, [] as [Value; 0]);
+    // That one has reserved the agent's version, and holds nothing of the run.
+    assert_eq!(executions().await, [json!("conductor_ai_journal")]);
 }
 
 #[tokio::test]
