@@ -26,6 +26,7 @@ pub use crate::retry::Retries;
 pub use crate::sandbox::{Backend, SandboxSpec};
 use crate::schema::rules::Provider;
 pub use crate::schema::shape::Pattern;
+pub use crate::schema::source::target as reference_target;
 pub use crate::setup::SetupFault;
 pub use crate::spec::{
     AgentSpec, BudgetSpec, CliSpec, CodeSpec, ComputedInstructions, HttpSpec, McpServer, McpSpec, TaskKind,

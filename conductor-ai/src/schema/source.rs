@@ -17,7 +17,7 @@ pub(crate) struct Source {
 }
 
 /// What a `$ref` within `document` points to.
-pub(crate) fn target<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
+pub fn target<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
     let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
     document.pointer(&pointer.decode_utf8_lossy())
 }

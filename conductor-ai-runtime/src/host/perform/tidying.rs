@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use conductor_ai::__runtime::reference_target;
 use serde_json::Value;
 
 /// Models write null for an optional field that they mean to leave out. The server's has also parsed JSON text.
@@ -22,7 +23,7 @@ impl<'a> Place<'a> {
             if !seen.insert(std::ptr::from_ref(schema)) {
                 continue;
             }
-            let target = schema["$ref"].as_str().and_then(|path| root.pointer(path.strip_prefix('#')?));
+            let target = schema["$ref"].as_str().and_then(|reference| reference_target(root, reference));
             let members = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array());
             let below: Vec<_> = members.flatten().chain(target).collect();
             if below.is_empty() || !schema["type"].is_null() || schema["nullable"] == true {
